@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+#include <vector>
+
+#include "schema/event.hpp"
+
+namespace memtally {
+
+/// The sums that are kept apart. Pinned and managed memory belong to the process, the rest to one GPU.
+enum class Layer : std::uint8_t { allocated, pinned, managed, statics, imported };
+
+struct Amount {
+  std::uint64_t bytes = 0;
+  std::uint64_t count = 0;
+
+  Amount& operator+=(const Amount& other) {
+    bytes += other.bytes;
+    count += other.count;
+    return *this;
+  }
+  Amount& operator-=(const Amount& other) {
+    bytes -= other.bytes;
+    count -= other.count;
+    return *this;
+  }
+  bool operator==(const Amount&) const = default;
+};
+
+/// What was held during one bucket of a timeline. Until the next bucket, `last` holds.
+struct Bucket {
+  Time start = 0;
+  std::uint64_t low = 0;
+  std::uint64_t high = 0;
+  std::uint64_t last = 0;
+};
+
+/// One site's part of an account.
+///
+/// Its share of the peak is kept lazily, so that a new peak costs nothing per site. The account numbers its
+/// peaks. A site that has not changed since the latest one still holds what it held then; one that has
+/// changed saved that amount first, with the peak's number.
+struct SiteTally {
+  Amount live;
+  Amount total;
+  Amount saved;
+  std::uint64_t peak_number = 0;
+  std::vector<Bucket> new_buckets;  ///< Not yet stored. Empty when the site has not changed.
+};
+
+struct AccountTotals {
+  Amount live;
+  Amount total;
+  std::uint64_t peak_bytes = 0;
+  Time peak_time = 0;  ///< When the peak was first reached.
+  std::uint64_t peak_number = 0;
+  Time last_change = 0;
+  Time last_allocation = 0;
+};
+
+/// Totals, the exact peak and timelines for one layer on one GPU, in constant time per change.
+///
+/// A timeline's buckets widen with the time since `origin`, in steps that double. So it suits a run of any
+/// length, grows with the logarithm of that length, and is never rewritten.
+struct Account {
+  std::uint32_t id = 0;
+  Layer layer = Layer::allocated;
+  DeviceId device = no_device;
+  Time origin = 0;
+
+  AccountTotals totals;
+  std::unordered_map<StackId, SiteTally> sites;
+  std::vector<Bucket> new_buckets;
+  std::vector<StackId> changed_sites;
+
+  /// Both return the time that was booked. Threads read the clock before they take their place in the ring,
+  /// so a time may have to move up to keep to the order of events.
+  Time add(StackId stack, Amount amount, Time time);
+  Time remove(StackId stack, Amount amount, Time time);
+
+  [[nodiscard]] Amount held_at_peak(const SiteTally& site) const {
+    return site.peak_number == totals.peak_number ? site.saved : site.live;
+  }
+  void forget_changes();
+
+ private:
+  Time change(StackId stack, Amount added, Amount removed, Time time);
+};
+
+}  // namespace memtally

@@ -1,0 +1,273 @@
+// The events that pass through the ring. Their layout is part of the recording format, since a later release
+// may have to recover a ring that this one left behind: add new types, and never change or renumber these.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+namespace memtally {
+
+using Time = std::uint64_t;      ///< Nanoseconds since the Unix epoch.
+using TextId = std::uint32_t;    ///< A row of StringTable, or 0.
+using StackId = std::uint32_t;   ///< The innermost node of a stack, or 0.
+using DeviceId = std::uint16_t;  ///< CUDA's ordinal within the process.
+
+inline constexpr DeviceId no_device = 0xFFFF;
+
+/// CUPTI's numbering.
+enum class MemoryKind : std::uint8_t {
+  pinned = 2,
+  device = 3,
+  array = 4,
+  managed = 5,
+  device_static = 6,
+  managed_static = 7,
+};
+
+/// What sort of value a program uses to refer to a block. Equal values in different spaces are unrelated.
+enum class Space : std::uint8_t { pointer = 1, array = 2, handle = 3, mapping = 4, variable = 5 };
+
+enum class EventType : std::uint8_t {
+  text = 1,
+  module = 2,
+  stack_node = 3,
+  device = 4,
+  pool = 5,
+  notice = 6,
+  allocation = 7,
+  free_begun = 8,
+  free_ended = 9,
+  retain = 10,
+  mapping = 11,
+  context_ended = 12,
+  failure = 13,
+  launch = 14,
+  kernel_time = 15,
+};
+
+/// Decides what gives way when the ring fills.
+enum class Priority : std::uint8_t { launch, memory, definition };
+
+namespace event {
+
+/// The next piece of a string.
+struct Text {
+  static constexpr auto type = EventType::text;
+  static constexpr auto priority = Priority::definition;
+  TextId id = 0;
+  std::uint32_t length = 0;
+  std::array<char, 48> bytes{};
+};
+
+struct Module {
+  static constexpr auto type = EventType::module;
+  static constexpr auto priority = Priority::definition;
+  std::uint64_t load_address = 0;
+  std::uint32_t id = 0;
+  TextId path = 0;
+  TextId build_id = 0;
+  std::uint32_t unused = 0;
+};
+
+/// One frame in the prefix tree of stacks. The parent is the caller, and always has a lower id.
+struct StackNode {
+  static constexpr auto type = EventType::stack_node;
+  static constexpr auto priority = Priority::definition;
+  std::uint64_t pc = 0;
+  std::uint64_t offset = 0;
+  StackId id = 0;
+  StackId parent = 0;
+  std::uint32_t module = 0;
+  std::uint32_t unused = 0;
+};
+
+struct Device {
+  static constexpr auto type = EventType::device;
+  static constexpr auto priority = Priority::definition;
+  std::uint64_t capacity = 0;
+  TextId uuid = 0;
+  TextId name = 0;
+  DeviceId id = 0;
+  std::array<std::uint8_t, 6> unused{};
+};
+
+/// A stream-ordered pool, sent at its first use and whenever its reserve reaches a new high.
+struct Pool {
+  static constexpr auto type = EventType::pool;
+  static constexpr auto priority = Priority::definition;
+  Time time = 0;
+  std::uint64_t reserved_bytes = 0;
+  std::uint32_t id = 0;
+  DeviceId device = no_device;
+  MemoryKind kind = MemoryKind::device;
+  std::uint8_t unused = 0;
+};
+
+/// Something that a reader of the recording must be told.
+struct Notice {
+  static constexpr auto type = EventType::notice;
+  static constexpr auto priority = Priority::definition;
+  Time time = 0;
+  TextId message = 0;
+  std::uint32_t is_gap = 0;  ///< Part of the run went unrecorded.
+};
+
+struct Allocation {
+  static constexpr auto type = EventType::allocation;
+  static constexpr auto priority = Priority::memory;
+  static constexpr std::uint8_t ends_with_context = 1;
+  static constexpr std::uint8_t imported = 2;
+  Time time = 0;
+  std::uint64_t key = 0;  ///< The address or handle.
+  std::uint64_t bytes = 0;
+  std::uint32_t thread = 0;
+  StackId stack = 0;
+  TextId api = 0;
+  TextId name = 0;
+  std::uint32_t stream = 0;
+  std::uint32_t context = 0;
+  std::uint32_t pool = 0;
+  DeviceId device = no_device;
+  MemoryKind kind = MemoryKind::device;
+  Space space : 4 = Space::pointer;
+  std::uint8_t flags : 4 = 0;
+};
+
+struct FreeBegun {
+  static constexpr auto type = EventType::free_begun;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint64_t key = 0;
+  std::uint64_t length = 1;  ///< An unmap ends every mapping that starts in its range.
+  std::uint32_t thread = 0;
+  StackId stack = 0;
+  Space space = Space::pointer;
+  std::uint8_t immediate = 0;  ///< It cannot fail, and no FreeEnded follows.
+  std::array<std::uint8_t, 6> unused{};
+};
+
+struct FreeEnded {
+  static constexpr auto type = EventType::free_ended;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint32_t thread = 0;
+  std::uint32_t succeeded = 0;
+};
+
+/// One more reference, through `handle`, to the block that is mapped at `address`.
+struct Retain {
+  static constexpr auto type = EventType::retain;
+  static constexpr auto priority = Priority::memory;
+  std::uint64_t handle = 0;
+  std::uint64_t address = 0;
+};
+
+struct Mapping {
+  static constexpr auto type = EventType::mapping;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint64_t handle = 0;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+};
+
+struct ContextEnded {
+  static constexpr auto type = EventType::context_ended;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint32_t context = 0;
+  StackId stack = 0;
+};
+
+/// A refused request.
+struct Failure {
+  static constexpr auto type = EventType::failure;
+  static constexpr auto priority = Priority::memory;
+  static constexpr std::uint64_t unknown = ~std::uint64_t{0};
+  Time time = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t device_free_bytes = unknown;
+  std::uint32_t thread = 0;
+  StackId stack = 0;
+  TextId api = 0;
+  TextId error = 0;
+  DeviceId device = no_device;
+  MemoryKind kind = MemoryKind::device;
+  std::array<std::uint8_t, 5> unused{};
+};
+
+/// A launch's shape. CUDA limits all but the grid's x to 16 bits.
+struct Shape {
+  std::uint32_t grid_x = 0;
+  std::uint16_t grid_y = 0;
+  std::uint16_t grid_z = 0;
+  std::uint16_t block_x = 0;
+  std::uint16_t block_y = 0;
+  std::uint16_t block_z = 0;
+  std::uint16_t unused = 0;
+};
+
+struct Launch {
+  static constexpr auto type = EventType::launch;
+  static constexpr auto priority = Priority::launch;
+  Time time = 0;
+  Shape shape{};
+  TextId name = 0;
+  std::uint32_t graph = 0;  ///< The number of the instantiated graph, or 0 for a kernel.
+  std::uint32_t thread = 0;
+  std::uint32_t stream = 0;
+  std::uint32_t context = 0;
+  std::uint32_t correlation = 0;
+  std::uint32_t shared_bytes = 0;
+  DeviceId device = no_device;
+  std::uint16_t unused = 0;
+};
+
+struct KernelTime {
+  static constexpr auto type = EventType::kernel_time;
+  static constexpr auto priority = Priority::memory;  // The user asked for these, so they are worth a wait.
+  Time start = 0;
+  Time end = 0;
+  Shape shape{};
+  TextId name = 0;
+  std::uint32_t stream = 0;
+  std::uint32_t context = 0;
+  std::uint32_t correlation = 0;
+  DeviceId device = no_device;
+  std::array<std::uint8_t, 6> unused{};
+};
+
+static_assert(sizeof(Text) == 56 && sizeof(Module) == 24 && sizeof(StackNode) == 32 && sizeof(Device) == 24);
+static_assert(sizeof(Pool) == 24 && sizeof(Notice) == 16 && sizeof(Allocation) == 56);
+static_assert(sizeof(FreeBegun) == 40 && sizeof(FreeEnded) == 16 && sizeof(Retain) == 16);
+static_assert(sizeof(Mapping) == 32 && sizeof(ContextEnded) == 16 && sizeof(Failure) == 48);
+static_assert(sizeof(Launch) == 56 && sizeof(KernelTime) == 56);
+
+}  // namespace event
+
+/// Any event, as the ring carries it.
+struct Event {
+  using Payload = std::array<std::byte, 56>;
+
+  EventType type{};
+  Payload payload{};
+
+  template <class T>
+  static Event of(const T& value) {
+    static_assert(std::is_trivially_copyable_v<T> && sizeof(T) <= sizeof(Payload));
+    Event result{T::type};
+    std::memcpy(result.payload.data(), &value, sizeof value);
+    return result;
+  }
+
+  template <class T>
+  [[nodiscard]] T as() const {
+    T value;
+    std::memcpy(static_cast<void*>(&value), payload.data(), sizeof value);
+    return value;
+  }
+};
+
+}  // namespace memtally

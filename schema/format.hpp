@@ -1,0 +1,44 @@
+// What makes a file a recording: its marks, its side files, and how one comes to be.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "schema/file.hpp"
+#include "schema/process.hpp"
+#include "schema/sqlite.hpp"
+
+namespace memtally {
+
+inline constexpr std::uint32_t application_id = 0x4D544C59;  // "MTLY"
+inline constexpr std::uint32_t format_version = 1;
+
+/// What may lie beside a database until it is finished.
+inline constexpr std::array<const char*, 4> side_file_suffixes{"-ring", "-wal", "-shm", "-journal"};
+
+inline Path ring_path(const Path& database) { return with_suffix(database, "-ring"); }
+
+/// A hidden name in the same folder, for a file that is not yet whole.
+Path draft_beside(const Path& path);
+
+/// Makes a database that appears whole or not at all, with one running process or, for a merge, none.
+/// False when the name is taken.
+bool create_database(const Path& path, const std::optional<ProcessIdentity>& process, std::uint64_t max_size);
+
+/// Throws, with the cause, unless `path` is a whole recording of a format that this release reads.
+void check_format(const Path& path);
+/// Whether the file claims to be a recording, whatever its state.
+bool has_recording_marks(const Path& path);
+/// Whether the file may need its write-ahead log.
+bool is_in_log_mode(const Path& path);
+
+/// Puts the database in the mode that lets readers and the writer work side by side.
+void enter_log_mode(Database& database);
+/// Folds the log into the database, which is then one file. False when another program has it open.
+bool leave_log_mode(Database& database);
+
+/// Removes the database and its side files.
+void remove_recording(const Path& path);
+
+}  // namespace memtally

@@ -1,0 +1,210 @@
+#include "schema/ledger.hpp"
+
+#include <algorithm>
+
+namespace memtally {
+namespace {
+
+Layer layer_of(const Block& block) {
+  if (block.imported()) return Layer::imported;
+  switch (block.allocation.kind) {
+    case MemoryKind::pinned:
+      return Layer::pinned;
+    case MemoryKind::managed:
+      return Layer::managed;
+    case MemoryKind::device_static:
+    case MemoryKind::managed_static:
+      return Layer::statics;
+    default:
+      return Layer::allocated;
+  }
+}
+
+bool starts_before_end_of(HoldKey key, HoldKey range, std::uint64_t length) {
+  return key.space == range.space && (key.value < range.value || key.value - range.value < length);
+}
+
+}  // namespace
+
+void Ledger::apply(const event::Allocation& allocation, Order order) {
+  const HoldKey key{allocation.space, allocation.key};
+
+  // Importing what is already open gives the same pointer or handle again, with one more reference.
+  const auto open = state_.holds.find(key);
+  if ((allocation.flags & event::Allocation::imported) != 0 && open != state_.holds.end() &&
+      open->second.references > pending_frees_of(*open).size()) {
+    return add_reference(open->second);
+  }
+
+  const std::uint64_t length = key.space == Space::pointer ? std::max<std::uint64_t>(allocation.bytes, 1) : 1;
+  drop_overlapping_holds(key, length, allocation.time, order);
+
+  const std::uint64_t id = ++state_.blocks_seen;
+  Block& block = state_.live[id] = {.id = id,
+                                    .allocation = allocation,
+                                    .address = key.space == Space::handle ? 0 : key.value,
+                                    .order = order};
+  block.allocation.time = account_of(block).add(allocation.stack, {allocation.bytes, 1}, allocation.time);
+  add_hold(block, key, length, order);
+}
+
+void Ledger::apply(const event::FreeBegun& free, Order order) {
+  const HoldKey key{free.space, free.key};
+  PendingFree pending{.stack = free.stack};
+  for (auto hold = state_.holds.lower_bound(key);
+       hold != state_.holds.end() && starts_before_end_of(hold->first, key, free.length); ++hold) {
+    pending.targets.push_back({hold->first, hold->second.order});
+  }
+  if (free.immediate != 0) return drop_references(pending, free.time, order);
+
+  if (pending.targets.empty()) pending.targets.push_back({key, 0});
+  // A thread makes one call at a time. If its last free is still pending, that end was lost; most succeed.
+  apply(event::FreeEnded{.time = free.time, .thread = free.thread, .succeeded = 1}, order);
+  state_.pending[free.thread] = std::move(pending);
+}
+
+void Ledger::apply(const event::FreeEnded& free, Order order) {
+  const auto pending = state_.pending.extract(free.thread);
+  if (pending.empty() || free.succeeded == 0) return;
+  // Handles and mappings may belong to multicast objects, which hold no memory and are not followed.
+  const PendingFree::Target& first = pending.mapped().targets.front();
+  if (first.order == 0 && first.key.space == Space::pointer) ++state_.mismatches;
+  drop_references(pending.mapped(), free.time, order);
+}
+
+void Ledger::apply(const event::Retain& retain, Order order) {
+  const HoldKey address{Space::mapping, retain.address};
+  const auto mapping = first_hold_reaching(address);
+  if (mapping == state_.holds.end() || !starts_before_end_of(mapping->first, address, 1)) return;
+
+  const HoldKey key{Space::handle, retain.handle};
+  if (const auto held = state_.holds.find(key); held != state_.holds.end())
+    return add_reference(held->second);
+  add_hold(state_.live.at(mapping->second.block), key, 1, order);
+}
+
+void Ledger::apply(const event::Mapping& mapping, Order order) {
+  const HoldKey key{Space::mapping, mapping.address};
+  const std::uint64_t length = std::max<std::uint64_t>(mapping.bytes, 1);
+  drop_overlapping_holds(key, length, mapping.time, order);
+
+  const auto handle = state_.holds.find({Space::handle, mapping.handle});
+  if (handle == state_.holds.end()) return;
+  Block& block = state_.live.at(handle->second.block);
+  if (block.address == 0) block.address = mapping.address;
+  // The driver does not tell the size of an imported handle; its mapping does.
+  if (block.imported() && block.allocation.bytes == 0) {
+    block.allocation.bytes = mapping.bytes;
+    account_of(block).add(block.allocation.stack, {mapping.bytes, 0}, mapping.time);
+  }
+  add_hold(block, key, length, order);
+}
+
+void Ledger::apply(const event::ContextEnded& context, Order order) {
+  for (auto hold = state_.holds.begin(); hold != state_.holds.end();) {
+    const event::Allocation& allocation = state_.live.at(hold->second.block).allocation;
+    const bool ends = allocation.context == context.context &&
+                      (allocation.flags & event::Allocation::ends_with_context) != 0;
+    hold = ends ? drop_hold(hold, {context.time, order, context.stack}) : std::next(hold);
+  }
+}
+
+void Ledger::forget_changes() {
+  for (const std::uint64_t id : state_.changed) {
+    if (const auto block = state_.live.find(id); block != state_.live.end()) {
+      block->second.stored = true;
+      block->second.changed = false;
+    }
+  }
+  state_.changed.clear();
+  state_.ended.clear();
+  for (auto& [key, account] : state_.accounts) account.forget_changes();
+}
+
+Account& Ledger::account_of(const Block& block) {
+  const Layer layer = layer_of(block);
+  const DeviceId device =
+      layer == Layer::pinned || layer == Layer::managed ? no_device : block.allocation.device;
+  const auto [entry, is_new] = state_.accounts.try_emplace({layer, device});
+  Account& account = entry->second;
+  if (is_new) {
+    account.id = static_cast<std::uint32_t>(state_.accounts.size());
+    account.layer = layer;
+    account.device = device;
+    account.origin = state_.origin;
+  }
+  return account;
+}
+
+void Ledger::mark_changed(Block& block) {
+  if (!block.changed) state_.changed.push_back(block.id);
+  block.changed = true;
+}
+
+void Ledger::add_hold(Block& block, HoldKey key, std::uint64_t length, Order order) {
+  state_.holds[key] = {.block = block.id, .length = length, .order = order};
+  block.holds.push_back(key);
+  mark_changed(block);
+}
+
+void Ledger::add_reference(Hold& hold) {
+  ++hold.references;
+  mark_changed(state_.live.at(hold.block));
+}
+
+Ledger::Holds::iterator Ledger::drop_hold(Holds::iterator hold, const Moment& moment) {
+  Block& block = state_.live.at(hold->second.block);
+  std::erase(block.holds, hold->first);
+  mark_changed(block);
+  if (block.holds.empty()) {
+    block.end = account_of(block).remove(block.allocation.stack, {block.allocation.bytes, 1}, moment.time);
+    block.free_stack = moment.stack;
+    block.free_order = moment.order;
+    state_.ended.push_back(std::move(block));
+    state_.live.erase(hold->second.block);
+  }
+  return state_.holds.erase(hold);
+}
+
+void Ledger::drop_references(const PendingFree& free, Time time, Order order) {
+  for (const PendingFree::Target& target : free.targets) {
+    const auto hold = state_.holds.find(target.key);
+    if (hold == state_.holds.end() || hold->second.order != target.order) continue;
+    if (--hold->second.references == 0) {
+      drop_hold(hold, {time, order, free.stack});
+    } else {
+      mark_changed(state_.live.at(hold->second.block));
+    }
+  }
+}
+
+// The driver never hands out what is still held, so whatever lies in the range has gone.
+void Ledger::drop_overlapping_holds(HoldKey key, std::uint64_t length, Time time, Order order) {
+  auto hold = first_hold_reaching(key);
+  while (hold != state_.holds.end() && starts_before_end_of(hold->first, key, length)) {
+    const auto frees = pending_frees_of(*hold);
+    if (frees.empty() && key.space != Space::variable) ++state_.mismatches;
+    hold = drop_hold(hold, {time, order, frees.empty() ? 0 : frees.front()->stack});
+  }
+}
+
+/// The hold that covers `key`, or else the next one.
+Ledger::Holds::iterator Ledger::first_hold_reaching(HoldKey key) {
+  const auto next = state_.holds.upper_bound(key);
+  if (next == state_.holds.begin()) return next;
+  const auto previous = std::prev(next);
+  return starts_before_end_of(key, previous->first, previous->second.length) ? previous : next;
+}
+
+std::vector<const PendingFree*> Ledger::pending_frees_of(const Holds::value_type& hold) const {
+  std::vector<const PendingFree*> frees;
+  const auto aims_at_hold = [&](const PendingFree::Target& target) {
+    return target.key == hold.first && target.order == hold.second.order;
+  };
+  for (const auto& [thread, free] : state_.pending) {
+    if (std::ranges::any_of(free.targets, aims_at_hold)) frees.push_back(&free);
+  }
+  return frees;
+}
+
+}  // namespace memtally

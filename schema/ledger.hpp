@@ -1,0 +1,116 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "schema/account.hpp"
+#include "schema/event.hpp"
+
+namespace memtally {
+
+/// An event's place in its process's order, from 1.
+using Order = std::uint64_t;
+
+struct HoldKey {
+  Space space = Space::pointer;
+  std::uint64_t value = 0;
+
+  auto operator<=>(const HoldKey&) const = default;
+};
+
+/// One way in which the program still has a block: its pointer, its handle, or one of its mappings.
+struct Hold {
+  std::uint64_t block = 0;
+  std::uint64_t length = 1;  ///< How many values from the key on it covers.
+  std::uint64_t references = 1;
+  Order order = 0;  ///< Tells this hold from a later one with the same key.
+};
+
+/// One allocation's lifetime. It ends with its last hold.
+struct Block {
+  std::uint64_t id = 0;
+  event::Allocation allocation{};  ///< With the time as booked.
+  std::uint64_t address = 0;
+  Order order = 0;
+  Time end = 0;
+  StackId free_stack = 0;
+  Order free_order = 0;
+
+  std::vector<HoldKey> holds{};
+  bool stored = false;
+  bool changed = false;
+
+  [[nodiscard]] bool imported() const { return (allocation.flags & event::Allocation::imported) != 0; }
+};
+
+/// A free whose call has not returned.
+struct PendingFree {
+  struct Target {
+    HoldKey key;
+    Order order = 0;  ///< Of the hold that was meant; 0 when there was none.
+  };
+  StackId stack = 0;
+  std::vector<Target> targets{};
+};
+
+/// Everything that the ledger knows. Stored and loaded again, it lets the ledger go on where it stopped.
+struct LedgerState {
+  Time origin = 0;
+  std::uint64_t blocks_seen = 0;
+  /// Frees of blocks that were never seen, and blocks that were replaced with no free seen.
+  std::uint64_t mismatches = 0;
+  std::map<std::pair<Layer, DeviceId>, Account> accounts{};
+  std::unordered_map<std::uint64_t, Block> live{};
+  std::map<HoldKey, Hold> holds{};
+  std::map<std::uint32_t, PendingFree> pending{};  ///< By thread.
+
+  // What has happened since forget_changes().
+  std::vector<Block> ended{};
+  std::vector<std::uint64_t> changed{};  ///< Ids; some may have ended since.
+};
+
+/// Pairs allocations with frees and keeps the accounts. No other code does either.
+///
+/// An allocation is booked when its call returns. A free takes effect when its call returns with success, or
+/// earlier if its address is handed out again, which shows that it has succeeded. So neither a failed free
+/// nor a race between one thread's free and another's allocation bends the peak.
+class Ledger {
+ public:
+  explicit Ledger(LedgerState state = {}) : state_(std::move(state)) {}
+
+  void apply(const event::Allocation& allocation, Order order);
+  void apply(const event::FreeBegun& free, Order order);
+  void apply(const event::FreeEnded& free, Order order);
+  void apply(const event::Retain& retain, Order order);
+  void apply(const event::Mapping& mapping, Order order);
+  void apply(const event::ContextEnded& context, Order order);
+
+  [[nodiscard]] const LedgerState& state() const { return state_; }
+  /// To be called once the changes are stored, or of no interest.
+  void forget_changes();
+
+ private:
+  using Holds = std::map<HoldKey, Hold>;
+  struct Moment {
+    Time time;
+    Order order;
+    StackId stack;
+  };
+
+  Account& account_of(const Block& block);
+  void mark_changed(Block& block);
+  void add_hold(Block& block, HoldKey key, std::uint64_t length, Order order);
+  void add_reference(Hold& hold);
+  Holds::iterator drop_hold(Holds::iterator hold, const Moment& moment);
+  void drop_references(const PendingFree& free, Time time, Order order);
+  void drop_overlapping_holds(HoldKey key, std::uint64_t length, Time time, Order order);
+  Holds::iterator first_hold_reaching(HoldKey key);
+  [[nodiscard]] std::vector<const PendingFree*> pending_frees_of(const Holds::value_type& hold) const;
+
+  LedgerState state_;
+};
+
+}  // namespace memtally

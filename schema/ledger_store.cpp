@@ -1,0 +1,171 @@
+#include "schema/ledger_store.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "sql/ledger.hpp"
+
+namespace memtally {
+namespace {
+
+constexpr std::array<std::string_view, 5> layer_names{"allocated", "pinned", "managed", "static", "imported"};
+
+int device_column(DeviceId device) { return device == no_device ? -1 : device; }
+
+void store_block(Database& database, const Block& block, const RowContext& context) {
+  const event::Allocation& made = block.allocation;
+  database.run(block.imported() ? sql::replace_import : sql::replace_block, block.id, made.kind,
+               block.address, made.bytes, made.time, block.end, context.pc(made.stack),
+               context.pc(block.free_stack), context.pid, device_column(made.device), made.context, made.name,
+               context.gpu_key(made.device), made.stack, block.free_stack, made.stream, made.thread, made.api,
+               made.pool, block.order, block.free_order);
+}
+
+void store_ended_block(Database& database, const Block& block, const RowContext& context) {
+  if (block.stored) database.run(sql::delete_holds, block.id);
+  if (!context.detail_until || block.allocation.time <= *context.detail_until) {
+    store_block(database, block, context);
+  } else if (block.stored) {
+    database.run(block.imported() ? sql::delete_import : sql::delete_block, block.id);
+  }
+}
+
+void store_live_block(Database& database, const Block& block, const LedgerState& state,
+                      const RowContext& context) {
+  store_block(database, block, context);
+  if (block.stored) database.run(sql::delete_holds, block.id);
+  const std::uint8_t flags = block.allocation.flags;
+  for (const HoldKey& key : block.holds) {
+    const Hold& hold = state.holds.at(key);
+    database.run(sql::insert_hold, block.id, key.space, key.value, hold.length, hold.references, hold.order,
+                 flags);
+  }
+}
+
+void store_account(Database& database, const Account& account, const RowContext& context) {
+  const AccountTotals& totals = account.totals;
+  database.run(sql::replace_account, account.id, layer_name(account.layer), device_column(account.device),
+               context.gpu_key(account.device), totals.live.bytes, totals.live.count, totals.total.bytes,
+               totals.total.count, totals.peak_bytes, totals.peak_time, totals.peak_number,
+               totals.last_change, totals.last_allocation);
+  for (const Bucket& bucket : account.new_buckets) {
+    database.run(sql::upsert_bucket, account.id, bucket.start, bucket.low, bucket.high, bucket.last);
+  }
+  for (const StackId stack : account.changed_sites) {
+    const SiteTally& site = account.sites.at(stack);
+    database.run(sql::replace_site, account.id, stack, site.live.bytes, site.live.count, site.total.bytes,
+                 site.total.count, site.saved.bytes, site.saved.count, site.peak_number);
+    for (const Bucket& bucket : site.new_buckets) {
+      database.run(sql::upsert_site_bucket, account.id, stack, bucket.start, bucket.low, bucket.high,
+                   bucket.last);
+    }
+  }
+}
+
+Block load_block(Database& database, std::uint64_t id, std::uint8_t flags) {
+  Block block{.id = id, .stored = true};
+  event::Allocation& made = block.allocation;
+  made.flags = flags & 0xFU;
+  if (!database.query(sql::select_block, id)
+           .next(made.kind, block.address, made.bytes, made.time, made.device, made.context, made.name,
+                 made.stack, made.stream, made.thread, made.api, made.pool, block.order)) {
+    throw Error("it is damaged (a live block has no row)");
+  }
+  return block;
+}
+
+void load_live_blocks(Database& database, LedgerState& state) {
+  HoldKey key;
+  Hold hold;
+  std::uint8_t flags = 0;
+  for (Rows rows = database.query(sql::select_holds);
+       rows.next(hold.block, key.space, key.value, hold.length, hold.references, hold.order, flags);) {
+    if (hold.block > state.blocks_seen || !state.holds.emplace(key, hold).second) {
+      throw Error("it is damaged (its live blocks contradict each other)");
+    }
+    if (!state.live.contains(hold.block)) state.live[hold.block] = load_block(database, hold.block, flags);
+    state.live[hold.block].holds.push_back(key);
+  }
+}
+
+}  // namespace
+
+std::uint64_t RowContext::pc(StackId stack) const {
+  const auto found = pcs.find(stack);
+  return found != pcs.end() ? found->second : 0;
+}
+
+std::int64_t RowContext::gpu_key(DeviceId device) const {
+  const auto found = gpu_keys.find(device);
+  return found != gpu_keys.end() ? found->second : 0;
+}
+
+std::string_view layer_name(Layer layer) { return layer_names.at(static_cast<std::size_t>(layer)); }
+
+void store_changes(Database& database, const LedgerState& state, const RowContext& context) {
+  for (const Block& block : state.ended) store_ended_block(database, block, context);
+  for (const std::uint64_t id : state.changed) {
+    const auto block = state.live.find(id);
+    if (block != state.live.end()) store_live_block(database, block->second, state, context);
+  }
+  for (const auto& [key, account] : state.accounts) {
+    if (!account.changed_sites.empty()) store_account(database, account, context);
+  }
+  database.run(sql::delete_pending_frees);
+  for (const auto& [thread, free] : state.pending) {
+    for (const PendingFree::Target& target : free.targets) {
+      database.run(sql::insert_pending_free, thread, free.stack, target.key.space, target.key.value,
+                   target.order);
+    }
+  }
+  database.run(sql::update_ledger_counters, state.blocks_seen, state.mismatches);
+}
+
+LedgerState load_ledger(Database& database) {
+  LedgerState state;
+  database.query(sql::select_ledger_counters).next(state.origin, state.blocks_seen, state.mismatches);
+  for (Account& account : load_accounts(database, 1)) {
+    account.origin = state.origin;
+    const std::pair key{account.layer, account.device};
+    state.accounts[key] = std::move(account);
+  }
+  load_live_blocks(database, state);
+
+  std::uint32_t thread = 0;
+  StackId stack = 0;
+  PendingFree::Target target;
+  for (Rows rows = database.query(sql::select_pending_frees);
+       rows.next(thread, stack, target.key.space, target.key.value, target.order);) {
+    state.pending[thread].stack = stack;
+    state.pending[thread].targets.push_back(target);
+  }
+  return state;
+}
+
+std::vector<Account> load_accounts(Database& database, std::int64_t process_key) {
+  std::vector<Account> accounts;
+  Account next;
+  AccountTotals& totals = next.totals;
+  std::string layer;
+  for (Rows rows = database.query(sql::select_accounts, process_key);
+       rows.next(next.id, layer, next.device, totals.live.bytes, totals.live.count, totals.total.bytes,
+                 totals.total.count, totals.peak_bytes, totals.peak_time, totals.peak_number,
+                 totals.last_change, totals.last_allocation);) {
+    const auto* const name = std::ranges::find(layer_names, layer);
+    if (name == layer_names.end()) continue;
+    next.layer = static_cast<Layer>(name - layer_names.begin());
+    accounts.push_back(next);
+  }
+  for (Account& account : accounts) {
+    StackId stack = 0;
+    SiteTally site;
+    for (Rows rows = database.query(sql::select_sites, account.id);
+         rows.next(stack, site.live.bytes, site.live.count, site.total.bytes, site.total.count,
+                   site.saved.bytes, site.saved.count, site.peak_number);) {
+      account.sites[stack] = site;
+    }
+  }
+  return accounts;
+}
+
+}  // namespace memtally

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "schema/event.hpp"
+
+namespace memtally {
+
+/// Nanoseconds since the Unix epoch, from a clock that never steps back.
+Time now();
+
+/// Who made a recording.
+struct ProcessIdentity {
+  std::string recording_id;  ///< Random. Ties a ring to its database, and shows a file that is given twice.
+  std::int64_t pid = 0;
+  std::string host;
+  std::optional<std::int64_t> rank;
+  std::string program;  ///< A short name: the executable's, or the script's under Python.
+  std::string command;  ///< Quoted for a shell.
+  Time start = 0;
+  Time recording_start = 0;
+};
+
+ProcessIdentity identify_this_process();
+
+/// The rank that a launcher (torchrun, MPI, Slurm) gave this process.
+std::optional<std::int64_t> launcher_rank();
+/// Whether a launcher started this process as one of several.
+bool is_one_of_several_ranks();
+
+std::string host_name();
+/// Names this boot of this machine. Containers on one machine share it.
+std::string boot_id();
+/// A text that is the same for as long as `pid` is one living process, and empty once it is gone.
+std::string process_birthmark(std::int64_t pid);
+/// Names the set of pids that this process sees.
+std::string pid_namespace();
+
+std::string shell_quoted(const std::vector<std::string>& arguments);
+std::string program_name(const std::vector<std::string>& arguments);
+/// The variable's value; empty when it is not set.
+std::string environment(const char* name);
+
+}  // namespace memtally

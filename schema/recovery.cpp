@@ -1,0 +1,146 @@
+#include "schema/recovery.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "schema/format.hpp"
+#include "schema/reader.hpp"
+#include "schema/ring_file.hpp"
+
+namespace memtally {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int lock_patience_ms = 1000;
+
+/// A dead process's ring, or what to tell the reader in its place.
+struct Tail {
+  std::unique_ptr<RingFile> ring{};
+  std::string problem{};
+};
+
+Tail open_tail(const Path& ring) {
+  if (!name_is_taken(ring)) {
+    return {.problem = "it is unfinished and its side files are missing, so its last events are too. Copy " +
+                       ring.filename().string() +
+                       " and the -wal file with it, or run memtally report on it first"};
+  }
+  try {
+    return {.ring = RingFile::open(ring)};
+  } catch (const Error& error) {
+    return {.problem = std::string("its last events are missing: ") + error.what()};
+  }
+}
+
+Ending ending_of(const RingHeader& header) {
+  if (header.exit_time == 0) return {.time = header.heartbeat};
+  return {.exited = true, .status = static_cast<int>(header.exit_status), .time = header.exit_time};
+}
+
+/// Does nothing to a database whose process has its ending already.
+void store_tail(Database& database, Tail& tail, bool running) {
+  const auto processes = read_processes(database);
+  if (processes.size() != 1 || processes.front().ended != Ended::running) return;
+
+  if (tail.ring && tail.ring->recording_id() != processes.front().identity.recording_id) {
+    tail = {.problem = "its last events are missing: the ring beside it is from another run"};
+  }
+  if (!tail.ring) {
+    Transaction transaction(database);
+    store_notice(database, tail.problem, true);
+    store_ending(database, {});
+    return transaction.commit();
+  }
+  // The ring went on taking events after the writer stopped, and counts those that did not fit.
+  if (const std::string fault = tail.ring->fault(); !fault.empty()) {
+    store_notice(database, "writing stopped early: " + fault, running);
+  }
+  if (!running) Writer(database, tail.ring->ring()).finish(ending_of(tail.ring->header()));
+}
+
+}  // namespace
+
+ScratchFolder::ScratchFolder() {
+  const std::string parent = environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR");
+  std::string name = parent + "/memtally-XXXXXX";
+  if (::mkdtemp(name.data()) == nullptr) throw_errno("cannot make a temporary folder in " + parent);
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+SettledRecording::SettledRecording(const Path& original) : path_(original) {
+  check_format(original);
+  // Side files lie beside the file itself, not beside a link to it.
+  if (fs::is_symlink(original)) path_ = fs::canonical(original);
+  const Path ring = ring_path(path_);
+  if (name_is_taken(ring) || name_is_taken(with_suffix(path_, "-journal")) || is_in_log_mode(path_))
+    settle(ring);
+}
+
+void SettledRecording::settle(const Path& ring) {
+  Tail tail = open_tail(ring);
+  const Liveness liveness = tail.ring ? tail.ring->owner_liveness() : Liveness::silent;
+  running_ = liveness == Liveness::running;
+
+  if (liveness == Liveness::dead && can_write_in_place()) {
+    try {
+      Database database = open_for_writing();
+      const auto processes = read_processes(database);
+      if (processes.size() == 1 && processes.front().identity.recording_id == tail.ring->recording_id()) {
+        store_tail(database, tail, false);
+        if (leave_log_mode(database)) {
+          ::unlink(ring.c_str());
+          return;
+        }
+      }
+    } catch (const Error&) {
+      // Locked, or the disk is full. A copy elsewhere may do; if the file is damaged, the copy will say so.
+    }
+    tail = open_tail(ring);
+  }
+  move_to_copy();
+  Database database = open_for_writing();
+  store_tail(database, tail, running_);
+  leave_log_mode(database);
+}
+
+Database SettledRecording::open_for_writing() const {
+  Database database(path_, Database::Access::write);
+  database.wait_for_locks(lock_patience_ms);
+  if (is_copy()) database.run_script("PRAGMA synchronous = OFF");
+  return database;
+}
+
+bool SettledRecording::can_write_in_place() const {
+  return ::access(path_.c_str(), W_OK) == 0 && ::access(fs::absolute(path_).parent_path().c_str(), W_OK) == 0;
+}
+
+void SettledRecording::move_to_copy() {
+  if (is_copy()) return;
+  const Path original = std::exchange(path_, scratch_.emplace().path() / "copy.db");
+  if (running_ && has_reliable_locks(original)) {
+    if (!Descriptor(path_, O_WRONLY | O_CREAT)) throw_errno("cannot create " + path_.string());
+    Database source(original, Database::Access::read);
+    source.wait_for_locks(lock_patience_ms);
+    Database target = open_for_writing();
+    return source.copy_to(target);
+  }
+  for (const char* suffix : {"", "-wal", "-journal"}) {
+    const Path from = with_suffix(original, suffix);
+    const Path to = with_suffix(path_, suffix);
+    std::error_code error;
+    if (fs::copy_file(from, to, error)) fs::permissions(to, fs::perms::owner_write, fs::perm_options::add);
+    if (error && name_is_taken(from))
+      throw Error("cannot copy it to " + to.string() + ": " + error.message());
+  }
+}
+
+}  // namespace memtally

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+
+#include "schema/file.hpp"
+#include "schema/sqlite.hpp"
+#include "schema/writer.hpp"
+
+namespace memtally {
+
+/// A new folder under the system's temporary one, removed with all that it holds.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  [[nodiscard]] const Path& path() const { return path_; }
+
+ private:
+  Path path_;
+};
+
+/// A recording made fit to read: one file, with the ring's tail drained into it.
+///
+/// The work is done in place when its process is known to be dead and the files can be written. Otherwise it
+/// is done in a temporary copy, and the originals are left as they are. Either way it is safe to kill and to
+/// repeat. Errors give the cause, and leave it to the caller to name the file.
+class SettledRecording {
+ public:
+  explicit SettledRecording(const Path& original);
+
+  [[nodiscard]] const Path& path() const { return path_; }
+  [[nodiscard]] bool is_copy() const { return scratch_.has_value(); }
+  /// Then this is a snapshot.
+  [[nodiscard]] bool is_running() const { return running_; }
+
+  /// Runs `change` in a transaction, after moving to a copy if the file is read-only or locked.
+  template <class Change>
+  void edit(Change change) {
+    if (!can_write_in_place()) move_to_copy();
+    try {
+      apply(change);
+    } catch (const DatabaseBusy&) {
+      move_to_copy();
+      apply(change);
+    }
+  }
+
+ private:
+  template <class Change>
+  void apply(Change& change) {
+    Database database = open_for_writing();
+    Transaction transaction(database);
+    change(database);
+    transaction.commit();
+  }
+
+  [[nodiscard]] Database open_for_writing() const;
+  [[nodiscard]] bool can_write_in_place() const;
+  void move_to_copy();
+  void settle(const Path& ring);
+
+  Path path_;
+  std::optional<ScratchFolder> scratch_;
+  bool running_ = false;
+};
+
+}  // namespace memtally

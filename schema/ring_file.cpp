@@ -1,0 +1,134 @@
+#include "schema/ring_file.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "schema/error.hpp"
+
+namespace memtally {
+namespace {
+
+constexpr std::array<char, 8> ring_magic{'m', 't', 'l', 'y', 'r', 'i', 'n', 'g'};
+constexpr std::uint64_t ring_version = 1;
+constexpr std::uint64_t header_bytes = 4096;
+constexpr std::uint64_t fewest_slots = 256;
+constexpr std::uint64_t highest_position = std::uint64_t{1} << 56U;
+constexpr Time longest_silence = 10'000'000'000;
+
+template <std::size_t size>
+void store_text(std::array<char, size>& field, const std::string& text) {
+  field = {};
+  text.copy(field.data(), size - 1);
+}
+
+template <std::size_t size>
+std::string load_text(const std::array<char, size>& field) {
+  return {field.begin(), std::ranges::find(field, '\0')};
+}
+
+struct flock whole_file_lock() {
+  struct flock lock {};
+  lock.l_type = F_WRLCK;
+  return lock;
+}
+
+}  // namespace
+
+void RingFile::Unmap::operator()(RingHeader* header) const { ::munmap(header, bytes); }
+
+RingFile::RingFile(Descriptor file, Mapping header)
+    : file_(std::move(file)),
+      header_(std::move(header)),
+      ring_(header_->counters,
+            {reinterpret_cast<Slot*>(header_.get()) + header_bytes / sizeof(Slot), header_->capacity}) {}
+
+RingFile::Mapping RingFile::map(const Descriptor& file, std::size_t bytes, int sharing, const Path& path) {
+  void* memory = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, sharing, file.get(), 0);
+  if (memory == MAP_FAILED) throw_errno("cannot map " + path.string());
+  return {static_cast<RingHeader*>(memory), Unmap{bytes}};
+}
+
+std::unique_ptr<RingFile> RingFile::create(const Path& path, std::uint64_t bytes,
+                                           const ProcessIdentity& owner, bool may_lock) {
+  Descriptor file(path, O_RDWR | O_CREAT | O_EXCL);
+  if (!file && errno == EEXIST) return nullptr;
+  if (!file) throw_errno("cannot write in " + path.parent_path().string());
+  try {
+    const std::uint64_t capacity = std::bit_floor(std::max(bytes / sizeof(Slot), fewest_slots));
+    const std::uint64_t size = header_bytes + capacity * sizeof(Slot);
+    if (const int error = ::posix_fallocate(file.get(), 0, static_cast<off_t>(size)); error != 0) {
+      throw_errno("cannot reserve space for " + path.string(), error);
+    }
+    Mapping header = map(file, size, MAP_SHARED, path);
+    ::madvise(header.get(), size, MADV_DONTFORK);
+    ::madvise(header.get(), size, MADV_DONTDUMP);
+
+    struct flock lock = whole_file_lock();
+    header->owner_holds_lock = may_lock && ::fcntl(file.get(), F_SETLK, &lock) == 0 ? 1 : 0;
+    header->version = ring_version;
+    header->capacity = capacity;
+    header->pid = owner.pid;
+    header->heartbeat = now();
+    store_text(header->recording_id, owner.recording_id);
+    store_text(header->boot_id, boot_id());
+    store_text(header->pid_namespace, pid_namespace());
+    store_text(header->birthmark, process_birthmark(owner.pid));
+    header->magic = ring_magic;
+    return std::unique_ptr<RingFile>(new RingFile(std::move(file), std::move(header)));
+  } catch (...) {
+    ::unlink(path.c_str());
+    throw;
+  }
+}
+
+std::unique_ptr<RingFile> RingFile::open(const Path& path) {
+  Descriptor file(path, O_RDONLY | O_NONBLOCK);
+  struct stat status {};
+  if (!file || ::fstat(file.get(), &status) != 0) throw_errno("cannot read " + path.string());
+  const auto size = static_cast<std::uint64_t>(status.st_size);
+  if (!S_ISREG(status.st_mode) || size < header_bytes) throw Error(path.string() + " is cut short");
+
+  Mapping header = map(file, size, MAP_PRIVATE | MAP_NORESERVE, path);
+  if (header->magic != ring_magic) throw Error(path.string() + " is not a memtally ring");
+  if (header->version != ring_version) throw Error(path.string() + " is from a newer memtally");
+  if (!std::has_single_bit(header->capacity) || header->counters.claimed >= highest_position) {
+    throw Error(path.string() + " is damaged");
+  }
+  if (header->capacity > (size - header_bytes) / sizeof(Slot)) throw Error(path.string() + " is cut short");
+  return std::unique_ptr<RingFile>(new RingFile(std::move(file), std::move(header)));
+}
+
+std::string RingFile::recording_id() const { return load_text(header_->recording_id); }
+
+std::string RingFile::fault() const { return load_text(header_->fault); }
+
+Liveness RingFile::owner_liveness() const {
+  struct flock lock = whole_file_lock();
+  const bool asked = ::fcntl(file_.get(), F_GETLK, &lock) == 0;
+  if (asked && lock.l_type != F_UNLCK) return Liveness::running;
+
+  // A free lock proves nothing across machines, where a file system may keep locks local.
+  if (load_text(header_->boot_id) == boot_id()) {
+    if (asked && header_->owner_holds_lock != 0) return Liveness::dead;
+    const std::string birthmark = load_text(header_->birthmark);
+    if (!birthmark.empty() && load_text(header_->pid_namespace) == pid_namespace()) {
+      if (process_birthmark(header_->pid) != birthmark) return Liveness::dead;
+    }
+  }
+  const bool heard_lately = now() < header_->heartbeat + longest_silence;
+  return heard_lately && header_->exit_time == 0 ? Liveness::running : Liveness::silent;
+}
+
+void RingFile::note_exit(int status) {
+  header_->exit_status = status;
+  header_->exit_time = now();
+}
+
+void RingFile::note_fault(const std::string& message) { store_text(header_->fault, message); }
+
+}  // namespace memtally

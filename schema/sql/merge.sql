@@ -1,0 +1,101 @@
+-- name: attach_source
+ATTACH ? AS source
+
+-- name: detach_source
+DETACH source
+
+-- name: count_shared_processes
+SELECT count(*), (SELECT count(*) FROM source.Process)
+FROM source.Process WHERE recordingId IN (SELECT recordingId FROM main.Process)
+
+-- name: merge_source
+-- Every id of the source moves up past those in use, except 0, which means none. GPUs are matched by UUID.
+CREATE TEMP TABLE shift AS SELECT
+  (SELECT coalesce(max(_id_), 0) FROM main.StringTable) AS text,
+  (SELECT coalesce(max(_id_), 0) FROM main.Process) AS process,
+  (SELECT coalesce(max(_id_), 0) FROM main.Module) AS module,
+  (SELECT coalesce(max(_id_), 0) FROM main.StackNode) AS node,
+  (SELECT coalesce(max(_id_), 0) FROM main.Account) AS account,
+  max((SELECT coalesce(max(_id_), 0) FROM main.CUPTI_ACTIVITY_KIND_MEMORY),
+      (SELECT coalesce(max(_id_), 0) FROM main.ImportedMemory)) AS block;
+
+INSERT OR IGNORE INTO main.Gpu SELECT NULL, uuid, name, capacityBytes FROM source.Gpu ORDER BY _id_;
+CREATE TEMP TABLE gpu_key (old INTEGER PRIMARY KEY, new INTEGER);
+INSERT INTO gpu_key SELECT 0, 0 UNION SELECT s._id_, m._id_ FROM source.Gpu s JOIN main.Gpu m USING (uuid);
+
+INSERT INTO main.StringTable SELECT _id_ + s.text, value FROM shift s, source.StringTable;
+
+INSERT INTO main.Process
+SELECT _id_ + s.process, recordingId, pid, host, rank, program, command, start, recordingStart, end, ended,
+       exitStatus, signal, lostEvents, mismatches, maxSize, detailUntil, ringPosition, blocksSeen
+FROM shift s, source.Process;
+
+INSERT INTO main.Notice SELECT processKey + s.process, time, isGap, message FROM shift s, source.Notice;
+
+INSERT INTO main.ProcessGpu
+SELECT processKey + s.process, deviceId, g.new, kernelLaunches, graphLaunches, shedKernelLaunches,
+       shedGraphLaunches
+FROM shift s CROSS JOIN source.ProcessGpu CROSS JOIN gpu_key g ON g.old = gpuKey;
+
+INSERT INTO main.CUPTI_ACTIVITY_KIND_MEMORY
+SELECT _id_ + s.block, memoryKind, address, bytes, start, end, allocPC, freePC, processId, deviceId, contextId,
+       name + (name <> 0) * s.text, processKey + s.process, g.new, allocStack + (allocStack <> 0) * s.node,
+       freeStack + (freeStack <> 0) * s.node, streamId, threadId, api + (api <> 0) * s.text, poolId,
+       allocOrder, freeOrder
+FROM shift s CROSS JOIN source.CUPTI_ACTIVITY_KIND_MEMORY CROSS JOIN gpu_key g ON g.old = gpuKey;
+
+INSERT INTO main.ImportedMemory
+SELECT _id_ + s.block, memoryKind, address, bytes, start, end, allocPC, freePC, processId, deviceId, contextId,
+       name + (name <> 0) * s.text, processKey + s.process, g.new, allocStack + (allocStack <> 0) * s.node,
+       freeStack + (freeStack <> 0) * s.node, streamId, threadId, api + (api <> 0) * s.text, poolId,
+       allocOrder, freeOrder
+FROM shift s CROSS JOIN source.ImportedMemory CROSS JOIN gpu_key g ON g.old = gpuKey;
+
+INSERT INTO main.MemoryPool
+SELECT processKey + s.process, poolId, g.new, memoryKind, firstUse, peakReservedBytes
+FROM shift s CROSS JOIN source.MemoryPool CROSS JOIN gpu_key g ON g.old = gpuKey;
+
+INSERT INTO main.Failure
+SELECT NULL, processKey + s.process, g.new, time, memoryKind, bytes, deviceFreeBytes, api + (api <> 0) * s.text,
+       error + (error <> 0) * s.text, stack + (stack <> 0) * s.node, threadId, eventOrder
+FROM shift s CROSS JOIN source.Failure CROSS JOIN gpu_key g ON g.old = gpuKey;
+
+INSERT INTO main.Launch
+SELECT NULL, processKey + s.process, g.new, time, name + (name <> 0) * s.text, graphId, gridX, gridY, gridZ,
+       blockX, blockY, blockZ, dynamicSharedMemory, contextId, streamId, threadId, correlationId, eventOrder
+FROM shift s CROSS JOIN source.Launch CROSS JOIN gpu_key g ON g.old = gpuKey;
+
+INSERT INTO main.CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
+SELECT NULL, start, end, deviceId, contextId, streamId, gridX, gridY, gridZ, blockX, blockY, blockZ,
+       correlationId, name + (name <> 0) * s.text, processKey + s.process, g.new
+FROM shift s CROSS JOIN source.CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL CROSS JOIN gpu_key g ON g.old = gpuKey;
+
+INSERT INTO main.Module
+SELECT _id_ + s.module, processKey + s.process, path, buildId, loadAddress, resolved FROM shift s, source.Module;
+
+INSERT INTO main.StackNode
+SELECT _id_ + s.node, parent + (parent <> 0) * s.node, n.module + (n.module <> 0) * s.module, offset, pc
+FROM shift s, source.StackNode n;
+
+INSERT INTO main.Symbol
+SELECT y.module + s.module, offset, inlineDepth, function, file, line, isCuda FROM shift s, source.Symbol y;
+
+INSERT INTO main.Account
+SELECT _id_ + s.account, processKey + s.process, layer, deviceId, g.new, liveBytes, liveCount, totalBytes,
+       totalCount, peakBytes, peakTime, peakNumber, lastChange, lastAllocation
+FROM shift s CROSS JOIN source.Account CROSS JOIN gpu_key g ON g.old = gpuKey;
+
+INSERT INTO main.Site
+SELECT t.account + s.account, stack + (stack <> 0) * s.node, liveBytes, liveCount, totalBytes, totalCount,
+       savedBytes, savedCount, peakNumber
+FROM shift s, source.Site t;
+
+INSERT INTO main.Timeline
+SELECT t.account + s.account, start, lowBytes, highBytes, lastBytes FROM shift s, source.Timeline t;
+
+INSERT INTO main.SiteTimeline
+SELECT t.account + s.account, stack + (stack <> 0) * s.node, start, lowBytes, highBytes, lastBytes
+FROM shift s, source.SiteTimeline t;
+
+DROP TABLE temp.shift;
+DROP TABLE temp.gpu_key;

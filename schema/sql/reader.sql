@@ -1,0 +1,40 @@
+-- name: select_processes
+SELECT _id_, recordingId, pid, host, rank, program, command, start, recordingStart, end, ended, exitStatus,
+       signal, lostEvents, mismatches, detailUntil
+FROM Process ORDER BY start, _id_
+
+-- name: select_notices
+SELECT message, isGap FROM Notice WHERE processKey = ? ORDER BY time, rowid
+
+-- name: select_devices
+SELECT d.deviceId, g.uuid, g.name, g.capacityBytes, d.kernelLaunches, d.graphLaunches,
+       d.shedKernelLaunches + d.shedGraphLaunches,
+       (SELECT count(*) FROM MemoryPool p WHERE p.processKey = ?1 AND p.gpuKey = g._id_ AND p.memoryKind = 3),
+       (SELECT max(peakReservedBytes) FROM MemoryPool p
+        WHERE p.processKey = ?1 AND p.gpuKey = g._id_ AND p.memoryKind = 3)
+FROM ProcessGpu d JOIN Gpu g ON g._id_ = d.gpuKey WHERE d.processKey = ?1 ORDER BY d.deviceId
+
+-- name: select_failures
+SELECT x.time, coalesce(d.deviceId, -1), x.memoryKind, x.bytes, x.deviceFreeBytes,
+       coalesce((SELECT value FROM StringTable WHERE _id_ = x.api), 'unknown'),
+       coalesce((SELECT value FROM StringTable WHERE _id_ = x.error), 'unknown'), x.stack
+FROM Failure x LEFT JOIN ProcessGpu d ON d.processKey = x.processKey AND d.gpuKey = x.gpuKey
+WHERE x.processKey = ? ORDER BY x.eventOrder
+
+-- name: select_timeline
+SELECT start, lowBytes, highBytes, lastBytes FROM Timeline WHERE account = ? ORDER BY start
+
+-- name: select_site_timeline
+SELECT start, lowBytes, highBytes, lastBytes FROM SiteTimeline WHERE account = ? AND stack = ? ORDER BY start
+
+-- name: select_node
+SELECT n.parent, n.module, n.offset, coalesce(m.path, '')
+FROM StackNode n LEFT JOIN Module m ON m._id_ = n.module WHERE n._id_ = ?
+
+-- name: select_symbols
+SELECT coalesce(function, ''), coalesce(file, ''), coalesce(line, 0), isCuda
+FROM Symbol WHERE module = ? AND offset = ? ORDER BY inlineDepth
+
+-- name: select_allocated_blocks
+SELECT g.uuid, m.processKey, m.bytes, m.start, m.end, m.allocOrder, m.freeOrder
+FROM CUPTI_ACTIVITY_KIND_MEMORY m CROSS JOIN Gpu g ON g._id_ = m.gpuKey WHERE m.memoryKind IN (3, 4)

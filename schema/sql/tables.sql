@@ -1,0 +1,231 @@
+-- name: create_tables
+-- docs/schema.md explains every table. Times are nanoseconds since the Unix epoch, and an id of 0 means none.
+CREATE TABLE StringTable (_id_ INTEGER PRIMARY KEY, value TEXT NOT NULL);
+
+CREATE TABLE Process (
+  _id_ INTEGER PRIMARY KEY,
+  recordingId TEXT NOT NULL UNIQUE,
+  pid INTEGER NOT NULL,
+  host TEXT NOT NULL,
+  rank INTEGER,
+  program TEXT NOT NULL,
+  command TEXT NOT NULL,
+  start INTEGER NOT NULL,
+  recordingStart INTEGER NOT NULL,
+  end INTEGER NOT NULL,
+  ended TEXT NOT NULL DEFAULT 'running',
+  exitStatus INTEGER,
+  signal INTEGER,
+  lostEvents INTEGER NOT NULL DEFAULT 0,
+  mismatches INTEGER NOT NULL DEFAULT 0,
+  maxSize INTEGER NOT NULL,
+  detailUntil INTEGER,
+  ringPosition INTEGER NOT NULL DEFAULT 0,
+  blocksSeen INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE TABLE Notice (
+  processKey INTEGER NOT NULL,
+  time INTEGER NOT NULL,
+  isGap INTEGER NOT NULL,
+  message TEXT NOT NULL,
+  UNIQUE (processKey, message) ON CONFLICT IGNORE
+);
+
+CREATE TABLE Gpu (
+  _id_ INTEGER PRIMARY KEY,
+  uuid TEXT NOT NULL UNIQUE,
+  name TEXT NOT NULL,
+  capacityBytes INTEGER NOT NULL
+);
+
+CREATE TABLE ProcessGpu (
+  processKey INTEGER NOT NULL,
+  deviceId INTEGER NOT NULL,
+  gpuKey INTEGER NOT NULL,
+  kernelLaunches INTEGER NOT NULL DEFAULT 0,
+  graphLaunches INTEGER NOT NULL DEFAULT 0,
+  shedKernelLaunches INTEGER NOT NULL DEFAULT 0,
+  shedGraphLaunches INTEGER NOT NULL DEFAULT 0,
+  PRIMARY KEY (processKey, deviceId)
+);
+
+CREATE TABLE CUPTI_ACTIVITY_KIND_MEMORY (
+  _id_ INTEGER PRIMARY KEY,
+  memoryKind INTEGER NOT NULL,
+  address INTEGER NOT NULL,
+  bytes INTEGER NOT NULL,
+  start INTEGER NOT NULL,
+  end INTEGER NOT NULL,
+  allocPC INTEGER NOT NULL,
+  freePC INTEGER NOT NULL,
+  processId INTEGER NOT NULL,
+  deviceId INTEGER NOT NULL,
+  contextId INTEGER NOT NULL,
+  name INTEGER NOT NULL,
+  processKey INTEGER NOT NULL,
+  gpuKey INTEGER NOT NULL,
+  allocStack INTEGER NOT NULL,
+  freeStack INTEGER NOT NULL,
+  streamId INTEGER NOT NULL,
+  threadId INTEGER NOT NULL,
+  api INTEGER NOT NULL,
+  poolId INTEGER NOT NULL,
+  allocOrder INTEGER NOT NULL,
+  freeOrder INTEGER NOT NULL
+);
+
+-- The same columns, for memory that another process owns. It stands apart so that no sum over the table
+-- above charges it twice.
+CREATE TABLE ImportedMemory (
+  _id_ INTEGER PRIMARY KEY, memoryKind INTEGER, address INTEGER, bytes INTEGER, start INTEGER, end INTEGER,
+  allocPC INTEGER, freePC INTEGER, processId INTEGER, deviceId INTEGER, contextId INTEGER, name INTEGER,
+  processKey INTEGER, gpuKey INTEGER, allocStack INTEGER, freeStack INTEGER, streamId INTEGER,
+  threadId INTEGER, api INTEGER, poolId INTEGER, allocOrder INTEGER, freeOrder INTEGER
+);
+
+CREATE TABLE MemoryPool (
+  processKey INTEGER NOT NULL,
+  poolId INTEGER NOT NULL,
+  gpuKey INTEGER NOT NULL,
+  memoryKind INTEGER NOT NULL,
+  firstUse INTEGER NOT NULL,
+  peakReservedBytes INTEGER NOT NULL,
+  PRIMARY KEY (processKey, poolId)
+);
+
+CREATE TABLE Failure (
+  _id_ INTEGER PRIMARY KEY,
+  processKey INTEGER NOT NULL,
+  gpuKey INTEGER NOT NULL,
+  time INTEGER NOT NULL,
+  memoryKind INTEGER NOT NULL,
+  bytes INTEGER NOT NULL,
+  deviceFreeBytes INTEGER,
+  api INTEGER NOT NULL,
+  error INTEGER NOT NULL,
+  stack INTEGER NOT NULL,
+  threadId INTEGER NOT NULL,
+  eventOrder INTEGER NOT NULL
+);
+
+CREATE TABLE Launch (
+  _id_ INTEGER PRIMARY KEY,
+  processKey INTEGER NOT NULL,
+  gpuKey INTEGER NOT NULL,
+  time INTEGER NOT NULL,
+  name INTEGER NOT NULL,
+  graphId INTEGER NOT NULL,
+  gridX INTEGER NOT NULL, gridY INTEGER NOT NULL, gridZ INTEGER NOT NULL,
+  blockX INTEGER NOT NULL, blockY INTEGER NOT NULL, blockZ INTEGER NOT NULL,
+  dynamicSharedMemory INTEGER NOT NULL,
+  contextId INTEGER NOT NULL,
+  streamId INTEGER NOT NULL,
+  threadId INTEGER NOT NULL,
+  correlationId INTEGER NOT NULL,
+  eventOrder INTEGER NOT NULL
+);
+
+CREATE TABLE CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL (
+  _id_ INTEGER PRIMARY KEY,
+  start INTEGER NOT NULL,
+  end INTEGER NOT NULL,
+  deviceId INTEGER NOT NULL,
+  contextId INTEGER NOT NULL,
+  streamId INTEGER NOT NULL,
+  gridX INTEGER NOT NULL, gridY INTEGER NOT NULL, gridZ INTEGER NOT NULL,
+  blockX INTEGER NOT NULL, blockY INTEGER NOT NULL, blockZ INTEGER NOT NULL,
+  correlationId INTEGER NOT NULL,
+  name INTEGER NOT NULL,
+  processKey INTEGER NOT NULL,
+  gpuKey INTEGER NOT NULL
+);
+
+CREATE TABLE Module (
+  _id_ INTEGER PRIMARY KEY,
+  processKey INTEGER NOT NULL,
+  path TEXT NOT NULL,
+  buildId TEXT NOT NULL,
+  loadAddress INTEGER NOT NULL,
+  resolved INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE TABLE StackNode (
+  _id_ INTEGER PRIMARY KEY,
+  parent INTEGER NOT NULL,
+  module INTEGER NOT NULL,
+  offset INTEGER NOT NULL,
+  pc INTEGER NOT NULL
+);
+
+CREATE TABLE Symbol (
+  module INTEGER NOT NULL,
+  offset INTEGER NOT NULL,
+  inlineDepth INTEGER NOT NULL,
+  function TEXT,
+  file TEXT,
+  line INTEGER,
+  isCuda INTEGER NOT NULL,
+  PRIMARY KEY (module, offset, inlineDepth)
+) WITHOUT ROWID;
+
+CREATE TABLE Account (
+  _id_ INTEGER PRIMARY KEY,
+  processKey INTEGER NOT NULL,
+  layer TEXT NOT NULL,
+  deviceId INTEGER NOT NULL,
+  gpuKey INTEGER NOT NULL,
+  liveBytes INTEGER NOT NULL, liveCount INTEGER NOT NULL,
+  totalBytes INTEGER NOT NULL, totalCount INTEGER NOT NULL,
+  peakBytes INTEGER NOT NULL, peakTime INTEGER NOT NULL, peakNumber INTEGER NOT NULL,
+  lastChange INTEGER NOT NULL, lastAllocation INTEGER NOT NULL
+);
+
+-- A site's share of the peak is its saved amount where peakNumber is the account's, and else its live amount.
+CREATE TABLE Site (
+  account INTEGER NOT NULL,
+  stack INTEGER NOT NULL,
+  liveBytes INTEGER NOT NULL, liveCount INTEGER NOT NULL,
+  totalBytes INTEGER NOT NULL, totalCount INTEGER NOT NULL,
+  savedBytes INTEGER NOT NULL, savedCount INTEGER NOT NULL, peakNumber INTEGER NOT NULL,
+  PRIMARY KEY (account, stack)
+) WITHOUT ROWID;
+
+CREATE TABLE Timeline (
+  account INTEGER NOT NULL,
+  start INTEGER NOT NULL,
+  lowBytes INTEGER NOT NULL, highBytes INTEGER NOT NULL, lastBytes INTEGER NOT NULL,
+  PRIMARY KEY (account, start)
+) WITHOUT ROWID;
+
+CREATE TABLE SiteTimeline (
+  account INTEGER NOT NULL,
+  stack INTEGER NOT NULL,
+  start INTEGER NOT NULL,
+  lowBytes INTEGER NOT NULL, highBytes INTEGER NOT NULL, lastBytes INTEGER NOT NULL,
+  PRIMARY KEY (account, stack, start)
+) WITHOUT ROWID;
+
+-- The last two let the ledger go on after a kill. They are empty in a finished recording.
+CREATE TABLE LedgerHold (
+  block INTEGER NOT NULL,
+  space INTEGER NOT NULL,
+  value INTEGER NOT NULL,
+  length INTEGER NOT NULL,
+  referenceCount INTEGER NOT NULL,
+  eventOrder INTEGER NOT NULL,
+  blockFlags INTEGER NOT NULL,
+  PRIMARY KEY (block, space, value)
+) WITHOUT ROWID;
+
+CREATE TABLE LedgerPendingFree (
+  threadId INTEGER NOT NULL,
+  stack INTEGER NOT NULL,
+  space INTEGER NOT NULL,
+  value INTEGER NOT NULL,
+  holdOrder INTEGER NOT NULL
+);
+
+-- name: insert_process
+INSERT INTO Process (_id_, recordingId, pid, host, rank, program, command, start, recordingStart, end, maxSize)
+VALUES (1, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9)

@@ -1,0 +1,74 @@
+-- name: create_views
+-- For people. memtally's own code reads only the tables.
+CREATE VIEW frames AS
+WITH RECURSIVE walk (stack, node, depth) AS (
+  SELECT _id_, _id_, 0 FROM StackNode
+  WHERE _id_ IN (SELECT stack FROM Site UNION SELECT stack FROM Failure)
+  UNION ALL
+  SELECT walk.stack, n.parent, walk.depth + 1 FROM walk JOIN StackNode n ON n._id_ = walk.node
+  WHERE n.parent <> 0
+)
+SELECT walk.stack,
+       row_number() OVER (PARTITION BY walk.stack ORDER BY walk.depth, s.inlineDepth) - 1 AS depth,
+       s.function, s.file, s.line, m.path AS module, n.offset
+FROM walk
+JOIN StackNode n ON n._id_ = walk.node
+LEFT JOIN Module m ON m._id_ = n.module
+LEFT JOIN Symbol s ON s.module = n.module AND s.offset = n.offset
+WHERE s.isCuda IS NOT 1;
+
+CREATE VIEW usage AS
+SELECT p.pid, p.program, a.layer, nullif(a.deviceId, -1) AS device, g.name AS gpu,
+       a.peakBytes AS peak_bytes, (a.peakTime - p.start) / 1e9 AS peak_seconds,
+       a.totalBytes AS total_bytes, a.totalCount AS count, a.liveBytes AS live_at_end_bytes
+FROM Account a JOIN Process p ON p._id_ = a.processKey LEFT JOIN Gpu g ON g._id_ = a.gpuKey;
+
+CREATE VIEW sites AS
+SELECT p.pid, a.layer, nullif(a.deviceId, -1) AS device, f.function, f.file, f.line, f.module,
+       CASE s.peakNumber WHEN a.peakNumber THEN s.savedBytes ELSE s.liveBytes END AS bytes_at_peak,
+       CASE s.peakNumber WHEN a.peakNumber THEN s.savedCount ELSE s.liveCount END AS count_at_peak,
+       s.totalBytes AS total_bytes, s.totalCount AS count, s.liveBytes AS live_at_end_bytes, s.stack
+FROM Site s
+JOIN Account a ON a._id_ = s.account
+JOIN Process p ON p._id_ = a.processKey
+LEFT JOIN frames f ON f.stack = s.stack AND f.depth = 0;
+
+CREATE VIEW timeline_by_layer AS
+SELECT p.pid, a.layer, nullif(a.deviceId, -1) AS device, (t.start - p.start) / 1e9 AS seconds,
+       t.lowBytes AS low_bytes, t.highBytes AS high_bytes, t.lastBytes AS last_bytes
+FROM Timeline t JOIN Account a ON a._id_ = t.account JOIN Process p ON p._id_ = a.processKey;
+
+CREATE VIEW allocations AS
+SELECT m._id_ AS id, p.pid, nullif(m.deviceId, -1) AS device,
+       CASE m.memoryKind WHEN 2 THEN 'pinned' WHEN 3 THEN 'device' WHEN 4 THEN 'array' WHEN 5 THEN 'managed'
+                         WHEN 6 THEN 'device static' WHEN 7 THEN 'managed static' END AS kind,
+       m.bytes, printf('0x%x', m.address) AS address,
+       (m.start - p.start) / 1e9 AS start_seconds, (nullif(m.end, 0) - p.start) / 1e9 AS end_seconds,
+       api.value AS api, name.value AS name, f.function, f.file, f.line, m.allocStack AS stack
+FROM CUPTI_ACTIVITY_KIND_MEMORY m
+JOIN Process p ON p._id_ = m.processKey
+LEFT JOIN StringTable api ON api._id_ = m.api
+LEFT JOIN StringTable name ON name._id_ = m.name
+LEFT JOIN frames f ON f.stack = m.allocStack AND f.depth = 0;
+
+CREATE VIEW launches AS
+SELECT p.pid, d.deviceId AS device, (l.time - p.start) / 1e9 AS seconds,
+       CASE l.graphId WHEN 0 THEN 'kernel' ELSE 'graph' END AS kind,
+       CASE l.graphId WHEN 0 THEN name.value ELSE 'graph ' || l.graphId END AS name,
+       l.gridX AS grid_x, l.gridY AS grid_y, l.gridZ AS grid_z,
+       l.blockX AS block_x, l.blockY AS block_y, l.blockZ AS block_z, l.streamId AS stream
+FROM Launch l
+JOIN Process p ON p._id_ = l.processKey
+LEFT JOIN ProcessGpu d ON d.processKey = l.processKey AND d.gpuKey = l.gpuKey
+LEFT JOIN StringTable name ON name._id_ = l.name;
+
+CREATE VIEW failures AS
+SELECT p.pid, d.deviceId AS device, (x.time - p.start) / 1e9 AS seconds, x.bytes,
+       x.deviceFreeBytes AS device_free_bytes, api.value AS api, error.value AS error,
+       f.function, f.file, f.line, x.stack
+FROM Failure x
+JOIN Process p ON p._id_ = x.processKey
+LEFT JOIN ProcessGpu d ON d.processKey = x.processKey AND d.gpuKey = x.gpuKey
+LEFT JOIN StringTable api ON api._id_ = x.api
+LEFT JOIN StringTable error ON error._id_ = x.error
+LEFT JOIN frames f ON f.stack = x.stack AND f.depth = 0;

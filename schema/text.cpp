@@ -1,0 +1,56 @@
+#include "schema/text.hpp"
+
+#include <array>
+#include <bit>
+
+namespace memtally {
+namespace {
+
+bool is_harmless(char32_t code) {
+  const bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
+  const bool reorders = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+  const bool surrogate = code >= 0xD800 && code < 0xE000;
+  return !control && !reorders && !surrogate && code <= 0x10FFFF;
+}
+
+/// The length of the first character, or 0 if it must be escaped.
+std::size_t harmless_length(std::string_view text) {
+  const auto first = static_cast<unsigned char>(text.front());
+  const auto length = static_cast<std::size_t>(std::countl_one(first));
+  if (length == 0) return is_harmless(first) ? 1 : 0;
+  if (length == 1 || length > 4 || length > text.size()) return 0;
+
+  char32_t code = first & (0x7FU >> length);
+  for (const char letter : text.substr(1, length - 1)) {
+    const auto byte = static_cast<unsigned char>(letter);
+    if (std::countl_one(byte) != 1) return 0;
+    code = code << 6U | (byte & 0x3FU);
+  }
+  constexpr std::array<char32_t, 5> lowest{0, 0, 0x80, 0x800, 0x10000};
+  return code >= lowest[length] && is_harmless(code) ? length : 0;
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const std::size_t length = harmless_length(text);
+    safe += length != 0 ? std::string(text.substr(0, length)) : "\\x" + hexadecimal(text.substr(0, 1));
+    text.remove_prefix(length != 0 ? length : 1);
+  }
+  return safe;
+}
+
+std::string hexadecimal(std::string_view bytes) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string text;
+  for (const char letter : bytes) {
+    const auto byte = static_cast<unsigned char>(letter);
+    text += digits[byte >> 4U];
+    text += digits[byte & 0xFU];
+  }
+  return text;
+}
+
+}  // namespace memtally

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace memtally {
+
+/// Makes text from a user's program safe for a terminal. Control characters, marks that reorder a line, and
+/// bytes that are not UTF-8 become \xNN; everything else is kept.
+std::string printable(std::string_view text);
+
+std::string hexadecimal(std::string_view bytes);
+
+}  // namespace memtally

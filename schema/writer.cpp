@@ -1,0 +1,206 @@
+#include "schema/writer.hpp"
+
+#include <algorithm>
+
+#include "sql/writer.hpp"
+
+namespace memtally {
+namespace {
+
+constexpr std::uint64_t largest_batch = 32768;
+
+}  // namespace
+
+void store_ending(Database& database, const Ending& ending) {
+  database.run(sql::update_ending, ending.exited ? "exit" : "cut_short", ending.status, ending.signal,
+               ending.time);
+}
+
+void store_notice(Database& database, const std::string& message, bool is_gap) {
+  database.run(sql::insert_notice, is_gap, message);
+}
+
+Writer::Writer(Database& database, Ring& ring) : database_(database), ring_(ring) {
+  if (!database.query(sql::select_progress)
+           .next(context_.pid, position_, last_alive_, max_size_, context_.detail_until)) {
+    throw Error("it is damaged (it names no process)");
+  }
+  stored_position_ = position_;
+  ledger_ = Ledger(load_ledger(database));
+  last_event_ = ledger_.state().origin;
+  StackId node = 0;
+  std::uint64_t pc = 0;
+  for (Rows rows = database.query(sql::select_node_pcs); rows.next(node, pc);) context_.pcs[node] = pc;
+  load_gpu_keys();
+}
+
+std::uint64_t Writer::drain_batch(Time time) {
+  const std::uint64_t first = position_;
+  last_alive_ = std::max(last_alive_, time);
+  store_batch(ring_.claimed(), false);
+  return position_ - first;
+}
+
+void Writer::finish(const Ending& ending) {
+  const std::uint64_t stop = ring_.claimed();
+  // Either happens when the files were copied at different times, or the log was left behind.
+  if (stop < position_) {
+    store_notice(database_, "its ring is older than its database, so the last events are missing", true);
+  } else if (stop - position_ > ring_.capacity()) {
+    store_notice(database_, "its database is older than its ring; was its -wal file left behind?", true);
+    ring_.count_lost(stop - position_ - ring_.capacity());
+    position_ = stop - ring_.capacity();
+  }
+  do {
+    store_batch(stop, true);
+  } while (position_ < stop);
+
+  Transaction transaction(database_);
+  store_ending(database_, ending);
+  database_.run_script(sql::forget_ledger);
+  transaction.commit();
+}
+
+void Writer::store_batch(std::uint64_t stop, bool skip_unpublished) {
+  Transaction transaction(database_);
+  std::uint64_t stored = 0;
+  database_.query(sql::select_position).next(stored);
+  if (stored != stored_position_) throw Error("another memtally is recovering it");
+  try {
+    for (stop = std::min(stop, position_ + largest_batch); position_ < stop; ++position_) {
+      const auto event = ring_.read(position_);
+      if (!event && !skip_unpublished) break;
+      if (event) dispatch(*event, position_ + 1);
+    }
+    store_changes(database_, ledger_.state(), context_);
+    store_progress();
+    transaction.commit();
+  } catch (const DatabaseBusy& busy) {
+    // The ledger has moved on, so this one must not invite a second try.
+    throw Error(busy.what());
+  }
+  stored_position_ = position_;
+  ledger_.forget_changes();
+  ring_.release(position_);
+}
+
+void Writer::store_progress() {
+  const RingCounters& counters = ring_.counters();
+  for (const auto& [device, key] : context_.gpu_keys) {
+    if (device >= RingCounters::max_devices) continue;
+    const Launches stored = new_launches_[device];
+    const LaunchCounts& shed = counters.shed[device];
+    database_.run(sql::add_launch_counts, device, stored.kernels, stored.graphs, shed.kernels.load(),
+                  shed.graphs.load());
+  }
+  new_launches_.clear();
+
+  if (!context_.detail_until) {
+    std::uint64_t size = 0;
+    database_.query(sql::select_database_size).next(size);
+    if (size >= max_size_) context_.detail_until = last_event_;
+  }
+  database_.run(sql::update_progress, position_, std::max(last_alive_, last_event_), counters.lost.load(),
+                context_.detail_until);
+}
+
+template <class T>
+void Writer::book(const T& event, Order order) {
+  last_event_ = std::max(last_event_, event.time);
+  ledger_.apply(event, order);
+}
+
+void Writer::dispatch(const Event& event, Order order) {
+  switch (event.type) {
+    case EventType::text:
+      return store(event.as<event::Text>());
+    case EventType::module: {
+      const auto module = event.as<event::Module>();
+      return database_.run(sql::insert_module, module.id, module.path, module.build_id, module.load_address);
+    }
+    case EventType::stack_node:
+      return store(event.as<event::StackNode>());
+    case EventType::device:
+      return store(event.as<event::Device>());
+    case EventType::pool: {
+      const auto pool = event.as<event::Pool>();
+      return database_.run(sql::upsert_pool, pool.id, context_.gpu_key(pool.device), pool.kind, pool.time,
+                           pool.reserved_bytes);
+    }
+    case EventType::notice: {
+      const auto notice = event.as<event::Notice>();
+      return database_.run(sql::insert_notice_by_id, notice.time, notice.is_gap, notice.message);
+    }
+    case EventType::allocation:
+      return book(event.as<event::Allocation>(), order);
+    case EventType::free_begun:
+      return book(event.as<event::FreeBegun>(), order);
+    case EventType::free_ended:
+      return book(event.as<event::FreeEnded>(), order);
+    case EventType::retain:
+      return ledger_.apply(event.as<event::Retain>(), order);
+    case EventType::mapping:
+      return book(event.as<event::Mapping>(), order);
+    case EventType::context_ended:
+      return book(event.as<event::ContextEnded>(), order);
+    case EventType::failure:
+      return store(event.as<event::Failure>(), order);
+    case EventType::launch:
+      return store(event.as<event::Launch>(), order);
+    case EventType::kernel_time:
+      return store(event.as<event::KernelTime>());
+  }
+  store_notice(database_, "its ring held events of an unknown type", true);
+}
+
+void Writer::load_gpu_keys() {
+  DeviceId device = 0;
+  std::int64_t key = 0;
+  for (Rows rows = database_.query(sql::select_gpu_keys); rows.next(device, key);)
+    context_.gpu_keys[device] = key;
+}
+
+void Writer::store(const event::Text& text) {
+  const std::size_t length = std::min<std::size_t>(text.length, text.bytes.size());
+  database_.run(sql::append_text, text.id, std::string_view(text.bytes.data(), length));
+}
+
+void Writer::store(const event::StackNode& node) {
+  context_.pcs[node.id] = node.pc;
+  database_.run(sql::insert_stack_node, node.id, node.parent, node.module, node.offset, node.pc);
+}
+
+void Writer::store(const event::Device& device) {
+  database_.run(sql::insert_gpu, device.uuid, device.name, device.capacity);
+  database_.run(sql::insert_process_gpu, device.id, device.uuid);
+  load_gpu_keys();
+}
+
+void Writer::store(const event::Failure& failure, Order order) {
+  last_event_ = std::max(last_event_, failure.time);
+  std::optional<std::uint64_t> free_bytes;
+  if (failure.device_free_bytes != event::Failure::unknown) free_bytes = failure.device_free_bytes;
+  database_.run(sql::insert_failure, context_.gpu_key(failure.device), failure.time, failure.kind,
+                failure.bytes, free_bytes, failure.api, failure.error, failure.stack, failure.thread, order);
+}
+
+void Writer::store(const event::Launch& launch, Order order) {
+  last_event_ = std::max(last_event_, launch.time);
+  Launches& counts = new_launches_[launch.device];
+  ++(launch.graph != 0 ? counts.graphs : counts.kernels);
+  if (context_.detail_until) return;
+  const event::Shape& shape = launch.shape;
+  database_.run(sql::insert_launch, context_.gpu_key(launch.device), launch.time, launch.name, launch.graph,
+                shape.grid_x, shape.grid_y, shape.grid_z, shape.block_x, shape.block_y, shape.block_z,
+                launch.shared_bytes, launch.context, launch.stream, launch.thread, launch.correlation, order);
+}
+
+void Writer::store(const event::KernelTime& kernel) {
+  if (context_.detail_until) return;
+  const event::Shape& shape = kernel.shape;
+  database_.run(sql::insert_kernel_time, kernel.start, kernel.end, kernel.device, kernel.context,
+                kernel.stream, shape.grid_x, shape.grid_y, shape.grid_z, shape.block_x, shape.block_y,
+                shape.block_z, kernel.correlation, kernel.name, context_.gpu_key(kernel.device));
+}
+
+}  // namespace memtally
