@@ -1,0 +1,89 @@
+#include "inject/calls/call.hpp"
+
+#include "inject/host/threads.hpp"
+#include "schema/process.hpp"
+
+namespace memtally {
+
+CUstream Call::spelled_out(CUstream stream) const {
+  return stream == nullptr && name_.ends_with("_ptsz") ? CU_STREAM_PER_THREAD : stream;
+}
+
+Place Call::place(CUstream stream) const {
+  return succeeded() ? recorder_.devices.of_stream(data_.context, spelled_out(stream)) : place();
+}
+
+bool Call::is_captured(CUstream stream) const {
+  stream = spelled_out(stream);
+  if (stream == nullptr || stream == CU_STREAM_LEGACY) return false;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return recorder_.driver.is_capturing(stream, &status) == CUDA_SUCCESS &&
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+void Call::granted(const Request& request, std::uint64_t key, StackId stack) const {
+  // A request for nothing succeeds with a null pointer.
+  if (key == 0) return;
+  event::Allocation allocation{.time = now(),
+                               .key = key,
+                               .bytes = request.bytes,
+                               .thread = thread_id(),
+                               .stack = stack,
+                               .api = recorder_.names.id(name_),
+                               .stream = request.place.stream,
+                               .context = request.place.context,
+                               .pool = request.pool,
+                               .device = request.place.device,
+                               .kind = request.kind,
+                               .space = request.space};
+  allocation.flags = request.flags & 0xFU;
+  recorder_.ring.push(allocation);
+}
+
+void Call::refused(const Request& request) const {
+  const char* error = nullptr;
+  recorder_.driver.error_name(result(), &error);
+  event::Failure failure{.time = now(),
+                         .bytes = request.bytes,
+                         .thread = thread_id(),
+                         .stack = recorder_.stacks.capture(),
+                         .api = recorder_.names.id(name_),
+                         .error = recorder_.names.id(error),
+                         .device = request.place.device,
+                         .kind = request.kind};
+  // The driver tells only about the current context's GPU.
+  std::size_t free = 0;
+  std::size_t total = 0;
+  if (result() == CUDA_ERROR_OUT_OF_MEMORY && request.place.device == place().device &&
+      recorder_.driver.memory_info(&free, &total) == CUDA_SUCCESS) {
+    failure.device_free_bytes = free;
+  }
+  recorder_.ring.push(failure);
+}
+
+void Call::launched(event::Launch launch, const Place& where) const {
+  launch.time = now();
+  launch.thread = thread_id();
+  launch.stream = where.stream;
+  launch.context = where.context;
+  launch.device = where.device;
+  launch.correlation = data_.correlationId;
+  recorder_.ring.push(launch);
+}
+
+void Call::send_free_begun(Space space, std::uint64_t key, std::uint64_t length) const {
+  // cudaFree(0) is how programs start CUDA.
+  if (key == 0) return;
+  recorder_.ring.push(event::FreeBegun{.time = now(),
+                                       .key = key,
+                                       .length = length,
+                                       .thread = thread_id(),
+                                       .stack = recorder_.stacks.capture_caller(),
+                                       .space = space});
+}
+
+void Call::settle_free(bool freed) const {
+  recorder_.ring.push(event::FreeEnded{.time = now(), .thread = thread_id(), .succeeded = freed ? 1U : 0U});
+}
+
+}  // namespace memtally

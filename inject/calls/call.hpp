@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cupti.h>
+
+#include <span>
+
+#include "inject/recorder.hpp"
+
+namespace memtally {
+
+/// What an allocating call asked for.
+struct Request {
+  MemoryKind kind = MemoryKind::device;
+  std::uint64_t bytes = 0;
+  Place place{};
+  Space space = Space::pointer;
+  std::uint8_t flags = 0;
+  std::uint32_t pool = 0;
+
+  /// The same request for memory that lies there. Memory on no GPU stays filed under the caller's.
+  [[nodiscard]] Request in(const Residence& residence) const {
+    Request moved = *this;
+    moved.kind = residence.kind;
+    if (residence.device != no_device) moved.place.device = residence.device;
+    return moved;
+  }
+};
+
+/// One driver call, seen at its entry or its exit, with the steps that decoders share.
+class Call {
+ public:
+  Call(Recorder& recorder, const CUpti_CallbackData& data, std::string_view name)
+      : recorder_(recorder), data_(data), name_(name) {}
+
+  [[nodiscard]] Recorder& recorder() const { return recorder_; }
+  [[nodiscard]] const CUpti_CallbackData& data() const { return data_; }
+  template <class Params>
+  [[nodiscard]] const Params& params() const {
+    return *static_cast<const Params*>(data_.functionParams);
+  }
+  /// At the exit only.
+  [[nodiscard]] CUresult result() const { return *static_cast<const CUresult*>(data_.functionReturnValue); }
+  [[nodiscard]] bool succeeded() const { return result() == CUDA_SUCCESS; }
+
+  /// The current context.
+  [[nodiscard]] Place place() const { return recorder_.devices.of_context(data_.context); }
+  /// For a call that failed, whose stream may be no stream at all, the current context.
+  [[nodiscard]] Place place(CUstream stream) const;
+  /// Whether work given to a valid stream goes into a graph, and does not run.
+  [[nodiscard]] bool is_captured(CUstream stream) const;
+
+  /// At the exit: records the block at `*key`, or the refusal.
+  template <class Key>
+  void allocated(const Request& request, const Key* key) const {
+    succeeded() ? granted(request, key_value(*key), recorder_.stacks.capture()) : refused(request);
+  }
+  void granted(const Request& request, std::uint64_t key, StackId stack) const;
+  void refused(const Request& request) const;
+
+  /// Fills in who, when and where, and records the launch.
+  void launched(event::Launch launch, const Place& where) const;
+
+  /// At the entry.
+  template <class Key>
+  void begin_free(Space space, Key key, std::uint64_t length = 1) const {
+    send_free_begun(space, key_value(key), length);
+  }
+  /// At the exit of the same call.
+  void settle_free(bool freed) const;
+  static void end_free(const Call& call) { call.settle_free(call.succeeded()); }
+
+ private:
+  static std::uint64_t key_value(std::uint64_t key) { return key; }
+  static std::uint64_t key_value(const void* key) { return address_of(key); }
+  void send_free_begun(Space space, std::uint64_t key, std::uint64_t length) const;
+  /// In the _ptsz form of a call, the null stream is the thread's own.
+  [[nodiscard]] CUstream spelled_out(CUstream stream) const;
+
+  Recorder& recorder_;
+  const CUpti_CallbackData& data_;
+  std::string_view name_;
+};
+
+/// A row of the table that maps driver calls to decoders. Either decoder may be null.
+struct CallDecoder {
+  using Decode = void (*)(const Call&);
+
+  CUpti_CallbackId id;
+  std::string_view name;
+  Decode at_entry;
+  Decode at_exit;
+};
+
+// The parameters of a _ptsz form are laid out as those of the plain one.
+#define MEMTALLY_CALL(name, at_entry, at_exit) \
+  CallDecoder { CUPTI_DRIVER_TRACE_CBID_##name, #name, at_entry, at_exit }
+
+std::span<const CallDecoder> pointer_calls();
+std::span<const CallDecoder> array_calls();
+std::span<const CallDecoder> pool_calls();
+std::span<const CallDecoder> handle_calls();
+std::span<const CallDecoder> launch_calls();
+std::span<const CallDecoder> graph_calls();
+
+}  // namespace memtally

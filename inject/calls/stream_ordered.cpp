@@ -1,0 +1,74 @@
+// Stream-ordered allocations. They belong to their pool, and outlive any context.
+#include <array>
+
+#include "inject/calls/call.hpp"
+
+namespace memtally {
+namespace {
+
+void allocate(const Call& call, const CUdeviceptr* pointer, std::uint64_t bytes, CUmemoryPool handle,
+              CUstream stream) {
+  // During a capture this only adds a node, which counts at each launch of its graph.
+  if (call.succeeded() && (*pointer == 0 || call.is_captured(stream))) return;
+
+  Recorder& recorder = call.recorder();
+  if (call.succeeded() && handle == nullptr) {
+    recorder.driver.pointer_attribute(&handle, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, *pointer);
+  }
+  const Pools::Pool* pool = call.succeeded() && handle != nullptr ? &recorder.pools.granted(handle, *pointer)
+                                                                  : recorder.pools.find(handle);
+
+  const Request request{.bytes = bytes, .place = call.place(stream), .pool = pool != nullptr ? pool->id : 0};
+  call.allocated(pool != nullptr ? request.in(pool->residence) : request, pointer);
+}
+
+void allocate_from_current_pool(const Call& call) {
+  const auto& params = call.params<cuMemAllocAsync_params>();
+  allocate(call, params.dptr, params.bytesize, nullptr, params.hStream);
+}
+
+void allocate_from_pool(const Call& call) {
+  const auto& params = call.params<cuMemAllocFromPoolAsync_params>();
+  allocate(call, params.dptr, params.bytesize, params.pool, params.hStream);
+}
+
+void begin_free(const Call& call) {
+  call.begin_free(Space::pointer, call.params<cuMemFreeAsync_params>().dptr);
+}
+
+// A captured free only adds a node, so the pending free is called off. The stream is asked at the exit, when
+// it is known to be one.
+void end_free(const Call& call) {
+  call.settle_free(call.succeeded() && !call.is_captured(call.params<cuMemFreeAsync_params>().hStream));
+}
+
+void create_pool(const Call& call) {
+  const auto& params = call.params<cuMemPoolCreate_params>();
+  if (call.succeeded()) call.recorder().pools.created(*params.pool, *params.poolProps);
+}
+
+void import_pointer(const Call& call) {
+  if (!call.succeeded()) return;
+  Recorder& recorder = call.recorder();
+  const CUdeviceptr* pointer = call.params<cuMemPoolImportPointer_params>().ptr_out;
+  Request request{.place = call.place(), .flags = event::Allocation::imported};
+  recorder.driver.pointer_attribute(&request.bytes, CU_POINTER_ATTRIBUTE_RANGE_SIZE, *pointer);
+  call.allocated(request.in(residence_of(recorder.driver, recorder.devices, *pointer)), pointer);
+}
+
+constexpr std::array table{
+    MEMTALLY_CALL(cuMemAllocAsync, nullptr, allocate_from_current_pool),
+    MEMTALLY_CALL(cuMemAllocAsync_ptsz, nullptr, allocate_from_current_pool),
+    MEMTALLY_CALL(cuMemAllocFromPoolAsync, nullptr, allocate_from_pool),
+    MEMTALLY_CALL(cuMemAllocFromPoolAsync_ptsz, nullptr, allocate_from_pool),
+    MEMTALLY_CALL(cuMemFreeAsync, begin_free, end_free),
+    MEMTALLY_CALL(cuMemFreeAsync_ptsz, begin_free, end_free),
+    MEMTALLY_CALL(cuMemPoolCreate, nullptr, create_pool),
+    MEMTALLY_CALL(cuMemPoolImportPointer, nullptr, import_pointer),
+};
+
+}  // namespace
+
+std::span<const CallDecoder> pool_calls() { return table; }
+
+}  // namespace memtally

@@ -1,0 +1,151 @@
+#include "inject/cupti/guest.hpp"
+
+#include <algorithm>
+
+#include "inject/host/redirect.hpp"
+#include "inject/log.hpp"
+
+namespace memtally {
+namespace {
+
+Guest* instance = nullptr;
+
+/// The guest's frames cannot pass an exception of ours.
+void yield_quietly(Activity& activity) noexcept {
+  try {
+    activity.yield();
+  } catch (const std::exception& error) {
+    log::warn(error.what());
+  }
+}
+
+}  // namespace
+
+Guest::Guest(const Cupti& cupti, CUpti_SubscriberHandle handle, const std::vector<CallbackKey>& ours,
+             Activity& activity)
+    : cupti_(cupti), handle_(handle), ours_(ours), activity_(activity) {
+  instance = this;
+  // The second form of subscribing only adds a last argument, with a name to show in errors.
+  const std::array<Redirection, 12> redirections{{{"cuptiSubscribe", subscribe},
+                                                  {"cuptiSubscribe_v2", subscribe},
+                                                  {"cuptiUnsubscribe", unsubscribe},
+                                                  {"cuptiEnableCallback", enable_callback},
+                                                  {"cuptiEnableDomain", enable_domain},
+                                                  {"cuptiEnableAllDomains", enable_all_domains},
+                                                  {"cuptiGetCallbackState", callback_state},
+                                                  {"cuptiActivityRegisterCallbacks", register_buffers},
+                                                  {"cuptiActivityRegisterTimestampCallback", register_clock},
+                                                  {"cuptiActivityEnable", enable_activity},
+                                                  {"cuptiActivityDisable", disable_activity},
+                                                  {"cuptiFinalize", finalize}}};
+  if (!redirect_exports_of(reinterpret_cast<const void*>(cupti.subscribe), redirections)) {
+    log::warn("CUPTI cannot be shared here, so a profiler inside the program will see no GPU activity");
+  }
+}
+
+void Guest::forward(CallbackKey key, const void* data) const {
+  if (!fits(key) || !wanted_[key.domain][key.id].load(std::memory_order_relaxed)) return;
+  if (const CUpti_CallbackFunc callback = callback_) callback(callback_data_, key.domain, key.id, data);
+}
+
+bool Guest::is_guests(CUpti_SubscriberHandle handle) const {
+  return subscribed_ && static_cast<const void*>(handle) == this;
+}
+
+CUptiResult Guest::set_wanted(CallbackKey key, bool wanted) {
+  if (!fits(key)) return CUPTI_ERROR_INVALID_PARAMETER;
+  const bool is_ours = std::ranges::count(ours_, key) != 0;
+  const CUptiResult result =
+      is_ours ? CUPTI_SUCCESS : cupti_.enable_callback(wanted ? 1 : 0, handle_, key.domain, key.id);
+  wanted_[key.domain][key.id] = wanted && result == CUPTI_SUCCESS;
+  return result;
+}
+
+CUptiResult Guest::subscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void* data) {
+  if (handle == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
+  if (instance->subscribed_.exchange(true)) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  instance->callback_data_ = data;
+  instance->callback_ = callback;
+  *handle = reinterpret_cast<CUpti_SubscriberHandle>(instance);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult Guest::unsubscribe(CUpti_SubscriberHandle handle) {
+  if (!instance->is_guests(handle)) return CUPTI_ERROR_INVALID_PARAMETER;
+  enable_all_domains(0, handle);
+  instance->callback_ = nullptr;
+  instance->subscribed_ = false;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult Guest::enable_callback(std::uint32_t enable, CUpti_SubscriberHandle handle,
+                                   CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  return instance->is_guests(handle) ? instance->set_wanted({domain, id}, enable != 0)
+                                     : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult Guest::enable_domain(std::uint32_t enable, CUpti_SubscriberHandle handle,
+                                 CUpti_CallbackDomain domain) {
+  if (!instance->is_guests(handle) || !fits({domain, 0})) return CUPTI_ERROR_INVALID_PARAMETER;
+  auto& wanted = instance->wanted_[domain];
+  if (enable != 0) {
+    const CUptiResult result = instance->cupti_.enable_domain(1, instance->handle_, domain);
+    if (result == CUPTI_SUCCESS) std::ranges::fill(wanted, true);
+    return result;
+  }
+  // One by one, so that ours are never off.
+  for (CUpti_CallbackId id = 0; id < most_callbacks; ++id) {
+    if (wanted[id]) instance->set_wanted({domain, id}, false);
+  }
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult Guest::enable_all_domains(std::uint32_t enable, CUpti_SubscriberHandle handle) {
+  if (!instance->is_guests(handle)) return CUPTI_ERROR_INVALID_PARAMETER;
+  for (std::size_t domain = CUPTI_CB_DOMAIN_DRIVER_API; domain < most_domains; ++domain) {
+    enable_domain(enable, handle, static_cast<CUpti_CallbackDomain>(domain));
+  }
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult Guest::callback_state(std::uint32_t* enabled, CUpti_SubscriberHandle handle,
+                                  CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  if (enabled == nullptr || !instance->is_guests(handle) || !fits({domain, id}))
+    return CUPTI_ERROR_INVALID_PARAMETER;
+  *enabled = instance->wanted_[domain][id] ? 1 : 0;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult Guest::register_buffers(CUpti_BuffersCallbackRequestFunc request,
+                                    CUpti_BuffersCallbackCompleteFunc complete) {
+  yield_quietly(instance->activity_);
+  return instance->cupti_.register_buffers(request, complete);
+}
+
+CUptiResult Guest::register_clock(CUpti_TimestampCallbackFunc clock) {
+  yield_quietly(instance->activity_);
+  return instance->cupti_.register_clock(clock);
+}
+
+CUptiResult Guest::enable_activity(CUpti_ActivityKind kind) {
+  yield_quietly(instance->activity_);
+  const CUptiResult result = instance->cupti_.enable_activity(kind);
+  if (result == CUPTI_SUCCESS && kind < most_activity_kinds) instance->activity_kinds_[kind] = true;
+  return result;
+}
+
+CUptiResult Guest::disable_activity(CUpti_ActivityKind kind) {
+  yield_quietly(instance->activity_);
+  if (kind < most_activity_kinds) instance->activity_kinds_[kind] = false;
+  return instance->cupti_.disable_activity(kind);
+}
+
+CUptiResult Guest::finalize() {
+  for (std::size_t kind = 0; kind < most_activity_kinds; ++kind) {
+    if (instance->activity_kinds_[kind]) disable_activity(static_cast<CUpti_ActivityKind>(kind));
+  }
+  unsubscribe(reinterpret_cast<CUpti_SubscriberHandle>(instance));
+  return CUPTI_SUCCESS;
+}
+
+}  // namespace memtally

@@ -1,0 +1,138 @@
+#include "inject/cupti/subscriber.hpp"
+
+#include <array>
+
+#include "inject/host/threads.hpp"
+#include "inject/log.hpp"
+#include "schema/error.hpp"
+#include "schema/process.hpp"
+
+namespace memtally {
+namespace {
+
+constexpr std::array<CUpti_CallbackId, 5> resource_callbacks{
+    CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+    CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+    CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING};
+
+// CUPTI_CBID_STATE_FATAL_ERROR, which early CUDA 12 lacks. CUPTI shuts itself down after one.
+constexpr CallbackKey fatal_error{static_cast<CUpti_CallbackDomain>(6), 1};
+
+}  // namespace
+
+Subscriber::Subscriber(Recorder& recorder, bool kernel_times) : recorder_(recorder) {
+  const Cupti& cupti = recorder.cupti;
+  const CUptiResult result = cupti.subscribe(&handle_, on_callback, this);
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    throw Error(
+        "another tool (a profiler, a debugger or compute-sanitizer) was using CUPTI first. Run without it");
+  }
+  if (result != CUPTI_SUCCESS) {
+    throw Error(cupti.path + " (version " + std::to_string(cupti.version) +
+                ") does not work with this driver (CUDA " + cuda_version_text(recorder.driver.version) +
+                "): " + cupti.explain(result) + ". Set MEMTALLY_CUPTI to one that matches it");
+  }
+  try {
+    enable_callbacks();
+    activity_.emplace(recorder, kernel_times);
+    guest_.emplace(cupti, handle_, enabled_, *activity_);
+  } catch (...) {
+    cupti.unsubscribe(handle_);
+    throw;
+  }
+  ready_ = true;
+}
+
+void Subscriber::enable_callbacks() {
+  for (const auto table :
+       {pointer_calls(), array_calls(), pool_calls(), handle_calls(), launch_calls(), graph_calls()}) {
+    for (const CallDecoder& decoder : table) {
+      decoders_.resize(std::max<std::size_t>(decoders_.size(), decoder.id + 1));
+      decoders_[decoder.id] = &decoder;
+      enabled_.push_back({CUPTI_CB_DOMAIN_DRIVER_API, decoder.id});
+    }
+  }
+  for (const CUpti_CallbackId id : resource_callbacks) enabled_.push_back({CUPTI_CB_DOMAIN_RESOURCE, id});
+
+  const Cupti& cupti = recorder_.cupti;
+  for (const auto& [domain, id] : enabled_) {
+    const CUptiResult result = cupti.enable_callback(1, handle_, domain, id);
+    if (result != CUPTI_SUCCESS)
+      throw Error("CUPTI refuses callback " + std::to_string(id) + ": " + cupti.explain(result));
+  }
+  if (cupti.enable_callback(1, handle_, fatal_error.domain, fatal_error.id) == CUPTI_SUCCESS)
+    enabled_.push_back(fatal_error);
+}
+
+void Subscriber::check_subscription() {
+  std::uint32_t enabled = 0;
+  if (stopped_) return;
+  recorder_.cupti.callback_state(&enabled, handle_, enabled_.front().domain, enabled_.front().id);
+  if (enabled == 0) stop("another tool in the program shut CUPTI down");
+}
+
+void Subscriber::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  auto& subscriber = *static_cast<Subscriber*>(self);
+  if (!subscriber.ready_) return;
+  if (!subscriber.stopped_ && !is_forked_child()) {
+    const HostThreadGuard guard;
+    try {
+      subscriber.decode(domain, id, data);
+    } catch (const std::exception& error) {
+      subscriber.stop(error.what());
+    }
+  }
+  subscriber.guest_->forward({domain, id}, data);
+}
+
+void Subscriber::decode(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) decode_call(id, *static_cast<const CUpti_CallbackData*>(data));
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) decode_resource(id, *static_cast<const CUpti_ResourceData*>(data));
+  if (CallbackKey{domain, id} == fatal_error) stop("CUPTI reported a fatal error");
+}
+
+void Subscriber::decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  const CallDecoder* decoder = id < decoders_.size() ? decoders_[id] : nullptr;
+  if (decoder == nullptr) return;
+  const CallDecoder::Decode step =
+      data.callbackSite == CUPTI_API_ENTER ? decoder->at_entry : decoder->at_exit;
+  if (step != nullptr) step(Call(recorder_, data, decoder->name));
+}
+
+void Subscriber::decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
+  Devices& devices = recorder_.devices;
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+    devices.forget_context(data.context);
+    devices.of_context(data.context);
+  } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+    // The driver frees all that the context owns without a word. Its static variables must be in by then.
+    activity_->flush();
+    recorder_.ring.push(event::ContextEnded{.time = now(),
+                                            .context = devices.of_context(data.context).context,
+                                            .stack = recorder_.stacks.capture_caller()});
+    devices.forget_context(data.context);
+  } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+    activity_->module_loaded(devices.of_context(data.context));
+  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED ||
+             id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING) {
+    const auto& graph = *static_cast<const CUpti_GraphData*>(data.resourceDescriptor);
+    if (graph.nodeType != CU_GRAPH_NODE_TYPE_MEM_ALLOC && graph.nodeType != CU_GRAPH_NODE_TYPE_MEM_FREE)
+      return;
+    if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
+      recorder_.graphs.memory_node_created(graph.node, recorder_.stacks.capture());
+    } else {
+      recorder_.graphs.node_destroyed(graph.node);
+    }
+  }
+}
+
+void Subscriber::stop(const std::string& reason) noexcept {
+  if (stopped_.exchange(true)) return;
+  try {
+    recorder_.names.note_gap("recording stopped early: " + reason);
+  } catch (const std::exception&) {
+    recorder_.ring.count_lost(1);
+  }
+}
+
+}  // namespace memtally

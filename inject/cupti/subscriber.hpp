@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+#include <vector>
+
+#include "inject/calls/call.hpp"
+#include "inject/cupti/activity.hpp"
+#include "inject/cupti/guest.hpp"
+
+namespace memtally {
+
+/// The process's one CUPTI subscription. It hands each callback to its decoder, and to a guest that wants it.
+/// No exception leaves a callback: a fault stops the recording, and the program goes on.
+class Subscriber {
+ public:
+  /// Throws, with the likely cause, if CUPTI refuses.
+  Subscriber(Recorder& recorder, bool kernel_times);
+
+  [[nodiscard]] Activity& activity() { return *activity_; }
+  /// Notes a gap if someone has torn CUPTI down behind our back.
+  void check_subscription();
+
+ private:
+  static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                   const void* data);
+
+  void enable_callbacks();
+  void decode(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
+  void decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
+  void decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
+  void stop(const std::string& reason) noexcept;
+
+  Recorder& recorder_;
+  CUpti_SubscriberHandle handle_ = nullptr;
+  std::vector<const CallDecoder*> decoders_;  ///< By callback id.
+  std::vector<CallbackKey> enabled_;
+  std::optional<Activity> activity_;
+  std::optional<Guest> guest_;
+  std::atomic<bool> ready_{false};
+  std::atomic<bool> stopped_{false};
+};
+
+}  // namespace memtally

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cuda.h>
+
+namespace memtally {
+
+/// The queries that we make of the driver, found at run time. None synchronises or creates a context.
+struct Driver {
+  /// Uses the libcuda that is loaded already; throws if there is none, or it is too old.
+  Driver();
+
+  /// As 1000 * major + 10 * minor.
+  int version = 0;
+
+  decltype(&cuGetErrorName) error_name = nullptr;
+  decltype(&cuDeviceGetName) device_name = nullptr;
+  decltype(&cuDeviceGetUuid_v2) device_uuid = nullptr;
+  decltype(&cuDeviceTotalMem_v2) device_capacity = nullptr;
+  decltype(&cuMemGetInfo_v2) memory_info = nullptr;
+  decltype(&cuMemGetAddressRange_v2) address_range = nullptr;
+  decltype(&cuPointerGetAttribute) pointer_attribute = nullptr;
+  decltype(&cuMemGetAllocationPropertiesFromHandle) handle_properties = nullptr;
+  decltype(&cuMemPoolGetAttribute) pool_attribute = nullptr;
+  decltype(&cuStreamIsCapturing) is_capturing = nullptr;
+  decltype(&cuStreamGetCtx) stream_context = nullptr;
+  decltype(&cuThreadExchangeStreamCaptureMode) exchange_capture_mode = nullptr;
+  decltype(&cuGraphGetNodes) graph_nodes = nullptr;
+  decltype(&cuGraphNodeGetType) node_type = nullptr;
+  decltype(&cuGraphChildGraphNodeGetGraph) child_graph = nullptr;
+  decltype(&cuGraphMemAllocNodeGetParams) allocation_node = nullptr;
+  decltype(&cuGraphMemFreeNodeGetParams) free_node = nullptr;
+  CUresult (*graph_edges)(CUgraph, CUgraphNode*, CUgraphNode*, size_t*) = nullptr;
+  /// Null before CUDA 12.3. The other refuses graphs whose edges carry data.
+  CUresult (*graph_edges_with_data)(CUgraph, CUgraphNode*, CUgraphNode*, void*, size_t*) = nullptr;
+};
+
+}  // namespace memtally

@@ -1,0 +1,71 @@
+// The shared objects of the host process.
+#pragma once
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "schema/file.hpp"
+
+namespace memtally {
+
+struct LoadedModule {
+  std::string path;  ///< As the loader has it: empty for the program, and maybe relative.
+  std::uintptr_t bias = 0;
+  std::uintptr_t begin = 0;
+  std::uintptr_t end = 0;
+  std::string build_id;
+
+  [[nodiscard]] bool contains(std::uintptr_t address) const { return address >= begin && address < end; }
+  [[nodiscard]] std::string file_name() const { return Path(path).filename(); }
+  /// Right also after the program has changed its directory.
+  [[nodiscard]] std::string absolute_path() const;
+};
+
+/// How often modules have come and gone. Cheap, though it takes the loader's lock.
+struct LoaderCounts {
+  std::uint64_t loads = 0;
+  std::uint64_t unloads = 0;
+
+  bool operator==(const LoaderCounts&) const = default;
+};
+
+LoaderCounts loader_counts();
+std::vector<LoadedModule> loaded_modules();
+/// Where libmemtally.so is.
+Path own_path();
+
+inline std::span<const ElfW(Phdr)> segments_of(const dl_phdr_info& module) {
+  return {module.dlpi_phdr, module.dlpi_phnum};
+}
+
+/// Calls `visit` with each module, under the loader's lock. It must not throw.
+template <class Visit>
+void for_each_module(Visit visit) {
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, std::size_t, void* data) {
+        (*static_cast<Visit*>(data))(*module);
+        return 0;
+      },
+      &visit);
+}
+
+template <class T>
+T* at_address(std::uintptr_t address) {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr): ELF and CUDA speak in integers.
+}
+
+inline std::uintptr_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+/// Looks a function up; false, and null, when the library lacks it.
+template <class Function>
+bool bind_function(Function*& function, void* library, const char* name) {
+  function = reinterpret_cast<Function*>(dlsym(library, name));
+  return function != nullptr;
+}
+
+}  // namespace memtally

@@ -1,0 +1,25 @@
+// Changes which function a name leads to, in modules that are already loaded.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace memtally {
+
+struct Redirection {
+  template <class Function>
+  Redirection(std::string_view symbol, Function* replacement)
+      : name(symbol), to(reinterpret_cast<void*>(replacement)) {}
+
+  std::string_view name;
+  void* to;
+};
+
+/// Redirects what the module that holds `inside` imports. False if one of its slots could not be written.
+bool redirect_imports_of(const void* inside, std::span<const Redirection> redirections);
+
+/// Redirects every use of these exports of the module that holds `inside`: the import slots of all other
+/// modules, and the module's own symbol table, which is where dlsym and modules loaded later will look.
+bool redirect_exports_of(const void* inside, std::span<const Redirection> redirections);
+
+}  // namespace memtally

@@ -1,0 +1,93 @@
+#include "inject/host/threads.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "schema/error.hpp"
+#include "schema/file.hpp"
+
+namespace memtally {
+namespace {
+
+using Work = std::function<void()>;
+
+// Spelled out for the sake of old headers. The number is the same on every processor.
+constexpr long close_range_call = 436;
+constexpr unsigned close_range_unshare = 2;
+
+// The host may have made the default small, and SQLite needs more.
+constexpr std::size_t stack_bytes = std::size_t{8} << 20U;
+
+// Written only while the child has one thread.
+bool forked = false;
+
+/// For kernels before 5.9.
+bool unshare_and_close_each() {
+  const Path listing = "/proc/self/task/" + std::to_string(thread_id()) + "/fd";
+  if (!name_is_taken(listing) || ::unshare(CLONE_FILES) != 0) return false;
+  std::vector<int> copies;
+  for (const auto& entry : std::filesystem::directory_iterator(listing)) {
+    copies.push_back(std::stoi(entry.path().filename()));
+  }
+  for (const int fd : copies) ::close(fd);
+  return true;
+}
+
+}  // namespace
+
+void start_thread(const char* name, Work work) {
+  auto task = std::make_unique<Work>([name, body = std::move(work)] {
+    pthread_setname_np(pthread_self(), name);
+    body();
+  });
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  pthread_attr_setstacksize(&attributes, stack_bytes);
+
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_t thread{};
+  const int error = pthread_create(
+      &thread, &attributes,
+      [](void* data) -> void* {
+        (*std::unique_ptr<Work>(static_cast<Work*>(data)))();
+        return nullptr;
+      },
+      task.get());
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  pthread_attr_destroy(&attributes);
+
+  if (error != 0) throw_errno("cannot start a thread", error);
+  [[maybe_unused]] const Work* owned_by_the_thread = task.release();
+}
+
+bool use_private_descriptors() {
+  if (::syscall(close_range_call, 0U, ~0U, close_range_unshare) != 0 && !unshare_and_close_each())
+    return false;
+  // Whatever the C library prints from this thread must not land in a recording.
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) ::open("/dev/null", O_RDWR);
+  return true;
+}
+
+void watch_for_forks() {
+  pthread_atfork(nullptr, nullptr, [] { forked = true; });
+}
+
+bool is_forked_child() { return forked; }
+
+std::uint32_t thread_id() {
+  thread_local const auto id = static_cast<std::uint32_t>(::syscall(SYS_gettid));
+  return id;
+}
+
+}  // namespace memtally

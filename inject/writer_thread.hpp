@@ -1,0 +1,63 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "schema/file.hpp"
+#include "schema/ring_file.hpp"
+#include "schema/sqlite.hpp"
+#include "schema/writer.hpp"
+
+namespace memtally {
+
+struct OutputOptions {
+  Path wanted;  ///< Absolute. Another name is taken if this one is in use.
+  std::uint64_t max_size = 0;
+  std::uint64_t ring_size = 0;
+};
+
+/// The thread that makes this process's files and drains the ring into them. It has descriptors of its own,
+/// so it calls neither CUDA nor the log. The object is never destroyed.
+class WriterThread {
+ public:
+  /// Returns once the files exist; throws if they cannot be made.
+  static WriterThread& start(OutputOptions options, ProcessIdentity process);
+
+  [[nodiscard]] Ring& ring() const { return ring_file_->ring(); }
+  [[nodiscard]] const Path& path() const { return path_; }
+
+  /// Why the thread gave up, the first time that it is asked.
+  std::optional<std::string> take_fault();
+  /// Finishes the recording as one file. It waits a bounded time; what is left then stays in the ring.
+  void finish(int exit_status);
+
+ private:
+  enum class State { starting, writing, finishing, done };
+
+  WriterThread(OutputOptions options, ProcessIdentity process)
+      : options_(std::move(options)), process_(std::move(process)) {}
+
+  void run() noexcept;
+  void create_files(bool private_descriptors);
+  bool try_name(const Path& path, bool private_descriptors);
+  void write_until_exit(Writer& writer);
+  void check_descriptors() const;
+  void enter(State state);
+  bool wait_while(State state, std::chrono::milliseconds patience);
+
+  const OutputOptions options_;
+  const ProcessIdentity process_;
+  Path path_;
+  std::unique_ptr<RingFile> ring_file_;
+  std::unique_ptr<Database> database_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  State state_ = State::starting;
+  std::optional<std::string> fault_;
+};
+
+}  // namespace memtally
