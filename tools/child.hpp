@@ -1,0 +1,53 @@
+// Runs the user's program as if memtally were not in between.
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "schema/error.hpp"
+#include "schema/writer.hpp"
+
+namespace memtally {
+
+using Variables = std::map<std::string, std::string>;
+
+class CannotStart : public Error {
+ public:
+  CannotStart(const std::string& program, int code);
+
+  /// As a shell gives it: 127 when the program is not found, else 126.
+  int exit_status;
+};
+
+/// A program that shares our streams, terminal and process group.
+class Child {
+ public:
+  /// Starts `command` with `variables` added to the environment.
+  Child(const std::vector<std::string>& command, const Variables& variables);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  /// Passes on the signals that we are sent until the program ends. After signal N, the status is 128+N.
+  Ending wait();
+
+ private:
+  void restore_signals() const;
+
+  pid_t pid_ = -1;
+  sigset_t watched_{};
+  sigset_t mask_before_{};
+  struct sigaction child_action_before_ {};
+};
+
+/// Where the library is that belongs to this command.
+Path library_path();
+/// The variables that make the driver load it.
+Variables injection_variables(const Path& output_pattern);
+
+}  // namespace memtally

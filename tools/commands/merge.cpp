@@ -1,0 +1,13 @@
+#include "tools/commands/commands.hpp"
+#include "tools/output.hpp"
+
+namespace memtally {
+
+int merge_command(const MergeOptions& options) {
+  check_output(options.output, options.force);
+  std::vector<Input> inputs = open_inputs(options.files);
+  merge_inputs(inputs, options.output, options.force);
+  return 0;
+}
+
+}  // namespace memtally

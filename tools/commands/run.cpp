@@ -1,0 +1,107 @@
+#include <unistd.h>
+
+#include "schema/format.hpp"
+#include "schema/settings.hpp"
+#include "tools/child.hpp"
+#include "tools/commands/commands.hpp"
+#include "tools/parts.hpp"
+#include "tools/render/text_report.hpp"
+
+namespace memtally {
+namespace {
+
+constexpr const char* likely_reasons = R"(  Likely reasons:
+  - the program ended before its first CUDA call, or fell back to the CPU
+  - there is no GPU or NVIDIA driver here (try nvidia-smi), or CUDA_VISIBLE_DEVICES hides it
+  - the work ran where CUDA_INJECTION64_PATH did not follow: under sudo, in a container, on another node
+  - another tool, such as nsys or compute-sanitizer, put its own injection in memtally's place
+  - memtally could not start in the program, and said why above
+)";
+
+/// Under `mpirun memtally run -o app.db`, each rank needs a name of its own.
+Path output_for(const RunOptions& options) {
+  const ProcessIdentity us = identify_this_process();
+  if (options.output.empty()) return "memtally." + std::to_string(us.pid) + ".db";
+  Path path = expand_output_pattern(options.output, us);
+  const auto has = [&](const char* field) { return options.output.find(field) != std::string::npos; };
+  if (us.rank && is_one_of_several_ranks() && !has("%r") && !has("%p") && path.has_filename()) {
+    path.replace_filename(path.stem().string() + ".rank" + std::to_string(*us.rank) +
+                          path.extension().string());
+  }
+  return path;
+}
+
+void apply_variables(RunOptions& options) {
+  if (options.output.empty()) options.output = environment("MEMTALLY_OUTPUT");
+  options.force |= environment_flag("MEMTALLY_FORCE");
+  options.quiet |= environment_flag("MEMTALLY_QUIET");
+
+  const char* source = options.max_size.empty() ? "MEMTALLY_MAX_SIZE: " : "--max-size: ";
+  if (options.max_size.empty()) options.max_size = environment("MEMTALLY_MAX_SIZE");
+  try {
+    if (!options.max_size.empty()) parse_size(options.max_size);
+  } catch (const Error& error) {
+    throw Error(source + std::string(error.what()));
+  }
+}
+
+Variables variables_for(const RunOptions& options, const Parts& parts) {
+  Variables variables = injection_variables(parts.pattern());
+  if (options.kernel_times) variables["MEMTALLY_KERNEL_TIMES"] = "1";
+  if (!options.max_size.empty()) variables["MEMTALLY_MAX_SIZE"] = options.max_size;
+  for (const char* name : {"CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"}) {
+    const std::string rival = environment(name);
+    if (!rival.empty() && Path(rival).filename() != "libmemtally.so") {
+      tell(std::string(name) + " names " + rival +
+           "; memtally takes its place for this run, so that tool will see nothing");
+    }
+  }
+  return variables;
+}
+
+void save_and_summarise(Parts& parts, const Path& output, pid_t child, const Ending& ending, bool quiet) {
+  if (!parts.gather(child, ending)) {
+    tell("no process used CUDA, so nothing was recorded.");
+    if (!quiet) write_all(STDERR_FILENO, likely_reasons);
+    return;
+  }
+  if (quiet) return;
+  const Style style(STDERR_FILENO);
+  const JobSummary job = summarise(open_inputs({output}), {});
+  write_all(STDERR_FILENO, "\n" + render_text(job, default_top, style) + "\n");
+  tell("saved as " + output.string());
+}
+
+}  // namespace
+
+int run_command(RunOptions options) {
+  apply_variables(options);
+  const Path output = output_for(options);
+  Parts parts(output, options.force);
+
+  pid_t pid = 0;
+  Ending ending;
+  try {
+    Child child(options.command, variables_for(options, parts));
+    // Only now, so that a mistyped command costs nothing; and now, so that it is never taken for this run's.
+    if (options.force) remove_recording(output);
+    pid = child.pid();
+    ending = child.wait();
+  } catch (const CannotStart& error) {
+    tell(error.what());
+    return error.exit_status;
+  }
+
+  // Whatever goes wrong from here on, the exit status is the program's.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    save_and_summarise(parts, output, pid, ending, options.quiet);
+  } catch (const std::exception& error) {
+    tell(error.what());
+    if (!name_is_taken(output)) tell("what was recorded is kept in " + parts_folder(output).string());
+  }
+  return ending.status.value_or(0);
+}
+
+}  // namespace memtally

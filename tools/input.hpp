@@ -1,0 +1,41 @@
+// The recordings that a command was given.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "schema/recovery.hpp"
+
+namespace memtally {
+
+class NameResolver;
+
+/// One file, settled and with its frames named. Every error from it starts with the file's name.
+class Input {
+ public:
+  Input(const Path& path, NameResolver& resolver);
+
+  [[nodiscard]] const Path& name() const { return name_; }
+  [[nodiscard]] const SettledRecording& recording() const { return *recording_; }
+
+  void read(const std::function<void(Database&)>& reader) const;
+  void edit(const std::function<void(Database&)>& change);
+  /// Runs `work`, and puts the file's name before the message of any error.
+  void blame(const std::function<void()>& work) const;
+
+ private:
+  Path name_;
+  std::unique_ptr<SettledRecording> recording_;
+};
+
+/// Where `memtally run` keeps each process's file until the job ends.
+inline Path parts_folder(const Path& output) { return with_suffix(output, ".parts"); }
+
+/// The recordings in a folder, and in the parts folders within it, sorted by name.
+std::vector<Path> recordings_in(const Path& folder);
+/// Opens files and folders of files. A file that a killed `memtally run` never made stands for its parts.
+std::vector<Input> open_inputs(const std::vector<std::string>& arguments);
+
+}  // namespace memtally

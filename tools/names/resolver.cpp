@@ -1,0 +1,56 @@
+#include "tools/names/resolver.hpp"
+
+#include <sys/stat.h>
+
+#include <cstdlib>
+
+#include "tools/names/function_name.hpp"
+#include "tools/names/module_file.hpp"
+
+namespace memtally {
+namespace {
+
+// Each open module holds a descriptor or two.
+constexpr std::size_t most_open_files = 200;
+
+bool is_the_recorded_file(const UnresolvedModule& module, const ModuleFile& file, const struct stat& status) {
+  if (!module.build_id.empty()) return module.build_id == file.build_id();
+  const auto& changed = status.st_mtim;
+  return static_cast<Time>(changed.tv_sec) * 1'000'000'000 + static_cast<Time>(changed.tv_nsec) <=
+         module.recorded;
+}
+
+}  // namespace
+
+NameResolver::NameResolver() {
+  // With this set, as it is on some distributions, libdw would ask a server about every library.
+  ::unsetenv("DEBUGINFOD_URLS");
+}
+
+NameResolver::~NameResolver() = default;
+
+std::vector<ResolvedModule> NameResolver::resolve(const std::vector<UnresolvedModule>& modules) {
+  std::vector<ResolvedModule> resolved;
+  for (const UnresolvedModule& module : modules) {
+    struct stat status {};
+    if (::stat(module.path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+    if (files_.size() >= most_open_files) files_.clear();
+    auto& file = files_[module.path];
+    if (!file) file = std::make_unique<ModuleFile>(module.path);
+    if (!file->is_open() || !is_the_recorded_file(module, *file, status)) continue;
+
+    ResolvedModule& names = resolved.emplace_back(ResolvedModule{.id = module.id});
+    for (const std::uint64_t offset : module.offsets) {
+      // A frame holds the address to return to; the call is just before it.
+      std::vector<Symbol> symbols = file->symbols_at(offset - 1);
+      for (Symbol& symbol : symbols) {
+        symbol.is_cuda = is_cuda_runtime(symbol);
+        symbol.function = readable_function_name(symbol.function);
+      }
+      names.addresses.push_back({offset, std::move(symbols)});
+    }
+  }
+  return resolved;
+}
+
+}  // namespace memtally

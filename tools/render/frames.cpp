@@ -1,0 +1,94 @@
+#include "tools/render/frames.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "schema/text.hpp"
+
+namespace memtally {
+namespace {
+
+constexpr std::size_t most_lines = 3;
+constexpr std::size_t longest_function = 70;
+
+std::string file_name(const std::string& path) { return Path(path).filename(); }
+
+template <class... Prefixes>
+bool starts_with_any(const std::string& text, Prefixes... prefixes) {
+  return (text.starts_with(prefixes) || ...);
+}
+
+bool is_library_module(const std::string& path) {
+  const std::string name = file_name(path);
+  return path.empty() || starts_with_any(path, "/lib", "/usr/lib", "/usr/local/cuda") ||
+         path.find("-packages/") != std::string::npos ||
+         starts_with_any(name, "python", "libpython", "libstdc++", "libgomp", "libcublas", "libcudnn",
+                         "libcufft", "libcurand", "libcusolver", "libcusparse", "libnccl", "libffi") ||
+         path.find("/lib-dynload/") != std::string::npos;
+}
+
+bool is_users(const Frame& frame) {
+  const std::string function = short_function_name(frame.function);
+  return !is_library_module(frame.module) &&
+         !starts_with_any(frame.file, "/usr/include", "/usr/local/cuda") &&
+         !starts_with_any(function, "std::", "thrust::", "cub::", "__gnu_cxx::") && function != "_start";
+}
+
+std::string describe(const Frame& frame) {
+  const std::string function = short_function_name(frame.function);
+  const std::string module = frame.module.empty() ? "unknown code" : file_name(frame.module);
+  if (!frame.file.empty()) {
+    return fmt::format("{}:{}{}{}", file_name(frame.file), frame.line, function.empty() ? "" : " in ",
+                       function);
+  }
+  return function.empty() ? fmt::format("{}+{:#x}", module, frame.offset)
+                          : fmt::format("{} ({})", function, module);
+}
+
+}  // namespace
+
+Location locate(const Stack& stack) {
+  if (stack.empty()) return {{"no stack"}, ""};
+  const auto first_of_users = std::ranges::find_if(stack, is_users);
+  const bool has_users = first_of_users != stack.end();
+
+  Location location;
+  for (const Frame& frame : stack) {
+    const bool wanted = has_users ? is_users(frame) : !frame.function.empty() || &frame == &stack.front();
+    if (wanted && location.lines.size() < most_lines) location.lines.push_back(printable(describe(frame)));
+  }
+  if (has_users && first_of_users->module != stack.front().module && !stack.front().module.empty()) {
+    location.lines.front() += ", through " + printable(file_name(stack.front().module));
+  }
+  if (has_users && first_of_users->file.empty()) {
+    location.lacks_debug_information = printable(file_name(first_of_users->module));
+  }
+  return location;
+}
+
+std::string short_function_name(const std::string& function) {
+  std::string name;
+  int templates = 0;
+  int brackets = 0;
+  for (const char letter : function) {
+    const bool is_operator =
+        name.find("operator", name.size() - std::min<std::size_t>(name.size(), 10)) != std::string::npos;
+    if (letter == '<' && (templates > 0 || !is_operator)) {
+      ++templates;
+    } else if (templates > 0) {
+      if (letter == '>') --templates;
+    } else if (letter == ' ' && brackets == 0 && !is_operator && !name.ends_with(')')) {
+      name.clear();  // What came before was the return type.
+    } else {
+      brackets += letter == '(' ? 1 : letter == ')' ? -1 : 0;
+      name += letter;
+    }
+  }
+  if (name.size() <= longest_function) return name;
+  std::size_t cut = name.size() - longest_function + 3;
+  while (cut < name.size() && (static_cast<unsigned char>(name[cut]) & 0xC0U) == 0x80) ++cut;
+  return "..." + name.substr(cut);
+}
+
+}  // namespace memtally

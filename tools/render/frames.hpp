@@ -1,0 +1,24 @@
+// Picks, from a whole stack, the few lines that its owner will recognise.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schema/reader.hpp"
+
+namespace memtally {
+
+struct Location {
+  /// Innermost first, safe for a terminal, and never empty.
+  std::vector<std::string> lines;
+  /// The program or library of the user's that has no line numbers, if the first line is in one.
+  std::string lacks_debug_information;
+};
+
+/// The user's own innermost frames or, where there are none, the innermost frames that have names.
+Location locate(const Stack& stack);
+
+/// Without template arguments and return type, and cut to fit a line.
+std::string short_function_name(const std::string& function);
+
+}  // namespace memtally

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace memtally {
+
+/// Emphasis that turns into colour on a terminal, and into nothing elsewhere.
+class Style {
+ public:
+  Style() = default;
+  /// Colours if the descriptor is a terminal, NO_COLOR is empty and TERM is not "dumb".
+  explicit Style(int fd);
+
+  [[nodiscard]] std::string strong(std::string_view text) const { return paint("1", text); }
+  [[nodiscard]] std::string faint(std::string_view text) const { return paint("2", text); }
+  [[nodiscard]] std::string bad(std::string_view text) const { return paint("1;31", text); }
+  [[nodiscard]] std::string good(std::string_view text) const { return paint("32", text); }
+  [[nodiscard]] std::string warning(std::string_view text) const { return paint("33", text); }
+  [[nodiscard]] std::string chart(std::string_view text) const { return paint("36", text); }
+
+ private:
+  [[nodiscard]] std::string paint(std::string_view code, std::string_view text) const;
+
+  bool colour_ = false;
+};
+
+/// One line on stderr, as "memtally: message", made safe for a terminal.
+void tell(std::string_view message);
+/// Throws if the text cannot be written.
+void print_result(std::string_view text);
+
+}  // namespace memtally

@@ -1,0 +1,118 @@
+#include "tools/render/text_report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "schema/text.hpp"
+#include "tools/render/text_process.hpp"
+#include "tools/render/units.hpp"
+
+namespace memtally {
+namespace {
+
+std::string verdict_on_recording(const JobSummary& job, const Style& style) {
+  if (job.complete()) {
+    const bool running = std::ranges::any_of(
+        job.processes, [](const ProcessSummary& process) { return process.record.ended == Ended::running; });
+    return style.good(running ? "Recording complete so far." : "Recording complete.");
+  }
+  if (job.lost_events() == 0) return style.bad("Recording INCOMPLETE.");
+  return style.bad(fmt::format("Recording INCOMPLETE: {} lost.", counted(job.lost_events(), "event")));
+}
+
+/// A warning that many processes share is given once.
+std::string warnings(const JobSummary& job, const Style& style) {
+  std::vector<std::string> in_order;
+  std::map<std::string, std::vector<std::int64_t>> pids;
+  for (const ProcessSummary& process : job.processes) {
+    std::vector<NoticeRecord> all = process.warnings;
+    if (const auto until = process.record.detail_until) {
+      all.push_back(
+          {fmt::format("the size limit was reached at {}: from then on, launches and freed blocks have "
+                       "no rows, though all figures here still count them",
+                       human_duration(process.since_start(*until)))});
+    }
+    for (const NoticeRecord& warning : all) {
+      if (pids[warning.message].empty()) in_order.push_back(warning.message);
+      pids[warning.message].push_back(process.record.identity.pid);
+    }
+  }
+  std::string text;
+  for (const std::string& message : in_order) {
+    const auto& who = pids[message];
+    std::string scope =
+        who.size() == 1 ? fmt::format(" (pid {})", who.front()) : " (" + counted(who.size(), "process") + ")";
+    if (job.processes.size() == 1) scope.clear();
+    text += style.warning("Warning" + scope + ": " + printable(message) + ".") + "\n";
+  }
+  return text;
+}
+
+std::string detail(const ProcessSummary& process, std::size_t top, const Style& style) {
+  std::string text = process_detail(process, top, style);
+  if (!text.empty()) return text;
+  return process.complete() ? "\nIt started CUDA, but took no memory and launched nothing.\n"
+                            : "\nIts memory use is unknown.\n";
+}
+
+std::string process_table(const JobSummary& job, const Style& style) {
+  const std::string& first_host = job.processes.front().record.identity.host;
+  const bool many_hosts = std::ranges::any_of(job.processes, [&](const ProcessSummary& process) {
+    return process.record.identity.host != first_host;
+  });
+
+  constexpr const char* layout = "{:>9}{:>6}  {:<20}{:>4}{:>12}{:>12}  {}";
+  std::string text =
+      "\n" + style.faint(fmt::format(layout, "pid", "rank", "program", "GPU", "peak", "total", "ending")) +
+      "\n";
+  for (const ProcessSummary& process : job.processes) {
+    const ProcessIdentity& who = process.record.identity;
+    const auto add_row = [&](const std::string& gpu, const std::string& peak, const std::string& total) {
+      text += fmt::format(layout, who.pid, who.rank ? std::to_string(*who.rank) : "-", printable(who.program),
+                          gpu, peak, total, process_ending(process));
+      text += (many_hosts ? " on " + printable(who.host) : "") +
+              (process.complete() ? "\n" : style.bad(" (incomplete)") + "\n");
+    };
+    const char* nothing = process.complete() ? "none" : "unknown";
+    if (process.devices.empty()) add_row("-", nothing, nothing);
+    for (const DeviceSummary& device : process.devices) {
+      add_row(std::to_string(device.record.id), human_bytes(device.allocated.peak_bytes),
+              human_bytes(device.allocated.total.bytes));
+    }
+  }
+  return text;
+}
+
+std::string gpu_table(const JobSummary& job, const Style& style) {
+  constexpr std::size_t short_uuid = 12;
+  std::string text = job.gpus.empty() ? "" : "\n" + style.strong("Peak of all processes together") + "\n";
+  for (const GpuSummary& gpu : job.gpus) {
+    text += fmt::format("  {}{} of {} on {} ({}), {}\n", gpu.estimated ? "at most " : "",
+                        human_bytes(gpu.peak_bytes), human_bytes(gpu.capacity), printable(gpu.name),
+                        printable(gpu.uuid.substr(0, short_uuid)), counted(gpu.processes, "process"));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string render_text(const JobSummary& job, std::size_t top, const Style& style) {
+  const ProcessSummary& worst = job.worst_process();
+  const std::string story = fmt::format("{} {} {} and {}.", style.strong(process_title(worst)),
+                                        worst.record.ended == Ended::running ? "has run" : "ran",
+                                        human_duration(worst.duration()), process_ending(worst));
+  const std::string verdict = " " + verdict_on_recording(job, style) + "\n" + warnings(job, style);
+  if (job.processes.size() == 1) return story + verdict + detail(worst, top, style);
+
+  const auto starved = static_cast<std::uint64_t>(std::ranges::count_if(
+      job.processes, [](const ProcessSummary& process) { return process.fatal_failure() != nullptr; }));
+  return style.strong(counted(job.processes.size(), "process")) + " used CUDA" +
+         (starved != 0 ? fmt::format(", and {} ended out of memory.", starved) : ".") + verdict +
+         process_table(job, style) + gpu_table(job, style) + "\n" + story +
+         (starved != 0 ? "" : " It had the highest peak.") + style.faint(" See another with --pid.") + "\n" +
+         detail(worst, top, style);
+}
+
+}  // namespace memtally
