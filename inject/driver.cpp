@@ -24,7 +24,7 @@ Driver::Driver() {
   need(device_capacity, "cuDeviceTotalMem_v2");
   need(memory_info, "cuMemGetInfo_v2");
   need(address_range, "cuMemGetAddressRange_v2");
-  need(pointer_attribute, "cuPointerGetAttribute");
+  need(pointer_attributes, "cuPointerGetAttributes");
   need(handle_properties, "cuMemGetAllocationPropertiesFromHandle");
   need(pool_attribute, "cuMemPoolGetAttribute");
   need(is_capturing, "cuStreamIsCapturing");

@@ -9,6 +9,15 @@ struct Driver {
   /// Uses the libcuda that is loaded already; throws if there is none, or it is too old.
   Driver();
 
+  /// `fallback` for what is no pointer. Unlike the single query, this one is then no error in the driver's
+  /// log.
+  template <class T>
+  [[nodiscard]] T attribute_of(CUdeviceptr pointer, CUpointer_attribute attribute, T fallback = {}) const {
+    void* value = &fallback;
+    pointer_attributes(1, &attribute, &value, pointer);
+    return fallback;
+  }
+
   /// As 1000 * major + 10 * minor.
   int version = 0;
 
@@ -18,7 +27,7 @@ struct Driver {
   decltype(&cuDeviceTotalMem_v2) device_capacity = nullptr;
   decltype(&cuMemGetInfo_v2) memory_info = nullptr;
   decltype(&cuMemGetAddressRange_v2) address_range = nullptr;
-  decltype(&cuPointerGetAttribute) pointer_attribute = nullptr;
+  decltype(&cuPointerGetAttributes) pointer_attributes = nullptr;
   decltype(&cuMemGetAllocationPropertiesFromHandle) handle_properties = nullptr;
   decltype(&cuMemPoolGetAttribute) pool_attribute = nullptr;
   decltype(&cuStreamIsCapturing) is_capturing = nullptr;

@@ -31,7 +31,7 @@ void shielded(const char* consequence, Work work) noexcept {
   }
 }
 
-bool is_preloaded() { return environment("LD_PRELOAD").find("libmemtally") != std::string::npos; }
+bool is_preloaded() { return names_memtally(environment("LD_PRELOAD")); }
 
 Session& start_session() {
   session = new Session(first_folder != nullptr ? first_folder : "/");
@@ -41,7 +41,7 @@ Session& start_session() {
 /// We were preloaded and CUDA was loaded, but the driver was told to inject another tool.
 void note_displacement() {
   const std::string rival = environment(injection_variable);
-  if (rival.empty() || rival.find("libmemtally") != std::string::npos || !is_preloaded()) return;
+  if (rival.empty() || names_memtally(rival) || !is_preloaded()) return;
   if (dlopen(rival.c_str(), RTLD_LAZY | RTLD_NOLOAD) == nullptr &&
       dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) == nullptr)
     return;

@@ -2,17 +2,22 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace memtally {
+namespace {
 
-void Graphs::memory_node_created(CUgraphNode node, StackId stack) {
+thread_local CUgraphNode latest_node = nullptr;
+
+}  // namespace
+
+void Graphs::node_created(CUgraphNode node) { latest_node = node; }
+
+void Graphs::node_captured(StackId stack) { node_added(std::exchange(latest_node, nullptr), stack); }
+
+void Graphs::node_added(CUgraphNode node, StackId stack) {
   const std::scoped_lock lock(mutex_);
   stacks_[node] = stack;
-}
-
-void Graphs::node_destroyed(CUgraphNode node) {
-  const std::scoped_lock lock(mutex_);
-  stacks_.erase(node);
 }
 
 StackId Graphs::stack_of(CUgraphNode node) {

@@ -30,8 +30,11 @@ class Graphs {
  public:
   Graphs(const Driver& driver, Devices& devices) : driver_(driver), devices_(devices) {}
 
-  void memory_node_created(CUgraphNode node, StackId stack);
-  void node_destroyed(CUgraphNode node);
+  /// A captured call does not return its node, but CUPTI announces it meanwhile, on the same thread.
+  static void node_created(CUgraphNode node);
+  /// Notes where the memory node comes from that this thread has just captured, or added by hand.
+  void node_captured(StackId stack);
+  void node_added(CUgraphNode node, StackId stack);
 
   /// False if the graph could not be read.
   bool instantiated(CUgraphExec exec, CUgraph graph, std::uint64_t flags);

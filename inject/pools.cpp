@@ -19,15 +19,12 @@ Residence residence_of(Devices& devices, CUmemAllocationType type, const CUmemLo
 }
 
 Residence residence_of(const Driver& driver, Devices& devices, CUdeviceptr pointer) {
-  unsigned managed = 0;
-  unsigned type = CU_MEMORYTYPE_DEVICE;
-  int ordinal = -1;
-  driver.pointer_attribute(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, pointer);
-  driver.pointer_attribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pointer);
-  driver.pointer_attribute(&ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, pointer);
-  if (managed != 0) return {MemoryKind::managed, no_device};
-  if (type == CU_MEMORYTYPE_HOST) return {MemoryKind::pinned, no_device};
-  return {MemoryKind::device, devices.by_ordinal(ordinal)};
+  if (driver.attribute_of<unsigned>(pointer, CU_POINTER_ATTRIBUTE_IS_MANAGED) != 0)
+    return {MemoryKind::managed};
+  if (driver.attribute_of<unsigned>(pointer, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) == CU_MEMORYTYPE_HOST)
+    return {MemoryKind::pinned};
+  return {MemoryKind::device,
+          devices.by_ordinal(driver.attribute_of(pointer, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, -1))};
 }
 
 void Pools::created(CUmemoryPool handle, const CUmemPoolProps& properties) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "inject/cupti/activity.hpp"
 #include "inject/cupti/cupti.hpp"
 #include "inject/devices.hpp"
 #include "inject/driver.hpp"
@@ -22,6 +23,7 @@ struct Recorder {
   Devices devices{driver, cupti, ring, names};
   Pools pools{driver, devices, ring};
   Graphs graphs{driver, devices};
+  Activity activity{driver, cupti, ring, names, devices};
 };
 
 }  // namespace memtally

@@ -75,7 +75,7 @@ void Session::do_chores() noexcept {
     lock.unlock();
     std::call_once(relaxed, recorder_->driver.exchange_capture_mode, &mode);
     subscriber_->check_subscription();
-    subscriber_->activity().flush();
+    recorder_->activity.flush();
     recorder_->stacks.notice_unloads();
     report_writer_fault();
     lock.lock();
@@ -97,7 +97,7 @@ void Session::begin_exit() {
   if (!changed_.wait_for(lock, chore_patience, [&] { return chores_ == Chores::stopped; })) return;
   lock.unlock();
   subscriber_->check_subscription();
-  subscriber_->activity().flush(true);
+  recorder_->activity.flush(true);
 }
 
 void Session::finish(int exit_status) {

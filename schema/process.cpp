@@ -16,6 +16,7 @@
 namespace memtally {
 namespace {
 
+constexpr std::uint64_t millisecond = 1'000'000;
 constexpr std::uint64_t second = 1'000'000'000;
 constexpr std::size_t longest_command = 16384;
 
@@ -89,6 +90,7 @@ Time now() {
 
 ProcessIdentity identify_this_process() {
   const auto arguments = split(read_file("/proc/self/cmdline", longest_command), '\0');
+  now();  // The first reading is slow, and would fall between the next two.
   const std::uint64_t age = process_age();
   const Time time = now();
   return {.recording_id = random_id(),
@@ -97,7 +99,8 @@ ProcessIdentity identify_this_process() {
           .rank = launcher_rank(),
           .program = program_name(arguments),
           .command = shell_quoted(arguments),
-          .start = time - age,
+          // Whole milliseconds, so that processes from one clock tick get one start.
+          .start = (time - age) / millisecond * millisecond,
           .recording_start = time};
 }
 

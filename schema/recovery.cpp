@@ -64,10 +64,10 @@ void store_tail(Database& database, Tail& tail, bool running) {
 
 }  // namespace
 
-ScratchFolder::ScratchFolder() {
-  const std::string parent = environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR");
-  std::string name = parent + "/memtally-XXXXXX";
-  if (::mkdtemp(name.data()) == nullptr) throw_errno("cannot make a temporary folder in " + parent);
+ScratchFolder::ScratchFolder(Path parent) {
+  if (parent.empty()) parent = environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR");
+  std::string name = parent / "memtally-XXXXXX";
+  if (::mkdtemp(name.data()) == nullptr) throw_errno("cannot write in " + parent.string());
   path_ = name;
 }
 
@@ -125,7 +125,7 @@ bool SettledRecording::can_write_in_place() const {
 
 void SettledRecording::move_to_copy() {
   if (is_copy()) return;
-  const Path original = std::exchange(path_, scratch_.emplace().path() / "copy.db");
+  const Path original = std::exchange(path_, scratch_.emplace(Path()).path() / "copy.db");
   if (running_ && has_reliable_locks(original)) {
     if (!Descriptor(path_, O_WRONLY | O_CREAT)) throw_errno("cannot create " + path_.string());
     Database source(original, Database::Access::read);

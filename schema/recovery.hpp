@@ -8,10 +8,11 @@
 
 namespace memtally {
 
-/// A new folder under the system's temporary one, removed with all that it holds.
+/// A new folder, removed with all that it holds.
 class ScratchFolder {
  public:
-  ScratchFolder();
+  /// By default under TMPDIR.
+  explicit ScratchFolder(Path parent = {});
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder();

@@ -64,6 +64,8 @@ std::string expand_output_pattern(std::string_view pattern, const ProcessIdentit
       path += std::to_string(process.pid);
     } else if (field == "%h") {
       path += process.host;
+    } else if (field == "%i") {
+      path += process.recording_id.substr(0, 8);
     } else if (field == "%r") {
       path += std::to_string(process.rank.value_or(0));
     } else {

@@ -19,7 +19,14 @@ std::uint64_t parse_size(std::string_view text);
 /// Whether a variable is set to something other than 0, false, no or off.
 bool environment_flag(const char* name);
 
-/// Replaces %p with the pid, %h with the host, %r with the rank (0 without a launcher) and %% with %.
+/// Whether a variable's value names this library, from whichever installation.
+inline bool names_memtally(std::string_view value) {
+  return value.find("libmemtally") != std::string_view::npos;
+}
+
+/// Replaces %p with the pid, %h with the host, %r with the rank (0 without a launcher), %i with a random id
+/// and
+/// %% with %.
 std::string expand_output_pattern(std::string_view pattern, const ProcessIdentity& process);
 /// A pattern that expands to exactly `text`.
 std::string escape_output_pattern(std::string_view text);

@@ -59,7 +59,7 @@ void add_run(CLI::App& app, RunOptions& options) {
                   "Past this size per process, keep figures but no more rows [1GiB]")
       ->type_name("SIZE");
   run->add_option("PROGRAM", options.command, "The program and its arguments, after --")->type_name("");
-  run->positionals_at_end()->footer(run_footer);
+  run->footer(run_footer);
 }
 
 void add_report(CLI::App& app, ReportOptions& options) {
@@ -84,6 +84,23 @@ void add_merge(CLI::App& app, MergeOptions& options) {
   merge->add_flag("--force", options.force, "Replace it if it exists");
 }
 
+/// Cuts off the program of `run`, which starts after -- or at the first word that is no option. The parser
+/// must never see its arguments, since it would give a meaning to some, such as [a,b] and ++.
+std::vector<std::string> take_program(std::vector<std::string>& arguments, const CLI::App& run) {
+  if (arguments.empty() || arguments.front() != run.get_name()) return {};
+  auto word = arguments.begin() + 1;
+  for (; word != arguments.end() && word->starts_with('-') && *word != "--"; ++word) {
+    // The last letter of -qo may be the one that takes a value.
+    const bool is_cluster = !word->starts_with("--") && word->find_first_not_of("-q") + 1 == word->size();
+    const CLI::Option* option = run.get_option_no_throw(is_cluster ? std::string{'-', word->back()} : *word);
+    if (option != nullptr && option->get_items_expected_max() != 0 && word + 1 != arguments.end()) ++word;
+  }
+  std::vector<std::string> program(word != arguments.end() && *word == "--" ? word + 1 : word,
+                                   arguments.end());
+  arguments.erase(word, arguments.end());
+  return program;
+}
+
 int dispatch(std::vector<std::string> arguments) {
   CLI::App app(overview, "memtally");
   app.set_version_flag("--version", "memtally " MEMTALLY_VERSION, "Print the version and exit");
@@ -95,14 +112,9 @@ int dispatch(std::vector<std::string> arguments) {
   add_run(app, run);
   add_report(app, report);
   add_merge(app, merge);
+  app.add_subcommand("doctor", "Check the driver, GPUs, CUPTI and settings, and make a test recording");
 
-  // The parser never sees the program's arguments: it would give a meaning to some, such as [a,b] and ++.
-  std::vector<std::string> command;
-  const auto divider = std::find(arguments.begin(), arguments.end(), "--");
-  if (!arguments.empty() && arguments.front() == "run" && divider != arguments.end()) {
-    command.assign(divider + 1, arguments.end());
-    arguments.erase(divider, arguments.end());
-  }
+  run.command = take_program(arguments, *app.get_subcommand("run"));
   try {
     std::reverse(arguments.begin(), arguments.end());
     app.parse(arguments);
@@ -116,14 +128,12 @@ int dispatch(std::vector<std::string> arguments) {
 
   if (app.got_subcommand("report")) return report_command(report);
   if (app.got_subcommand("merge")) return merge_command(merge);
+  if (app.got_subcommand("doctor")) return doctor_command();
   if (!app.got_subcommand("run")) {
     std::cerr << app.help();
     return exit_bad_input;
   }
-  if (!run.command.empty())
-    throw Error("put -- before the program, as in: memtally run -o app.db -- " + run.command.front());
-  if (command.empty()) throw Error("name a program to run, as in: memtally run -o app.db -- ./app");
-  run.command = command;
+  if (run.command.empty()) throw Error("name a program to run, as in: memtally run -o app.db -- ./app");
   return run_command(run);
 }
 

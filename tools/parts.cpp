@@ -90,7 +90,7 @@ void Parts::clear_earlier_run() const {
 }
 
 Path Parts::pattern() const {
-  return escape_output_pattern(std::filesystem::absolute(folder_).string()) + "/%h.%p.db";
+  return escape_output_pattern(std::filesystem::absolute(folder_).string()) + "/%h.%p.%i.db";
 }
 
 bool Parts::gather(pid_t child, const Ending& ending) {

@@ -89,11 +89,16 @@ struct CallDecoder {
   std::string_view name;
   Decode at_entry;
   Decode at_exit;
+  bool in_every_cupti = true;
 };
 
 // The parameters of a _ptsz form are laid out as those of the plain one.
 #define MEMTALLY_CALL(name, at_entry, at_exit) \
   CallDecoder { CUPTI_DRIVER_TRACE_CBID_##name, #name, at_entry, at_exit }
+
+// For a call that is newer than CUDA 12.0.
+#define MEMTALLY_LATER_CALL(name, at_entry, at_exit) \
+  CallDecoder { CUPTI_DRIVER_TRACE_CBID_##name, #name, at_entry, at_exit, false }
 
 std::span<const CallDecoder> pointer_calls();
 std::span<const CallDecoder> array_calls();

@@ -29,6 +29,17 @@ void update(const Call& call) {
     note_if_unread(call, call.recorder().graphs.updated(params.hGraphExec, params.hGraph));
 }
 
+template <class Params>
+void add_node(const Call& call) {
+  if (!call.succeeded()) return;
+  const auto& params = call.params<Params>();
+  if constexpr (requires { params.nodeParams->type; }) {
+    const CUgraphNodeType type = params.nodeParams->type;
+    if (type != CU_GRAPH_NODE_TYPE_MEM_ALLOC && type != CU_GRAPH_NODE_TYPE_MEM_FREE) return;
+  }
+  call.recorder().graphs.node_added(*params.phGraphNode, call.recorder().stacks.capture());
+}
+
 // At the entry, since by the exit another thread may have been given the handle.
 void destroy(const Call& call) {
   call.recorder().graphs.destroyed(call.params<cuGraphExecDestroy_params>().hGraphExec);
@@ -57,7 +68,6 @@ void follow_plan(const Call& call, const GraphPlan& plan, const Place& place) {
 void launch(const Call& call) {
   const auto& params = call.params<cuGraphLaunch_params>();
   if (!call.succeeded() && call.result() != CUDA_ERROR_OUT_OF_MEMORY) return;
-  if (call.succeeded() && call.is_captured(params.hStream)) return;
   const auto plan = call.recorder().graphs.plan_of(params.hGraph);
   const Place place = call.place(params.hStream);
   if (!call.succeeded()) {
@@ -69,18 +79,23 @@ void launch(const Call& call) {
   if (!plan->steps.empty()) follow_plan(call, *plan, place);
 }
 
-constexpr std::array table{
-    MEMTALLY_CALL(cuGraphInstantiate, nullptr, instantiate<cuGraphInstantiate_params>),
-    MEMTALLY_CALL(cuGraphInstantiate_v2, nullptr, instantiate<cuGraphInstantiate_v2_params>),
-    MEMTALLY_CALL(cuGraphInstantiateWithFlags, nullptr, instantiate<cuGraphInstantiateWithFlags_params>),
-    MEMTALLY_CALL(cuGraphInstantiateWithParams, nullptr, instantiate<cuGraphInstantiateWithParams_params>),
-    MEMTALLY_CALL(cuGraphInstantiateWithParams_ptsz, nullptr,
-                  instantiate<cuGraphInstantiateWithParams_params>),
-    MEMTALLY_CALL(cuGraphExecUpdate, nullptr, update<cuGraphExecUpdate_params>),
-    MEMTALLY_CALL(cuGraphExecUpdate_v2, nullptr, update<cuGraphExecUpdate_v2_params>),
-    MEMTALLY_CALL(cuGraphExecDestroy, destroy, nullptr),
-    MEMTALLY_CALL(cuGraphLaunch, nullptr, launch),
-    MEMTALLY_CALL(cuGraphLaunch_ptsz, nullptr, launch),
+constexpr std::array table {
+  MEMTALLY_CALL(cuGraphAddMemAllocNode, nullptr, add_node<cuGraphAddMemAllocNode_params>),
+      MEMTALLY_CALL(cuGraphAddMemFreeNode, nullptr, add_node<cuGraphAddMemFreeNode_params>),
+#if CUDA_VERSION >= 12030
+      MEMTALLY_LATER_CALL(cuGraphAddNode, nullptr, add_node<cuGraphAddNode_params>),
+      MEMTALLY_LATER_CALL(cuGraphAddNode_v2, nullptr, add_node<cuGraphAddNode_v2_params>),
+#endif
+      MEMTALLY_CALL(cuGraphInstantiate, nullptr, instantiate<cuGraphInstantiate_params>),
+      MEMTALLY_CALL(cuGraphInstantiate_v2, nullptr, instantiate<cuGraphInstantiate_v2_params>),
+      MEMTALLY_CALL(cuGraphInstantiateWithFlags, nullptr, instantiate<cuGraphInstantiateWithFlags_params>),
+      MEMTALLY_CALL(cuGraphInstantiateWithParams, nullptr, instantiate<cuGraphInstantiateWithParams_params>),
+      MEMTALLY_CALL(cuGraphInstantiateWithParams_ptsz, nullptr,
+                    instantiate<cuGraphInstantiateWithParams_params>),
+      MEMTALLY_CALL(cuGraphExecUpdate, nullptr, update<cuGraphExecUpdate_params>),
+      MEMTALLY_CALL(cuGraphExecUpdate_v2, nullptr, update<cuGraphExecUpdate_v2_params>),
+      MEMTALLY_CALL(cuGraphExecDestroy, destroy, nullptr), MEMTALLY_CALL(cuGraphLaunch, nullptr, launch),
+      MEMTALLY_CALL(cuGraphLaunch_ptsz, nullptr, launch),
 };
 
 }  // namespace

@@ -8,12 +8,14 @@ namespace {
 
 void allocate(const Call& call, const CUdeviceptr* pointer, std::uint64_t bytes, CUmemoryPool handle,
               CUstream stream) {
-  // During a capture this only adds a node, which counts at each launch of its graph.
-  if (call.succeeded() && (*pointer == 0 || call.is_captured(stream))) return;
-
   Recorder& recorder = call.recorder();
+  if (call.succeeded() && *pointer == 0) return;
+  // During a capture this only adds a node, which counts at each launch of its graph.
+  if (call.succeeded() && call.is_captured(stream))
+    return recorder.graphs.node_captured(recorder.stacks.capture());
+
   if (call.succeeded() && handle == nullptr) {
-    recorder.driver.pointer_attribute(&handle, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, *pointer);
+    handle = recorder.driver.attribute_of<CUmemoryPool>(*pointer, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE);
   }
   const Pools::Pool* pool = call.succeeded() && handle != nullptr ? &recorder.pools.granted(handle, *pointer)
                                                                   : recorder.pools.find(handle);
@@ -33,13 +35,17 @@ void allocate_from_pool(const Call& call) {
 }
 
 void begin_free(const Call& call) {
-  call.begin_free(Space::pointer, call.params<cuMemFreeAsync_params>().dptr);
+  const CUdeviceptr pointer = call.params<cuMemFreeAsync_params>().dptr;
+  call.recorder().activity.before_free_in_stream(pointer);
+  call.begin_free(Space::pointer, pointer);
 }
 
 // A captured free only adds a node, so the pending free is called off. The stream is asked at the exit, when
 // it is known to be one.
 void end_free(const Call& call) {
-  call.settle_free(call.succeeded() && !call.is_captured(call.params<cuMemFreeAsync_params>().hStream));
+  const bool captured = call.succeeded() && call.is_captured(call.params<cuMemFreeAsync_params>().hStream);
+  call.settle_free(call.succeeded() && !captured);
+  if (captured) call.recorder().graphs.node_captured(call.recorder().stacks.capture());
 }
 
 void create_pool(const Call& call) {
@@ -52,7 +58,7 @@ void import_pointer(const Call& call) {
   Recorder& recorder = call.recorder();
   const CUdeviceptr* pointer = call.params<cuMemPoolImportPointer_params>().ptr_out;
   Request request{.place = call.place(), .flags = event::Allocation::imported};
-  recorder.driver.pointer_attribute(&request.bytes, CU_POINTER_ATTRIBUTE_RANGE_SIZE, *pointer);
+  request.bytes = recorder.driver.attribute_of<std::size_t>(*pointer, CU_POINTER_ATTRIBUTE_RANGE_SIZE);
   call.allocated(request.in(residence_of(recorder.driver, recorder.devices, *pointer)), pointer);
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <span>
 
-#include "inject/recorder.hpp"
+#include "inject/cupti/static_variables.hpp"
+#include "inject/devices.hpp"
 
 namespace memtally {
 
@@ -12,12 +12,18 @@ namespace memtally {
 /// Records come late and die with the process, so no exact figure rests on them. There is at most one.
 class Activity {
  public:
-  Activity(Recorder& recorder, bool kernel_times);
+  Activity(const Driver& driver, const Cupti& cupti, Ring& ring, Names& names, Devices& devices)
+      : driver_(driver), cupti_(cupti), ring_(ring), names_(names), devices_(devices) {}
 
+  void start(bool kernel_times);
   /// Asks for the records that are complete or, at the exit, for all.
   void flush(bool at_exit = false);
-  /// A record of a static variable names no context, so it is given that of the latest module on its GPU.
-  void module_loaded(const Place& place);
+
+  void module_loaded(std::uint32_t id, CUcontext context);
+  void module_unloading(std::uint32_t id, CUcontext context);
+  /// While it records memory activity, CUPTI 13.0 crashes the program on a cuMemFreeAsync of memory that came
+  /// from no pool, which CUDA allows. So that recording ends before the first such call.
+  void before_free_in_stream(CUdeviceptr pointer);
   /// CUPTI has one set of buffers. Gives them up for good to a profiler inside the program.
   void yield();
 
@@ -26,14 +32,21 @@ class Activity {
   static void CUPTIAPI take_buffer(CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t,
                                    std::size_t used);
 
+  void stop_recording_memory(const char* when);
   void read(std::span<std::uint8_t> records);
   void read_memory(const CUpti_Activity& record, Time offset);
   void read_kernel(const CUpti_Activity& record, Time offset);
 
-  Recorder& recorder_;
-  bool kernel_times_;
-  std::atomic<bool> active_{false};
-  std::array<std::atomic<std::uint32_t>, RingCounters::max_devices> module_contexts_{};
+  const Driver& driver_;
+  const Cupti& cupti_;
+  Ring& ring_;
+  Names& names_;
+  Devices& devices_;
+  StaticVariables statics_{ring_};
+  bool kernel_times_ = false;
+  std::atomic<bool> owns_buffers_{false};
+  std::atomic<bool> records_memory_{false};
+  std::atomic<const char*> why_not_{"while CUPTI refused to record them"};
 };
 
 }  // namespace memtally

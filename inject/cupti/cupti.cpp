@@ -99,7 +99,6 @@ Cupti::Cupti(int driver_version) {
   need(subscribe, "cuptiSubscribe");
   need(unsubscribe, "cuptiUnsubscribe");
   need(enable_callback, "cuptiEnableCallback");
-  need(enable_domain, "cuptiEnableDomain");
   need(callback_state, "cuptiGetCallbackState");
   need(context_id, "cuptiGetContextId");
   need(device_id, "cuptiGetDeviceId");

@@ -22,7 +22,6 @@ struct Cupti {
   decltype(&cuptiSubscribe) subscribe = nullptr;
   decltype(&cuptiUnsubscribe) unsubscribe = nullptr;
   decltype(&cuptiEnableCallback) enable_callback = nullptr;
-  decltype(&cuptiEnableDomain) enable_domain = nullptr;
   decltype(&cuptiGetCallbackState) callback_state = nullptr;
   decltype(&cuptiGetContextId) context_id = nullptr;
   decltype(&cuptiGetDeviceId) device_id = nullptr;

@@ -87,17 +87,15 @@ CUptiResult Guest::enable_callback(std::uint32_t enable, CUpti_SubscriberHandle 
 CUptiResult Guest::enable_domain(std::uint32_t enable, CUpti_SubscriberHandle handle,
                                  CUpti_CallbackDomain domain) {
   if (!instance->is_guests(handle) || !fits({domain, 0})) return CUPTI_ERROR_INVALID_PARAMETER;
-  auto& wanted = instance->wanted_[domain];
-  if (enable != 0) {
-    const CUptiResult result = instance->cupti_.enable_domain(1, instance->handle_, domain);
-    if (result == CUPTI_SUCCESS) std::ranges::fill(wanted, true);
-    return result;
+  // One by one. Disabling the whole domain would disable ours, and CUPTI will not enable it twice without
+  // that.
+  bool any_exists = enable == 0;
+  for (CUpti_CallbackId id = 1; id < most_callbacks; ++id) {
+    if (enable != 0 || instance->wanted_[domain][id]) {
+      any_exists |= instance->set_wanted({domain, id}, enable != 0) == CUPTI_SUCCESS;
+    }
   }
-  // One by one, so that ours are never off.
-  for (CUpti_CallbackId id = 0; id < most_callbacks; ++id) {
-    if (wanted[id]) instance->set_wanted({domain, id}, false);
-  }
-  return CUPTI_SUCCESS;
+  return any_exists ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 CUptiResult Guest::enable_all_domains(std::uint32_t enable, CUpti_SubscriberHandle handle) {

@@ -13,10 +13,16 @@ namespace {
 constexpr std::array<CUpti_CallbackId, 5> resource_callbacks{
     CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
     CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
-    CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING};
+    CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING};
 
 // CUPTI_CBID_STATE_FATAL_ERROR, which early CUDA 12 lacks. CUPTI shuts itself down after one.
 constexpr CallbackKey fatal_error{static_cast<CUpti_CallbackDomain>(6), 1};
+
+thread_local bool decoding = false;
+
+std::uint32_t module_id(const CUpti_ResourceData& data) {
+  return static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor)->moduleId;
+}
 
 }  // namespace
 
@@ -34,8 +40,8 @@ Subscriber::Subscriber(Recorder& recorder, bool kernel_times) : recorder_(record
   }
   try {
     enable_callbacks();
-    activity_.emplace(recorder, kernel_times);
-    guest_.emplace(cupti, handle_, enabled_, *activity_);
+    recorder.activity.start(kernel_times);
+    guest_.emplace(cupti, handle_, enabled_, recorder.activity);
   } catch (...) {
     cupti.unsubscribe(handle_);
     throw;
@@ -49,19 +55,20 @@ void Subscriber::enable_callbacks() {
     for (const CallDecoder& decoder : table) {
       decoders_.resize(std::max<std::size_t>(decoders_.size(), decoder.id + 1));
       decoders_[decoder.id] = &decoder;
-      enabled_.push_back({CUPTI_CB_DOMAIN_DRIVER_API, decoder.id});
+      enable({CUPTI_CB_DOMAIN_DRIVER_API, decoder.id}, decoder.in_every_cupti);
     }
   }
-  for (const CUpti_CallbackId id : resource_callbacks) enabled_.push_back({CUPTI_CB_DOMAIN_RESOURCE, id});
+  for (const CUpti_CallbackId id : resource_callbacks) enable({CUPTI_CB_DOMAIN_RESOURCE, id}, true);
+  enable(fatal_error, false);
+}
 
-  const Cupti& cupti = recorder_.cupti;
-  for (const auto& [domain, id] : enabled_) {
-    const CUptiResult result = cupti.enable_callback(1, handle_, domain, id);
-    if (result != CUPTI_SUCCESS)
-      throw Error("CUPTI refuses callback " + std::to_string(id) + ": " + cupti.explain(result));
+void Subscriber::enable(CallbackKey key, bool needed) {
+  const CUptiResult result = recorder_.cupti.enable_callback(1, handle_, key.domain, key.id);
+  if (result == CUPTI_SUCCESS) {
+    enabled_.push_back(key);
+  } else if (needed) {
+    throw Error("CUPTI refuses callback " + std::to_string(key.id) + ": " + recorder_.cupti.explain(result));
   }
-  if (cupti.enable_callback(1, handle_, fatal_error.domain, fatal_error.id) == CUPTI_SUCCESS)
-    enabled_.push_back(fatal_error);
 }
 
 void Subscriber::check_subscription() {
@@ -73,14 +80,17 @@ void Subscriber::check_subscription() {
 
 void Subscriber::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   auto& subscriber = *static_cast<Subscriber*>(self);
-  if (!subscriber.ready_) return;
+  // The queries that a decoder makes are nobody's business.
+  if (!subscriber.ready_ || decoding) return;
   if (!subscriber.stopped_ && !is_forked_child()) {
     const HostThreadGuard guard;
+    decoding = true;
     try {
       subscriber.decode(domain, id, data);
     } catch (const std::exception& error) {
       subscriber.stop(error.what());
     }
+    decoding = false;
   }
   subscriber.guest_->forward({domain, id}, data);
 }
@@ -105,24 +115,16 @@ void Subscriber::decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& 
     devices.forget_context(data.context);
     devices.of_context(data.context);
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
-    // The driver frees all that the context owns without a word. Its static variables must be in by then.
-    activity_->flush();
+    // The driver frees all that the context owns without a word.
     recorder_.ring.push(event::ContextEnded{.time = now(),
                                             .context = devices.of_context(data.context).context,
                                             .stack = recorder_.stacks.capture_caller()});
-    devices.forget_context(data.context);
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
-    activity_->module_loaded(devices.of_context(data.context));
-  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED ||
-             id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING) {
-    const auto& graph = *static_cast<const CUpti_GraphData*>(data.resourceDescriptor);
-    if (graph.nodeType != CU_GRAPH_NODE_TYPE_MEM_ALLOC && graph.nodeType != CU_GRAPH_NODE_TYPE_MEM_FREE)
-      return;
-    if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
-      recorder_.graphs.memory_node_created(graph.node, recorder_.stacks.capture());
-    } else {
-      recorder_.graphs.node_destroyed(graph.node);
-    }
+    recorder_.activity.module_loaded(module_id(data), data.context);
+  } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
+    recorder_.activity.module_unloading(module_id(data), data.context);
+  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
+    Graphs::node_created(static_cast<const CUpti_GraphData*>(data.resourceDescriptor)->node);
   }
 }
 

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "inject/calls/call.hpp"
-#include "inject/cupti/activity.hpp"
 #include "inject/cupti/guest.hpp"
 
 namespace memtally {
@@ -16,7 +15,6 @@ class Subscriber {
   /// Throws, with the likely cause, if CUPTI refuses.
   Subscriber(Recorder& recorder, bool kernel_times);
 
-  [[nodiscard]] Activity& activity() { return *activity_; }
   /// Notes a gap if someone has torn CUPTI down behind our back.
   void check_subscription();
 
@@ -25,6 +23,7 @@ class Subscriber {
                                    const void* data);
 
   void enable_callbacks();
+  void enable(CallbackKey key, bool needed);
   void decode(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
   void decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
   void decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
@@ -34,7 +33,6 @@ class Subscriber {
   CUpti_SubscriberHandle handle_ = nullptr;
   std::vector<const CallDecoder*> decoders_;  ///< By callback id.
   std::vector<CallbackKey> enabled_;
-  std::optional<Activity> activity_;
   std::optional<Guest> guest_;
   std::atomic<bool> ready_{false};
   std::atomic<bool> stopped_{false};

@@ -193,7 +193,7 @@ JobSummary summarise(const std::vector<Input>& inputs, const Filter& filter) {
   }
   job.gpus = combine_by_gpu(job.processes, sources);
   std::ranges::stable_sort(job.processes, {}, [](const ProcessSummary& process) {
-    return std::pair(process.record.identity.start, process.record.identity.pid);
+    return std::pair(process.record.identity.start, process.record.identity.recording_start);
   });
   return job;
 }

@@ -36,4 +36,6 @@ struct MergeOptions {
 };
 int merge_command(const MergeOptions& options);
 
+int doctor_command();
+
 }  // namespace memtally

@@ -12,7 +12,7 @@ namespace {
 
 constexpr const char* likely_reasons = R"(  Likely reasons:
   - the program ended before its first CUDA call, or fell back to the CPU
-  - there is no GPU or NVIDIA driver here (try nvidia-smi), or CUDA_VISIBLE_DEVICES hides it
+  - there is no GPU or NVIDIA driver here (try memtally doctor), or CUDA_VISIBLE_DEVICES hides it
   - the work ran where CUDA_INJECTION64_PATH did not follow: under sudo, in a container, on another node
   - another tool, such as nsys or compute-sanitizer, put its own injection in memtally's place
   - memtally could not start in the program, and said why above
@@ -51,7 +51,7 @@ Variables variables_for(const RunOptions& options, const Parts& parts) {
   if (!options.max_size.empty()) variables["MEMTALLY_MAX_SIZE"] = options.max_size;
   for (const char* name : {"CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"}) {
     const std::string rival = environment(name);
-    if (!rival.empty() && Path(rival).filename() != "libmemtally.so") {
+    if (!rival.empty() && !names_memtally(rival)) {
       tell(std::string(name) + " names " + rival +
            "; memtally takes its place for this run, so that tool will see nothing");
     }

@@ -10,13 +10,36 @@ namespace memtally {
 namespace {
 
 constexpr std::size_t most_lines = 3;
-constexpr std::size_t longest_function = 70;
+constexpr std::size_t longest_function = 48;
 
 std::string file_name(const std::string& path) { return Path(path).filename(); }
 
 template <class... Prefixes>
 bool starts_with_any(const std::string& text, Prefixes... prefixes) {
   return (text.starts_with(prefixes) || ...);
+}
+
+/// Without template arguments and return type.
+std::string qualified_name(const std::string& function) {
+  std::string name;
+  int templates = 0;
+  int brackets = 0;
+  for (const char letter : function) {
+    const bool is_operator =
+        name.find("operator", name.size() - std::min<std::size_t>(name.size(), 10)) != std::string::npos;
+    if (letter == '<' && (templates > 0 || !is_operator)) {
+      ++templates;
+    } else if (templates > 0) {
+      if (letter == '>') --templates;
+    } else if (letter == ' ' && brackets == 0 && !is_operator && !name.ends_with(')')) {
+      name.clear();  // What came before was the return type.
+    } else {
+      if (letter == '(') ++brackets;
+      if (letter == ')') --brackets;
+      name += letter;
+    }
+  }
+  return name;
 }
 
 bool is_library_module(const std::string& path) {
@@ -29,7 +52,7 @@ bool is_library_module(const std::string& path) {
 }
 
 bool is_users(const Frame& frame) {
-  const std::string function = short_function_name(frame.function);
+  const std::string function = qualified_name(frame.function);
   return !is_library_module(frame.module) &&
          !starts_with_any(frame.file, "/usr/include", "/usr/local/cuda") &&
          !starts_with_any(function, "std::", "thrust::", "cub::", "__gnu_cxx::") && function != "_start";
@@ -68,27 +91,13 @@ Location locate(const Stack& stack) {
 }
 
 std::string short_function_name(const std::string& function) {
-  std::string name;
-  int templates = 0;
-  int brackets = 0;
-  for (const char letter : function) {
-    const bool is_operator =
-        name.find("operator", name.size() - std::min<std::size_t>(name.size(), 10)) != std::string::npos;
-    if (letter == '<' && (templates > 0 || !is_operator)) {
-      ++templates;
-    } else if (templates > 0) {
-      if (letter == '>') --templates;
-    } else if (letter == ' ' && brackets == 0 && !is_operator && !name.ends_with(')')) {
-      name.clear();  // What came before was the return type.
-    } else {
-      brackets += letter == '(' ? 1 : letter == ')' ? -1 : 0;
-      name += letter;
-    }
+  std::string name = qualified_name(function);
+  // Outer scopes go first.
+  for (std::size_t scope = 0;
+       name.size() > longest_function && (scope = name.find("::")) != std::string::npos;) {
+    name.erase(0, scope + 2);
   }
-  if (name.size() <= longest_function) return name;
-  std::size_t cut = name.size() - longest_function + 3;
-  while (cut < name.size() && (static_cast<unsigned char>(name[cut]) & 0xC0U) == 0x80) ++cut;
-  return "..." + name.substr(cut);
+  return name;
 }
 
 }  // namespace memtally

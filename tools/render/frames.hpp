@@ -18,7 +18,7 @@ struct Location {
 /// The user's own innermost frames or, where there are none, the innermost frames that have names.
 Location locate(const Stack& stack);
 
-/// Without template arguments and return type, and cut to fit a line.
+/// Without template arguments and return type, and without outer scopes if it is still long.
 std::string short_function_name(const std::string& function);
 
 }  // namespace memtally

@@ -1,0 +1,18 @@
+// How `memtally doctor` asks the library about CUDA.
+#pragma once
+
+#include <cstddef>
+
+namespace memtally {
+
+enum class Health { fine, note, problem };
+
+/// `fix` may be empty.
+using ReportFinding = void (*)(const char* subject, Health health, const char* text, const char* fix);
+
+inline constexpr std::size_t self_test_bytes = 32;
+
+}  // namespace memtally
+
+/// Checks the driver, the GPUs, CUPTI and NVML. True if it then took and freed self_test_bytes on a GPU.
+extern "C" bool memtally_self_test(memtally::ReportFinding report);
