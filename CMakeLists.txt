@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(memtally VERSION 0.1.0 DESCRIPTION "A GPU memory profiler for CUDA programs" LANGUAGES CXX)
 
 option(BUILD_TESTING "Build the tests, the fake driver and the examples" ON)
+option(MEMTALLY_FUZZ "Instrument for libFuzzer and AddressSanitizer; needs clang" OFF)
 option(MEMTALLY_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -22,6 +23,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # GCC 12 sees an overlap in every "text" + std::string.
   add_compile_options(-Wno-restrict)
 endif()
+if(MEMTALLY_FUZZ)
+  add_compile_options(-g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -fno-sanitize=enum)
+endif()
 add_compile_definitions(MEMTALLY_VERSION="${PROJECT_VERSION}")
 
 include(cmake/dependencies.cmake)
@@ -35,5 +39,4 @@ add_subdirectory(tools)
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)
-  add_subdirectory(examples)
 endif()

@@ -8,16 +8,7 @@ function(memtally_require variable what)
   endif()
 endfunction()
 
-# Only CUDA's headers are needed: the libraries are loaded at run time.
-find_program(MEMTALLY_NVCC nvcc)
-get_filename_component(nvcc_folder "${MEMTALLY_NVCC}" DIRECTORY)
-set(cuda_roots ${CUDAToolkit_ROOT} "${PROJECT_SOURCE_DIR}/.deps/cuda" $ENV{CUDA_HOME} $ENV{CUDA_PATH}
-               "${nvcc_folder}/.." /usr/local/cuda $ENV{CONDA_PREFIX})
-set(cuda_suffixes include extras/CUPTI/include "targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include")
-find_path(CUPTI_INCLUDE_DIR cupti.h HINTS ${cuda_roots} PATH_SUFFIXES ${cuda_suffixes})
-memtally_require(CUPTI_INCLUDE_DIR "CUPTI's headers (name a toolkit with -DCUDAToolkit_ROOT)")
-find_path(CUDA_INCLUDE_DIR cuda.h HINTS "${CUPTI_INCLUDE_DIR}" ${cuda_roots} PATH_SUFFIXES ${cuda_suffixes})
-memtally_require(CUDA_INCLUDE_DIR "CUDA's headers (name a toolkit with -DCUDAToolkit_ROOT)")
+include("${CMAKE_CURRENT_LIST_DIR}/find_cuda_headers.cmake")
 add_library(memtally::cuda_headers INTERFACE IMPORTED)
 target_include_directories(memtally::cuda_headers INTERFACE "${CUDA_INCLUDE_DIR}" "${CUPTI_INCLUDE_DIR}")
 

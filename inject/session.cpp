@@ -52,6 +52,12 @@ Session::Session(const Path& folder) : writer_(start_writer(folder, process_)) {
 
 void Session::attach() {
   try {
+    // Such a tool starts CUDA to look at the GPUs. A clean, empty recording of that would pass for the
+    // program's.
+    std::error_code ignored;
+    if (const auto tool = rival_tool(std::filesystem::read_symlink("/proc/self/exe", ignored))) {
+      throw Error(displaced_by(*tool));
+    }
     recorder_ = std::make_unique<Recorder>(writer_.ring(), names_);
     subscriber_ = std::make_unique<Subscriber>(*recorder_, environment_flag("MEMTALLY_KERNEL_TIMES"));
     log::detail("following CUDA " + cuda_version_text(recorder_->driver.version) + " through " +

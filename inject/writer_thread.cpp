@@ -79,8 +79,9 @@ void WriterThread::run() noexcept {
   if (ring_file_) ring().stop_consuming();
   enter(State::done);
 
+  if (!began) return;
   // The thread's end would drop the lock that shows the process to be alive.
-  while (began) {
+  for (;;) {
     std::this_thread::sleep_for(std::chrono::seconds(1));
     ring_file_->header().heartbeat = now();
   }

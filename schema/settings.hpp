@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "schema/file.hpp"
 #include "schema/process.hpp"
 
 namespace memtally {
@@ -23,6 +24,12 @@ bool environment_flag(const char* name);
 inline bool names_memtally(std::string_view value) {
   return value.find("libmemtally") != std::string_view::npos;
 }
+
+/// The tool that an executable belongs to, if it is one that starts programs with an injection of its own.
+/// Its helpers have many names, so they are also known by the library that lies beside them.
+std::optional<std::string> rival_tool(const Path& executable);
+/// The reason to give the user.
+std::string displaced_by(const std::string& tool);
 
 /// Replaces %p with the pid, %h with the host, %r with the rank (0 without a launcher), %i with a random id
 /// and

@@ -59,8 +59,13 @@ Variables variables_for(const RunOptions& options, const Parts& parts) {
   return variables;
 }
 
-void save_and_summarise(Parts& parts, const Path& output, pid_t child, const Ending& ending, bool quiet) {
+void save_and_summarise(Parts& parts, const Path& output, pid_t child, const Ending& ending,
+                        const RunOptions& options) {
+  const bool quiet = options.quiet;
   if (!parts.gather(child, ending)) {
+    for (const std::string& word : options.command) {
+      if (const auto tool = rival_tool(word)) return tell("nothing was recorded: " + displaced_by(*tool));
+    }
     tell("no process used CUDA, so nothing was recorded.");
     if (!quiet) write_all(STDERR_FILENO, likely_reasons);
     return;
@@ -96,7 +101,7 @@ int run_command(RunOptions options) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    save_and_summarise(parts, output, pid, ending, options.quiet);
+    save_and_summarise(parts, output, pid, ending, options);
   } catch (const std::exception& error) {
     tell(error.what());
     if (!name_is_taken(output)) tell("what was recorded is kept in " + parts_folder(output).string());
