@@ -1,0 +1,59 @@
+# All that the tests need is under one folder, which can be copied to a machine with a GPU.
+set(test_root "${PROJECT_BINARY_DIR}/test-kit")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${test_root}/bin")
+set(CMAKE_SKIP_BUILD_RPATH ON)
+
+add_subdirectory(fake)
+add_subdirectory(programs)
+add_subdirectory(fuzz)
+add_subdirectory(../examples "${PROJECT_BINARY_DIR}/examples")
+
+find_package(Catch2 REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+add_library(catch_main STATIC support/catch_main.cpp)
+target_link_libraries(catch_main PUBLIC Catch2::Catch2)
+target_include_directories(catch_main PUBLIC "${PROJECT_SOURCE_DIR}")
+
+# The tests' own code needs no speed, and builds in half the time without it.
+function(add_test_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE catch_main)
+  target_compile_options(${name} PRIVATE -O0)
+endfunction()
+target_compile_options(catch_main PRIVATE -O0)
+
+add_test_program(ring_tests unit/ring_test.cpp ../schema/ring.cpp)
+target_compile_options(ring_tests PRIVATE -fsanitize=thread -g)
+target_link_options(ring_tests PRIVATE -fsanitize=thread)
+# Older ThreadSanitizers cannot cope with the address randomisation of newer kernels.
+add_test(NAME ring_under_thread_sanitizer COMMAND setarch -R $<TARGET_FILE:ring_tests>)
+
+add_test_program(unit_tests unit/ledger_test.cpp unit/model_driver.cpp unit/pieces_test.cpp ../inject/calls/array_size.cpp)
+target_link_libraries(unit_tests PRIVATE memtally_tools memtally::cuda_headers rapidcheck)
+add_test(NAME units_and_properties COMMAND unit_tests)
+
+set(subjects command database endings figures hosts jobs manual other_tools)
+list(TRANSFORM subjects REPLACE "(.+)" "product/\\1_test.cpp" OUTPUT_VARIABLE product_tests)
+add_test_program(product_tests support/workspace.cpp product/frameworks_test.cpp ${product_tests})
+target_link_libraries(product_tests PRIVATE memtally_schema memtally::sqlite memtally::cuda_headers nlohmann_json::nlohmann_json)
+target_compile_definitions(product_tests PRIVATE "SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\"")
+
+file(GLOB scripts CONFIGURE_DEPENDS gpu/*.py programs/*.py)
+file(MAKE_DIRECTORY "${test_root}/scripts")
+foreach(script IN LISTS scripts)
+  configure_file("${script}" "${test_root}/scripts/" COPYONLY)
+endforeach()
+configure_file(gpu/run.sh "${test_root}/run-on-gpu.sh" COPYONLY)
+
+add_test(NAME install COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}" --prefix "${test_root}/prefix")
+set_tests_properties(install PROPERTIES FIXTURES_SETUP prefix)
+if(Catch2_VERSION VERSION_LESS 3)
+  set(fail_on_no_tests --warn NoTests)
+endif()
+foreach(subject IN LISTS subjects)
+  add_test(NAME fake_${subject} COMMAND product_tests ${fail_on_no_tests} --filenames-as-tags "[#${subject}_test]~[gpu]")
+  set_tests_properties(fake_${subject} PROPERTIES FIXTURES_REQUIRED prefix TIMEOUT 600)
+endforeach()
+add_test(NAME real_gpu COMMAND bash "${test_root}/run-on-gpu.sh")
+set_tests_properties(real_gpu PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 RUN_SERIAL ON)

@@ -1,0 +1,63 @@
+// How the fake CUPTI is tied to the fake driver, and the knobs that tests turn.
+//
+//   FAKE_CUDA_VERSION     the driver's version, as 12080
+//   FAKE_CUDA_NO_DEVICE   cuInit finds no GPU
+//   FAKE_CUDA_FAIL_AT=N   the Nth call that only a tool makes fails, and the file "failed-call" names it
+//   FAKE_CUPTI_VERSION    what cuptiGetVersion answers
+//   CUDA_VISIBLE_DEVICES  as in the real driver, over two GPUs
+#pragma once
+
+#include <cupti.h>
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+
+struct CUctx_st {
+  std::uint32_t id = 0;
+  int device = 0;
+  std::uint32_t default_stream = 0;
+};
+
+struct CUstream_st {
+  std::uint32_t id = 0;
+  CUcontext context = nullptr;
+  CUgraph capture = nullptr;
+};
+
+namespace fake {
+
+struct Variable {
+  std::string name;
+  std::uint64_t bytes = 0;
+  CUdeviceptr address = 0;
+  bool managed = false;
+};
+
+struct Execution {
+  const char* name;
+  const CUlaunchConfig* config;
+  CUcontext context;
+  std::uint32_t stream;
+  std::uint32_t correlation;
+};
+
+/// What CUPTI hears of the driver.
+class Listener {
+ public:
+  virtual void callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) = 0;
+  virtual void variable_loaded(const Variable& variable, int device) = 0;
+  virtual void kernel_ran(const Execution& execution) = 0;
+  virtual void freeing_unpooled_memory_in_stream() = 0;
+
+ protected:
+  ~Listener() = default;
+};
+
+extern std::atomic<Listener*> listener;
+
+bool should_fail(const char* call);
+std::uint32_t stream_id(CUcontext context, CUstream stream);
+long knob(const char* name, long fallback);
+
+}  // namespace fake

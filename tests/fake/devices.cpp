@@ -1,0 +1,157 @@
+// The fake driver's start, GPUs, contexts and streams.
+#include <dlfcn.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <sstream>
+
+#include "tests/fake/driver.hpp"
+
+using namespace fake;
+
+namespace {
+
+void inject() {
+  // A file that cannot be loaded is passed over in silence.
+  const char* path = std::getenv("CUDA_INJECTION64_PATH");
+  void* library = path != nullptr && *path != '\0' ? dlopen(path, RTLD_NOW) : nullptr;
+  if (library == nullptr) return;
+  if (auto* initialise = reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))) initialise();
+}
+
+void start() {
+  const char* chosen = std::getenv("CUDA_VISIBLE_DEVICES");
+  std::istringstream list(chosen != nullptr ? chosen : "0,1");
+  for (int gpu = 0; list >> gpu && gpu >= 0 && gpu < gpu_count; list.ignore()) state().visible.push_back(gpu);
+  if (state().visible.empty() || knob("FAKE_CUDA_NO_DEVICE", 0) != 0) return;
+  // Exit handlers that were registered before CUDA started find the driver gone, and no context is destroyed.
+  std::atexit([] { state().shut_down = true; });
+  inject();
+  state().started = true;
+}
+
+int physical(CUdevice device) {
+  require(device >= 0 && static_cast<std::size_t>(device) < state().visible.size(),
+          CUDA_ERROR_INVALID_DEVICE);
+  return state().visible[static_cast<std::size_t>(device)];
+}
+
+CUcontext create_context(CUdevice device) {
+  physical(device);
+  auto* context = new CUctx_st{++state().last_id, device, ++state().last_id};
+  announce(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, context);
+  return context;
+}
+
+/// What the context owns goes with no callback of its own.
+void destroy_context(CUcontext context) {
+  announce(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, context);
+  for (CUmodule module : std::set(state().modules)) {
+    if (module->context == context) unload(module);
+  }
+  std::erase_if(state().allocations, [&](const auto& entry) {
+    if (entry.second.context == context) refund(entry.second.device, entry.second.bytes);
+    return entry.second.context == context;
+  });
+  if (current_context() == context) current_context() = nullptr;
+  state().sticky_error = CUDA_SUCCESS;
+  delete context;
+}
+
+}  // namespace
+
+CUresult cuInit(unsigned /*flags*/) {
+  static std::once_flag once;
+  std::call_once(once, start);
+  return state().started ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  if (should_fail(__func__)) return CUDA_ERROR_UNKNOWN;
+  *version = static_cast<int>(knob("FAKE_CUDA_VERSION", CUDA_VERSION));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult error, const char** name) {
+  static const std::map<CUresult, const char*> names{
+      {CUDA_ERROR_INVALID_VALUE, "CUDA_ERROR_INVALID_VALUE"},
+      {CUDA_ERROR_OUT_OF_MEMORY, "CUDA_ERROR_OUT_OF_MEMORY"},
+      {CUDA_ERROR_INVALID_CONTEXT, "CUDA_ERROR_INVALID_CONTEXT"},
+      {CUDA_ERROR_NO_DEVICE, "CUDA_ERROR_NO_DEVICE"},
+      {CUDA_ERROR_LAUNCH_FAILED, "CUDA_ERROR_LAUNCH_FAILED"}};
+  *name = names.contains(error) && !should_fail(__func__) ? names.at(error) : nullptr;
+  return *name != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  return plain_call([&] { *count = static_cast<int>(state().visible.size()); });
+}
+
+CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
+  return tool_call(__func__, [&] {
+    std::snprintf(name, static_cast<std::size_t>(length), "Fake GPU %c", 'A' + physical(device));
+  });
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
+  return tool_call(__func__, [&] { std::memset(uuid, 0xAA + 0x11 * physical(device), sizeof *uuid); });
+}
+
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*device*/) {
+  return tool_call(__func__, [&] { *bytes = capacity; });
+}
+
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  return tool_call(__func__, [&] {
+    *free = capacity - state().used[needed_context()->device];
+    *total = capacity;
+  });
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  return traced(CALL(cuDevicePrimaryCtxRetain, context, device), [&] {
+    if (!state().primary_contexts.contains(device)) state().primary_contexts[device] = create_context(device);
+    *context = state().primary_contexts[device];
+  });
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice device) {
+  return traced(CALL(cuDevicePrimaryCtxReset_v2, device), [&] {
+    if (auto entry = state().primary_contexts.extract(device)) destroy_context(entry.mapped());
+  });
+}
+
+#if CUDA_VERSION >= 13000
+CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams* /*parameters*/, unsigned /*flags*/,
+                     CUdevice device) {
+#else
+CUresult cuCtxCreate(CUcontext* context, unsigned /*flags*/, CUdevice device) {
+#endif
+  return plain_call([&] { *context = current_context() = create_context(device); });
+}
+
+CUresult cuCtxDestroy(CUcontext context) {
+  return traced(CALL(cuCtxDestroy_v2, context), [&] { destroy_context(context); });
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  return traced(CALL(cuCtxSetCurrent, context), [&] { current_context() = context; });
+}
+
+CUresult cuCtxSynchronize() { return plain_call(needed_context); }
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  return traced(CALL(cuStreamCreate, stream, flags), [&] {
+    *stream = new CUstream_st{++state().last_id, needed_context()};
+  });
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  return tool_call(__func__, [&] { *context = stream->context; });
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  thread_local CUstreamCaptureMode current = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  return plain_call([&] { std::swap(current, *mode); });
+}

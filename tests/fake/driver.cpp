@@ -1,0 +1,149 @@
+#include "tests/fake/driver.hpp"
+
+#include <sched.h>
+
+#include <cstdlib>
+#include <fstream>
+
+namespace fake {
+namespace {
+
+constexpr CUdeviceptr first_address = 0x7000'0000'0000;
+constexpr std::uint64_t alignment = 512;
+
+thread_local std::uint32_t correlation = 0;
+
+void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (Listener* cupti = listener) cupti->callback(domain, id, data);
+}
+
+}  // namespace
+
+std::atomic<Listener*> listener{nullptr};
+
+long knob(const char* name, long fallback) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::strtol(text, nullptr, 10) : fallback;
+}
+
+bool should_fail(const char* call) {
+  static const long chosen = knob("FAKE_CUDA_FAIL_AT", 0);
+  static std::atomic<long> calls{0};
+  if (chosen == 0 || ++calls != chosen) return false;
+  std::ofstream("failed-call") << call;
+  return true;
+}
+
+State& state() {
+  static auto* const instance = new State;
+  return *instance;
+}
+
+CUcontext& current_context() {
+  thread_local CUcontext context = nullptr;
+  return context;
+}
+
+void require(bool condition, CUresult error) {
+  if (!condition) throw error;
+}
+
+CUcontext needed_context() {
+  require(current_context() != nullptr, CUDA_ERROR_INVALID_CONTEXT);
+  require(state().sticky_error == CUDA_SUCCESS, state().sticky_error);
+  return current_context();
+}
+
+std::uint32_t stream_id(CUcontext context, CUstream stream) {
+  thread_local const std::uint32_t own_stream = ++state().last_id;
+  if (stream == CU_STREAM_PER_THREAD) return own_stream;
+  return stream == nullptr || stream == CU_STREAM_LEGACY ? context->default_stream : stream->id;
+}
+
+void charge(int device, std::uint64_t bytes) {
+  const std::uint64_t limit = device < 0 ? host_capacity : capacity;
+  require(bytes <= limit - state().used[device], CUDA_ERROR_OUT_OF_MEMORY);
+  state().used[device] += bytes;
+}
+
+void refund(int device, std::uint64_t bytes) { state().used[device] -= bytes; }
+
+CUdeviceptr add_allocation(const Allocation& allocation, CUdeviceptr at) {
+  charge(allocation.device, allocation.bytes);
+  auto& allocations = state().allocations;
+  if (at == 0) {
+    at = first_address;
+    for (auto next = allocations.lower_bound(at);
+         next != allocations.end() && next->first - at < allocation.bytes; ++next) {
+      at = (next->first + next->second.bytes + alignment - 1) / alignment * alignment;
+    }
+  }
+  allocations[at] = allocation;
+  return at;
+}
+
+void remove_allocation(CUdeviceptr address, const std::set<Sort>& allowed) {
+  const auto found = state().allocations.find(address);
+  require(found != state().allocations.end() && allowed.contains(found->second.sort));
+  Allocation& allocation = found->second;
+  if (--allocation.references > 0) return;
+  refund(allocation.device, allocation.bytes);
+  if (allocation.pool != nullptr) allocation.pool->used -= allocation.bytes;
+  state().allocations.erase(found);
+}
+
+void run_kernel(CUfunction function, const CUlaunchConfig& config) {
+  if (function->name == "crash") state().sticky_error = CUDA_ERROR_LAUNCH_FAILED;
+  if (Listener* cupti = listener) {
+    CUcontext context = current_context();
+    cupti->kernel_ran(
+        {function->name.c_str(), &config, context, stream_id(context, config.hStream), correlation});
+  }
+}
+
+void announce(CUpti_CallbackIdResource id, CUcontext context, void* descriptor) {
+  const CUpti_ResourceData data{.context = context, .resourceHandle = {}, .resourceDescriptor = descriptor};
+  state().mutex.unlock();
+  notify(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+  state().mutex.lock();
+}
+
+CUresult plain_call(const std::function<void()>& body) {
+  if (state().shut_down) return CUDA_ERROR_DEINITIALIZED;
+  const std::scoped_lock lock(state().mutex);
+  if (!state().started) return CUDA_ERROR_NOT_INITIALIZED;
+  try {
+    body();
+    return CUDA_SUCCESS;
+  } catch (const CUresult& error) {
+    return error;
+  }
+}
+
+CUresult tool_call(const char* name, const std::function<void()>& body) {
+  return should_fail(name) ? CUDA_ERROR_UNKNOWN : plain_call(body);
+}
+
+CUresult traced_call(CUpti_CallbackId id, const char* name, const void* params,
+                     const std::function<void()>& body, const char* symbol) {
+  if (state().shut_down) return CUDA_ERROR_DEINITIALIZED;
+  CUresult result = CUDA_SUCCESS;
+  std::uint64_t correlation_data = 0;
+  correlation = ++state().last_correlation;
+  CUpti_CallbackData data{CUPTI_API_ENTER,   name,       params, &result, symbol, nullptr, 0,
+                          &correlation_data, correlation};
+  const auto report = [&](CUpti_ApiCallbackSite site) {
+    data.callbackSite = site;
+    data.context = current_context();
+    data.contextUid = data.context != nullptr ? data.context->id : 0;
+    notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+  };
+  report(CUPTI_API_ENTER);
+  result = plain_call(body);
+  // Lets another thread be handed a freed address before this call's exit is reported.
+  if (correlation % 4 == 0) sched_yield();
+  report(CUPTI_API_EXIT);
+  return result;
+}
+
+}  // namespace fake

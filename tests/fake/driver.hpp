@@ -1,0 +1,124 @@
+// The fake driver's state, and the frame around each of its calls.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "tests/fake/bridge.hpp"
+
+struct CUmemPoolHandle_st {
+  CUmemPoolProps properties{};
+  std::uint64_t used = 0;
+  std::uint64_t reserved = 0;
+};
+
+struct CUmod_st {
+  std::uint32_t id = 0;
+  CUcontext context = nullptr;
+};
+
+struct CUfunc_st {
+  std::string name;
+};
+
+struct CUgraphNode_st {
+  CUgraphNodeType type = CU_GRAPH_NODE_TYPE_KERNEL;
+  std::vector<CUgraphNode> dependencies{};
+  CUDA_MEM_ALLOC_NODE_PARAMS memory{};
+  CUgraph child = nullptr;
+  CUfunction function = nullptr;
+  CUlaunchConfig config{};
+};
+
+struct CUgraph_st {
+  std::vector<CUgraphNode> nodes;
+};
+
+namespace fake {
+
+inline constexpr int gpu_count = 2;
+inline constexpr std::uint64_t capacity = std::uint64_t{80} << 30U;
+inline constexpr std::uint64_t host_capacity = std::uint64_t{64} << 30U;
+
+enum class Sort { device, managed, pinned, registered, ipc, pooled, graph, array };
+
+struct Allocation {
+  Sort sort = Sort::device;
+  std::uint64_t bytes = 0;
+  int device = -1;              ///< The GPU that it is charged to.
+  CUcontext context = nullptr;  ///< The one that takes it along when destroyed.
+  CUmemoryPool pool = nullptr;
+  int references = 1;
+};
+
+struct State {
+  std::mutex mutex;
+  bool started = false;
+  std::atomic<bool> shut_down{false};
+  std::atomic<CUresult> sticky_error{CUDA_SUCCESS};
+  std::vector<int> visible;
+  std::map<int, CUcontext> primary_contexts;
+  std::map<CUdeviceptr, Allocation> allocations;
+  std::map<int, std::uint64_t> used;
+  std::set<CUmodule> modules;
+  std::atomic<std::uint32_t> last_id{0};
+  std::atomic<std::uint32_t> last_correlation{0};
+};
+
+State& state();
+CUcontext& current_context();
+
+/// Ends the call with `error` unless the condition holds.
+void require(bool condition, CUresult error = CUDA_ERROR_INVALID_VALUE);
+CUcontext needed_context();
+
+/// Takes the lowest free address, so that what was just freed is handed out again.
+CUdeviceptr add_allocation(const Allocation& allocation, CUdeviceptr at = 0);
+void remove_allocation(CUdeviceptr address, const std::set<Sort>& allowed);
+void charge(int device, std::uint64_t bytes);
+void refund(int device, std::uint64_t bytes);
+
+CUstream capturing_stream(CUstream stream);
+CUgraphNode add_node(CUgraph graph, CUgraphNode_st node);
+CUgraphNode capture_node(CUstream stream, CUgraphNode_st node);
+CUdeviceptr reserve_address(std::uint64_t bytes);
+/// No activity record marks the end of its variables.
+void unload(CUmodule module);
+void run_kernel(CUfunction function, const CUlaunchConfig& config);
+
+/// A resource callback. The caller holds the driver's lock, which is let go meanwhile.
+void announce(CUpti_CallbackIdResource id, CUcontext context, void* descriptor = nullptr);
+
+/// Runs `body` under the driver's lock.
+CUresult plain_call(const std::function<void()>& body);
+/// The same, for a query that only a tool makes.
+CUresult tool_call(const char* name, const std::function<void()>& body);
+/// The same, between its two callbacks.
+CUresult traced_call(CUpti_CallbackId id, const char* name, const void* params,
+                     const std::function<void()>& body, const char* symbol = nullptr);
+
+template <class Params>
+CUresult traced(CUpti_CallbackId id, const char* name, const Params& params,
+                const std::function<void()>& body, const char* symbol = nullptr) {
+  return traced_call(id, name, &params, body, symbol);
+}
+
+template <class T>
+T* as_pointer(std::uint64_t address) {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+inline std::uint64_t as_number(const void* pointer) { return reinterpret_cast<std::uint64_t>(pointer); }
+
+/// The calling thread's default stream in a _ptsz form.
+inline CUstream per_thread(CUstream stream) { return stream != nullptr ? stream : CU_STREAM_PER_THREAD; }
+
+}  // namespace fake
+
+/// The first three arguments of traced().
+#define CALL(name, ...) \
+  CUPTI_DRIVER_TRACE_CBID_##name, #name, name##_params { __VA_ARGS__ }

@@ -1,0 +1,201 @@
+// The fake driver's graphs and stream capture.
+#include <algorithm>
+
+#include "tests/fake/driver.hpp"
+
+#undef cuGraphGetEdges
+
+using namespace fake;
+
+struct CUgraphExec_st {
+  std::vector<CUgraphNode_st> nodes;
+  bool frees_on_launch;
+};
+
+namespace {
+
+CUstream real_stream(CUstream stream) {
+  thread_local CUstream_st own;
+  if (stream == CU_STREAM_PER_THREAD) return &own;
+  return stream == CU_STREAM_LEGACY ? nullptr : stream;
+}
+
+std::vector<CUgraphNode_st> flattened(CUgraph graph) {
+  std::vector<CUgraphNode_st> nodes;
+  for (CUgraphNode node : graph->nodes) {
+    for (CUgraphNode each : node->child != nullptr ? node->child->nodes : std::vector{node})
+      nodes.push_back(*each);
+  }
+  return nodes;
+}
+
+void launch(CUgraphExec exec, CUstream stream) {
+  needed_context();
+  for (const CUgraphNode_st& node : exec->nodes) {
+    if (node.type != CU_GRAPH_NODE_TYPE_MEM_ALLOC || !state().allocations.contains(node.memory.dptr))
+      continue;
+    require(exec->frees_on_launch);
+    remove_allocation(node.memory.dptr, {Sort::graph});
+  }
+  for (CUgraphNode_st node : exec->nodes) {
+    const CUDA_MEM_ALLOC_NODE_PARAMS& memory = node.memory;
+    node.config.hStream = stream;
+    if (node.type == CU_GRAPH_NODE_TYPE_KERNEL) run_kernel(node.function, node.config);
+    if (node.type == CU_GRAPH_NODE_TYPE_MEM_FREE) remove_allocation(memory.dptr, {Sort::graph});
+    if (node.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
+      add_allocation({Sort::graph, memory.bytesize, memory.poolProps.location.id}, memory.dptr);
+    }
+  }
+}
+
+CUresult begin_capture(CUstream stream) {
+  return plain_call([&] { real_stream(stream)->capture = new CUgraph_st; });
+}
+
+CUresult end_capture(CUstream stream, CUgraph* graph) {
+  return plain_call([&] { *graph = std::exchange(real_stream(stream)->capture, nullptr); });
+}
+
+}  // namespace
+
+CUstream fake::capturing_stream(CUstream stream) {
+  stream = real_stream(stream);
+  return stream != nullptr && stream->capture != nullptr ? stream : nullptr;
+}
+
+CUgraphNode fake::add_node(CUgraph graph, CUgraphNode_st node) {
+  CUgraphNode added = graph->nodes.emplace_back(new CUgraphNode_st(std::move(node)));
+  // The real announcement leaves the node's type at 0 too.
+  CUpti_GraphData data{};
+  data.graph = graph;
+  data.node = added;
+  announce(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, current_context(), &data);
+  return added;
+}
+
+CUgraphNode fake::capture_node(CUstream stream, CUgraphNode_st node) {
+  if (!stream->capture->nodes.empty()) node.dependencies = {stream->capture->nodes.back()};
+  return add_node(stream->capture, std::move(node));
+}
+
+CUdeviceptr fake::reserve_address(std::uint64_t bytes) {
+  static CUdeviceptr next = 0x1000'0000'0000;
+  return std::exchange(next, next + (bytes + 511) / 512 * 512);
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) { return begin_capture(stream); }
+
+extern "C" CUresult cuStreamBeginCapture_v2_ptsz(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  return begin_capture(per_thread(stream));
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) { return end_capture(stream, graph); }
+
+extern "C" CUresult cuStreamEndCapture_ptsz(CUstream stream, CUgraph* graph) {
+  return end_capture(per_thread(stream), graph);
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return tool_call(__func__, [&] {
+    *status =
+        capturing_stream(stream) != nullptr ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  });
+}
+
+CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) {
+  return plain_call([&] { *graph = new CUgraph_st; });
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  return plain_call([&] {
+    for (CUgraphNode node : graph->nodes) delete node;
+    delete graph;
+  });
+}
+
+CUresult cuGraphAddMemAllocNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, size_t count,
+                                CUDA_MEM_ALLOC_NODE_PARAMS* request) {
+  return traced(CALL(cuGraphAddMemAllocNode, node, graph, after, count, request), [&] {
+    request->dptr = reserve_address(request->bytesize);
+    *node = add_node(graph, {CU_GRAPH_NODE_TYPE_MEM_ALLOC, {after, after + count}, *request});
+  });
+}
+
+CUresult cuGraphAddMemFreeNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, size_t count,
+                               CUdeviceptr pointer) {
+  return traced(CALL(cuGraphAddMemFreeNode, node, graph, after, count, pointer), [&] {
+    *node =
+        add_node(graph, {CU_GRAPH_NODE_TYPE_MEM_FREE, {after, after + count}, {{}, nullptr, 0, 0, pointer}});
+  });
+}
+
+#if CUDA_VERSION >= 13000
+CUresult cuGraphAddNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
+                        const CUgraphEdgeData* /*data*/, size_t count, CUgraphNodeParams* params) {
+  return plain_call([&] {
+    require(params->type == CU_GRAPH_NODE_TYPE_GRAPH &&
+            params->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE);
+    *node = add_node(graph, {CU_GRAPH_NODE_TYPE_GRAPH, {after, after + count}, {}, params->graph.graph});
+  });
+}
+#endif
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned long long flags) {
+  return traced(CALL(cuGraphInstantiateWithFlags, exec, graph, flags), [&] {
+    *exec =
+        new CUgraphExec_st{flattened(graph), (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0};
+  });
+}
+
+CUresult cuGraphExecUpdate(CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo* result) {
+  return traced(CALL(cuGraphExecUpdate_v2, exec, graph, result), [&] { exec->nodes = flattened(graph); });
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec exec) {
+  return traced(CALL(cuGraphExecDestroy, exec), [&] { delete exec; });
+}
+
+CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
+  return traced(CALL(cuGraphLaunch, exec, stream), [&] { launch(exec, stream); });
+}
+
+extern "C" CUresult cuGraphLaunch_ptsz(CUgraphExec exec, CUstream stream) {
+  return traced(CALL(cuGraphLaunch_ptsz, exec, stream), [&] { launch(exec, per_thread(stream)); });
+}
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+  return tool_call(__func__, [&] {
+    *count = graph->nodes.size();
+    // No order is promised.
+    if (nodes != nullptr) std::ranges::reverse_copy(graph->nodes, nodes);
+  });
+}
+
+extern "C" CUresult cuGraphGetEdges(CUgraph graph, CUgraphNode* from, CUgraphNode* to, size_t* count) {
+  return tool_call(__func__, [&] {
+    *count = 0;
+    for (CUgraphNode node : graph->nodes) {
+      for (CUgraphNode earlier : node->dependencies) {
+        if (from != nullptr) from[*count] = earlier;
+        if (to != nullptr) to[*count] = node;
+        ++*count;
+      }
+    }
+  });
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
+  return tool_call(__func__, [&] { *type = node->type; });
+}
+
+CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* graph) {
+  return tool_call(__func__, [&] { *graph = node->child; });
+}
+
+CUresult cuGraphMemAllocNodeGetParams(CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS* request) {
+  return tool_call(__func__, [&] { *request = node->memory; });
+}
+
+CUresult cuGraphMemFreeNodeGetParams(CUgraphNode node, CUdeviceptr* pointer) {
+  return tool_call(__func__, [&] { *pointer = node->memory.dptr; });
+}

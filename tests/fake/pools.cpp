@@ -1,0 +1,138 @@
+// The fake driver's stream-ordered allocator.
+#include <fcntl.h>
+
+#include <cstring>
+
+#include "tests/fake/driver.hpp"
+
+using namespace fake;
+
+namespace {
+
+constexpr std::uint64_t chunk = std::uint64_t{32} << 20U;
+
+CUmemoryPool pool_on(CUmemLocation location, CUmemAllocationType type = CU_MEM_ALLOCATION_TYPE_PINNED) {
+  auto* pool = new CUmemPoolHandle_st;
+  pool->properties.allocType = type;
+  pool->properties.location = location;
+  return pool;
+}
+
+CUmemoryPool default_pool(CUstream stream) {
+  static auto& pools = *new std::map<int, CUmemoryPool>;
+  const bool is_default = stream == nullptr || stream == CU_STREAM_LEGACY;
+  const int device = is_default ? needed_context()->device : stream->context->device;
+  if (!pools.contains(device)) pools[device] = pool_on({CU_MEM_LOCATION_TYPE_DEVICE, device});
+  return pools[device];
+}
+
+CUdeviceptr allocate(std::uint64_t bytes, CUmemoryPool pool, CUstream stream) {
+  if (bytes == 0) return 0;
+  if (CUstream capturing = capturing_stream(stream)) {
+    const CUDA_MEM_ALLOC_NODE_PARAMS request{pool->properties, nullptr, 0, bytes, reserve_address(bytes)};
+    return capture_node(capturing, {.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC, .memory = request})->memory.dptr;
+  }
+#if CUDA_VERSION >= 12020
+  require(pool->properties.maxSize == 0 || pool->used + bytes <= pool->properties.maxSize,
+          CUDA_ERROR_OUT_OF_MEMORY);
+#endif
+  const CUmemLocation& location = pool->properties.location;
+  const int device = location.type == CU_MEM_LOCATION_TYPE_DEVICE ? location.id : -1;
+  const CUdeviceptr address = add_allocation({Sort::pooled, bytes, device, nullptr, pool});
+  pool->used += bytes;
+  pool->reserved = std::max(pool->reserved, (pool->used + chunk - 1) / chunk * chunk);
+  return address;
+}
+
+void release(CUdeviceptr pointer, CUstream stream) {
+  if (pointer == 0) return;
+  if (CUstream capturing = capturing_stream(stream)) {
+    capture_node(capturing, {.type = CU_GRAPH_NODE_TYPE_MEM_FREE, .memory = {{}, nullptr, 0, 0, pointer}});
+    return;
+  }
+  const auto found = state().allocations.find(pointer);
+  Listener* cupti = listener;
+  if (cupti != nullptr && found != state().allocations.end() && found->second.sort == Sort::device) {
+    cupti->freeing_unpooled_memory_in_stream();
+  }
+  remove_allocation(pointer, {Sort::pooled, Sort::graph, Sort::device});
+}
+
+}  // namespace
+
+CUresult cuMemAllocAsync(CUdeviceptr* pointer, size_t bytes, CUstream stream) {
+  return traced(CALL(cuMemAllocAsync, pointer, bytes, stream),
+                [&] { *pointer = allocate(bytes, default_pool(stream), stream); });
+}
+
+extern "C" CUresult cuMemAllocAsync_ptsz(CUdeviceptr* pointer, size_t bytes, CUstream stream) {
+  return traced(CALL(cuMemAllocAsync_ptsz, pointer, bytes, stream),
+                [&] { *pointer = allocate(bytes, default_pool(stream), per_thread(stream)); });
+}
+
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr* pointer, size_t bytes, CUmemoryPool pool, CUstream stream) {
+  return traced(CALL(cuMemAllocFromPoolAsync, pointer, bytes, pool, stream),
+                [&] { *pointer = allocate(bytes, pool, stream); });
+}
+
+extern "C" CUresult cuMemAllocFromPoolAsync_ptsz(CUdeviceptr* pointer, size_t bytes, CUmemoryPool pool,
+                                                 CUstream stream) {
+  return traced(CALL(cuMemAllocFromPoolAsync_ptsz, pointer, bytes, pool, stream),
+                [&] { *pointer = allocate(bytes, pool, per_thread(stream)); });
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream) {
+  return traced(CALL(cuMemFreeAsync, pointer, stream), [&] { release(pointer, stream); });
+}
+
+extern "C" CUresult cuMemFreeAsync_ptsz(CUdeviceptr pointer, CUstream stream) {
+  return traced(CALL(cuMemFreeAsync_ptsz, pointer, stream), [&] { release(pointer, per_thread(stream)); });
+}
+
+CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
+  return traced(CALL(cuMemPoolCreate, pool, properties),
+                [&] { *pool = new CUmemPoolHandle_st{*properties}; });
+}
+
+CUresult cuMemPoolDestroy(CUmemoryPool pool) {
+  return traced(CALL(cuMemPoolDestroy, pool), [&] {
+    if (pool->used == 0) delete pool;
+  });
+}
+
+#if CUDA_VERSION >= 13000
+CUresult cuMemGetDefaultMemPool(CUmemoryPool* pool, CUmemLocation* location, CUmemAllocationType type) {
+  return plain_call([&] { *pool = pool_on(*location, type); });
+}
+#endif
+
+CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
+  return tool_call(__func__, [&] {
+    require(attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
+    *static_cast<cuuint64_t*>(value) = pool->reserved;
+  });
+}
+
+CUresult cuMemPoolExportToShareableHandle(void* handle, CUmemoryPool /*pool*/,
+                                          CUmemAllocationHandleType /*type*/, unsigned long long /*flags*/) {
+  return plain_call([&] { *static_cast<int*>(handle) = open("/dev/null", O_RDONLY | O_CLOEXEC); });
+}
+
+CUresult cuMemPoolImportFromShareableHandle(CUmemoryPool* pool, void* /*handle*/,
+                                            CUmemAllocationHandleType /*type*/,
+                                            unsigned long long /*flags*/) {
+  return plain_call([&] { *pool = pool_on({CU_MEM_LOCATION_TYPE_DEVICE, 0}); });
+}
+
+CUresult cuMemPoolExportPointer(CUmemPoolPtrExportData* data, CUdeviceptr pointer) {
+  return plain_call(
+      [&] { std::memcpy(data, &state().allocations.at(pointer).bytes, sizeof(std::uint64_t)); });
+}
+
+CUresult cuMemPoolImportPointer(CUdeviceptr* pointer, CUmemoryPool pool, CUmemPoolPtrExportData* data) {
+  return traced(CALL(cuMemPoolImportPointer, pointer, pool, data), [&] {
+    std::uint64_t bytes = 0;
+    std::memcpy(&bytes, data, sizeof bytes);
+    *pointer = allocate(bytes, pool, nullptr);
+  });
+}

@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Runs the tests that are tagged [both] or [gpu] on the real driver. It lies in the test kit, and needs nothing
+# outside it but CUPTI, mpirun, compute-sanitizer, nsys, and a python3 with PyTorch, JAX and CuPy.
+set -euo pipefail
+kit=$(dirname "$(readlink -f "$0")")
+
+if ! nvidia-smi -L 2>/dev/null | grep '^GPU'; then
+  echo "SKIPPED: the GPU tests need an NVIDIA GPU, and this machine has none."
+  exit 77
+fi
+
+export MEMTALLY_TEST_ON_GPU=1
+# Nsight Compute brings an nsys, but not on the PATH.
+for folder in /opt/nvidia/nsight-compute/*/host/target-linux-x64; do PATH=$PATH:$folder; done
+tests=$kit/bin/product_tests
+logs=$(mktemp -d)
+trap 'rm -r "$logs"' EXIT
+
+names() {
+  # Catch2 2 and 3 spell this differently, and 2 exits with the number of tests.
+  { "$tests" "$1" --list-test-names-only 2>/dev/null || true; } | grep . || "$tests" "$1" --list-tests --verbosity quiet
+}
+
+run_one() {
+  local log
+  log=$(mktemp -p "$logs")
+  if "$tests" "$1" >"$log" 2>&1; then
+    echo "passed in $SECONDS s: $1"
+  else
+    cat "$log"
+    echo "FAILED: $1"
+  fi
+}
+export -f run_one
+export tests logs
+
+# Those tagged [alone] take most of the card's memory.
+run_all() { names "$1" | xargs -d '\n' -n 1 -P "$2" bash -c 'run_one "$@"' _; }
+{
+  run_all '[gpu]~[alone]' "$(nproc)" &
+  run_all '[both]~[alone]' "$(nproc)"
+  wait
+  run_all '[alone]' 1
+} | tee "$logs/all"
+
+passed=$(grep -c '^passed' "$logs/all" || true)
+failed=$(grep -c '^FAILED: ' "$logs/all" || true)
+echo "$passed passed, $failed failed"
+[ "$passed" -gt 0 ] && [ "$failed" -eq 0 ]

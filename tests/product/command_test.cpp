@@ -1,0 +1,223 @@
+// The command line, as a user or a script meets it.
+#include <unistd.h>
+
+#include <csignal>
+
+#include "tests/support/workspace.hpp"
+
+namespace {
+
+Words run_shell(const std::string& script) { return {"run", "--", "sh", "-c", script}; }
+
+void check_refusal(const Outcome& outcome, const std::string& cause) {
+  CHECK(outcome.status == 2);
+  CHECK(outcome.out.empty());
+  CHECK(outcome.error_lines() == 1);
+  CHECK_THAT(outcome.err, contains(cause));
+}
+
+}  // namespace
+
+TEST_CASE("help and version are given") {
+  Workspace here;
+  CHECK(here.memtally({"--version"}).out == "memtally " MEMTALLY_VERSION "\n");
+  CHECK_THAT(here.memtally({"--help"}).out, contains("report") && contains("Examples"));
+  CHECK_THAT(here.memtally({"run", "--help"}).out, contains("--kernel-times"));
+  CHECK(here.memtally({}).status == 2);
+}
+
+TEST_CASE("bad usage gets one line and exit 2") {
+  Workspace here;
+  here.record_cleanly(scenario({"tiny"}));
+  check_refusal(here.memtally({"frobnicate"}), "frobnicate");
+  check_refusal(here.memtally({"report"}), "FILE");
+  check_refusal(here.memtally({"report", "--top", "-1", "app.db"}), "--top");
+  check_refusal(here.memtally({"report", "--pid", "1", "app.db"}), "pid 1");
+  check_refusal(here.memtally({"report", "--device", "7", "app.db"}), "GPU '7'");
+  check_refusal(here.memtally({"run"}), "name a program");
+  check_refusal(here.memtally({"run", "--max-size", "lots", "--", "true"}),
+                "--max-size: 'lots' is not a size");
+  check_refusal(here.memtally({"run", "-o", "/dev/null", "--force", "--", "true"}), "not a file");
+  check_refusal(here.memtally({"run", "-o", "/proc/app.db", "--", "true"}), "cannot write in /proc");
+  CHECK(here.files() == Words{"app.db"});
+}
+
+TEST_CASE("run passes on arguments and streams and the exit status") {
+  Workspace here;
+  const Words odd{"[a,b]", "--", "++", "", "-o", "two words", "--help"};
+  CHECK(here.memtally(Words{"run", "--", "printf", "<%s>"} + odd).out ==
+        "<[a,b]><--><++><><-o><two words><--help>");
+  CHECK(here.memtally(Words{"run", "--quiet", "printf", "<%s>"} + odd).out ==
+        "<[a,b]><--><++><><-o><two words><--help>");
+  CHECK(here.run({"sh", "-c", "echo in | " + memtally_path() + " run -- cat"}).out == "in\n");
+  CHECK(here.memtally(run_shell("exit 42")).status == 42);
+  CHECK(here.memtally(run_shell("kill -TERM $$")).status == 128 + SIGTERM);
+  CHECK(here.memtally({"run", "--", "./missing"}).status == 127);
+  here.write("text", "");
+  CHECK(here.memtally({"run", "--", "./text"}).status == 126);
+}
+
+TEST_CASE("run passes on a signal and still saves the recording", "[both]") {
+  const int signal = GENERATE(SIGTERM, SIGINT, SIGHUP, SIGUSR1);
+  Workspace here;
+  Job job = here.start_recording(scenario({"hold", "3", "ready", "never"}), Way::run);
+  here.wait_for("ready");
+  kill(job.pid(), signal);
+  CHECK(job.wait().status == 128 + signal);
+  const Json process = here.only_process();
+  CHECK(process["signal"] == signal);
+  CHECK(process["devices"][0]["allocated"]["peak_bytes"] == 3 * mib);
+}
+
+TEST_CASE("run says so when no process used CUDA") {
+  Workspace here;
+  const Outcome outcome = here.memtally({"run", "-o", "app.db", "--", "true"});
+  CHECK(outcome.status == 0);
+  CHECK_THAT(outcome.err, contains("no process used CUDA") && contains("Likely reasons"));
+  CHECK(here.files().empty());
+}
+
+TEST_CASE("run prints its summary on stderr and keeps stdout for the program") {
+  Workspace here;
+  const Outcome outcome = here.memtally(Words{"run", "-o", "50% done.db", "--"} + scenario({"tiny"}));
+  CHECK(outcome.out == here.run(scenario({"tiny"})).out);
+  CHECK_THAT(outcome.err,
+             contains(here.memtally({"report", "50% done.db"}).out) && contains("saved as 50% done.db"));
+}
+
+TEST_CASE("run replaces a recording only when forced") {
+  Workspace here;
+  here.record_cleanly(scenario({"hold", "1"}));
+  const std::string first = here.read("app.db");
+  check_refusal(here.record(scenario({"hold", "2"})), "--force");
+  CHECK(here.memtally({"run", "--force", "-o", "app.db", "--", "./missing"}).status == 127);
+  CHECK(here.read("app.db") == first);
+
+  CHECK(here.memtally(Words{"run", "--force", "-o", "app.db", "--"} + scenario({"hold", "2"})).status == 0);
+  CHECK(here.only_device()["allocated"]["peak_bytes"] == 2 * mib);
+}
+
+TEST_CASE("a file that cannot be read gets one line with its name and the cause") {
+  Workspace here;
+  here.record_cleanly(scenario({"threads", "plain", "100"}));
+  const std::string whole = here.read("app.db");
+  here.write("empty.db", "");
+  here.write("cut.db", whole.substr(0, whole.size() / 2));
+  here.write("stub.db", whole.substr(0, 40));
+  here.write("text.db", "peak,total\n1,2\n");
+  here.write("foreign.db", "");
+  CHECK(here.sql("CREATE TABLE t (x)", "foreign.db").empty());
+  here.write("newer.db", whole);
+  CHECK(here.sql("PRAGMA user_version = 99", "newer.db").empty());
+  here.write("scrambled.db", whole.substr(0, 4096) + std::string(whole.size() - 4096, 'x'));
+  here.write("secret.db", whole);
+  std::filesystem::permissions(here.path("secret.db"), std::filesystem::perms::none);
+  std::filesystem::create_directory(here.path("folder"));
+  const Words before = here.files();
+
+  const std::map<std::string, std::string> causes{{"missing.db", "no such file"},
+                                                  {"empty.db", "the file is empty"},
+                                                  {"cut.db", "the file is cut short"},
+                                                  {"stub.db", "the file is cut short"},
+                                                  {"text.db", "it is not a memtally recording"},
+                                                  {"foreign.db", "it is a SQLite database, but not"},
+                                                  {"newer.db", "it was made by a newer memtally"},
+                                                  {"scrambled.db", "it is damaged"},
+                                                  {"secret.db", "Permission denied"},
+                                                  {"folder", "the folder holds no recording"},
+                                                  {"/dev/null", "it is not a regular file"}};
+  for (const auto& [file, cause] : causes) {
+    const std::string message = std::string(file).append(": ").append(cause);
+    check_refusal(here.memtally({"report", file}), message);
+    check_refusal(here.memtally({"merge", "-o", "out.db", "app.db", file}), message);
+  }
+  CHECK(here.files() == before);
+}
+
+TEST_CASE("colour appears on a terminal only and NO_COLOR turns it off") {
+  Workspace here;
+  here.record_cleanly(scenario({"tiny"}));
+  const Words on_terminal{"script", "-qec", memtally_path() + " report app.db", "/dev/null"};
+  CHECK_THAT(here.run(on_terminal, {{"TERM", "xterm"}}).out, contains("\x1b["));
+  CHECK_THAT(here.run(on_terminal, {{"TERM", "xterm"}, {"NO_COLOR", "1"}}).out,
+             contains("peak") && !contains("\x1b"));
+  CHECK_THAT(here.memtally({"report", "app.db"}, {{"TERM", "xterm"}}).out,
+             contains("peak") && !contains("\x1b"));
+}
+
+TEST_CASE("text from the program stays text") {
+  const std::string name = "x'); DROP TABLE Launch; --\x1b[2J\n\xff\xc3\xa9" + std::string(100, '%');
+  Workspace here;
+  std::filesystem::copy(kit("bin/scenarios"), here.path(name));
+  here.record_cleanly({"./" + name, "many_launches", "1", name});
+  CHECK(here.sql("SELECT name FROM launches") == Words{name});
+  CHECK_THAT(here.memtally({"report", "app.db"}).out,
+             contains("--\\x1b[2J\\x0a\\xff\xc3\xa9%") && !contains("\x1b"));
+  CHECK_THAT(here.only_process()["command"].get<std::string>(), contains("DROP TABLE"));
+}
+
+TEST_CASE("top limits the sites and the rest are summed") {
+  Workspace here;
+  here.record_cleanly(scenario({"sites"}));
+  CHECK(
+      here.report({"--top", "1", "app.db"})["processes"][0]["devices"][0]["allocated"]["peak_sites"].size() ==
+      1);
+  CHECK_THAT(here.memtally({"report", "--top", "1", "app.db"}).out,
+             contains("3.0 MiB in 3 blocks       1 other site"));
+}
+
+TEST_CASE("diagnostics are quiet unless MEMTALLY_LOG asks") {
+  Workspace here;
+  here.record_cleanly(scenario({"tiny"}), Way::injection, {{"MEMTALLY_LOG", "log.txt"}});
+  CHECK_THAT(here.read("log.txt"), contains("recording to") && contains("libcupti"));
+  CHECK_THAT(here.record(scenario({"tiny"}), Way::injection, {{"MEMTALLY_LOG", "stderr"}}).err,
+             contains("libcupti"));
+}
+
+TEST_CASE("doctor ends with a real test recording", "[both]") {
+  Workspace here;
+  const Outcome outcome = here.memtally({"doctor"});
+  CHECK(outcome.status == 0);
+  CHECK_THAT(outcome.out,
+             contains("32 bytes was recorded") && contains("memtally is ready") && !contains("PROBLEM"));
+  CHECK(here.files().empty());
+}
+
+TEST_CASE("doctor names each problem and its fix") {
+  Workspace here;
+  const auto doctor = [&](const std::string& name, const std::string& value) {
+    std::string out = here.memtally({"doctor"}, {{name, value}}).out;
+    CHECK_THAT(out, contains("PROBLEM") && !contains("ready"));
+    return out;
+  };
+  CHECK_THAT(doctor("CUDA_INJECTION64_PATH", "/gone/libmemtally.so"),
+             contains("names no file") && contains("unset CUDA_INJECTION64_PATH"));
+  CHECK_THAT(doctor("CUDA_INJECTION64_PATH", "/bin/sh"), contains("another tool's"));
+  CHECK_THAT(doctor("LD_PRELOAD", "/gone/libmemtally.so"), contains("Take it out of LD_PRELOAD"));
+  CHECK_THAT(doctor("CUDA_PROFILE", "1"), contains("unset CUDA_PROFILE"));
+  CHECK_THAT(doctor("COMPUTE_PROFILE", "1"), contains("unset COMPUTE_PROFILE"));
+  CHECK_THAT(doctor("MEMTALLY_OUTPUT", "/proc/app.db"), contains("cannot write in /proc"));
+  CHECK_THAT(doctor("MEMTALLY_CUPTI", "/gone/libcupti.so"), contains("MEMTALLY_CUPTI cannot be loaded"));
+  CHECK_THAT(doctor("CUDA_VISIBLE_DEVICES", ""),
+             contains("CUDA_VISIBLE_DEVICES is ''") && contains("skipped"));
+  CHECK_THAT(doctor("FAKE_CUDA_VERSION", "11080"), contains("Update the driver"));
+}
+
+TEST_CASE("the library exports only its entry points and needs only the C library") {
+  Workspace here;
+  CHECK(here.run({"nm", "-D", "--defined-only", "--format=just-symbols", library_path()}).out ==
+        "InitializeInjection\nmemtally_self_test\n");
+  const Outcome needed = here.run({"sh", "-c", "objdump -p " + library_path() + " | grep NEEDED"});
+  CHECK_THAT(needed.out, contains("libc.so") && !contains("stdc++") && !contains("libcu") &&
+                             !contains("sqlite") && !contains("unwind"));
+}
+
+TEST_CASE("the prefix can be moved and holds no fake") {
+  Workspace here;
+  std::filesystem::copy(kit("prefix"), here.path("moved here"), std::filesystem::copy_options::recursive);
+  CHECK(here.files("moved here/lib") == Words{"libmemtally.so", "memtally"});
+  const std::string command = here.path("moved here/bin/memtally");
+  CHECK_THAT(here.run(Words{command, "run", "--"} + scenario({"tiny"})).err, contains("32 B in 1 block"));
+  CHECK_THAT(here.run({"ldd", command}).out,
+             contains("moved here/bin/../lib/memtally/libdw") && contains("memtally/libelf"));
+}

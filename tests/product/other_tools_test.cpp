@@ -1,0 +1,97 @@
+// Sharing CUPTI where that can be done, and saying so where it cannot.
+#include "tests/support/workspace.hpp"
+
+namespace {
+
+Words with_cupti(const Words& arguments) { return Words{kit("bin/scenarios_with_cupti")} + arguments; }
+
+Environment cupti_at_hand() {
+  if (on_gpu()) return {};
+  return {{"LD_LIBRARY_PATH", kit("fake/driver") + ":" + kit("fake/toolkit/lib64")}};
+}
+
+}  // namespace
+
+TEST_CASE("a profiler inside the program sees what it does alone and so does memtally", "[both]") {
+  const std::string alone = Workspace().run(with_cupti({"profile_twice"}), cupti_at_hand()).out;
+  CHECK(alone == "2 allocations, 2 streams, 4 kernels\n");
+  for (const Way way : every_way) {
+    Workspace here;
+    CHECK(here.record_cleanly(with_cupti({"profile_twice"}), way, cupti_at_hand()).out == alone);
+    const Json device = here.only_device();
+    CHECK(figures_of(device["allocated"]) == Figures{mib, 7 * mib, 7, 0});
+    CHECK(device["launches"]["kernels"] == 7);
+  }
+}
+
+TEST_CASE("kernel times that a profiler takes over are said to be missing", "[both]") {
+  Workspace here;
+  Environment variables = cupti_at_hand();
+  variables["MEMTALLY_KERNEL_TIMES"] = "1";
+  CHECK(here.record(with_cupti({"profile_twice"}), Way::run, variables).out ==
+        "2 allocations, 2 streams, 4 kernels\n");
+  CHECK(here.report()["complete"] == false);
+}
+
+TEST_CASE("a tool that subscribed first keeps CUPTI and the report says so", "[both]") {
+  Workspace here;
+  const Outcome outcome = here.record(with_cupti({"subscribe_before_cuda"}), Way::run, cupti_at_hand());
+  CHECK(outcome.status == 0);
+  CHECK(outcome.out == "1 allocations\n");
+  CHECK(outcome.error_lines() == 1);
+  CHECK_THAT(here.memtally({"report", "app.db"}).out,
+             contains("INCOMPLETE") && contains("another tool") && !contains("0 B"));
+}
+
+TEST_CASE("cuptiFinalize behind our back makes the recording incomplete", "[both]") {
+  Workspace here;
+  const Words command = with_cupti({"finalize_behind_our_back"}) + GENERATE(Words{}, Words{"and wait"});
+  const Outcome outcome = here.record(command, Way::run, cupti_at_hand());
+  CHECK(outcome.status == 0);
+  CHECK(outcome.error_lines() == 1);
+  CHECK_THAT(here.memtally({"report", "app.db"}).out, contains("INCOMPLETE") && contains("shut CUPTI down"));
+}
+
+TEST_CASE("run warns before it displaces another injection") {
+  Workspace here;
+  const Outcome outcome =
+      here.record(scenario({"tiny"}), Way::run, {{"CUDA_INJECTION64_PATH", "/opt/libToolsInjection64.so"}});
+  CHECK_THAT(outcome.err, contains("libToolsInjection64.so; memtally takes its place"));
+  CHECK(here.only_device()["allocated"]["count"] == 1);
+}
+
+TEST_CASE("a preloaded memtally leaves another injection in place and says so") {
+  Workspace here;
+  const Environment rival{{"CUDA_INJECTION64_PATH", kit("prefix/lib/memtally/libz.so.1")}};
+  CHECK(here.record({"true"}, Way::preload, rival).err.empty());
+  const Outcome outcome = here.record(scenario({"tiny"}), Way::preload, rival);
+  CHECK(outcome.status == 0);
+  CHECK(outcome.error_lines() == 1);
+  CHECK_THAT(here.memtally({"report", "app.db"}).out, contains("INCOMPLETE") && contains("libz.so.1"));
+}
+
+TEST_CASE("a tool that displaces memtally in the program it starts is named") {
+  Workspace here;
+  CHECK_THAT(here.record({"true", "./compute-sanitizer"}).err,
+             contains("compute-sanitizer puts its own injection"));
+
+  // nsys has helpers that start CUDA themselves.
+  std::filesystem::copy(kit("bin/scenarios"), here.path("helper"));
+  here.write("libToolsInjection64.so", "");
+  const Outcome outcome = here.record({"./helper", "nothing"});
+  CHECK(outcome.error_lines() == 1);
+  CHECK_THAT(outcome.err, contains("nsys puts its own injection"));
+  CHECK(here.report()["complete"] == false);
+}
+
+TEST_CASE("under nsys or compute-sanitizer the program runs and no figure is wrong in silence", "[.gpu]") {
+  const Words tool = GENERATE(Words{"compute-sanitizer"},
+                              Words{"nsys", "profile", "--trace=cuda", "--sample=none", "-o", "nsys"});
+  const Way way = GENERATE(Way::run, Way::preload);
+  Workspace here;
+  const Outcome outcome = here.record(tool + scenario({"tiny"}), way);
+  INFO(tool.front() << " by " << way << ": " << outcome.out << outcome.err);
+  CHECK(outcome.marked_line("free") > 0);
+  CHECK_THAT(outcome.err + outcome.out, contains("memtally: nothing") && contains("one tool"));
+  if (std::filesystem::exists(here.path("app.db"))) CHECK(here.report()["complete"] == false);
+}

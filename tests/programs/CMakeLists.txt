@@ -1,0 +1,32 @@
+# The programs name libcuda.so.1 but no folder for it, so the fake and the real driver serve alike.
+function(add_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE scenario_support)
+endfunction()
+
+add_library(scenario_support OBJECT scenario.cpp)
+target_compile_options(scenario_support PUBLIC -g)
+target_link_libraries(scenario_support PUBLIC fake_cuda Threads::Threads ${CMAKE_DL_LIBS})
+
+add_program(scenarios endings.cpp graphs.cpp hosts.cpp memory.cpp processes.cpp static_runtime.cpp)
+set_target_properties(scenarios PROPERTIES ENABLE_EXPORTS ON)
+set_source_files_properties(static_runtime.cpp PROPERTIES COMPILE_OPTIONS -g0)
+
+add_program(scenarios_per_thread graphs.cpp memory.cpp)
+target_compile_definitions(scenarios_per_thread PRIVATE CUDA_API_PER_THREAD_DEFAULT_STREAM)
+
+add_program(scenarios_with_cupti profiler.cpp)
+target_link_libraries(scenarios_with_cupti PRIVATE fake_cupti)
+
+add_executable(restricted restricted.cpp)
+
+if(MEMTALLY_NVCC)
+  foreach(linkage static shared)
+    set(program "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/runtime_${linkage}")
+    add_custom_command(OUTPUT "${program}" DEPENDS runtime.cu
+      COMMAND "${MEMTALLY_NVCC}" -g -cudart ${linkage} -o "${program}" "${CMAKE_CURRENT_SOURCE_DIR}/runtime.cu")
+    list(APPEND runtime_programs "${program}")
+  endforeach()
+  # Not part of "all", since nvcc accepts only some compilers.
+  add_custom_target(runtime_programs DEPENDS ${runtime_programs})
+endif()

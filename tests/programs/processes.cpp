@@ -1,0 +1,121 @@
+// Jobs of several processes.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "tests/programs/scenario.hpp"
+
+namespace {
+
+struct Exports {
+  CUipcMemHandle ipc;
+  CUmemPoolPtrExportData pooled;
+  int handle_fd;
+  int pool_fd;
+};
+
+void* as_handle(int fd) {
+  return reinterpret_cast<void*>(static_cast<std::intptr_t>(fd));  // NOLINT(performance-no-int-to-ptr)
+}
+
+void wait_for_file(const std::string& name) {
+  for (int tries = 0; !std::filesystem::exists(name); ++tries) {
+    insist(tries < 60000, "the awaited file appears");
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+}  // namespace
+
+SCENARIO(exporter) {
+  constexpr auto by_descriptor = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+  start_cuda();
+  Exports exports{};
+  OK(cuIpcGetMemHandle(&exports.ipc, allocate(3 * mib + 5)));
+
+  CUmemAllocationProp properties = handle_properties();
+  properties.requestedHandleTypes = by_descriptor;
+  CUmemGenericAllocationHandle handle = 0;
+  OK(cuMemCreate(&handle, 8 * mib, &properties, 0));
+  OK(cuMemExportToShareableHandle(&exports.handle_fd, handle, by_descriptor, 0));
+
+  CUmemPoolProps shared_pool = pool_properties();
+  shared_pool.handleTypes = by_descriptor;
+  CUmemoryPool pool = nullptr;
+  CUdeviceptr pooled = 0;
+  OK(cuMemPoolCreate(&pool, &shared_pool));
+  OK(cuMemPoolExportToShareableHandle(&exports.pool_fd, pool, by_descriptor, 0));
+  OK(cuMemAllocFromPoolAsync(&pooled, 2 * mib, pool, nullptr));
+  OK(cuCtxSynchronize());
+  OK(cuMemPoolExportPointer(&exports.pooled, pooled));
+
+  std::ofstream("exports").write(reinterpret_cast<const char*>(&exports), sizeof exports);
+  for (const int fd : {exports.handle_fd, exports.pool_fd}) fcntl(fd, F_SETFD, 0);
+  const pid_t child = fork();
+  if (child == 0) become({"importer"});
+  reap(child);
+}
+
+SCENARIO(importer) {
+  constexpr auto by_descriptor = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+  start_cuda();
+  Exports exports{};
+  std::ifstream("exports").read(reinterpret_cast<char*>(&exports), sizeof exports);
+
+  // Opened twice and closed once, it is still open.
+  CUdeviceptr opened = 0;
+  OK(cuIpcOpenMemHandle(&opened, exports.ipc, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+  OK(cuIpcOpenMemHandle(&opened, exports.ipc, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+  OK(cuIpcCloseMemHandle(opened));
+
+  CUmemGenericAllocationHandle handle = 0;
+  CUdeviceptr range = 0;
+  OK(cuMemImportFromShareableHandle(&handle, as_handle(exports.handle_fd), by_descriptor));
+  OK(cuMemAddressReserve(&range, 8 * mib, 0, 0, 0));
+  OK(cuMemMap(range, 8 * mib, 0, handle, 0));
+
+  CUmemoryPool pool = nullptr;
+  CUdeviceptr pooled = 0;
+  OK(cuMemPoolImportFromShareableHandle(&pool, as_handle(exports.pool_fd), by_descriptor, 0));
+  OK(cuMemPoolImportPointer(&pooled, pool, &exports.pooled));
+
+  OK(cuMemFree(pooled));
+  OK(cuMemRelease(handle));
+  OK(cuMemUnmap(range, 8 * mib));
+  OK(cuIpcCloseMemHandle(opened));
+  allocate(mib);
+}
+
+// hold MIB [FILE_TO_MAKE [FILE_TO_WAIT_FOR...]]
+SCENARIO(hold) {
+  start_cuda();
+  allocate(std::stoul(arguments.at(0)) * mib);
+  if (arguments.size() > 1) std::ofstream(arguments[1]).put('\n');
+  for (std::size_t i = 2; i < arguments.size(); ++i) wait_for_file(arguments[i]);
+}
+
+SCENARIO(fork_before_cuda) {
+  const pid_t child = fork();
+  start_cuda();
+  allocate(child == 0 ? 2 * mib : 4 * mib);
+  if (child != 0) reap(child);
+}
+
+SCENARIO(fork_after_cuda) {
+  start_cuda();
+  const CUdeviceptr pointer = allocate(4 * mib);
+  const pid_t child = fork();
+  if (child == 0) {
+    // The real driver refuses a forked child; the fake goes on, and calls back.
+    CUdeviceptr childs = 0;
+    cuMemAlloc(&childs, 64 * mib);
+    std::exit(0);
+  }
+  reap(child);
+  allocate(mib);
+  OK(cuMemFree(pointer));
+}

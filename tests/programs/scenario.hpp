@@ -1,0 +1,52 @@
+// Test programs, written against the driver API so that they run alike on the fake driver and on a GPU.
+// One executable holds them all, and its first argument picks one.
+#pragma once
+
+#include <cuda.h>
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+inline constexpr std::size_t kib = 1024;
+inline constexpr std::size_t mib = 1024 * kib;
+
+using Arguments = std::vector<std::string>;
+using Scenario = void (*)(const Arguments&);
+
+bool add_scenario(const char* name, Scenario scenario);
+
+#define SCENARIO(name)                                        \
+  static void name(const Arguments&);                         \
+  static const bool name##_added = add_scenario(#name, name); \
+  static void name([[maybe_unused]] const Arguments& arguments)
+
+/// Ends the program with status 99 unless the condition holds, so that any harm to it shows.
+void insist(bool condition, const char* what, int got = 0);
+void expect_result(CUresult result, CUresult expected, const char* call);
+
+#define EXPECT(call, expected) expect_result(call, expected, #call)
+#define OK(call) EXPECT(call, CUDA_SUCCESS)
+
+/// Prints "label line", for the test to find that line in a stack.
+#define MARK_LINE(label) mark_line(label, __LINE__)
+void mark_line(const char* label, int line);
+
+/// Starts CUDA and makes a GPU's primary context current.
+CUcontext start_cuda(CUdevice device = 0);
+CUstream new_stream();
+CUmodule load_module();
+/// "touch" uses two static variables, "idle" does nothing and "crash" traps.
+CUfunction load_kernel(const char* name);
+/// Inline, so that it takes the _ptsz form where its caller does.
+inline void launch(CUfunction kernel, CUstream stream) {
+  OK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, nullptr));
+}
+CUdeviceptr allocate(std::size_t bytes);
+CUmemPoolProps pool_properties(CUmemLocationType location = CU_MEM_LOCATION_TYPE_DEVICE);
+CUmemAllocationProp handle_properties(CUmemLocationType location = CU_MEM_LOCATION_TYPE_DEVICE);
+
+/// Replaces this process with another scenario.
+[[noreturn]] void become(Arguments arguments);
+/// Waits for a child, which must exit with 0.
+void reap(int pid);

@@ -1,0 +1,196 @@
+#include <rapidcheck.h>
+
+#include "schema/format.hpp"
+#include "schema/reader.hpp"
+#include "schema/recovery.hpp"
+#include "schema/settings.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/memory_ring.hpp"
+#include "tests/unit/model_driver.hpp"
+
+using namespace memtally;
+
+namespace {
+
+using Step = std::array<std::uint8_t, 4>;
+
+ModelDriver play_random_steps() {
+  const auto any_byte = rc::gen::resize(100, rc::gen::arbitrary<std::uint8_t>());
+  ModelDriver driver;
+  for (const Step& step :
+       *rc::gen::scale(3, rc::gen::container<std::vector<Step>>(rc::gen::container<Step>(any_byte)))) {
+    driver.step(step[0], step[1], step[2], step[3]);
+  }
+  return driver;
+}
+
+/// A recording that is fed by hand.
+class Recording {
+ public:
+  explicit Recording(std::uint64_t max_size = default_max_size)
+      : database_(create(max_size), Database::Access::write) {
+    database_.run_script("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY");
+    restart();
+  }
+
+  void push(const Event& event) {
+    const std::uint64_t position = memory_.counters.claimed++;
+    Slot& slot = memory_.slots.at(position % memory_.slots.size());
+    slot.payload = event.payload;
+    slot.stamp = (position + 1) << 8U | static_cast<std::uint8_t>(event.type);
+  }
+  template <class... Events>
+  void push_all(const Events&... events) {
+    (push(Event::of(events)), ...);
+  }
+  void leave_unpublished() { ++memory_.counters.claimed; }
+
+  std::uint64_t commit() { return writer_->drain_batch(0); }
+  /// As after a kill: all that the writer knew is gone.
+  void restart() { writer_.emplace(database_, memory_.ring); }
+  std::vector<Account> finish() {
+    writer_->finish({});
+    return load_accounts(database_, 1);
+  }
+
+  Database& database() { return database_; }
+
+  std::string dump() {
+    std::string text;
+    for (const char* query :
+         {"SELECT json_group_array(json_array(_id_, address, bytes, start, end, freeOrder)) FROM "
+          "CUPTI_ACTIVITY_KIND_MEMORY",
+          "SELECT json_group_array(json_array(account, start, lowBytes, highBytes, lastBytes)) FROM Timeline",
+          "SELECT json_group_array(json_array(stack, start, lowBytes, highBytes, lastBytes)) FROM "
+          "SiteTimeline"}) {
+      std::string rows;
+      database_.query(query).next(rows);
+      text += rows;
+    }
+    return text;
+  }
+
+ private:
+  Path create(std::uint64_t max_size) {
+    ProcessIdentity process;
+    process.start = process.recording_start = ModelDriver::origin;
+    create_database(folder_.path() / "test.db", process, max_size);
+    return folder_.path() / "test.db";
+  }
+
+  ScratchFolder folder_;
+  Database database_;
+  MemoryRing memory_{1024};
+  std::optional<Writer> writer_;
+};
+
+void assert_books_agree(Recording& recording, const ModelDriver& driver) {
+  const std::vector<Account> accounts = recording.finish();
+  RC_ASSERT(accounts.size() == driver.books.size());
+  RC_ASSERT(read_processes(recording.database()).at(0).mismatches == 0U);
+  for (const Account& account : accounts) {
+    const ModelDriver::Books& books = driver.books.at({account.layer, account.device});
+    RC_ASSERT(account.totals.live == books.live);
+    RC_ASSERT(account.totals.total == books.total);
+    RC_ASSERT(account.totals.peak_bytes == books.peak);
+    RC_ASSERT(account.totals.peak_time == books.peak_time);
+
+    ModelDriver::Shares shares;
+    for (const auto& [stack, site] : account.sites) {
+      if (account.held_at_peak(site).count != 0) shares[stack] = account.held_at_peak(site);
+    }
+    RC_ASSERT(shares == books.at_peak);
+
+    const std::vector<Bucket> timeline = read_timeline(recording.database(), account);
+    RC_ASSERT(std::ranges::max(timeline, {}, &Bucket::high).high == books.peak);
+    RC_ASSERT(timeline.back().last == books.live.bytes);
+  }
+}
+
+void feed_with_kills(Recording& recording, const ModelDriver& driver) {
+  for (const Event& event : driver.events) {
+    recording.push(event);
+    const int fate = *rc::gen::resize(100, rc::gen::inRange(0, 12));
+    if (fate >= 9) recording.commit();
+    if (fate >= 10) recording.restart();
+  }
+}
+
+event::Allocation block(std::uint64_t key, std::uint64_t bytes) {
+  return event::Allocation{.key = key, .bytes = bytes, .device = 0};
+}
+
+}  // namespace
+
+TEST_CASE("the ledger agrees with a naive model") {
+  CHECK(rc::check([] {
+    const ModelDriver driver = play_random_steps();
+    Recording recording;
+    for (const Event& event : driver.events) recording.push(event);
+    assert_books_agree(recording, driver);
+  }));
+}
+
+TEST_CASE("a writer that is restarted from the database ends with the same recording") {
+  CHECK(rc::check([] {
+    const ModelDriver driver = play_random_steps();
+    Recording straight;
+    Recording interrupted;
+    for (const Event& event : driver.events) straight.push(event);
+    straight.finish();
+    feed_with_kills(interrupted, driver);
+    assert_books_agree(interrupted, driver);
+    RC_ASSERT(interrupted.dump() == straight.dump());
+  }));
+}
+
+TEST_CASE("summaries stay exact when the size limit stops the rows") {
+  CHECK(rc::check([] {
+    const ModelDriver driver = play_random_steps();
+    Recording recording(1);
+    feed_with_kills(recording, driver);
+    assert_books_agree(recording, driver);
+  }));
+}
+
+TEST_CASE("a free that returns after its address was handed out again frees only the old block") {
+  Recording recording;
+  recording.push_all(block(0x1000, 100), event::FreeBegun{.key = 0x1000, .thread = 1}, block(0x1000, 70),
+                     event::FreeEnded{.thread = 1, .succeeded = 1});
+  const AccountTotals totals = recording.finish().at(0).totals;
+  CHECK(totals.peak_bytes == 100);
+  CHECK(totals.live == Amount{70, 1});
+}
+
+TEST_CASE("a free that has not returned still holds its block") {
+  Recording recording;
+  recording.push_all(block(0x1000, 100), event::FreeBegun{.key = 0x1000, .thread = 1}, block(0x2000, 70));
+  CHECK(recording.finish().at(0).totals.live == Amount{170, 2});
+}
+
+TEST_CASE("frees and allocations that have no counterpart are counted") {
+  Recording recording;
+  recording.push_all(event::FreeBegun{.key = 0x1000}, event::FreeEnded{.succeeded = 1}, block(0x2000, 70),
+                     block(0x2010, 5));
+  CHECK(recording.finish().at(0).totals.live == Amount{5, 1});
+  CHECK(read_processes(recording.database()).at(0).mismatches == 2);
+}
+
+TEST_CASE("an unpublished slot holds up the writer but not recovery") {
+  Recording recording;
+  recording.push_all(block(0x1000, 1));
+  recording.leave_unpublished();
+  recording.push_all(block(0x2000, 2));
+  CHECK(recording.commit() == 1);
+  CHECK(recording.commit() == 0);
+  CHECK(recording.finish().at(0).totals.live == Amount{3, 2});
+  CHECK(read_processes(recording.database()).at(0).lost_events == 0);
+}
+
+TEST_CASE("a timeline grows with the logarithm of the run's length") {
+  constexpr Time second = 1'000'000'000;
+  Account account;
+  for (Time time = 0; time < 30 * (86400 * second); time += 10 * second) account.add(1, {1, 1}, time);
+  CHECK(account.new_buckets.size() < 6000);
+  CHECK(account.sites.at(1).new_buckets.size() < 1000);
+}
