@@ -8,12 +8,15 @@
 #include <csignal>
 #include <mutex>
 
+#include "schema/error.hpp"
 #include "schema/file.hpp"
 #include "schema/process.hpp"
 #include "schema/text.hpp"
 
 namespace memtally::log {
 namespace {
+
+constexpr int log_flags = O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK;
 
 /// A write to a closed pipe, or past the limit on file size, raises a signal that would kill the host.
 void write_without_signals(int fd, std::string_view line) {
@@ -48,7 +51,7 @@ class Sink : public spdlog::sinks::base_sink<std::mutex> {
   void sink_it_(const spdlog::details::log_msg& message) override {
     spdlog::memory_buf_t line;
     formatter_->format(message, line);
-    if (const Descriptor file(file_, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK); file) {
+    if (const Descriptor file(file_, log_flags); file) {
       write_without_signals(file.get(), {line.data(), line.size()});
     } else if (stderr_is_intact()) {
       write_without_signals(STDERR_FILENO, {line.data(), line.size()});
@@ -66,6 +69,10 @@ spdlog::logger* make_logger() {
       "memtally", std::make_shared<Sink>(to_file ? std::filesystem::absolute(target) : Path()));
   logger->set_pattern(target.empty() ? "%n: %v" : "%n[%P] %T.%e %l: %v", spdlog::pattern_time_type::utc);
   logger->set_level(target.empty() ? spdlog::level::warn : spdlog::level::debug);
+  if (to_file && !Descriptor(target, log_flags)) {
+    logger->warn(
+        spdlog::string_view_t(printable("MEMTALLY_LOG: cannot write " + target + ": " + errno_text())));
+  }
   return logger;
 }
 

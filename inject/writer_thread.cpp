@@ -1,5 +1,6 @@
 #include "inject/writer_thread.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -72,7 +73,7 @@ void WriterThread::run() noexcept {
   } catch (const std::exception& error) {
     // The database stays open, because its descriptors may be the host's by now.
     if (began) ring_file_->note_fault(error.what());
-    if (!began && !path_.empty()) remove_recording(path_);
+    if (!began) leave_mark();
     const std::scoped_lock lock(mutex_);
     fault_ = path_.empty() ? error.what() : "cannot write " + path_.string() + ": " + error.what();
   }
@@ -98,8 +99,7 @@ void WriterThread::create_files(bool private_descriptors) {
 
 bool WriterThread::try_name(const Path& path, bool private_descriptors) {
   // A side file of an earlier run would be read as ours.
-  const auto is_taken = [&](const char* suffix) { return name_is_taken(with_suffix(path, suffix)); };
-  if (is_taken("") || std::ranges::any_of(side_file_suffixes, is_taken)) return false;
+  if (name_is_taken(path) || has_side_files(path)) return false;
 
   // The ring comes first, so that no database is ever without one.
   auto ring_file = RingFile::create(ring_path(path), options_.ring_size, process_, private_descriptors);
@@ -116,6 +116,14 @@ bool WriterThread::try_name(const Path& path, bool private_descriptors) {
   }
   ::unlink(ring_path(path).c_str());
   return false;
+}
+
+// An empty file fits even on a full disk, and keeps the rest of the job from passing for all of it.
+void WriterThread::leave_mark() const {
+  if (!path_.empty()) remove_recording(path_);
+  const Descriptor mark(
+      with_suffix(options_.wanted, "." + std::to_string(process_.pid) + unrecorded_extension),
+      O_WRONLY | O_CREAT | O_EXCL);
 }
 
 void WriterThread::write_until_exit(Writer& writer) {

@@ -43,6 +43,7 @@ class WriterThread {
   void run() noexcept;
   void create_files(bool private_descriptors);
   bool try_name(const Path& path, bool private_descriptors);
+  void leave_mark() const;
   void write_until_exit(Writer& writer);
   void check_descriptors() const;
   void enter(State state);

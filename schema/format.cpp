@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "sql/tables.hpp"
 #include "sql/views.hpp"
 
@@ -111,6 +113,11 @@ bool has_recording_marks(const Path& path) {
   return header.starts_as_sqlite() && header.application() == application_id;
 }
 
+bool has_side_files(const Path& path) {
+  return std::ranges::any_of(side_file_suffixes,
+                             [&](const char* suffix) { return name_is_taken(with_suffix(path, suffix)); });
+}
+
 bool is_in_log_mode(const Path& path) { return FileHeader(path).in_log_mode(); }
 
 void enter_log_mode(Database& database) {
@@ -131,6 +138,14 @@ bool leave_log_mode(Database& database) {
 void remove_recording(const Path& path) {
   for (const char* suffix : side_file_suffixes) ::unlink(with_suffix(path, suffix).c_str());
   ::unlink(path.c_str());
+}
+
+void move_recording(const Path& from, const Path& to) {
+  remove_recording(to);
+  if (::rename(from.c_str(), to.c_str()) != 0 && errno != ENOENT) throw_errno("cannot move " + from.string());
+  for (const char* suffix : side_file_suffixes) {
+    ::rename(with_suffix(from, suffix).c_str(), with_suffix(to, suffix).c_str());
+  }
 }
 
 }  // namespace memtally

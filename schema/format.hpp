@@ -30,6 +30,7 @@ bool create_database(const Path& path, const std::optional<ProcessIdentity>& pro
 void check_format(const Path& path);
 /// Whether the file claims to be a recording, whatever its state.
 bool has_recording_marks(const Path& path);
+bool has_side_files(const Path& path);
 /// Whether the file may need its write-ahead log.
 bool is_in_log_mode(const Path& path);
 
@@ -40,5 +41,10 @@ bool leave_log_mode(Database& database);
 
 /// Removes the database and its side files.
 void remove_recording(const Path& path);
+/// Moves them, over whatever has the new name.
+void move_recording(const Path& from, const Path& to);
+
+/// An empty file with this extension stands for a process that had no room for its recording.
+inline constexpr const char* unrecorded_extension = ".unrecorded";
 
 }  // namespace memtally

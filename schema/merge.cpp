@@ -4,18 +4,18 @@
 
 namespace memtally {
 
-void merge_into(Database& target, const Path& source) {
+void merge_into(Database& target, const Path& source, const std::vector<std::int64_t>& process_keys) {
+  if (process_keys.empty()) return;
   target.run(sql::attach_source, std::filesystem::absolute(source).string());
-  std::int64_t shared = 0;
-  std::int64_t all = 0;
-  target.query(sql::count_shared_processes).next(shared, all);
-  if (shared != 0 && shared != all) throw Error("some of its processes are in an earlier file too");
-  if (shared == 0) {
-    // Not a Transaction, which would take the write lock on the source as well.
-    target.run("BEGIN");
-    target.run_script(sql::merge_source);
-    target.run("COMMIT");
-  }
+  // Not a Transaction, which would take the write lock on the source as well.
+  target.run("BEGIN");
+  target.run_script(sql::clear_wanted);
+  for (const std::int64_t key : process_keys) target.run(sql::insert_wanted, key);
+  target.run_script(sql::merge_source);
+  std::size_t all = 0;
+  target.query(sql::count_source_processes).next(all);
+  if (all != process_keys.size()) target.run_script(sql::delete_unwanted_rows);
+  target.run("COMMIT");
   target.run(sql::detach_source);
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <vector>
+
 #include "schema/sqlite.hpp"
 
 namespace memtally {
 
-/// Adds the processes of a settled recording to `target`, unless it has them already.
-void merge_into(Database& target, const Path& source);
+/// Adds these processes of a settled recording to `target`, which must not have them yet.
+void merge_into(Database& target, const Path& source, const std::vector<std::int64_t>& process_keys);
 
 }  // namespace memtally

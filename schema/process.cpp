@@ -111,10 +111,12 @@ std::optional<std::int64_t> launcher_rank() {
   return std::nullopt;
 }
 
-bool is_one_of_several_ranks() {
-  return std::ranges::any_of(launchers, [](const Launcher& launcher) {
-    return whole_number(environment(launcher.rank)) && whole_number(environment(launcher.size)) > 1;
-  });
+std::int64_t launcher_ranks() {
+  for (const Launcher& launcher : launchers) {
+    const std::int64_t ranks = whole_number(environment(launcher.size)).value_or(1);
+    if (ranks > 1 && whole_number(environment(launcher.rank))) return ranks;
+  }
+  return 1;
 }
 
 std::string host_name() {

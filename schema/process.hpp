@@ -29,8 +29,8 @@ ProcessIdentity identify_this_process();
 
 /// The rank that a launcher (torchrun, MPI, Slurm) gave this process.
 std::optional<std::int64_t> launcher_rank();
-/// Whether a launcher started this process as one of several.
-bool is_one_of_several_ranks();
+/// How many ranks that launcher started; 1 without one.
+std::int64_t launcher_ranks();
 
 std::string host_name();
 /// Names this boot of this machine. Containers on one machine share it.

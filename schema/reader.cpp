@@ -24,7 +24,7 @@ std::vector<ProcessRecord> read_processes(Database& database) {
   for (Rows rows = database.query(sql::select_processes);
        rows.next(process.key, who.recording_id, who.pid, who.host, who.rank, who.program, who.command,
                  who.start, who.recording_start, process.end, ended, process.exit_status, process.signal,
-                 process.lost_events, process.mismatches, process.detail_until);) {
+                 process.events, process.lost_events, process.mismatches, process.detail_until);) {
     process.ended = ended == "exit" ? Ended::exit : ended == "running" ? Ended::running : Ended::cut_short;
     processes.push_back(process);
   }
@@ -77,7 +77,9 @@ Stack read_stack(Database& database, StackId stack) {
     Frame frame;
     StackId parent = 0;
     std::int64_t module = 0;
-    if (!database.query(sql::select_node, stack).next(parent, module, frame.offset, frame.module)) break;
+    if (!database.query(sql::select_node, stack)
+             .next(parent, module, frame.offset, frame.module, frame.module_was_read))
+      break;
 
     bool named = false;
     bool is_cuda = false;

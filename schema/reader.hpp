@@ -21,6 +21,7 @@ struct ProcessRecord {
   Ended ended = Ended::running;
   std::optional<int> exit_status;
   std::optional<int> signal;
+  std::uint64_t events = 0;  ///< How many were stored.
   std::uint64_t lost_events = 0;
   std::uint64_t mismatches = 0;
   std::optional<Time> detail_until;
@@ -61,6 +62,7 @@ struct Frame {
   int line = 0;
   std::string module;
   std::uint64_t offset = 0;
+  bool module_was_read = false;  ///< Otherwise its file was missing, or had been rebuilt.
 
   auto operator<=>(const Frame&) const = default;
 };

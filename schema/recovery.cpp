@@ -36,6 +36,21 @@ Tail open_tail(const Path& ring) {
   }
 }
 
+/// A file that is copied over a killed run's finds that run's side files beside it. SQLite would replay their
+/// log into it without a word.
+bool has_foreign_log(const Path& path, const Tail& tail) {
+  if (!name_is_taken(with_suffix(path, "-wal"))) return false;
+  if (!is_in_log_mode(path)) return true;
+  try {
+    Database database(path, Database::Access::read_without_side_files);
+    const auto processes = read_processes(database);
+    return tail.ring && processes.size() == 1 &&
+           processes.front().identity.recording_id != tail.ring->recording_id();
+  } catch (const Error&) {
+    return false;  // It was caught in a checkpoint, and needs its log.
+  }
+}
+
 Ending ending_of(const RingHeader& header) {
   if (header.exit_time == 0) return {.time = header.heartbeat};
   return {.exited = true, .status = static_cast<int>(header.exit_status), .time = header.exit_time};
@@ -80,14 +95,13 @@ SettledRecording::SettledRecording(const Path& original) : path_(original) {
   check_format(original);
   // Side files lie beside the file itself, not beside a link to it.
   if (fs::is_symlink(original)) path_ = fs::canonical(original);
-  const Path ring = ring_path(path_);
-  if (name_is_taken(ring) || name_is_taken(with_suffix(path_, "-journal")) || is_in_log_mode(path_))
-    settle(ring);
+  if (has_side_files(path_) || is_in_log_mode(path_)) settle(ring_path(path_));
 }
 
 void SettledRecording::settle(const Path& ring) {
   Tail tail = open_tail(ring);
-  const Liveness liveness = tail.ring ? tail.ring->owner_liveness() : Liveness::silent;
+  const bool foreign_log = has_foreign_log(path_, tail);
+  const Liveness liveness = tail.ring && !foreign_log ? tail.ring->owner_liveness() : Liveness::silent;
   running_ = liveness == Liveness::running;
 
   if (liveness == Liveness::dead && can_write_in_place()) {
@@ -107,6 +121,7 @@ void SettledRecording::settle(const Path& ring) {
     tail = open_tail(ring);
   }
   move_to_copy();
+  if (foreign_log) ::unlink(with_suffix(path_, "-wal").c_str());
   Database database = open_for_writing();
   store_tail(database, tail, running_);
   leave_log_mode(database);

@@ -9,6 +9,7 @@
 #include <bit>
 
 #include "schema/error.hpp"
+#include "schema/format.hpp"
 
 namespace memtally {
 namespace {
@@ -130,5 +131,13 @@ void RingFile::note_exit(int status) {
 }
 
 void RingFile::note_fault(const std::string& message) { store_text(header_->fault, message); }
+
+bool is_being_written(const Path& database) {
+  try {
+    return RingFile::open(ring_path(database))->owner_liveness() == Liveness::running;
+  } catch (const Error&) {
+    return false;
+  }
+}
 
 }  // namespace memtally

@@ -78,4 +78,7 @@ class RingFile {
   Ring ring_;
 };
 
+/// Whether a living process records into this database.
+bool is_being_written(const Path& database);
+
 }  // namespace memtally

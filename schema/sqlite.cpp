@@ -2,6 +2,8 @@
 
 #include <sqlite3.h>
 
+#include "schema/text.hpp"
+
 namespace memtally {
 namespace {
 
@@ -55,6 +57,12 @@ void Database::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finali
 Database::Database() { open(":memory:", SQLITE_OPEN_READWRITE, nullptr); }
 
 Database::Database(const Path& path, Access access) {
+  if (access == Access::read_without_side_files) {
+    std::string uri = "file:";
+    for (const char letter : std::filesystem::absolute(path).string()) uri += "%" + hexadecimal({&letter, 1});
+    open(uri + "?immutable=1", SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, nullptr);
+    return;
+  }
   const bool locks = has_reliable_locks(path);
   // An absolute name cannot be mistaken for a URI or for ":memory:".
   open(std::filesystem::absolute(path), access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE,

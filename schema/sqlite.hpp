@@ -74,7 +74,11 @@ class Rows {
 /// A SQLite connection for one thread. It runs no trigger or view, since a file may come from anywhere.
 class Database {
  public:
-  enum class Access { read, write };
+  enum class Access {
+    read,
+    write,
+    read_without_side_files,  ///< Takes no lock and touches nothing, but may see a state that is not whole.
+  };
 
   /// An empty database in memory.
   Database();

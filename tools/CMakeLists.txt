@@ -4,7 +4,7 @@ add_library(memtally_tools STATIC
   names/function_name.cpp names/module_file.cpp names/resolver.cpp
   render/frames.cpp render/json_report.cpp render/terminal.cpp render/text_process.cpp render/text_report.cpp
   render/units.cpp
-  child.cpp input.cpp output.cpp parts.cpp)
+  child.cpp group_witness.cpp input.cpp output.cpp parts.cpp)
 target_link_libraries(memtally_tools PUBLIC memtally_schema
                       PRIVATE memtally::fmt nlohmann_json::nlohmann_json "${DW_LIBRARY}" ${CMAKE_DL_LIBS})
 

@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "schema/process.hpp"
+#include "tools/group_witness.hpp"
 
 namespace memtally {
 namespace {
@@ -32,9 +33,9 @@ constexpr std::array passed_signals{SIGHUP,  SIGINT,  SIGQUIT, SIGABRT, SIGUSR1,
 }
 
 /// What a terminal sends reaches the program by itself, except a hang-up, which goes to the session's leader.
-bool should_pass_on(const siginfo_t& signal, pid_t child) {
+bool should_pass_on(const siginfo_t& signal, pid_t child, GroupWitness& witness) {
   if (signal.si_code == SI_KERNEL) return signal.si_signo == SIGHUP && ::getsid(0) == ::getpid();
-  return signal.si_pid != child;
+  return signal.si_pid != child && !(witness.also_got(signal) && ::getpgid(child) == ::getpgrp());
 }
 
 }  // namespace
@@ -83,10 +84,12 @@ void Child::restore_signals() const {
 }
 
 Ending Child::wait() {
+  GroupWitness witness(watched_);
   int status = 0;
   while (::waitpid(pid_, &status, WNOHANG) == 0) {
     siginfo_t signal{};
-    if (::sigwaitinfo(&watched_, &signal) > 0 && signal.si_signo != SIGCHLD && should_pass_on(signal, pid_)) {
+    if (::sigwaitinfo(&watched_, &signal) > 0 && signal.si_signo != SIGCHLD &&
+        should_pass_on(signal, pid_, witness)) {
       ::kill(pid_, signal.si_signo);
     }
   }

@@ -1,8 +1,12 @@
 #include "tools/input.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <set>
 
 #include "schema/format.hpp"
+#include "schema/reader.hpp"
 #include "tools/names/resolver.hpp"
 
 namespace memtally {
@@ -24,16 +28,50 @@ std::vector<fs::directory_entry> entries_of(const Path& folder) {
 
 /// A broken file named *.db is taken too, so that it is reported rather than passed over.
 bool is_recording(const fs::directory_entry& entry) {
-  return entry.is_regular_file() && (entry.path().extension() == ".db" || has_recording_marks(entry));
+  const Path extension = entry.path().extension();
+  return entry.is_regular_file() && extension != earlier_path("any").extension() &&
+         (extension == ".db" || has_recording_marks(entry));
 }
 
-std::vector<Path> files_meant_by(const Path& argument) {
+bool is_unrecorded(const fs::directory_entry& entry) {
+  return entry.path().extension() == unrecorded_extension;
+}
+
+std::vector<Path> find_in(const Path& folder, bool (*wanted)(const fs::directory_entry&)) {
+  std::vector<Path> files;
+  for (const fs::directory_entry& entry : entries_of(folder)) {
+    if (wanted(entry)) files.push_back(entry);
+    if (!entry.is_directory() || entry.path().extension() != ".parts") continue;
+    for (const fs::directory_entry& part : entries_of(entry)) {
+      if (wanted(part)) files.push_back(part);
+    }
+  }
+  return files;
+}
+
+std::vector<Path> files_meant_by(const Path& argument, std::vector<std::string>& gaps) {
   std::error_code ignored;
   const Path folder = name_is_taken(argument) ? argument : parts_folder(argument);
   if (!fs::is_directory(folder, ignored)) return {argument};
+  for (const Path& mark : unrecorded_in(folder)) gaps.push_back(explain_unrecorded(mark));
   std::vector<Path> files = recordings_in(folder);
   if (files.empty()) throw Error(folder.string() + ": the folder holds no recording");
   return files;
+}
+
+/// A process that outlives `memtally run`, or starts CUDA after it, records into the parts folder.
+void note_parts_left_out(Inputs& inputs) {
+  std::error_code ignored;
+  std::set<Path> given;
+  for (const Input& input : inputs.files) given.insert(fs::canonical(input.name(), ignored));
+  const auto is_given = [&](const Path& part) { return given.contains(fs::canonical(part, ignored)); };
+  for (const Input& input : inputs.files) {
+    const Path folder = parts_folder(input.name());
+    if (::access((folder / ".").c_str(), R_OK) != 0 || std::ranges::all_of(recordings_in(folder), is_given))
+      continue;
+    inputs.gaps.push_back("the job went on after " + input.name().string() + " was saved. Give " +
+                          folder.string() + " as well");
+  }
 }
 
 }  // namespace
@@ -66,24 +104,44 @@ void Input::blame(const std::function<void()>& work) const {
   }
 }
 
-std::vector<Path> recordings_in(const Path& folder) {
-  std::vector<Path> files;
-  for (const fs::directory_entry& entry : entries_of(folder)) {
-    if (is_recording(entry)) files.push_back(entry);
-    if (!entry.is_directory() || entry.path().extension() != ".parts") continue;
-    for (const fs::directory_entry& part : entries_of(entry)) {
-      if (is_recording(part)) files.push_back(part);
-    }
+std::map<std::string, const Input*> Inputs::best_copies() const {
+  std::map<std::string, const Input*> best;
+  std::map<std::string, std::tuple<std::uint64_t, bool, bool, std::ptrdiff_t>> merits;
+  for (const Input& input : files) {
+    input.read([&](Database& database) {
+      const std::vector<ProcessRecord> processes = read_processes(database);
+      if (processes.empty()) throw Error("it holds no process");
+      for (const ProcessRecord& process : processes) {
+        const std::tuple merit{
+            process.events, process.ended != Ended::running, process.exit_status.has_value(),
+            -std::ranges::count_if(read_notices(database, process.key), &NoticeRecord::is_gap)};
+        const std::string& id = process.identity.recording_id;
+        if (best.contains(id) && merit <= merits[id]) continue;
+        best[id] = &input;
+        merits[id] = merit;
+      }
+    });
   }
-  return files;
+  return best;
 }
 
-std::vector<Input> open_inputs(const std::vector<std::string>& arguments) {
+std::vector<Path> unrecorded_in(const Path& folder) { return find_in(folder, is_unrecorded); }
+
+std::string explain_unrecorded(const Path& mark) {
+  const std::string pid = mark.stem().extension().string();
+  return "a process is missing: pid " + pid.substr(pid.empty() ? 0 : 1) +
+         " could not make its recording, most likely for lack of disk space";
+}
+
+std::vector<Path> recordings_in(const Path& folder) { return find_in(folder, is_recording); }
+
+Inputs open_inputs(const std::vector<std::string>& arguments) {
   NameResolver resolver;
-  std::vector<Input> inputs;
+  Inputs inputs;
   for (const std::string& argument : arguments) {
-    for (const Path& file : files_meant_by(argument)) inputs.emplace_back(file, resolver);
+    for (const Path& file : files_meant_by(argument, inputs.gaps)) inputs.files.emplace_back(file, resolver);
   }
+  note_parts_left_out(inputs);
   return inputs;
 }
 

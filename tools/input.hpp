@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -33,9 +34,26 @@ class Input {
 /// Where `memtally run` keeps each process's file until the job ends.
 inline Path parts_folder(const Path& output) { return with_suffix(output, ".parts"); }
 
+/// Where `memtally run --force` keeps the recording that it replaces, until there is a new one.
+inline Path earlier_path(const Path& output) { return with_suffix(output, ".earlier"); }
+
+/// The files of a job.
+struct Inputs {
+  std::vector<Input> files;
+  /// What is known to be missing from all of them.
+  std::vector<std::string> gaps;
+
+  /// The file to take each process from, by its recording's id. Of several, it is the one that knows most.
+  [[nodiscard]] std::map<std::string, const Input*> best_copies() const;
+};
+
+/// The marks of processes that could not record, in a folder and in the parts folders within it.
+std::vector<Path> unrecorded_in(const Path& folder);
+/// What such a mark means.
+std::string explain_unrecorded(const Path& mark);
 /// The recordings in a folder, and in the parts folders within it, sorted by name.
 std::vector<Path> recordings_in(const Path& folder);
 /// Opens files and folders of files. A file that a killed `memtally run` never made stands for its parts.
-std::vector<Input> open_inputs(const std::vector<std::string>& arguments);
+Inputs open_inputs(const std::vector<std::string>& arguments);
 
 }  // namespace memtally

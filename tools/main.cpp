@@ -37,6 +37,15 @@ Examples:
   memtally report app.db
   memtally report --json app.db | jq '.gpus[].allocated_peak_bytes')";
 
+constexpr const char* merge_footer =
+    R"(A process that is given twice counts once, from the file that knows most.
+
+Example:
+  memtally merge -o job.db out/)";
+
+const CLI::Validator file_name(
+    [](const std::string& text) { return text.empty() ? "the name is empty" : ""; }, "");
+
 /// CLI11's own conversion would let a negative number wrap.
 const CLI::Validator whole_number(
     [](const std::string& text) {
@@ -50,7 +59,8 @@ void add_run(CLI::App& app, RunOptions& options) {
   CLI::App* run = app.add_subcommand("run", "Run a program, record its GPU memory, and print a summary");
   run->add_option("-o,--output", options.output,
                   "The recording; %p is a pid, %h the host, %r the rank [memtally.%p.db]")
-      ->type_name("FILE");
+      ->type_name("FILE")
+      ->check(file_name);
   run->add_flag("--force", options.force, "Replace the recording if it exists");
   run->add_flag("-q,--quiet", options.quiet, "Print no summary");
   run->add_flag("--kernel-times", options.kernel_times,
@@ -80,8 +90,12 @@ void add_merge(CLI::App& app, MergeOptions& options) {
   CLI::App* merge =
       app.add_subcommand("merge", "Join recordings into one file that can be read on any machine");
   merge->add_option("FILE", options.files, "Recordings, or folders of them")->required()->type_name("");
-  merge->add_option("-o,--output", options.output, "The file to make")->required()->type_name("OUT");
-  merge->add_flag("--force", options.force, "Replace it if it exists");
+  merge->add_option("-o,--output", options.output, "The file to make")
+      ->required()
+      ->type_name("OUT")
+      ->check(file_name);
+  merge->add_flag("--force", options.force, "Replace it if it is a recording");
+  merge->footer(merge_footer);
 }
 
 /// Cuts off the program of `run`, which starts after -- or at the first word that is no option. The parser
@@ -114,6 +128,11 @@ int dispatch(std::vector<std::string> arguments) {
   add_merge(app, merge);
   app.add_subcommand("doctor", "Check the driver, GPUs, CUPTI and settings, and make a test recording");
 
+  const auto is_named = [&](const CLI::App* command) { return command->get_name() == arguments.front(); };
+  if (!arguments.empty() && !arguments.front().starts_with('-') && app.get_subcommands(is_named).empty()) {
+    throw Error("'" + arguments.front() +
+                "' is not a command. To record a program, use memtally run -- PROGRAM");
+  }
   run.command = take_program(arguments, *app.get_subcommand("run"));
   try {
     std::reverse(arguments.begin(), arguments.end());

@@ -4,6 +4,8 @@
 
 #include "schema/format.hpp"
 #include "schema/merge.hpp"
+#include "schema/reader.hpp"
+#include "schema/ring_file.hpp"
 
 namespace memtally {
 namespace {
@@ -12,10 +14,23 @@ namespace {
   throw Error(path.string() + " exists already. Choose another name with -o, or replace it with --force");
 }
 
+void merge_best_copies(Database& target, const Inputs& inputs) {
+  const auto best = inputs.best_copies();
+  for (const Input& input : inputs.files) {
+    std::vector<std::int64_t> keys;
+    input.read([&](Database& database) {
+      for (const ProcessRecord& process : read_processes(database)) {
+        if (best.at(process.identity.recording_id) == &input) keys.push_back(process.key);
+      }
+    });
+    input.blame([&] { merge_into(target, input.recording().path(), keys); });
+  }
+}
+
 }  // namespace
 
-void merge_inputs(std::vector<Input>& inputs, const Path& output, bool replace) {
-  for (Input& input : inputs) {
+void merge_inputs(Inputs& inputs, const Path& output, bool replace) {
+  for (Input& input : inputs.files) {
     if (!input.recording().is_running()) continue;
     input.edit([](Database& database) {
       store_notice(database, "the process was still running when this file was made, so its rest is missing",
@@ -28,7 +43,8 @@ void merge_inputs(std::vector<Input>& inputs, const Path& output, bool replace) 
     Database database(draft, Database::Access::write);
     // A draft that fails is thrown away, so it needs no journal.
     database.run_script("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
-    for (const Input& input : inputs) input.blame([&] { merge_into(database, input.recording().path()); });
+    merge_best_copies(database, inputs);
+    for (const std::string& gap : inputs.gaps) store_notice(database, gap, true);
     flush_to_disk(draft);
     publish(draft, output, replace);
   } catch (...) {
@@ -52,6 +68,12 @@ void check_output(const Path& output, bool replace) {
       (name_is_taken(output) && !std::filesystem::is_regular_file(output, ignored))) {
     throw Error(output.string() + " is not a file. Give -o a name such as app.db");
   }
+  if (name_is_taken(output) && std::filesystem::file_size(output, ignored) != 0 &&
+      !has_recording_marks(output)) {
+    throw Error(output.string() + " exists, and is not a recording. Choose another name with -o");
+  }
+  if (is_being_written(output))
+    throw Error("a process is recording into " + output.string() + ". Choose another name with -o");
   if (replace) return;
   if (name_is_taken(output)) throw_exists(output);
   // SQLite would read an earlier run's log into the new file.

@@ -19,14 +19,6 @@
 namespace memtally {
 namespace {
 
-bool is_being_written(const Path& file) {
-  try {
-    return RingFile::open(ring_path(file))->owner_liveness() == Liveness::running;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 /// Workers often outlive their launcher by a moment.
 void wait_for_stragglers(const Path& folder) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(3);
@@ -60,8 +52,10 @@ void note_ending(std::vector<Input>& inputs, pid_t child, const Ending& ending) 
 
 }  // namespace
 
-Parts::Parts(Path output, bool replace) : output_(std::move(output)), folder_(parts_folder(output_)) {
+Parts::Parts(Path output, bool replace)
+    : output_(std::move(output)), folder_(parts_folder(output_)), replace_(replace) {
   check_output(output_, replace);
+  if (replace) check_output(earlier_path(output_), true);
   if (replace && name_is_taken(folder_)) clear_earlier_run();
   std::error_code ignored;
   std::filesystem::create_directories(folder_.parent_path(), ignored);
@@ -93,32 +87,38 @@ Path Parts::pattern() const {
   return escape_output_pattern(std::filesystem::absolute(folder_).string()) + "/%h.%p.%i.db";
 }
 
+void Parts::set_earlier_aside() const {
+  if (replace_ && (name_is_taken(output_) || has_side_files(output_)))
+    move_recording(output_, earlier_path(output_));
+}
+
 bool Parts::gather(pid_t child, const Ending& ending) {
   wait_for_stragglers(folder_);
   NameResolver resolver;
-  std::vector<Input> inputs;
-  std::vector<std::string> problems;
+  Inputs inputs;
   for (const Path& file : recordings_in(folder_)) {
     try {
-      inputs.emplace_back(file, resolver);
+      inputs.files.emplace_back(file, resolver);
     } catch (const Error& error) {
-      tell(problems.emplace_back(error.what()));
+      tell(error.what());
+      inputs.gaps.push_back(std::string("a process is missing: ") + error.what());
     }
   }
-  if (inputs.empty() && !problems.empty()) throw Error("no recording could be read");
-  if (inputs.empty()) return false;
-  note_ending(inputs, child, ending);
-  for (const std::string& problem : problems) {
-    inputs.front().edit(
-        [&](Database& database) { store_notice(database, "a process is missing: " + problem, true); });
-  }
+  const std::vector<Path> marks = unrecorded_in(folder_);
+  for (const Path& mark : marks) inputs.gaps.push_back(explain_unrecorded(mark));
+  if (inputs.files.empty() && !inputs.gaps.empty())
+    throw Error("nothing was saved, because " + inputs.gaps.front());
+  if (inputs.files.empty()) return false;
+  note_ending(inputs.files, child, ending);
 
-  if (inputs.size() == 1 && !inputs.front().recording().is_copy()) {
-    publish(inputs.front().name(), output_, false);
+  if (inputs.files.size() == 1 && inputs.gaps.empty() && !inputs.files.front().recording().is_copy()) {
+    publish(inputs.files.front().name(), output_, false);
   } else {
     merge_inputs(inputs, output_, false);
   }
-  for (const Input& input : inputs) {
+  if (replace_) remove_recording(earlier_path(output_));
+  for (const Path& mark : marks) ::unlink(mark.c_str());
+  for (const Input& input : inputs.files) {
     if (input.recording().is_running()) {
       tell("a process of the job is still running, and goes on recording into " + input.name().string());
     } else {

@@ -20,6 +20,9 @@ class Parts {
   /// The value of MEMTALLY_OUTPUT for the job.
   [[nodiscard]] Path pattern() const;
 
+  /// Moves the recording that is to be replaced out of the way, so that it is never taken for this run's. It
+  /// goes for good only once there is a new one.
+  void set_earlier_aside() const;
   /// Makes the output, and notes in it how our own child ended. False when no process recorded anything.
   bool gather(pid_t child, const Ending& ending);
 
@@ -28,6 +31,7 @@ class Parts {
 
   Path output_;
   Path folder_;
+  bool replace_;
   Descriptor lock_;
 };
 

@@ -4,9 +4,15 @@ ATTACH ? AS source
 -- name: detach_source
 DETACH source
 
--- name: count_shared_processes
-SELECT count(*), (SELECT count(*) FROM source.Process)
-FROM source.Process WHERE recordingId IN (SELECT recordingId FROM main.Process)
+-- name: count_source_processes
+SELECT count(*) FROM source.Process
+
+-- name: clear_wanted
+CREATE TEMP TABLE IF NOT EXISTS wanted (processKey INTEGER);
+DELETE FROM temp.wanted;
+
+-- name: insert_wanted
+INSERT INTO temp.wanted VALUES (?)
 
 -- name: merge_source
 -- Every id of the source moves up past those in use, except 0, which means none. GPUs are matched by UUID.
@@ -28,7 +34,7 @@ INSERT INTO main.StringTable SELECT _id_ + s.text, value FROM shift s, source.St
 INSERT INTO main.Process
 SELECT _id_ + s.process, recordingId, pid, host, rank, program, command, start, recordingStart, end, ended,
        exitStatus, signal, lostEvents, mismatches, maxSize, detailUntil, ringPosition, blocksSeen
-FROM shift s, source.Process;
+FROM shift s, source.Process WHERE _id_ IN temp.wanted;
 
 INSERT INTO main.Notice SELECT processKey + s.process, time, isGap, message FROM shift s, source.Notice;
 
@@ -99,3 +105,20 @@ FROM shift s, source.SiteTimeline t;
 
 DROP TABLE temp.shift;
 DROP TABLE temp.gpu_key;
+
+-- name: delete_unwanted_rows
+DELETE FROM main.Notice WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.ProcessGpu WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.CUPTI_ACTIVITY_KIND_MEMORY WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.ImportedMemory WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.MemoryPool WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.Failure WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.Launch WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.Module WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.Account WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.StackNode WHERE module <> 0 AND module NOT IN (SELECT _id_ FROM main.Module);
+DELETE FROM main.Symbol WHERE module NOT IN (SELECT _id_ FROM main.Module);
+DELETE FROM main.Site WHERE account NOT IN (SELECT _id_ FROM main.Account);
+DELETE FROM main.Timeline WHERE account NOT IN (SELECT _id_ FROM main.Account);
+DELETE FROM main.SiteTimeline WHERE account NOT IN (SELECT _id_ FROM main.Account);

@@ -1,6 +1,6 @@
 -- name: select_processes
 SELECT _id_, recordingId, pid, host, rank, program, command, start, recordingStart, end, ended, exitStatus,
-       signal, lostEvents, mismatches, detailUntil
+       signal, ringPosition, lostEvents, mismatches, detailUntil
 FROM Process ORDER BY start, _id_
 
 -- name: select_notices
@@ -28,7 +28,7 @@ SELECT start, lowBytes, highBytes, lastBytes FROM Timeline WHERE account = ? ORD
 SELECT start, lowBytes, highBytes, lastBytes FROM SiteTimeline WHERE account = ? AND stack = ? ORDER BY start
 
 -- name: select_node
-SELECT n.parent, n.module, n.offset, coalesce(m.path, '')
+SELECT n.parent, n.module, n.offset, coalesce(m.path, ''), m.resolved
 FROM StackNode n LEFT JOIN Module m ON m._id_ = n.module WHERE n._id_ = ?
 
 -- name: select_symbols

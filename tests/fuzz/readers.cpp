@@ -58,7 +58,7 @@ void edit_cells(const Path& file, std::string_view input) {
 }
 
 void read_in_every_way(const Path& file) {
-  std::vector<Input> inputs = open_inputs({file});
+  Inputs inputs = open_inputs({file});
   const JobSummary job = summarise(inputs, {});
   render_text(job, default_top, Style());
   render_json(job, default_top);

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 
 #include "tests/support/workspace.hpp"
 
@@ -29,7 +30,8 @@ TEST_CASE("help and version are given") {
 TEST_CASE("bad usage gets one line and exit 2") {
   Workspace here;
   here.record_cleanly(scenario({"tiny"}));
-  check_refusal(here.memtally({"frobnicate"}), "frobnicate");
+  check_refusal(here.memtally({"frobnicate"}), "'frobnicate' is not a command");
+  check_refusal(here.memtally({"run", "-o", "", "--", "true"}), "the name is empty");
   check_refusal(here.memtally({"report"}), "FILE");
   check_refusal(here.memtally({"report", "--top", "-1", "app.db"}), "--top");
   check_refusal(here.memtally({"report", "--pid", "1", "app.db"}), "pid 1");
@@ -69,6 +71,18 @@ TEST_CASE("run passes on a signal and still saves the recording", "[both]") {
   CHECK(process["devices"][0]["allocated"]["peak_bytes"] == 3 * mib);
 }
 
+TEST_CASE("a signal reaches the program once whether it was sent to memtally or to the group") {
+  Workspace here;
+  Job job = here.start_recording(scenario({"count_signals"}), Way::run);
+  here.wait_for("ready");
+  // Each pause only gives a mistake the time to show.
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  kill(GENERATE(1, -1) * job.pid(), SIGUSR1);
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  here.write("go", "");
+  CHECK(job.wait().out == "1\n");
+}
+
 TEST_CASE("run says so when no process used CUDA") {
   Workspace here;
   const Outcome outcome = here.memtally({"run", "-o", "app.db", "--", "true"});
@@ -95,6 +109,42 @@ TEST_CASE("run replaces a recording only when forced") {
 
   CHECK(here.memtally(Words{"run", "--force", "-o", "app.db", "--"} + scenario({"hold", "2"})).status == 0);
   CHECK(here.only_device()["allocated"]["peak_bytes"] == 2 * mib);
+  CHECK(here.files() == Words{"app.db"});
+}
+
+TEST_CASE("a forced run that records nothing keeps the earlier recording apart") {
+  Workspace here;
+  here.record_cleanly(scenario({"hold", "1"}));
+  const std::string first = here.read("app.db");
+  CHECK_THAT(here.memtally({"run", "--force", "-o", "app.db", "--", "false"}).err,
+             contains("kept as app.db.earlier"));
+  CHECK(here.files() == Words{"app.db.earlier"});
+  CHECK(here.read("app.db.earlier") == first);
+  check_refusal(here.memtally({"report", "."}), "holds no recording");
+}
+
+TEST_CASE("force replaces neither another kind of file nor a recording in progress") {
+  Workspace here;
+  here.write("train.py", "print(1)\n");
+  Job job = here.start_recording(scenario({"hold", "3", "ready", "go"}), Way::injection);
+  here.wait_for("ready");
+  for (const auto& [output, cause] :
+       Environment{{"train.py", "is not a recording"}, {"app.db", "is recording into"}}) {
+    check_refusal(here.memtally({"run", "--force", "-o", output, "--", "true"}), cause);
+    check_refusal(here.memtally({"merge", "--force", "-o", output, "app.db"}), cause);
+  }
+  here.write("go", "");
+  CHECK(job.wait().err.empty());
+  CHECK(here.read("train.py") == "print(1)\n");
+  CHECK(here.only_device()["allocated"]["peak_bytes"] == 3 * mib);
+}
+
+TEST_CASE("a program that has gone is not said to lack line numbers") {
+  Workspace here;
+  std::filesystem::copy(kit("bin/scenarios"), here.path("app"));
+  here.record_cleanly({"./app", "tiny"}, Way::injection);
+  std::filesystem::remove(here.path("app"));
+  CHECK_THAT(here.memtally({"report", "app.db"}).out, contains("app is missing here") && !contains("-g"));
 }
 
 TEST_CASE("a file that cannot be read gets one line with its name and the cause") {
@@ -172,6 +222,8 @@ TEST_CASE("diagnostics are quiet unless MEMTALLY_LOG asks") {
   CHECK_THAT(here.read("log.txt"), contains("recording to") && contains("libcupti"));
   CHECK_THAT(here.record(scenario({"tiny"}), Way::injection, {{"MEMTALLY_LOG", "stderr"}}).err,
              contains("libcupti"));
+  CHECK_THAT(here.record(scenario({"tiny"}), Way::injection, {{"MEMTALLY_LOG", "gone/log.txt"}}).err,
+             contains("MEMTALLY_LOG: cannot write gone/log.txt"));
 }
 
 TEST_CASE("doctor ends with a real test recording", "[both]") {

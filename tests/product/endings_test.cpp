@@ -216,3 +216,22 @@ TEST_CASE("kills at random instants lose no returned call") {
   const unsigned long kills = chosen.empty() ? 60 : std::stoul(chosen);
   for (unsigned seed = 0; seed < kills; ++seed) kill_at_random(seed);
 }
+
+TEST_CASE("side files of another run are kept out of a file that was copied over theirs") {
+  Workspace here;
+  const bool finished = GENERATE(true, false);
+  here.record(scenario({"ending", finished ? "exit" : "kill"}), Way::injection,
+              {{"MEMTALLY_OUTPUT", "source.db"}});
+  Job job = here.start_recording(scenario({"hold", "3", "ready", "never"}), Way::injection);
+  here.wait_for("ready");
+  while (here.read("app.db-wal").empty()) std::this_thread::yield();
+  kill(job.pid(), SIGKILL);
+  job.wait();
+
+  const std::string copied = here.read("source.db");
+  here.write("app.db", copied);
+  const Json job_report = here.report();
+  CHECK(job_report["complete"] == finished);
+  CHECK(job_report["processes"][0]["pid"] == here.report({"source.db"})["processes"][0]["pid"]);
+  CHECK(here.read("app.db") == copied);
+}

@@ -69,14 +69,31 @@ TEST_CASE("an unwritable folder costs one line") {
   CHECK_THAT(outcome.err, contains("nothing is recorded") && contains("Permission denied"));
 }
 
-TEST_CASE("a disk with no room for the ring costs one line and leaves no file") {
+TEST_CASE("a disk with no room for the ring costs one line and leaves only a mark") {
   Workspace here;
   const Outcome outcome = here.record(scenario({"limited_files", "64"}), Way::injection);
   CHECK(outcome.status == 0);
   CHECK(outcome.out == "done\n");
   CHECK(outcome.error_lines() == 1);
   CHECK_THAT(outcome.err, contains("cannot reserve space"));
-  CHECK(here.files().empty());
+  REQUIRE(here.files().size() == 1);
+  CHECK_THAT(here.files().front(), contains(".unrecorded"));
+}
+
+TEST_CASE("a job with a process that had no room is incomplete") {
+  const std::string program = kit("bin/scenarios");
+  for (const Way way : {Way::run, Way::injection}) {
+    Workspace here;
+    here.record({"sh", "-c", program + " limited_files 64; " + program + " tiny"}, way);
+    REQUIRE(here.memtally({"merge", "-o", "../all.db", "."}).status == 0);
+    for (const char* file : {".", "../all.db"}) {
+      CHECK(here.report({file})["complete"] == false);
+      CHECK_THAT(here.memtally({"report", file}).out,
+                 contains("INCOMPLETE") && contains("a process is missing"));
+    }
+  }
+  CHECK_THAT(Workspace().record(scenario({"limited_files", "64"})).err,
+             contains("a process is missing") && !contains("no process used CUDA"));
 }
 
 TEST_CASE("when the disk fills the loss is counted and stated on the first line") {

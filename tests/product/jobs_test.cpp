@@ -106,6 +106,22 @@ TEST_CASE("each rank under a launcher may run memtally with the same output") {
   check_two_ranks(here.report({"app.rank0.db", "app.rank1.db"}));
 }
 
+TEST_CASE("a forced job with fewer ranks does not inherit the others") {
+  Workspace here;
+  const auto run_ranks = [&](int ranks) {
+    for (int rank = 0; rank < ranks; ++rank) {
+      here.record(
+          scenario({"tiny"}), Way::run,
+          {{"RANK", std::to_string(rank)}, {"WORLD_SIZE", std::to_string(ranks)}, {"MEMTALLY_FORCE", "1"}});
+    }
+  };
+  run_ranks(4);
+  run_ranks(2);
+  CHECK(ranks_of(here.report({"."})) == std::set{0, 1});
+  CHECK(here.files() ==
+        Words{"app.rank0.db", "app.rank1.db", "app.rank2.db.earlier", "app.rank3.db.earlier"});
+}
+
 TEST_CASE("mpirun works inside and outside memtally", "[.gpu]") {
   const Words mpirun{"mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"};
   Workspace inside;
@@ -142,6 +158,12 @@ TEST_CASE("a GPU's combined peak counts only what was held at once") {
   CHECK(here.report({"--pid", pid, "app.db"})["processes"] == Json::array({job["processes"][2]}));
 }
 
+TEST_CASE("a process that leaves unseen still counts towards the combined peak", "[both]") {
+  Workspace here;
+  here.record_cleanly(scenario({"overlap_and_vanish"}));
+  CHECK(here.report()["gpus"][0]["allocated_peak_bytes"] == 6 * mib);
+}
+
 TEST_CASE("a combined peak without rows is marked as an estimate") {
   Workspace here;
   const std::string program = kit("bin/scenarios");
@@ -162,6 +184,8 @@ TEST_CASE("GPUs are matched by UUID and not by number") {
   const Json job = here.report();
   for (const Json& gpu : job.at("gpus")) peaks[gpu["name"]] = gpu["allocated_peak_bytes"];
   CHECK(peaks == std::map<std::string, std::uint64_t>{{"Fake GPU A", mib}, {"Fake GPU B", 6 * mib}});
+  CHECK_THAT(here.memtally({"report", "app.db"}).out,
+             contains("0 (" + job["gpus"][1]["uuid"].get<std::string>().substr(0, 12)));
   CHECK(here.sql("SELECT g.name, sum(bytes) >> 20 FROM CUPTI_ACTIVITY_KIND_MEMORY JOIN Gpu g ON g._id_ = "
                  "gpuKey GROUP BY 1") == Words{"Fake GPU A|1", "Fake GPU B|6"});
 }
@@ -218,4 +242,39 @@ TEST_CASE("a process that outlives the job keeps its files") {
   CHECK(here.report()["complete"] == false);
   here.write("go", "");
   CHECK(peaks_in_mib(here.report({"app.db.parts"})) == Peaks{3});
+}
+
+TEST_CASE("a process that starts CUDA after the job was saved is not passed over") {
+  Workspace here;
+  here.record_cleanly(scenario({"hold", "1"}));
+  here.record_cleanly(scenario({"hold", "2"}), Way::injection, {{"MEMTALLY_OUTPUT", "app.db.parts/late.db"}});
+  CHECK_THAT(here.memtally({"report", "app.db"}).out,
+             contains("INCOMPLETE") && contains("Give app.db.parts"));
+  CHECK(peaks_in_mib(here.report({"app.db", "app.db.parts"})) == Peaks{1, 2});
+}
+
+TEST_CASE("of two copies of a process the one that knows more counts") {
+  Workspace here;
+  here.record_cleanly(scenario({"sites"}), Way::injection, {{"MEMTALLY_OUTPUT", "other.db"}});
+  Job job = here.start_recording(scenario({"hold", "3", "ready", "go"}), Way::injection);
+  here.wait_for("ready");
+  REQUIRE(here.memtally({"merge", "-o", "early.db", "app.db", "other.db"}).status == 0);
+  here.write("go", "");
+  job.wait();
+
+  const Json right = here.report({"other.db", "app.db"});
+  for (const Words& files : {Words{"early.db", "app.db"}, {"app.db", "early.db"}}) {
+    CHECK(here.report(files) == right);
+    REQUIRE(here.memtally(Words{"merge", "--force", "-o", "all.db"} + files).status == 0);
+    CHECK(here.report({"all.db"}) == right);
+    // No table keeps rows of the copy that lost.
+    for (const std::string& table :
+         here.sql("SELECT t.name FROM sqlite_schema t, pragma_table_info(t.name) c "
+                  "WHERE c.name = 'processKey'",
+                  "all.db")) {
+      CHECK(
+          here.sql("SELECT * FROM " + table + " WHERE processKey NOT IN (SELECT _id_ FROM Process)", "all.db")
+              .empty());
+    }
+  }
 }

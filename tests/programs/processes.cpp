@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -96,6 +97,28 @@ SCENARIO(hold) {
   allocate(std::stoul(arguments.at(0)) * mib);
   if (arguments.size() > 1) std::ofstream(arguments[1]).put('\n');
   for (std::size_t i = 2; i < arguments.size(); ++i) wait_for_file(arguments[i]);
+}
+
+// Both take their block, and only then leave, without a word to the recording.
+SCENARIO(overlap_and_vanish) {
+  const pid_t child = fork();
+  start_cuda();
+  if (child != 0) wait_for_file("first");
+  allocate(child == 0 ? 2 * mib : 4 * mib);
+  std::ofstream(child == 0 ? "first" : "second").put('\n');
+  if (child != 0) return reap(child);
+  wait_for_file("second");
+  _exit(0);
+}
+
+// Counts the SIGUSR1 that it gets. It waits for one, and then for the file "go".
+SCENARIO(count_signals) {
+  static volatile std::sig_atomic_t count = 0;
+  std::signal(SIGUSR1, [](int) { count = count + 1; });
+  std::ofstream("ready").put('\n');
+  while (count == 0) std::this_thread::yield();
+  wait_for_file("go");
+  std::printf("%d\n", count);
 }
 
 SCENARIO(fork_before_cuda) {

@@ -88,9 +88,9 @@ TEST_CASE("a site is shown by the user's own lines") {
   CHECK(locate({library, start}).lines ==
         Lines{"cublasCreate_v2 (libcublas.so.13)", "__libc_start_main (libc.so.6)"});
 
-  const Location stripped = locate({{"", "", 0, "/src/app", 0x1234}, start});
+  const Location stripped = locate({{"", "", 0, "/src/app", 0x1234, true}, start});
   CHECK(stripped.lines == Lines{"app+0x1234"});
-  CHECK(stripped.lacks_debug_information == "app");
+  CHECK(stripped.advice.starts_with("app has no line numbers"));
 }
 
 TEST_CASE("resampling keeps a spike and carries a level on") {

@@ -9,16 +9,47 @@ namespace {
 
 constexpr Order after_all_events = std::numeric_limits<Order>::max();
 
+/// How long a process may have outlived its last sign of life.
+constexpr Time unseen_life = 100'000'000;
+
+/// The earliest and the latest moment at which a process can have given its memory back.
+struct Departure {
+  Time earliest = 0;
+  Time latest = 0;
+};
+
+Departure departure_of(const ProcessRecord& process) {
+  if (process.ended == Ended::running) return {after_all_events, after_all_events};
+  const bool was_seen = process.ended == Ended::exit || process.exit_status;
+  return {process.end, process.end + (was_seen ? 0 : unseen_life)};
+}
+
 /// Replays the blocks of several processes through one account.
 class Replay {
  public:
-  void add(std::uint64_t bytes, Time start, Order order, Time end, Order end_order) {
-    steps_.push_back({start, order, bytes, false});
-    steps_.push_back({std::max(start, end), end_order, bytes, true});
+  void add(std::uint64_t bytes, Time start, Order order, Departure end, Order end_order) {
+    steps_.push_back({{start, start}, order, bytes, false});
+    steps_.push_back({{std::max(start, end.earliest), std::max(start, end.latest)}, end_order, bytes, true});
+    is_certain_ &= end.earliest == end.latest;
   }
 
-  std::uint64_t peak() {
-    std::ranges::stable_sort(steps_, {}, [](const Step& step) { return std::pair(step.time, step.order); });
+  /// The most that the peak can have been, and whether it can have been less.
+  std::pair<std::uint64_t, bool> peak() {
+    const std::uint64_t most = peak_by(&Departure::latest);
+    return {most, !is_certain_ && peak_by(&Departure::earliest) != most};
+  }
+
+ private:
+  struct Step {
+    Departure time;
+    Order order;
+    std::uint64_t bytes;
+    bool frees;
+  };
+
+  std::uint64_t peak_by(Time Departure::*time) {
+    std::ranges::stable_sort(steps_, {},
+                             [&](const Step& step) { return std::pair(step.time.*time, step.order); });
     Account account;
     for (const Step& step : steps_) {
       step.frees ? account.remove(0, {step.bytes, 1}, 0) : account.add(0, {step.bytes, 1}, 0);
@@ -26,14 +57,8 @@ class Replay {
     return account.totals.peak_bytes;
   }
 
- private:
-  struct Step {
-    Time time;
-    Order order;
-    std::uint64_t bytes;
-    bool frees;
-  };
   std::vector<Step> steps_;
+  bool is_certain_ = true;
 };
 
 /// For a process whose rows are thinned: each bucket's high stands for the whole bucket.
@@ -41,8 +66,10 @@ void add_timeline(Replay& replay, const ProcessSummary& process, const std::vect
   const Time start = process.record.identity.start;
   for (std::size_t i = 0; i < timeline.size(); ++i) {
     const bool is_last = i + 1 == timeline.size();
+    const Time next = is_last ? 0 : start + timeline[i + 1].start;
     replay.add(timeline[i].high, start + timeline[i].start, 1,
-               is_last ? process.record.end : start + timeline[i + 1].start, is_last ? after_all_events : 0);
+               is_last ? departure_of(process.record) : Departure{next, next},
+               is_last ? after_all_events : 0);
   }
 }
 
@@ -63,7 +90,7 @@ std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& proces
   }
 
   // For each file, the ends of the processes whose rows are needed, by key and GPU.
-  std::map<const Input*, std::map<std::pair<std::int64_t, std::string>, Time>> wanted;
+  std::map<const Input*, std::map<std::pair<std::int64_t, std::string>, Departure>> wanted;
   std::map<std::string, Replay> replays;
   for (std::size_t i = 0; i < processes.size(); ++i) {
     const ProcessRecord& record = processes[i].record;
@@ -74,7 +101,7 @@ std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& proces
         add_timeline(replays[gpu.uuid], processes[i], device.allocated.timeline);
         gpu.estimated = true;
       } else {
-        wanted[sources[i]][{record.key, gpu.uuid}] = record.end;
+        wanted[sources[i]][{record.key, gpu.uuid}] = departure_of(record);
       }
     }
   }
@@ -84,12 +111,16 @@ std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& proces
       if (process_end == source.second.end()) return;
       const bool freed = block.end != 0;
       replays[block.gpu_uuid].add(block.bytes, block.start, block.order,
-                                  freed ? block.end : process_end->second,
+                                  freed ? Departure{block.end, block.end} : process_end->second,
                                   freed ? block.free_order : after_all_events);
     };
     source.first->read([&](Database& database) { read_allocated_blocks(database, add_block); });
   }
-  for (auto& [uuid, replay] : replays) gpus[index[uuid]].peak_bytes = replay.peak();
+  for (auto& [uuid, replay] : replays) {
+    const auto [peak, may_be_less] = replay.peak();
+    gpus[index[uuid]].peak_bytes = peak;
+    gpus[index[uuid]].estimated |= may_be_less;
+  }
   return gpus;
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "schema/ledger_store.hpp"
 #include "tools/analysis/combined_peak.hpp"
@@ -154,7 +153,9 @@ const Failure* ProcessSummary::fatal_failure() const {
   return !failures.empty() && failures.back().fatal ? &failures.back() : nullptr;
 }
 
-bool JobSummary::complete() const { return std::ranges::all_of(processes, &ProcessSummary::complete); }
+bool JobSummary::complete() const {
+  return gaps.empty() && std::ranges::all_of(processes, &ProcessSummary::complete);
+}
 
 std::uint64_t JobSummary::lost_events() const {
   std::uint64_t lost = 0;
@@ -168,17 +169,18 @@ const ProcessSummary& JobSummary::worst_process() const {
   });
 }
 
-JobSummary summarise(const std::vector<Input>& inputs, const Filter& filter) {
+JobSummary summarise(const Inputs& inputs, const Filter& filter) {
   JobSummary job;
+  job.gaps = inputs.gaps;
   std::vector<const Input*> sources;
-  std::set<std::string> seen;
-  for (const Input& input : inputs) {
+  const auto best = inputs.best_copies();
+  bool pid_found = false;
+  for (const Input& input : inputs.files) {
     input.read([&](Database& database) {
-      const std::vector<ProcessRecord> records = read_processes(database);
-      if (records.empty()) throw Error("it holds no process");
-      for (const ProcessRecord& record : records) {
+      for (const ProcessRecord& record : read_processes(database)) {
         if (filter.pid && record.identity.pid != *filter.pid) continue;
-        if (!seen.insert(record.identity.recording_id).second) continue;
+        if (best.at(record.identity.recording_id) != &input) continue;
+        pid_found = true;
         ProcessSummary process = summarise_process(database, record);
         if (filter.device && !keep_only_device(process, *filter.device)) continue;
         job.processes.push_back(std::move(process));
@@ -187,7 +189,7 @@ JobSummary summarise(const std::vector<Input>& inputs, const Filter& filter) {
     });
   }
   if (job.processes.empty()) {
-    throw Error(filter.pid && seen.empty()
+    throw Error(filter.pid && !pid_found
                     ? "no recorded process has the pid " + std::to_string(*filter.pid)
                     : "no recorded process used the GPU '" + filter.device.value_or("") + "'");
   }

@@ -66,12 +66,13 @@ struct GpuSummary {
   std::uint64_t capacity = 0;
   std::size_t processes = 0;
   std::uint64_t peak_bytes = 0;
-  bool estimated = false;  ///< An upper bound, since a process had stopped keeping detail.
+  bool estimated = false;  ///< An upper bound: a process had stopped keeping detail, or its end is not known.
 };
 
 struct JobSummary {
   std::vector<ProcessSummary> processes;  ///< In the order in which they started.
   std::vector<GpuSummary> gpus;
+  std::vector<std::string> gaps;  ///< Those that belong to no recorded process.
 
   [[nodiscard]] bool complete() const;
   [[nodiscard]] std::uint64_t lost_events() const;
@@ -85,6 +86,6 @@ struct Filter {
 };
 
 /// Summarises settled recordings. A process that several of them hold counts once.
-JobSummary summarise(const std::vector<Input>& inputs, const Filter& filter);
+JobSummary summarise(const Inputs& inputs, const Filter& filter);
 
 }  // namespace memtally

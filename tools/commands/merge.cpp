@@ -5,7 +5,7 @@ namespace memtally {
 
 int merge_command(const MergeOptions& options) {
   check_output(options.output, options.force);
-  std::vector<Input> inputs = open_inputs(options.files);
+  Inputs inputs = open_inputs(options.files);
   merge_inputs(inputs, options.output, options.force);
   return 0;
 }

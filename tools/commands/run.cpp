@@ -1,9 +1,11 @@
 #include <unistd.h>
 
 #include "schema/format.hpp"
+#include "schema/ring_file.hpp"
 #include "schema/settings.hpp"
 #include "tools/child.hpp"
 #include "tools/commands/commands.hpp"
+#include "tools/output.hpp"
 #include "tools/parts.hpp"
 #include "tools/render/text_report.hpp"
 
@@ -19,16 +21,30 @@ constexpr const char* likely_reasons = R"(  Likely reasons:
 )";
 
 /// Under `mpirun memtally run -o app.db`, each rank needs a name of its own.
-Path output_for(const RunOptions& options) {
-  const ProcessIdentity us = identify_this_process();
+Path output_for(const RunOptions& options, std::optional<std::int64_t> rank) {
+  ProcessIdentity us = identify_this_process();
+  us.rank = rank;
   if (options.output.empty()) return "memtally." + std::to_string(us.pid) + ".db";
   Path path = expand_output_pattern(options.output, us);
   const auto has = [&](const char* field) { return options.output.find(field) != std::string::npos; };
-  if (us.rank && is_one_of_several_ranks() && !has("%r") && !has("%p") && path.has_filename()) {
-    path.replace_filename(path.stem().string() + ".rank" + std::to_string(*us.rank) +
-                          path.extension().string());
+  if (rank && launcher_ranks() > 1 && !has("%r") && !has("%p") && path.has_filename()) {
+    path.replace_filename(path.stem().string() + ".rank" + std::to_string(*rank) + path.extension().string());
   }
   return path;
+}
+
+/// If the job that is replaced had more ranks, a report on the folder would count theirs into this one.
+void set_surplus_ranks_aside(const RunOptions& options, const Path& output) {
+  constexpr std::int64_t longest_run_without_cuda = 64;
+  for (std::int64_t rank = launcher_ranks(), last = rank; rank - last < longest_run_without_cuda; ++rank) {
+    const Path stale = output_for(options, rank);
+    if (stale == output || !has_recording_marks(stale) || is_being_written(stale)) continue;
+    check_output(earlier_path(stale), true);
+    move_recording(stale, earlier_path(stale));
+    tell("this job has no rank " + std::to_string(rank) + ", so its recording is now " +
+         earlier_path(stale).string());
+    last = rank;
+  }
 }
 
 void apply_variables(RunOptions& options) {
@@ -81,19 +97,21 @@ void save_and_summarise(Parts& parts, const Path& output, pid_t child, const End
 
 int run_command(RunOptions options) {
   apply_variables(options);
-  const Path output = output_for(options);
+  const Path output = output_for(options, launcher_rank());
   Parts parts(output, options.force);
+  if (options.force && launcher_rank() == 0) set_surplus_ranks_aside(options, output);
+  const bool had_output = name_is_taken(output);
+  parts.set_earlier_aside();
 
   pid_t pid = 0;
   Ending ending;
   try {
     Child child(options.command, variables_for(options, parts));
-    // Only now, so that a mistyped command costs nothing; and now, so that it is never taken for this run's.
-    if (options.force) remove_recording(output);
     pid = child.pid();
     ending = child.wait();
   } catch (const CannotStart& error) {
     tell(error.what());
+    if (had_output) move_recording(earlier_path(output), output);
     return error.exit_status;
   }
 
@@ -104,8 +122,10 @@ int run_command(RunOptions options) {
     save_and_summarise(parts, output, pid, ending, options);
   } catch (const std::exception& error) {
     tell(error.what());
-    if (!name_is_taken(output)) tell("what was recorded is kept in " + parts_folder(output).string());
+    if (!name_is_taken(output)) tell("what there is of it is kept in " + parts_folder(output).string());
   }
+  if (had_output && !name_is_taken(output))
+    tell("the earlier recording is kept as " + earlier_path(output).string());
   return ending.status.value_or(0);
 }
 

@@ -85,7 +85,10 @@ Location locate(const Stack& stack) {
     location.lines.front() += ", through " + printable(file_name(stack.front().module));
   }
   if (has_users && first_of_users->file.empty()) {
-    location.lacks_debug_information = printable(file_name(first_of_users->module));
+    location.advice = printable(file_name(first_of_users->module)) +
+                      (first_of_users->module_was_read
+                           ? " has no line numbers: build it with -g to get them."
+                           : " is missing here or has been rebuilt, so its functions and lines are unknown.");
   }
   return location;
 }

@@ -11,8 +11,8 @@ namespace memtally {
 struct Location {
   /// Innermost first, safe for a terminal, and never empty.
   std::vector<std::string> lines;
-  /// The program or library of the user's that has no line numbers, if the first line is in one.
-  std::string lacks_debug_information;
+  /// Why the first line has no number, if that is something that the user can change.
+  std::string advice;
 };
 
 /// The user's own innermost frames or, where there are none, the innermost frames that have names.

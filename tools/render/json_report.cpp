@@ -110,7 +110,7 @@ Json gpu_json(const GpuSummary& gpu) {
 }
 
 Json warnings_json(const JobSummary& job) {
-  Json warnings = Json::array();
+  Json warnings = job.gaps;
   for (const ProcessSummary& process : job.processes) {
     const std::string scope =
         job.processes.size() > 1 ? "pid " + std::to_string(process.record.identity.pid) + ": " : "";

@@ -19,13 +19,11 @@ namespace {
 constexpr std::size_t sparkline_width = 48;
 constexpr const char* row_layout = "{:<22}{:>11}{:>12}{:>14}{:>14}";
 
-std::string sparkline(const Usage& usage) {
+std::string sparkline(const Usage& usage, Time end) {
   constexpr std::array bars{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   const auto& timeline = usage.timeline;
   std::string line;
-  if (timeline.front().start == timeline.back().start) return bars.back();
-  for (const Bucket& window :
-       resample(timeline, timeline.front().start, timeline.back().start, sparkline_width)) {
+  for (const Bucket& window : resample(timeline, timeline.front().start, end, sparkline_width)) {
     // Only the peak's own height fills a column.
     const double share =
         std::min(static_cast<double>(window.high) / static_cast<double>(usage.peak_bytes), 1.0);
@@ -55,7 +53,7 @@ class Page {
  public:
   Page(std::size_t top, const Style& style) : top_(top), style_(style) {}
 
-  void add_device(const DeviceSummary& device) {
+  void add_device(const DeviceSummary& device, Time end) {
     const DeviceRecord& gpu = device.record;
     line("\n{}", style_.strong(
                      fmt::format("GPU {}  {} ({})", gpu.id, printable(gpu.name), human_bytes(gpu.capacity))));
@@ -67,7 +65,7 @@ class Page {
     const Usage& usage = device.allocated;
     if (usage.peak_bytes != 0 && !usage.timeline.empty()) {
       line("  {} {} {}", style_.faint(human_duration(usage.timeline.front().start)),
-           style_.chart(sparkline(usage)), style_.faint(human_duration(usage.timeline.back().start)));
+           style_.chart(sparkline(usage, end)), style_.faint(human_duration(end)));
     }
     std::string counts = counted(gpu.kernel_launches, "kernel launch");
     if (gpu.graph_launches != 0) counts += ", " + counted(gpu.graph_launches, "graph launch");
@@ -136,10 +134,7 @@ class Page {
   }
 
   std::string finish() {
-    for (const std::string& module : without_lines_) {
-      line("\n{}",
-           style_.faint(fmt::format("{} has no line numbers: build it with -g to get them.", module)));
-    }
+    for (const std::string& advice : advice_) line("\n{}", style_.faint(advice));
     return std::move(text_);
   }
 
@@ -176,14 +171,14 @@ class Page {
 
   std::vector<std::string> locate_and_note(const Stack& stack) {
     Location location = locate(stack);
-    if (!location.lacks_debug_information.empty()) without_lines_.insert(location.lacks_debug_information);
+    if (!location.advice.empty()) advice_.insert(location.advice);
     return std::move(location.lines);
   }
 
   std::size_t top_;
   const Style& style_;
   std::string text_;
-  std::set<std::string> without_lines_;
+  std::set<std::string> advice_;
 };
 
 }  // namespace
@@ -200,14 +195,14 @@ std::string process_ending(const ProcessSummary& process) {
   if (process.fatal_failure() != nullptr) return "ended out of memory";
   if (record.signal)
     return fmt::format("was killed by signal {} ({})", *record.signal, ::strsignal(*record.signal));
-  if (record.ended == Ended::cut_short) return "was cut short";
+  if (record.ended == Ended::cut_short) return "was cut short (a kill, _exit or exec)";
   return record.exit_status.value_or(0) == 0 ? "exited normally"
                                              : fmt::format("exited with status {}", *record.exit_status);
 }
 
 std::string process_detail(const ProcessSummary& process, std::size_t top, const Style& style) {
   Page page(top, style);
-  for (const DeviceSummary& device : process.devices) page.add_device(device);
+  for (const DeviceSummary& device : process.devices) page.add_device(device, process.duration());
   page.add_host(process);
   for (const DeviceSummary& device : process.devices)
     page.add_failures(device.failures, device.record.capacity);

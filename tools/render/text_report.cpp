@@ -12,6 +12,8 @@
 namespace memtally {
 namespace {
 
+std::string short_uuid(const std::string& uuid) { return printable(uuid.substr(0, 12)); }
+
 std::string verdict_on_recording(const JobSummary& job, const Style& style) {
   if (job.complete()) {
     const bool running = std::ranges::any_of(
@@ -40,6 +42,7 @@ std::string warnings(const JobSummary& job, const Style& style) {
     }
   }
   std::string text;
+  for (const std::string& gap : job.gaps) text += style.warning("Warning: " + printable(gap) + ".") + "\n";
   for (const std::string& message : in_order) {
     const auto& who = pids[message];
     std::string scope =
@@ -63,35 +66,40 @@ std::string process_table(const JobSummary& job, const Style& style) {
     return process.record.identity.host != first_host;
   });
 
-  constexpr const char* layout = "{:>9}{:>6}  {:<20}{:>4}{:>12}{:>12}  {}";
+  // With CUDA_VISIBLE_DEVICES, each process may call another GPU 0.
+  const bool many_gpus = job.gpus.size() > 1;
+  const auto row = [&](const auto&... cells) {
+    return fmt::format(fmt::runtime(many_gpus ? "{:>9}{:>6}  {:<20}{:>17}{:>12}{:>12}  {}"
+                                              : "{:>9}{:>6}  {:<20}{:>4}{:>12}{:>12}  {}"),
+                       cells...);
+  };
   std::string text =
-      "\n" + style.faint(fmt::format(layout, "pid", "rank", "program", "GPU", "peak", "total", "ending")) +
-      "\n";
+      "\n" + style.faint(row("pid", "rank", "program", "GPU", "peak", "total", "ending")) + "\n";
   for (const ProcessSummary& process : job.processes) {
     const ProcessIdentity& who = process.record.identity;
     const auto add_row = [&](const std::string& gpu, const std::string& peak, const std::string& total) {
-      text += fmt::format(layout, who.pid, who.rank ? std::to_string(*who.rank) : "-", printable(who.program),
-                          gpu, peak, total, process_ending(process));
+      text += row(who.pid, who.rank ? std::to_string(*who.rank) : "-", printable(who.program), gpu, peak,
+                  total, process_ending(process));
       text += (many_hosts ? " on " + printable(who.host) : "") +
               (process.complete() ? "\n" : style.bad(" (incomplete)") + "\n");
     };
     const char* nothing = process.complete() ? "none" : "unknown";
     if (process.devices.empty()) add_row("-", nothing, nothing);
     for (const DeviceSummary& device : process.devices) {
-      add_row(std::to_string(device.record.id), human_bytes(device.allocated.peak_bytes),
-              human_bytes(device.allocated.total.bytes));
+      add_row(
+          std::to_string(device.record.id) + (many_gpus ? " (" + short_uuid(device.record.uuid) + ")" : ""),
+          human_bytes(device.allocated.peak_bytes), human_bytes(device.allocated.total.bytes));
     }
   }
   return text;
 }
 
 std::string gpu_table(const JobSummary& job, const Style& style) {
-  constexpr std::size_t short_uuid = 12;
   std::string text = job.gpus.empty() ? "" : "\n" + style.strong("Peak of all processes together") + "\n";
   for (const GpuSummary& gpu : job.gpus) {
     text += fmt::format("  {}{} of {} on {} ({}), {}\n", gpu.estimated ? "at most " : "",
                         human_bytes(gpu.peak_bytes), human_bytes(gpu.capacity), printable(gpu.name),
-                        printable(gpu.uuid.substr(0, short_uuid)), counted(gpu.processes, "process"));
+                        short_uuid(gpu.uuid), counted(gpu.processes, "process"));
   }
   return text;
 }
