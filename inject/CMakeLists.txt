@@ -1,8 +1,9 @@
 add_library(memtally SHARED
-  calls/array_size.cpp calls/arrays.cpp calls/call.cpp calls/graph_launches.cpp calls/handles.cpp
-  calls/launches.cpp calls/pointers.cpp calls/stream_ordered.cpp
+  calls/array_size.cpp calls/arrays.cpp calls/call.cpp calls/contexts.cpp calls/graph_launches.cpp
+  calls/handles.cpp calls/launches.cpp calls/modules.cpp calls/pointers.cpp calls/stream_ordered.cpp
   cupti/activity.cpp cupti/cupti.cpp cupti/guest.cpp cupti/search.cpp cupti/static_variables.cpp
   cupti/subscriber.cpp
+  footprint/gauge.cpp footprint/meter.cpp footprint/nvml.cpp footprint/overheads.cpp
   host/modules.cpp host/redirect.cpp host/threads.cpp
   stacks/stack_tree.cpp stacks/unwinder.cpp
   devices.cpp driver.cpp entry.cpp graphs.cpp log.cpp names.cpp pools.cpp self_test.cpp session.cpp

@@ -8,13 +8,6 @@ namespace {
 
 constexpr std::uint64_t forgotten = 0;
 
-/// As nvidia-smi writes it.
-std::string uuid_text(const CUuuid& uuid) {
-  std::string text = hexadecimal({uuid.bytes, sizeof uuid.bytes});
-  for (const std::size_t dash : {20U, 16U, 12U, 8U}) text.insert(dash, "-");
-  return "GPU-" + text;
-}
-
 }  // namespace
 
 DeviceId Devices::by_ordinal(std::int64_t ordinal) {
@@ -25,15 +18,23 @@ DeviceId Devices::by_ordinal(std::int64_t ordinal) {
   return described ? static_cast<DeviceId>(ordinal) : no_device;
 }
 
-bool Devices::describe(int ordinal) {
+std::string Devices::uuid_of(int ordinal) const {
   CUuuid uuid{};
+  if (driver_.device_uuid(&uuid, ordinal) != CUDA_SUCCESS) return "";
+  std::string text = hexadecimal({uuid.bytes, sizeof uuid.bytes});
+  for (const std::size_t dash : {20U, 16U, 12U, 8U}) text.insert(dash, "-");
+  return "GPU-" + text;
+}
+
+bool Devices::describe(int ordinal) {
+  const std::string uuid = uuid_of(ordinal);
   std::array<char, 256> name{};
   std::size_t capacity = 0;
-  if (driver_.device_uuid(&uuid, ordinal) != CUDA_SUCCESS) return false;
+  if (uuid.empty()) return false;
   driver_.device_name(name.data(), static_cast<int>(name.size() - 1), ordinal);
   driver_.device_capacity(&capacity, ordinal);
   const event::Device device{.capacity = capacity,
-                             .uuid = names_.id(uuid_text(uuid)),
+                             .uuid = names_.id(uuid),
                              .name = names_.id(name.data()),
                              .id = static_cast<DeviceId>(ordinal)};
   return device.uuid != 0 && ring_.push(device);

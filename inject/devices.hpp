@@ -26,6 +26,8 @@ class Devices {
 
   /// no_device for an ordinal that is none.
   DeviceId by_ordinal(std::int64_t ordinal);
+  /// As nvidia-smi writes it; empty when unknown.
+  [[nodiscard]] std::string uuid_of(int ordinal) const;
   Place of_context(CUcontext context);
   /// A stream may belong to another context than the current one. It must be valid.
   Place of_stream(CUcontext current, CUstream stream);

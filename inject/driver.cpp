@@ -23,6 +23,13 @@ Driver::Driver() {
   need(device_uuid, "cuDeviceGetUuid_v2");
   need(device_capacity, "cuDeviceTotalMem_v2");
   need(memory_info, "cuMemGetInfo_v2");
+  need(device_attribute, "cuDeviceGetAttribute");
+  need(graph_memory, "cuDeviceGetGraphMemAttribute");
+  need(current_device, "cuCtxGetDevice");
+  need(limit, "cuCtxGetLimit");
+  need(loading_mode, "cuModuleGetLoadingMode");
+  need(function_attribute, "cuFuncGetAttribute");
+  need(kernel_attribute, "cuKernelGetAttribute");
   need(address_range, "cuMemGetAddressRange_v2");
   need(pointer_attributes, "cuPointerGetAttributes");
   need(handle_properties, "cuMemGetAllocationPropertiesFromHandle");

@@ -1,5 +1,7 @@
 #include "inject/pools.hpp"
 
+#include <mutex>
+
 #include "inject/host/modules.hpp"
 #include "schema/process.hpp"
 
@@ -31,22 +33,83 @@ void Pools::created(CUmemoryPool handle, const CUmemPoolProps& properties) {
   add(handle, residence_of(devices_, properties.allocType, properties.location), true);
 }
 
+void Pools::destroying(CUmemoryPool handle) {
+  Pool* pool = handle != nullptr ? lookup(handle) : nullptr;
+  if (pool == nullptr) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    std::erase(followed_, pool);
+    by_handle_.set({address_of(handle)}, 0);
+  }
+  publish(*pool, 0);
+}
+
 const Pools::Pool& Pools::granted(CUmemoryPool handle, CUdeviceptr pointer) {
   Pool* pool = lookup(handle);
   if (pool == nullptr) pool = &add(handle, residence_of(driver_, devices_, pointer), false);
 
   cuuint64_t reserved = 0;
-  driver_.pool_attribute(handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved);
-  // A race can lower the mark, which only costs a needless event: the writer keeps the highest.
-  if (reserved > pool->most_reserved.load(std::memory_order_relaxed)) {
-    pool->most_reserved.store(reserved, std::memory_order_relaxed);
-    ring_.push(event::Pool{.time = now(),
-                           .reserved_bytes = reserved,
-                           .id = pool->id,
-                           .device = pool->residence.device,
-                           .kind = pool->residence.kind});
+  if (driver_.pool_attribute(handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved) != CUDA_SUCCESS ||
+      reserved == pool->reserved.load(std::memory_order_relaxed)) {
+    return *pool;
   }
+  refresh(pool->residence.device);
+  publish(*pool, reserved);
   return *pool;
+}
+
+void Pools::follow_graphs(DeviceId device) {
+  const LookupTable::Key key{device, 1};
+  if (device == no_device || by_handle_.find(key)) return;
+  const std::scoped_lock lock(mutex_);
+  if (by_handle_.find(key)) return;
+  followed_.push_back(&pools_.emplace_back(nullptr, event::Pool::of_graphs, Residence{.device = device}));
+  by_handle_.set(key, 1);
+  any_ = true;
+}
+
+bool Pools::refresh(DeviceId device) {
+  if (!any_.load(std::memory_order_relaxed)) return false;
+  // This may run under the driver's own lock, so it must not wait for one who waits for the driver.
+  const std::shared_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return false;
+  const RelaxedCapture relaxed(driver_);
+  bool changed = false;
+  // What may have shrunk comes before what may have grown, so that no sum in between is too high.
+  for (const bool of_graphs : {false, true}) {
+    for (Pool* pool : followed_) {
+      if (pool->residence.device == device && (pool->handle == nullptr) == of_graphs)
+        changed |= refresh(*pool);
+    }
+  }
+  return changed;
+}
+
+bool Pools::refresh(Pool& pool) {
+  const std::uint64_t before = pool.reserved;
+  cuuint64_t reserved = 0;
+  if (pool.handle == nullptr) {
+    return driver_.graph_memory(pool.residence.device, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &reserved) ==
+               CUDA_SUCCESS &&
+           publish(pool, reserved);
+  }
+  return before != 0 &&
+         driver_.pool_attribute(pool.handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved) ==
+             CUDA_SUCCESS &&
+         reserved < before && publish(pool, reserved);
+}
+
+bool Pools::publish(Pool& pool, std::uint64_t reserved) {
+  if (pool.reserved.exchange(reserved) == reserved) return false;
+  // Threads may reach the ring in another order than they got here. Whoever was overtaken sends again.
+  for (std::uint64_t sent = ~reserved; sent != reserved; reserved = pool.reserved) {
+    ring_.push(event::Pool{.time = now(),
+                           .reserved_bytes = sent = reserved,
+                           .id = pool.id,
+                           .device = pool.residence.device,
+                           .kind = pool.residence.kind});
+  }
+  return true;
 }
 
 Pools::Pool* Pools::lookup(CUmemoryPool handle) const {
@@ -56,10 +119,12 @@ Pools::Pool* Pools::lookup(CUmemoryPool handle) const {
 Pools::Pool& Pools::add(CUmemoryPool handle, Residence residence, bool replace) {
   const std::scoped_lock lock(mutex_);
   if (Pool* known = lookup(handle); known != nullptr && !replace) return *known;
-  Pool& pool = pools_.emplace_back();
-  pool.id = static_cast<std::uint32_t>(pools_.size());
-  pool.residence = residence;
+  Pool& pool = pools_.emplace_back(handle, ++last_id_, residence);
   by_handle_.set({address_of(handle)}, address_of(&pool));
+  if (residence.kind == MemoryKind::device) {
+    followed_.push_back(&pool);
+    any_ = true;
+  }
   return pool;
 }
 

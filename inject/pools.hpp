@@ -2,7 +2,8 @@
 
 #include <atomic>
 #include <deque>
-#include <mutex>
+#include <shared_mutex>
+#include <vector>
 
 #include "inject/devices.hpp"
 
@@ -18,13 +19,20 @@ Residence residence_of(Devices& devices, CUmemAllocationType type, const CUmemLo
 /// Asks the driver about a pointer that is valid.
 Residence residence_of(const Driver& driver, Devices& devices, CUdeviceptr pointer);
 
-/// The stream-ordered pools: where each keeps its memory, and the most that it has reserved.
+/// The stream-ordered pools: where each keeps its memory, and what it has reserved.
+///
+/// A reserve grows only in a call that we see. It shrinks in any synchronisation, so it is asked for again
+/// before anything else adds to the footprint.
 class Pools {
  public:
   struct Pool {
-    std::uint32_t id = 0;
+    Pool(CUmemoryPool its_handle, std::uint32_t its_id, Residence where)
+        : handle(its_handle), id(its_id), residence(where) {}
+
+    CUmemoryPool handle;  ///< Null for the pool of a GPU's graphs.
+    std::uint32_t id;
     Residence residence;
-    std::atomic<std::uint64_t> most_reserved{0};
+    std::atomic<std::uint64_t> reserved{0};
   };
 
   Pools(const Driver& driver, Devices& devices, Ring& ring)
@@ -32,20 +40,33 @@ class Pools {
 
   /// The handle may have been that of a pool since destroyed.
   void created(CUmemoryPool handle, const CUmemPoolProps& properties);
+  /// Before the call, since a pool that has gone must not be asked. If the call fails, its next block brings
+  /// it back.
+  void destroying(CUmemoryPool handle);
   [[nodiscard]] const Pool* find(CUmemoryPool handle) const { return lookup(handle); }
   /// The pool that has just granted `pointer`. A default pool is met here for the first time.
   const Pool& granted(CUmemoryPool handle, CUdeviceptr pointer);
+  /// From now on the reserve of this GPU's graphs is followed too.
+  void follow_graphs(DeviceId device);
+
+  /// Records the reserves on a GPU that have changed, and says whether any had.
+  bool refresh(DeviceId device);
 
  private:
   [[nodiscard]] Pool* lookup(CUmemoryPool handle) const;
   Pool& add(CUmemoryPool handle, Residence residence, bool replace);
+  bool refresh(Pool& pool);
+  bool publish(Pool& pool, std::uint64_t reserved);
 
   const Driver& driver_;
   Devices& devices_;
   Ring& ring_;
   LookupTable by_handle_;
-  std::mutex mutex_;
+  std::atomic<bool> any_{false};
+  std::shared_mutex mutex_;
   std::deque<Pool> pools_;
+  std::vector<Pool*> followed_;
+  std::uint32_t last_id_ = 0;
 };
 
 }  // namespace memtally

@@ -4,6 +4,7 @@
 #include "inject/cupti/cupti.hpp"
 #include "inject/devices.hpp"
 #include "inject/driver.hpp"
+#include "inject/footprint/overheads.hpp"
 #include "inject/graphs.hpp"
 #include "inject/names.hpp"
 #include "inject/pools.hpp"
@@ -22,6 +23,8 @@ struct Recorder {
   StackTree stacks{ring, names};
   Devices devices{driver, cupti, ring, names};
   Pools pools{driver, devices, ring};
+  Meter meter{driver, devices, pools, ring, names};
+  Overheads overheads{driver, meter, stacks, names};
   Graphs graphs{driver, devices};
   Activity activity{driver, cupti, ring, names, devices};
 };

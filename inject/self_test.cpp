@@ -8,6 +8,7 @@
 
 #include "inject/cupti/cupti.hpp"
 #include "inject/cupti/search.hpp"
+#include "inject/footprint/nvml.hpp"
 #include "schema/error.hpp"
 #include "schema/process.hpp"
 
@@ -101,14 +102,11 @@ class SelfTest {
   }
 
   void check_nvml() const {
-    void* nvml = dlopen("libnvidia-ml.so.1", RTLD_NOW);
-    int (*start)() = nullptr;
-    if (nvml != nullptr && bind_function(start, nvml, "nvmlInit_v2") && start() == 0) {
-      return say("NVML", Health::fine, "libnvidia-ml.so.1 answers");
-    }
-    say("NVML", Health::note,
-        nvml == nullptr ? "libnvidia-ml.so.1 cannot be loaded" : "libnvidia-ml.so.1 does not start",
-        "Recording works without it. It comes with the driver; a container needs the 'utility' capability.");
+    const Nvml nvml;
+    if (nvml.problem().empty()) return say("NVML", Health::fine, "libnvidia-ml.so.1 answers");
+    say("NVML", Health::note, nvml.problem(),
+        "Without it the footprint is an estimate. It comes with the driver; a container needs the 'utility' "
+        "capability.");
   }
 
   [[nodiscard]] bool take_and_free_a_block() const {

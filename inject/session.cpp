@@ -9,7 +9,8 @@
 namespace memtally {
 namespace {
 
-constexpr std::chrono::milliseconds chore_interval{200};
+constexpr std::chrono::milliseconds sample_interval{50};
+constexpr unsigned samples_between_chores = 4;
 constexpr std::chrono::seconds chore_patience{2};
 
 std::uint64_t size_setting(const char* name, std::uint64_t fallback) {
@@ -77,13 +78,17 @@ void Session::do_chores() noexcept {
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
   std::once_flag relaxed;
   std::unique_lock lock(mutex_);
-  while (!changed_.wait_for(lock, chore_interval, [&] { return chores_ != Chores::running; })) {
+  for (unsigned round = 1;
+       !changed_.wait_for(lock, sample_interval, [&] { return chores_ != Chores::running; }); ++round) {
     lock.unlock();
     std::call_once(relaxed, recorder_->driver.exchange_capture_mode, &mode);
-    subscriber_->check_subscription();
-    recorder_->activity.flush();
-    recorder_->stacks.notice_unloads();
-    report_writer_fault();
+    subscriber_->sample_footprint();
+    if (round % samples_between_chores == 0) {
+      subscriber_->check_subscription();
+      recorder_->activity.flush();
+      recorder_->stacks.notice_unloads();
+      report_writer_fault();
+    }
     lock.lock();
   }
   chores_ = Chores::stopped;
@@ -103,6 +108,9 @@ void Session::begin_exit() {
   if (!changed_.wait_for(lock, chore_patience, [&] { return chores_ == Chores::stopped; })) return;
   lock.unlock();
   subscriber_->check_subscription();
+  const RelaxedCapture relaxed(recorder_->driver);
+  subscriber_->sample_footprint();
+  recorder_->meter.stop();
   recorder_->activity.flush(true);
 }
 

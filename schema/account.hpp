@@ -9,7 +9,7 @@
 namespace memtally {
 
 /// The sums that are kept apart. Pinned and managed memory belong to the process, the rest to one GPU.
-enum class Layer : std::uint8_t { allocated, pinned, managed, statics, imported };
+enum class Layer : std::uint8_t { allocated, pinned, managed, statics, imported, footprint };
 
 struct Amount {
   std::uint64_t bytes = 0;

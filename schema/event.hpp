@@ -13,6 +13,7 @@ using Time = std::uint64_t;      ///< Nanoseconds since the Unix epoch.
 using TextId = std::uint32_t;    ///< A row of StringTable, or 0.
 using StackId = std::uint32_t;   ///< The innermost node of a stack, or 0.
 using DeviceId = std::uint16_t;  ///< CUDA's ordinal within the process.
+using Order = std::uint64_t;     ///< An event's place in its process's order, from 1.
 
 inline constexpr DeviceId no_device = 0xFFFF;
 
@@ -28,6 +29,30 @@ enum class MemoryKind : std::uint8_t {
 
 /// What sort of value a program uses to refer to a block. Equal values in different spaces are unrelated.
 enum class Space : std::uint8_t { pointer = 1, array = 2, handle = 3, mapping = 4, variable = 5 };
+
+/// What a part of the footprint is for.
+enum class PartKind : std::uint8_t {
+  allocated,
+  rounding,
+  pool_idle,
+  graph,
+  context,
+  code,
+  local_memory,
+  device_heap,
+  memtally,
+  unexplained,
+};
+
+/// What readings of the footprint are taken from.
+enum class Source : std::uint8_t {
+  process,  ///< NVML's figure for our pid.
+  matched,  ///< NVML's figure for the foreign pid that appeared with our context.
+  device,   ///< What the whole GPU has in use.
+};
+
+/// What a refused call was for.
+enum class Purpose : std::uint8_t { allocation, launch, module, graph, limit, context };
 
 enum class EventType : std::uint8_t {
   text = 1,
@@ -45,6 +70,9 @@ enum class EventType : std::uint8_t {
   failure = 13,
   launch = 14,
   kernel_time = 15,
+  gauge = 16,
+  reading = 17,
+  neighbour = 18,
 };
 
 /// Decides what gives way when the ring fills.
@@ -93,10 +121,11 @@ struct Device {
   std::array<std::uint8_t, 6> unused{};
 };
 
-/// A stream-ordered pool, sent at its first use and whenever its reserve reaches a new high.
+/// What a stream-ordered pool has reserved, sent whenever that is seen to have changed.
 struct Pool {
   static constexpr auto type = EventType::pool;
-  static constexpr auto priority = Priority::definition;
+  static constexpr auto priority = Priority::memory;
+  static constexpr std::uint32_t of_graphs = 0;  ///< The id of the pool that a GPU's graphs share.
   Time time = 0;
   std::uint64_t reserved_bytes = 0;
   std::uint32_t id = 0;
@@ -119,6 +148,7 @@ struct Allocation {
   static constexpr auto priority = Priority::memory;
   static constexpr std::uint8_t ends_with_context = 1;
   static constexpr std::uint8_t imported = 2;
+  static constexpr std::uint8_t graph_owned = 4;
   Time time = 0;
   std::uint64_t key = 0;  ///< The address or handle.
   std::uint64_t bytes = 0;
@@ -187,15 +217,64 @@ struct Failure {
   static constexpr auto priority = Priority::memory;
   static constexpr std::uint64_t unknown = ~std::uint64_t{0};
   Time time = 0;
-  std::uint64_t bytes = 0;
+  std::uint64_t bytes = unknown;
   std::uint64_t device_free_bytes = unknown;
   std::uint32_t thread = 0;
   StackId stack = 0;
   TextId api = 0;
   TextId error = 0;
+  TextId name = 0;               ///< Of the kernel, the library or the limit.
+  std::uint32_t per_thread = 0;  ///< Non-zero when it was local memory that was asked for.
   DeviceId device = no_device;
   MemoryKind kind = MemoryKind::device;
-  std::array<std::uint8_t, 5> unused{};
+  Purpose purpose = Purpose::allocation;
+  std::uint32_t unused = 0;
+};
+
+/// Another process on the GPU, at a failure.
+struct Neighbour {
+  static constexpr auto type = EventType::neighbour;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;  ///< That of the failure.
+  std::uint64_t bytes = 0;
+  std::uint32_t pid = 0;  ///< As NVML has it.
+  DeviceId device = no_device;
+  std::uint16_t unused = 0;
+};
+
+/// Says where a GPU's readings come from, from now on.
+struct Gauge {
+  static constexpr auto type = EventType::gauge;
+  static constexpr auto priority = Priority::definition;
+  std::uint32_t pid = 0;  ///< Ours, as NVML has it; 0 when unknown.
+  DeviceId device = no_device;
+  Source source = Source::device;
+  std::uint8_t unused = 0;
+};
+
+/// What a call may have taken or given back. It gets the footprint's change within these bounds.
+struct Claim {
+  static constexpr std::uint64_t unlimited = ~std::uint64_t{0} >> 1U;
+  std::uint64_t most = unlimited;
+  std::uint32_t least_mib = 0;  ///< Of a smaller change it gets nothing.
+  TextId name = 0;
+  StackId stack = 0;
+  std::uint32_t context = 0;
+  std::uint32_t detail = 0;  ///< Local memory: bytes per thread. Code: 1 when loading is eager.
+  DeviceId device = no_device;
+  PartKind kind = PartKind::unexplained;
+  std::uint8_t estimated = 0;
+};
+
+/// A measurement of the footprint. Several claims on one measurement are sent as several readings.
+struct Reading {
+  static constexpr auto type = EventType::reading;
+  static constexpr auto priority = Priority::memory;
+  static constexpr std::uint64_t disturbed = ~std::uint64_t{0};
+  Time time = 0;
+  std::uint64_t bytes = disturbed;
+  std::uint64_t as_of = 0;  ///< How many events the ring had taken when the measurement began.
+  Claim claim{};
 };
 
 /// A launch's shape. CUDA limits all but the grid's x to 16 bits.
@@ -242,8 +321,9 @@ struct KernelTime {
 static_assert(sizeof(Text) == 56 && sizeof(Module) == 24 && sizeof(StackNode) == 32 && sizeof(Device) == 24);
 static_assert(sizeof(Pool) == 24 && sizeof(Notice) == 16 && sizeof(Allocation) == 56);
 static_assert(sizeof(FreeBegun) == 40 && sizeof(FreeEnded) == 16 && sizeof(Retain) == 16);
-static_assert(sizeof(Mapping) == 32 && sizeof(ContextEnded) == 16 && sizeof(Failure) == 48);
+static_assert(sizeof(Mapping) == 32 && sizeof(ContextEnded) == 16 && sizeof(Failure) == 56);
 static_assert(sizeof(Launch) == 56 && sizeof(KernelTime) == 56);
+static_assert(sizeof(Neighbour) == 24 && sizeof(Gauge) == 8 && sizeof(Reading) == 56);
 
 }  // namespace event
 

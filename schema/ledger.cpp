@@ -5,9 +5,15 @@
 namespace memtally {
 namespace {
 
-Layer layer_of(const Block& block) {
-  if (block.imported()) return Layer::imported;
-  switch (block.allocation.kind) {
+bool starts_before_end_of(HoldKey key, HoldKey range, std::uint64_t length) {
+  return key.space == range.space && (key.value < range.value || key.value - range.value < length);
+}
+
+}  // namespace
+
+Layer Block::layer() const {
+  if (imported()) return Layer::imported;
+  switch (allocation.kind) {
     case MemoryKind::pinned:
       return Layer::pinned;
     case MemoryKind::managed:
@@ -20,11 +26,20 @@ Layer layer_of(const Block& block) {
   }
 }
 
-bool starts_before_end_of(HoldKey key, HoldKey range, std::uint64_t length) {
-  return key.space == range.space && (key.value < range.value || key.value - range.value < length);
-}
+template <class Change>
+void Ledger::change_footprint(DeviceId device, Time time, Change change) {
+  if (device == no_device) return;
+  FootprintBook& book = state_.footprints[device];
+  const std::uint64_t before = book.now.bytes();
+  change(book.now);
+  book.changed = true;
+  const std::uint64_t after = book.now.bytes();
+  if (after == before) return;
 
-}  // namespace
+  Account& account = account_of(Layer::footprint, device);
+  if (after > account.totals.peak_bytes) book.at_peak = book.now.state().parts;
+  after > before ? account.add(0, {after - before, 0}, time) : account.remove(0, {before - after, 0}, time);
+}
 
 void Ledger::apply(const event::Allocation& allocation, Order order) {
   const HoldKey key{allocation.space, allocation.key};
@@ -46,6 +61,9 @@ void Ledger::apply(const event::Allocation& allocation, Order order) {
                                     .order = order};
   block.allocation.time = account_of(block).add(allocation.stack, {allocation.bytes, 1}, allocation.time);
   add_hold(block, key, length, order);
+  if (block.layer() != Layer::allocated) return;
+  change_footprint(allocation.device, block.allocation.time,
+                   [&](Footprint& footprint) { footprint.add_block(allocation, module_of(block), order); });
 }
 
 void Ledger::apply(const event::FreeBegun& free, Order order) {
@@ -107,6 +125,35 @@ void Ledger::apply(const event::ContextEnded& context, Order order) {
                       (allocation.flags & event::Allocation::ends_with_context) != 0;
     hold = ends ? drop_hold(hold, {context.time, order, context.stack}) : std::next(hold);
   }
+  for (const auto& entry : state_.footprints) {
+    change_footprint(entry.first, context.time,
+                     [&](Footprint& footprint) { footprint.end_context(context.context, order); });
+  }
+}
+
+void Ledger::apply(const event::Pool& pool, Order order) {
+  if (pool.kind != MemoryKind::device) return;
+  change_footprint(pool.device, pool.time, [&](Footprint& footprint) { footprint.apply(pool, order); });
+}
+
+void Ledger::apply(const event::Gauge& gauge, Order /*order*/) {
+  change_footprint(gauge.device, 0, [&](Footprint& footprint) { footprint.apply(gauge); });
+}
+
+void Ledger::apply(const event::Reading& reading, Order /*order*/) {
+  change_footprint(reading.claim.device, reading.time,
+                   [&](Footprint& footprint) { footprint.apply(reading); });
+}
+
+void Ledger::apply(const event::Failure& failure, Order order) {
+  const auto found = state_.footprints.find(failure.device);
+  if (found == state_.footprints.end()) return;
+  FootprintBook& book = found->second;
+  if (book.at_last_failure == book.now.state().parts) return;
+  book.at_last_failure = book.now.state().parts;
+  // A moment without parts needs a row all the same.
+  state_.failures.push_back(
+      {failure.device, order, book.at_last_failure.empty() ? std::vector{Part{}} : book.at_last_failure});
 }
 
 void Ledger::forget_changes() {
@@ -118,13 +165,18 @@ void Ledger::forget_changes() {
   }
   state_.changed.clear();
   state_.ended.clear();
+  state_.failures.clear();
+  for (auto& [device, book] : state_.footprints) book.changed = false;
   for (auto& [key, account] : state_.accounts) account.forget_changes();
 }
 
 Account& Ledger::account_of(const Block& block) {
-  const Layer layer = layer_of(block);
-  const DeviceId device =
-      layer == Layer::pinned || layer == Layer::managed ? no_device : block.allocation.device;
+  const Layer layer = block.layer();
+  return account_of(layer,
+                    layer == Layer::pinned || layer == Layer::managed ? no_device : block.allocation.device);
+}
+
+Account& Ledger::account_of(Layer layer, DeviceId device) {
   const auto [entry, is_new] = state_.accounts.try_emplace({layer, device});
   Account& account = entry->second;
   if (is_new) {
@@ -134,6 +186,11 @@ Account& Ledger::account_of(const Block& block) {
     account.origin = state_.origin;
   }
   return account;
+}
+
+std::uint32_t Ledger::module_of(const Block& block) const {
+  const auto found = state_.modules.find(block.allocation.stack);
+  return found != state_.modules.end() ? found->second : 0;
 }
 
 void Ledger::mark_changed(Block& block) {
@@ -160,6 +217,11 @@ Ledger::Holds::iterator Ledger::drop_hold(Holds::iterator hold, const Moment& mo
     block.end = account_of(block).remove(block.allocation.stack, {block.allocation.bytes, 1}, moment.time);
     block.free_stack = moment.stack;
     block.free_order = moment.order;
+    if (block.layer() == Layer::allocated) {
+      change_footprint(block.allocation.device, block.end, [&](Footprint& footprint) {
+        footprint.remove_block(block.allocation, module_of(block), moment.order);
+      });
+    }
     state_.ended.push_back(std::move(block));
     state_.live.erase(hold->second.block);
   }

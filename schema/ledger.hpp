@@ -8,11 +8,9 @@
 
 #include "schema/account.hpp"
 #include "schema/event.hpp"
+#include "schema/footprint.hpp"
 
 namespace memtally {
-
-/// An event's place in its process's order, from 1.
-using Order = std::uint64_t;
 
 struct HoldKey {
   Space space = Space::pointer;
@@ -44,6 +42,7 @@ struct Block {
   bool changed = false;
 
   [[nodiscard]] bool imported() const { return (allocation.flags & event::Allocation::imported) != 0; }
+  [[nodiscard]] Layer layer() const;
 };
 
 /// A free whose call has not returned.
@@ -56,6 +55,21 @@ struct PendingFree {
   std::vector<Target> targets{};
 };
 
+/// A footprint, whose sum is kept in an account of its own.
+struct FootprintBook {
+  Footprint now{};
+  std::vector<Part> at_peak{};
+  std::vector<Part> at_last_failure{};
+  bool changed = false;
+};
+
+/// The parts at a failure, where they differ from those at the one before.
+struct FailureParts {
+  DeviceId device = no_device;
+  Order order = 0;
+  std::vector<Part> parts{};
+};
+
 /// Everything that the ledger knows. Stored and loaded again, it lets the ledger go on where it stopped.
 struct LedgerState {
   Time origin = 0;
@@ -66,9 +80,12 @@ struct LedgerState {
   std::unordered_map<std::uint64_t, Block> live{};
   std::map<HoldKey, Hold> holds{};
   std::map<std::uint32_t, PendingFree> pending{};  ///< By thread.
+  std::map<DeviceId, FootprintBook> footprints{};
+  std::unordered_map<StackId, std::uint32_t> modules{};  ///< Of each stack's innermost frame.
 
   // What has happened since forget_changes().
   std::vector<Block> ended{};
+  std::vector<FailureParts> failures{};
   std::vector<std::uint64_t> changed{};  ///< Ids; some may have ended since.
 };
 
@@ -87,6 +104,11 @@ class Ledger {
   void apply(const event::Retain& retain, Order order);
   void apply(const event::Mapping& mapping, Order order);
   void apply(const event::ContextEnded& context, Order order);
+  void apply(const event::Pool& pool, Order order);
+  void apply(const event::Gauge& gauge, Order order);
+  void apply(const event::Reading& reading, Order order);
+  void apply(const event::Failure& failure, Order order);
+  void define(const event::StackNode& node) { state_.modules[node.id] = node.module; }
 
   [[nodiscard]] const LedgerState& state() const { return state_; }
   /// To be called once the changes are stored, or of no interest.
@@ -101,6 +123,10 @@ class Ledger {
   };
 
   Account& account_of(const Block& block);
+  Account& account_of(Layer layer, DeviceId device);
+  [[nodiscard]] std::uint32_t module_of(const Block& block) const;
+  template <class Change>
+  void change_footprint(DeviceId device, Time time, Change change);
   void mark_changed(Block& block);
   void add_hold(Block& block, HoldKey key, std::uint64_t length, Order order);
   void add_reference(Hold& hold);

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <array>
 
+#include "schema/footprint_store.hpp"
 #include "sql/ledger.hpp"
 
 namespace memtally {
 namespace {
 
-constexpr std::array<std::string_view, 5> layer_names{"allocated", "pinned", "managed", "static", "imported"};
+constexpr std::array<std::string_view, 6> layer_names{"allocated", "pinned",   "managed",
+                                                      "static",    "imported", "footprint"};
 
 int device_column(DeviceId device) { return device == no_device ? -1 : device; }
 
@@ -84,7 +86,10 @@ void load_live_blocks(Database& database, LedgerState& state) {
       throw Error("it is damaged (its live blocks contradict each other)");
     }
     if (!state.live.contains(hold.block)) state.live[hold.block] = load_block(database, hold.block, flags);
-    state.live[hold.block].holds.push_back(key);
+    Block& block = state.live[hold.block];
+    block.holds.push_back(key);
+    block.allocation.space = key.space == Space::mapping ? Space::handle : key.space;
+    block.allocation.key = key.value;
   }
 }
 
@@ -111,6 +116,7 @@ void store_changes(Database& database, const LedgerState& state, const RowContex
   for (const auto& [key, account] : state.accounts) {
     if (!account.changed_sites.empty()) store_account(database, account, context);
   }
+  store_footprints(database, state, context);
   database.run(sql::delete_pending_frees);
   for (const auto& [thread, free] : state.pending) {
     for (const PendingFree::Target& target : free.targets) {
@@ -130,6 +136,7 @@ LedgerState load_ledger(Database& database) {
     state.accounts[key] = std::move(account);
   }
   load_live_blocks(database, state);
+  load_footprints(database, state);
 
   std::uint32_t thread = 0;
   StackId stack = 0;

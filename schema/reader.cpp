@@ -1,5 +1,6 @@
 #include "schema/reader.hpp"
 
+#include "schema/footprint_store.hpp"
 #include "sql/reader.hpp"
 
 namespace memtally {
@@ -44,9 +45,12 @@ std::vector<NoticeRecord> read_notices(Database& database, std::int64_t process_
 std::vector<DeviceRecord> read_devices(Database& database, std::int64_t process_key) {
   std::vector<DeviceRecord> devices;
   DeviceRecord device;
+  std::optional<std::string> source;
   for (Rows rows = database.query(sql::select_devices, process_key);
-       rows.next(device.id, device.uuid, device.name, device.capacity, device.kernel_launches,
-                 device.graph_launches, device.shed_launches, device.pools, device.largest_pool_reserve);) {
+       rows.next(device.id, device.gpu_key, source, device.nvml_pid, device.uuid, device.name,
+                 device.capacity, device.kernel_launches, device.graph_launches, device.shed_launches,
+                 device.pools, device.largest_pool_reserve);) {
+    device.source = source ? std::optional(source_named(*source)) : std::nullopt;
     devices.push_back(device);
   }
   return devices;
@@ -55,12 +59,38 @@ std::vector<DeviceRecord> read_devices(Database& database, std::int64_t process_
 std::vector<FailureRecord> read_failures(Database& database, std::int64_t process_key) {
   std::vector<FailureRecord> failures;
   FailureRecord failure;
-  for (Rows rows = database.query(sql::select_failures, process_key);
-       rows.next(failure.time, failure.device, failure.kind, failure.bytes, failure.device_free_bytes,
-                 failure.api, failure.error, failure.stack);) {
+  std::string purpose;
+  for (Rows rows = database.query(sql::select_failures, process_key); rows.next(
+           failure.time, failure.device, failure.kind, failure.bytes, failure.device_free_bytes, failure.api,
+           failure.error, failure.stack, purpose, failure.name, failure.per_thread, failure.parts_moment);) {
+    failure.purpose = purpose_named(purpose);
     failures.push_back(failure);
   }
   return failures;
+}
+
+std::vector<PartRecord> read_parts(Database& database, std::int64_t process_key, std::int64_t gpu_key,
+                                   std::int64_t moment) {
+  std::vector<PartRecord> parts;
+  PartRecord part;
+  std::string kind;
+  for (Rows rows = database.query(sql::select_parts, process_key, gpu_key, moment);
+       rows.next(kind, part.name, part.detail, part.stack, part.bytes, part.estimated);) {
+    part.kind = part_kind_named(kind);
+    parts.push_back(part);
+  }
+  return parts;
+}
+
+std::vector<NeighbourRecord> read_neighbours(Database& database, std::int64_t process_key,
+                                             std::int64_t gpu_key, Time time) {
+  std::vector<NeighbourRecord> neighbours;
+  NeighbourRecord neighbour;
+  for (Rows rows = database.query(sql::select_neighbours, process_key, gpu_key, time);
+       rows.next(neighbour.nvml_pid, neighbour.bytes);) {
+    neighbours.push_back(neighbour);
+  }
+  return neighbours;
 }
 
 std::vector<Bucket> read_timeline(Database& database, const Account& account) {

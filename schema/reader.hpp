@@ -34,6 +34,7 @@ struct NoticeRecord {
 
 struct DeviceRecord {
   DeviceId id = no_device;
+  std::int64_t gpu_key = 0;
   std::string uuid;
   std::string name;
   std::uint64_t capacity = 0;
@@ -42,17 +43,37 @@ struct DeviceRecord {
   std::uint64_t shed_launches = 0;
   std::uint64_t pools = 0;
   std::uint64_t largest_pool_reserve = 0;
+  std::optional<Source> source;  ///< None where the process never had a context.
+  std::optional<std::int64_t> nvml_pid;
 };
 
 struct FailureRecord {
   Time time = 0;
   DeviceId device = no_device;
   MemoryKind kind = MemoryKind::device;
-  std::uint64_t bytes = 0;
+  std::optional<std::uint64_t> bytes;
   std::optional<std::uint64_t> device_free_bytes;
   std::string api;
   std::string error;
   StackId stack = 0;
+  Purpose purpose = Purpose::allocation;
+  std::string name;
+  std::uint64_t per_thread = 0;
+  std::int64_t parts_moment = 0;  ///< Where the footprint's parts at that time are; 0 if it had none.
+};
+
+struct PartRecord {
+  PartKind kind = PartKind::unexplained;
+  std::string name;  ///< For allocations, the path of the module that called CUDA.
+  std::uint64_t detail = 0;
+  StackId stack = 0;
+  std::int64_t bytes = 0;
+  bool estimated = false;
+};
+
+struct NeighbourRecord {
+  std::int64_t nvml_pid = 0;
+  std::uint64_t bytes = 0;
 };
 
 /// What is unknown is empty or 0.
@@ -84,6 +105,11 @@ std::vector<ProcessRecord> read_processes(Database& database);
 std::vector<NoticeRecord> read_notices(Database& database, std::int64_t process_key);
 std::vector<DeviceRecord> read_devices(Database& database, std::int64_t process_key);
 std::vector<FailureRecord> read_failures(Database& database, std::int64_t process_key);
+std::vector<PartRecord> read_parts(Database& database, std::int64_t process_key, std::int64_t gpu_key,
+                                   std::int64_t moment);
+/// Those that NVML listed at the failure of that time, largest first.
+std::vector<NeighbourRecord> read_neighbours(Database& database, std::int64_t process_key,
+                                             std::int64_t gpu_key, Time time);
 std::vector<Bucket> read_timeline(Database& database, const Account& account);
 std::vector<Bucket> read_site_timeline(Database& database, const Account& account, StackId stack);
 /// With inlined calls as frames of their own, and without those of CUDA's runtime.

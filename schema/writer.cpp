@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schema/footprint_store.hpp"
 #include "sql/writer.hpp"
 
 namespace memtally {
@@ -122,11 +123,8 @@ void Writer::dispatch(const Event& event, Order order) {
       return store(event.as<event::StackNode>());
     case EventType::device:
       return store(event.as<event::Device>());
-    case EventType::pool: {
-      const auto pool = event.as<event::Pool>();
-      return database_.run(sql::upsert_pool, pool.id, context_.gpu_key(pool.device), pool.kind, pool.time,
-                           pool.reserved_bytes);
-    }
+    case EventType::pool:
+      return store(event.as<event::Pool>(), order);
     case EventType::notice: {
       const auto notice = event.as<event::Notice>();
       return database_.run(sql::insert_notice_by_id, notice.time, notice.is_gap, notice.message);
@@ -149,6 +147,18 @@ void Writer::dispatch(const Event& event, Order order) {
       return store(event.as<event::Launch>(), order);
     case EventType::kernel_time:
       return store(event.as<event::KernelTime>());
+    case EventType::gauge: {
+      const auto gauge = event.as<event::Gauge>();
+      ledger_.apply(gauge, order);
+      return database_.run(sql::update_gauge, gauge.device, name_of(gauge.source), gauge.pid);
+    }
+    case EventType::reading:
+      return book(event.as<event::Reading>(), order);
+    case EventType::neighbour: {
+      const auto other = event.as<event::Neighbour>();
+      return database_.run(sql::insert_neighbour, context_.gpu_key(other.device), other.time, other.pid,
+                           other.bytes);
+    }
   }
   store_notice(database_, "its ring held events of an unknown type", true);
 }
@@ -167,6 +177,7 @@ void Writer::store(const event::Text& text) {
 
 void Writer::store(const event::StackNode& node) {
   context_.pcs[node.id] = node.pc;
+  ledger_.define(node);
   database_.run(sql::insert_stack_node, node.id, node.parent, node.module, node.offset, node.pc);
 }
 
@@ -176,12 +187,23 @@ void Writer::store(const event::Device& device) {
   load_gpu_keys();
 }
 
+void Writer::store(const event::Pool& pool, Order order) {
+  book(pool, order);
+  if (pool.id == event::Pool::of_graphs) return;
+  database_.run(sql::upsert_pool, pool.id, context_.gpu_key(pool.device), pool.kind, pool.time,
+                pool.reserved_bytes);
+}
+
 void Writer::store(const event::Failure& failure, Order order) {
-  last_event_ = std::max(last_event_, failure.time);
-  std::optional<std::uint64_t> free_bytes;
-  if (failure.device_free_bytes != event::Failure::unknown) free_bytes = failure.device_free_bytes;
-  database_.run(sql::insert_failure, context_.gpu_key(failure.device), failure.time, failure.kind,
-                failure.bytes, free_bytes, failure.api, failure.error, failure.stack, failure.thread, order);
+  book(failure, order);
+  const auto if_known = [](std::uint64_t bytes) {
+    return bytes != event::Failure::unknown ? std::optional(bytes) : std::nullopt;
+  };
+  // An allocation always has a size, even if it is the largest there is.
+  const auto bytes = failure.purpose == Purpose::allocation ? failure.bytes : if_known(failure.bytes);
+  database_.run(sql::insert_failure, context_.gpu_key(failure.device), failure.time, failure.kind, bytes,
+                if_known(failure.device_free_bytes), failure.api, failure.error, failure.stack,
+                failure.thread, order, name_of(failure.purpose), failure.name, failure.per_thread);
 }
 
 void Writer::store(const event::Launch& launch, Order order) {

@@ -56,6 +56,7 @@ class Writer {
   void store(const event::Text& text);
   void store(const event::StackNode& node);
   void store(const event::Device& device);
+  void store(const event::Pool& pool, Order order);
   void store(const event::Failure& failure, Order order);
   void store(const event::Launch& launch, Order order);
   void store(const event::KernelTime& kernel);

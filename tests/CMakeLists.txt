@@ -29,13 +29,13 @@ target_link_options(ring_tests PRIVATE -fsanitize=thread)
 # Older ThreadSanitizers cannot cope with the address randomisation of newer kernels.
 add_test(NAME ring_under_thread_sanitizer COMMAND setarch -R $<TARGET_FILE:ring_tests>)
 
-add_test_program(unit_tests unit/ledger_test.cpp unit/model_driver.cpp unit/pieces_test.cpp ../inject/calls/array_size.cpp)
+add_test_program(unit_tests unit/footprint_test.cpp unit/ledger_test.cpp unit/model_driver.cpp unit/pieces_test.cpp ../inject/calls/array_size.cpp)
 target_link_libraries(unit_tests PRIVATE memtally_tools memtally::cuda_headers rapidcheck)
 add_test(NAME units_and_properties COMMAND unit_tests)
 
-set(subjects command database endings figures hosts jobs manual other_tools)
+set(subjects command database endings figures footprint hosts jobs manual other_tools out_of_memory)
 list(TRANSFORM subjects REPLACE "(.+)" "product/\\1_test.cpp" OUTPUT_VARIABLE product_tests)
-add_test_program(product_tests support/workspace.cpp product/frameworks_test.cpp ${product_tests})
+add_test_program(product_tests support/parts.cpp support/workspace.cpp product/frameworks_test.cpp ${product_tests})
 target_link_libraries(product_tests PRIVATE memtally_schema memtally::sqlite memtally::cuda_headers nlohmann_json::nlohmann_json)
 target_compile_definitions(product_tests PRIVATE "SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\"")
 

@@ -1,9 +1,10 @@
 add_library(memtally_tools STATIC
-  analysis/combined_peak.cpp analysis/failures.cpp analysis/growth.cpp analysis/summary.cpp analysis/timeline.cpp
+  analysis/advice.cpp analysis/combined_peak.cpp analysis/failures.cpp analysis/footprint.cpp analysis/growth.cpp
+  analysis/summary.cpp analysis/timeline.cpp
   commands/doctor.cpp commands/merge.cpp commands/report.cpp commands/run.cpp
   names/function_name.cpp names/module_file.cpp names/resolver.cpp
-  render/frames.cpp render/json_report.cpp render/terminal.cpp render/text_process.cpp render/text_report.cpp
-  render/units.cpp
+  render/advice.cpp render/frames.cpp render/json_report.cpp render/terminal.cpp render/text_failures.cpp
+  render/text_footprint.cpp render/text_process.cpp render/text_report.cpp render/units.cpp
   child.cpp group_witness.cpp input.cpp output.cpp parts.cpp)
 target_link_libraries(memtally_tools PUBLIC memtally_schema
                       PRIVATE memtally::fmt nlohmann_json::nlohmann_json "${DW_LIBRARY}" ${CMAKE_DL_LIBS})

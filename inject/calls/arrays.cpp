@@ -7,6 +7,15 @@
 namespace memtally {
 namespace {
 
+/// An array's padding depends on a layout that the driver keeps to itself, so it is measured.
+void begin(const Call& call) { call.overheads().begin(call.place()); }
+
+template <void (*decode)(const Call&)>
+void measured(const Call& call) {
+  decode(call);
+  call.overheads().end(PartKind::rounding, "padding of arrays");
+}
+
 template <class Handle>
 void create(const Call& call, const CUDA_ARRAY3D_DESCRIPTOR* shape, unsigned levels, const Handle* handle) {
   // Such an array has no memory of its own: it is given that of cuMemCreate.
@@ -42,18 +51,22 @@ void create_mipmapped(const Call& call) {
   create(call, params.pMipmappedArrayDesc, params.numMipmapLevels, params.pHandle);
 }
 
-void destroy(const Call& call) { call.begin_free(Space::array, call.params<cuArrayDestroy_params>().hArray); }
+void destroy(const Call& call) {
+  begin(call);
+  call.begin_free(Space::array, call.params<cuArrayDestroy_params>().hArray);
+}
 
 void destroy_mipmapped(const Call& call) {
+  begin(call);
   call.begin_free(Space::array, call.params<cuMipmappedArrayDestroy_params>().hMipmappedArray);
 }
 
 constexpr std::array table{
-    MEMTALLY_CALL(cuArrayCreate_v2, nullptr, create_2d),
-    MEMTALLY_CALL(cuArray3DCreate_v2, nullptr, create_3d),
-    MEMTALLY_CALL(cuMipmappedArrayCreate, nullptr, create_mipmapped),
-    MEMTALLY_CALL(cuArrayDestroy, destroy, Call::end_free),
-    MEMTALLY_CALL(cuMipmappedArrayDestroy, destroy_mipmapped, Call::end_free),
+    MEMTALLY_CALL(cuArrayCreate_v2, begin, measured<create_2d>),
+    MEMTALLY_CALL(cuArray3DCreate_v2, begin, measured<create_3d>),
+    MEMTALLY_CALL(cuMipmappedArrayCreate, begin, measured<create_mipmapped>),
+    MEMTALLY_CALL(cuArrayDestroy, destroy, measured<Call::end_free>),
+    MEMTALLY_CALL(cuMipmappedArrayDestroy, destroy_mipmapped, measured<Call::end_free>),
 };
 
 }  // namespace

@@ -41,24 +41,32 @@ void Call::granted(const Request& request, std::uint64_t key, StackId stack) con
 }
 
 void Call::refused(const Request& request) const {
+  refused(event::Failure{.bytes = request.bytes, .device = request.place.device, .kind = request.kind});
+}
+
+void Call::refused(event::Failure failure) const {
   const char* error = nullptr;
   recorder_.driver.error_name(result(), &error);
-  event::Failure failure{.time = now(),
-                         .bytes = request.bytes,
-                         .thread = thread_id(),
-                         .stack = recorder_.stacks.capture(),
-                         .api = recorder_.names.id(name_),
-                         .error = recorder_.names.id(error),
-                         .device = request.place.device,
-                         .kind = request.kind};
-  // The driver tells only about the current context's GPU.
-  std::size_t free = 0;
-  std::size_t total = 0;
-  if (result() == CUDA_ERROR_OUT_OF_MEMORY && request.place.device == place().device &&
-      recorder_.driver.memory_info(&free, &total) == CUDA_SUCCESS) {
-    failure.device_free_bytes = free;
+  failure.time = now();
+  failure.thread = thread_id();
+  failure.stack = recorder_.stacks.capture();
+  failure.api = recorder_.names.id(name_);
+  failure.error = recorder_.names.id(error);
+
+  Meter& meter = recorder_.meter;
+  if (ran_out_of_memory() && failure.device != no_device && failure.kind != MemoryKind::pinned &&
+      !meter.is_stopped()) {
+    meter.read(failure.device);
+    const Gauge& gauge = meter.gauge(failure.device);
+    failure.device_free_bytes = gauge.free_bytes().value_or(event::Failure::unknown);
+    gauge.send_neighbours(failure.time);
   }
   recorder_.ring.push(failure);
+}
+
+Overheads::Outcome Call::outcome(bool runs) const {
+  if (ran_out_of_memory()) return Overheads::Outcome::refused;
+  return succeeded() && runs ? Overheads::Outcome::ran : Overheads::Outcome::other;
 }
 
 void Call::launched(event::Launch launch, const Place& where) const {

@@ -33,6 +33,8 @@ class Call {
       : recorder_(recorder), data_(data), name_(name) {}
 
   [[nodiscard]] Recorder& recorder() const { return recorder_; }
+  [[nodiscard]] Overheads& overheads() const { return recorder_.overheads; }
+  [[nodiscard]] std::string_view name() const { return name_; }
   [[nodiscard]] const CUpti_CallbackData& data() const { return data_; }
   template <class Params>
   [[nodiscard]] const Params& params() const {
@@ -52,10 +54,16 @@ class Call {
   /// At the exit: records the block at `*key`, or the refusal.
   template <class Key>
   void allocated(const Request& request, const Key* key) const {
+    if (request.pool == 0) recorder_.pools.refresh(request.place.device);
     succeeded() ? granted(request, key_value(*key), recorder_.stacks.capture()) : refused(request);
   }
   void granted(const Request& request, std::uint64_t key, StackId stack) const;
   void refused(const Request& request) const;
+  /// Fills in who, when and what the GPU held, and records the refusal.
+  void refused(event::Failure failure) const;
+  [[nodiscard]] bool ran_out_of_memory() const { return result() == CUDA_ERROR_OUT_OF_MEMORY; }
+  /// For Overheads::end_run(). `runs` says whether success means that a kernel ran.
+  [[nodiscard]] Overheads::Outcome outcome(bool runs) const;
 
   /// Fills in who, when and where, and records the launch.
   void launched(event::Launch launch, const Place& where) const;
@@ -104,6 +112,9 @@ std::span<const CallDecoder> pointer_calls();
 std::span<const CallDecoder> array_calls();
 std::span<const CallDecoder> pool_calls();
 std::span<const CallDecoder> handle_calls();
+std::span<const CallDecoder> context_calls();
+// These take no memory as a rule, and tell the meter themselves when they may.
+std::span<const CallDecoder> module_calls();
 std::span<const CallDecoder> launch_calls();
 std::span<const CallDecoder> graph_calls();
 

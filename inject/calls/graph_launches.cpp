@@ -1,5 +1,6 @@
 // Graphs. Their allocation nodes take memory at each launch, and not when they are captured.
 #include <array>
+#include <utility>
 
 #include "inject/calls/call.hpp"
 #include "inject/host/threads.hpp"
@@ -12,14 +13,44 @@ void note_if_unread(const Call& call, bool was_read) {
   if (!was_read) call.recorder().names.note_gap("a graph could not be read, so its allocations are missing");
 }
 
+LookupTable::Key key_of(CUgraphExec exec) { return {address_of(exec), 0}; }
+
+void begin(const Call& call) { call.overheads().begin_run(call.place()); }
+
+void end(const Call& call, bool runs) {
+  call.overheads().end_run(call.name(), call.outcome(runs), PartKind::graph, "instantiated graphs");
+}
+
+void note_refusal(const Call& call, std::uint64_t bytes = event::Failure::unknown) {
+  if (!call.ran_out_of_memory()) return;
+  call.refused(event::Failure{.bytes = bytes, .device = call.place().device, .purpose = Purpose::graph});
+}
+
+void follow_reserves(const Call& call, const GraphPlan& plan) {
+  std::optional<DeviceId> last;
+  for (const GraphPlan::Step& step : plan.steps) {
+    if (step.frees || std::exchange(last, step.residence.device) == step.residence.device) continue;
+    call.recorder().pools.follow_graphs(step.residence.device);
+    call.recorder().pools.refresh(step.residence.device);
+  }
+}
+
 template <class Params>
-void instantiate(const Call& call) {
-  if (!call.succeeded()) return;
+void read_graph(const Call& call) {
   const auto& params = call.params<Params>();
   std::uint64_t flags = 0;
   if constexpr (requires { params.flags; }) flags = params.flags;
   if constexpr (requires { params.instantiateParams; }) flags = params.instantiateParams->flags;
   note_if_unread(call, call.recorder().graphs.instantiated(*params.phGraphExec, params.hGraph, flags));
+  follow_reserves(call, *call.recorder().graphs.plan_of(*params.phGraphExec));
+  call.overheads().note_use(key_of(*params.phGraphExec), Overheads::Use::none);
+}
+
+template <class Params>
+void instantiate(const Call& call) {
+  if (call.succeeded()) read_graph<Params>(call);
+  end(call, false);
+  note_refusal(call);
 }
 
 template <class Params>
@@ -27,6 +58,7 @@ void update(const Call& call) {
   const auto& params = call.params<Params>();
   if (call.succeeded())
     note_if_unread(call, call.recorder().graphs.updated(params.hGraphExec, params.hGraph));
+  note_refusal(call);
 }
 
 template <class Params>
@@ -43,7 +75,10 @@ void add_node(const Call& call) {
 // At the entry, since by the exit another thread may have been given the handle.
 void destroy(const Call& call) {
   call.recorder().graphs.destroyed(call.params<cuGraphExecDestroy_params>().hGraphExec);
+  call.overheads().begin(call.place());
 }
+
+void end_destroy(const Call& call) { call.overheads().end(PartKind::graph, "instantiated graphs"); }
 
 void free_now(const Call& call, CUdeviceptr address, StackId stack) {
   call.recorder().ring.push(
@@ -51,6 +86,7 @@ void free_now(const Call& call, CUdeviceptr address, StackId stack) {
 }
 
 void follow_plan(const Call& call, const GraphPlan& plan, const Place& place) {
+  follow_reserves(call, plan);
   const StackId launcher = call.recorder().stacks.capture();
   for (const GraphPlan::Step& step : plan.steps) {
     if (plan.frees_on_launch && !step.frees) free_now(call, step.address, launcher);
@@ -60,21 +96,40 @@ void follow_plan(const Call& call, const GraphPlan& plan, const Place& place) {
     if (step.frees) {
       free_now(call, step.address, stack);
     } else {
-      call.granted(Request{.bytes = step.bytes, .place = place}.in(step.residence), step.address, stack);
+      call.granted(Request{.bytes = step.bytes, .place = place, .flags = event::Allocation::graph_owned}.in(
+                       step.residence),
+                   step.address, stack);
     }
   }
 }
 
+/// An upload has the parameters of a launch, and takes the memory of the first one.
+void begin_first_use(const Call& call) {
+  if (call.overheads().use_of(key_of(call.params<cuGraphLaunch_params>().hGraph)) != Overheads::Use::done)
+    begin(call);
+}
+
+void end_first_use(const Call& call, bool runs) {
+  CUgraphExec exec = call.params<cuGraphLaunch_params>().hGraph;
+  if (Overheads::is_measuring()) {
+    end(call, runs);
+    if (call.succeeded() && runs) call.overheads().note_use(key_of(exec), Overheads::Use::done);
+  }
+  if (!call.ran_out_of_memory()) return;
+  std::uint64_t bytes = 0;
+  for (const auto plan = call.recorder().graphs.plan_of(exec); const GraphPlan::Step& step : plan->steps)
+    bytes += step.bytes;
+  note_refusal(call, bytes != 0 ? bytes : event::Failure::unknown);
+}
+
+void upload(const Call& call) { end_first_use(call, false); }
+
 void launch(const Call& call) {
+  end_first_use(call, true);
+  if (!call.succeeded()) return;
   const auto& params = call.params<cuGraphLaunch_params>();
-  if (!call.succeeded() && call.result() != CUDA_ERROR_OUT_OF_MEMORY) return;
   const auto plan = call.recorder().graphs.plan_of(params.hGraph);
   const Place place = call.place(params.hStream);
-  if (!call.succeeded()) {
-    std::uint64_t bytes = 0;
-    for (const GraphPlan::Step& step : plan->steps) bytes += step.bytes;
-    return call.refused({.bytes = bytes, .place = place});
-  }
   call.launched({.graph = plan->number}, place);
   if (!plan->steps.empty()) follow_plan(call, *plan, place);
 }
@@ -86,16 +141,19 @@ constexpr std::array table {
       MEMTALLY_LATER_CALL(cuGraphAddNode, nullptr, add_node<cuGraphAddNode_params>),
       MEMTALLY_LATER_CALL(cuGraphAddNode_v2, nullptr, add_node<cuGraphAddNode_v2_params>),
 #endif
-      MEMTALLY_CALL(cuGraphInstantiate, nullptr, instantiate<cuGraphInstantiate_params>),
-      MEMTALLY_CALL(cuGraphInstantiate_v2, nullptr, instantiate<cuGraphInstantiate_v2_params>),
-      MEMTALLY_CALL(cuGraphInstantiateWithFlags, nullptr, instantiate<cuGraphInstantiateWithFlags_params>),
-      MEMTALLY_CALL(cuGraphInstantiateWithParams, nullptr, instantiate<cuGraphInstantiateWithParams_params>),
-      MEMTALLY_CALL(cuGraphInstantiateWithParams_ptsz, nullptr,
+      MEMTALLY_CALL(cuGraphInstantiate, begin, instantiate<cuGraphInstantiate_params>),
+      MEMTALLY_CALL(cuGraphInstantiate_v2, begin, instantiate<cuGraphInstantiate_v2_params>),
+      MEMTALLY_CALL(cuGraphInstantiateWithFlags, begin, instantiate<cuGraphInstantiateWithFlags_params>),
+      MEMTALLY_CALL(cuGraphInstantiateWithParams, begin, instantiate<cuGraphInstantiateWithParams_params>),
+      MEMTALLY_CALL(cuGraphInstantiateWithParams_ptsz, begin,
                     instantiate<cuGraphInstantiateWithParams_params>),
       MEMTALLY_CALL(cuGraphExecUpdate, nullptr, update<cuGraphExecUpdate_params>),
       MEMTALLY_CALL(cuGraphExecUpdate_v2, nullptr, update<cuGraphExecUpdate_v2_params>),
-      MEMTALLY_CALL(cuGraphExecDestroy, destroy, nullptr), MEMTALLY_CALL(cuGraphLaunch, nullptr, launch),
-      MEMTALLY_CALL(cuGraphLaunch_ptsz, nullptr, launch),
+      MEMTALLY_CALL(cuGraphExecDestroy, destroy, end_destroy),
+      MEMTALLY_CALL(cuGraphLaunch, begin_first_use, launch),
+      MEMTALLY_CALL(cuGraphLaunch_ptsz, begin_first_use, launch),
+      MEMTALLY_CALL(cuGraphUpload, begin_first_use, upload),
+      MEMTALLY_CALL(cuGraphUpload_ptsz, begin_first_use, upload),
 };
 
 }  // namespace

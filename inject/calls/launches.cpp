@@ -18,13 +18,76 @@ void launch(const Call& call, const Config& config) {
                 call.place(config.hStream));
 }
 
+LookupTable::Key key_of(const Call& call, CUfunction kernel) {
+  return {address_of(kernel), address_of(call.data().context)};
+}
+
+/// A kernel's first launch may load its code, and take local memory and the device heap.
+void begin_launch(const Call& call, CUfunction kernel, CUstream stream) {
+  const Overheads::Use use = call.overheads().use_of(key_of(call, kernel));
+  if (use == Overheads::Use::done || (use == Overheads::Use::captured && call.is_captured(stream))) return;
+  call.overheads().begin_run(call.place());
+}
+
+/// The runtime launches by a CUkernel, in a CUfunction's place.
+std::uint32_t local_bytes_of(const Call& call, CUfunction kernel) {
+  const Driver& driver = call.recorder().driver;
+  int bytes = 0;
+  if (driver.function_attribute(&bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel) ==
+      CUDA_ERROR_INVALID_HANDLE) {
+    driver.kernel_attribute(&bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, reinterpret_cast<CUkernel>(kernel),
+                            call.place().device);
+  }
+  return static_cast<std::uint32_t>(bytes);
+}
+
+void refuse_launch(const Call& call, CUfunction kernel) {
+  event::Failure failure{.name = call.recorder().names.id(call.data().symbolName),
+                         .device = call.place().device,
+                         .purpose = Purpose::launch};
+  // Otherwise it was its code or the device heap, and their sizes are not told.
+  if (const std::uint32_t local = local_bytes_of(call, kernel);
+      local > call.recorder().driver.limit_on(CU_LIMIT_STACK_SIZE)) {
+    failure.per_thread = local;
+    failure.bytes = local * call.overheads().resident_threads(failure.device);
+  }
+  call.refused(failure);
+}
+
+void end_launch(const Call& call, CUfunction kernel, CUstream stream) {
+  if (Overheads::is_measuring()) {
+    const bool captured = call.succeeded() && call.is_captured(stream);
+    const char* name = call.data().symbolName;
+    call.overheads().end_run(name != nullptr ? name : "", call.outcome(!captured));
+    if (call.succeeded())
+      call.overheads().note_use(key_of(call, kernel),
+                                captured ? Overheads::Use::captured : Overheads::Use::done);
+  }
+  if (call.ran_out_of_memory()) refuse_launch(call, kernel);
+}
+
+template <class Params>
+void before_arguments(const Call& call) {
+  begin_launch(call, call.params<Params>().f, call.params<Params>().hStream);
+}
+
 template <class Params>
 void launch_with_arguments(const Call& call) {
-  if (call.succeeded()) launch(call, call.params<Params>());
+  const auto& params = call.params<Params>();
+  end_launch(call, params.f, params.hStream);
+  if (call.succeeded()) launch(call, params);
+}
+
+void before_config(const Call& call) {
+  const auto& params = call.params<cuLaunchKernelEx_params>();
+  if (params.config != nullptr) begin_launch(call, params.f, params.config->hStream);
 }
 
 void launch_with_config(const Call& call) {
-  if (call.succeeded()) launch(call, *call.params<cuLaunchKernelEx_params>().config);
+  const auto& params = call.params<cuLaunchKernelEx_params>();
+  if (params.config == nullptr) return;
+  end_launch(call, params.f, params.config->hStream);
+  if (call.succeeded()) launch(call, *params.config);
 }
 
 void launch_on_several_devices(const Call& call) {
@@ -54,16 +117,18 @@ void launch_grid_in_stream(const Call& call) {
   launch_grid(call, params.grid_width, params.grid_height, params.hStream);
 }
 
+constexpr auto before_plain = before_arguments<cuLaunchKernel_params>;
+constexpr auto before_cooperative = before_arguments<cuLaunchCooperativeKernel_params>;
 constexpr auto launch_plain = launch_with_arguments<cuLaunchKernel_params>;
 constexpr auto launch_cooperative = launch_with_arguments<cuLaunchCooperativeKernel_params>;
 
 constexpr std::array table{
-    MEMTALLY_CALL(cuLaunchKernel, nullptr, launch_plain),
-    MEMTALLY_CALL(cuLaunchKernel_ptsz, nullptr, launch_plain),
-    MEMTALLY_CALL(cuLaunchKernelEx, nullptr, launch_with_config),
-    MEMTALLY_CALL(cuLaunchKernelEx_ptsz, nullptr, launch_with_config),
-    MEMTALLY_CALL(cuLaunchCooperativeKernel, nullptr, launch_cooperative),
-    MEMTALLY_CALL(cuLaunchCooperativeKernel_ptsz, nullptr, launch_cooperative),
+    MEMTALLY_CALL(cuLaunchKernel, before_plain, launch_plain),
+    MEMTALLY_CALL(cuLaunchKernel_ptsz, before_plain, launch_plain),
+    MEMTALLY_CALL(cuLaunchKernelEx, before_config, launch_with_config),
+    MEMTALLY_CALL(cuLaunchKernelEx_ptsz, before_config, launch_with_config),
+    MEMTALLY_CALL(cuLaunchCooperativeKernel, before_cooperative, launch_cooperative),
+    MEMTALLY_CALL(cuLaunchCooperativeKernel_ptsz, before_cooperative, launch_cooperative),
     MEMTALLY_CALL(cuLaunchCooperativeKernelMultiDevice, nullptr, launch_on_several_devices),
     MEMTALLY_CALL(cuLaunch, nullptr, launch_one_block),
     MEMTALLY_CALL(cuLaunchGrid, nullptr, launch_grid_now),

@@ -53,6 +53,10 @@ void create_pool(const Call& call) {
   if (call.succeeded()) call.recorder().pools.created(*params.pool, *params.poolProps);
 }
 
+void destroy_pool(const Call& call) {
+  call.recorder().pools.destroying(call.params<cuMemPoolDestroy_params>().pool);
+}
+
 void import_pointer(const Call& call) {
   if (!call.succeeded()) return;
   Recorder& recorder = call.recorder();
@@ -70,6 +74,7 @@ constexpr std::array table{
     MEMTALLY_CALL(cuMemFreeAsync, begin_free, end_free),
     MEMTALLY_CALL(cuMemFreeAsync_ptsz, begin_free, end_free),
     MEMTALLY_CALL(cuMemPoolCreate, nullptr, create_pool),
+    MEMTALLY_CALL(cuMemPoolDestroy, destroy_pool, nullptr),
     MEMTALLY_CALL(cuMemPoolImportPointer, nullptr, import_pointer),
 };
 

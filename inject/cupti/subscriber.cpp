@@ -20,8 +20,8 @@ constexpr CallbackKey fatal_error{static_cast<CUpti_CallbackDomain>(6), 1};
 
 thread_local bool decoding = false;
 
-std::uint32_t module_id(const CUpti_ResourceData& data) {
-  return static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor)->moduleId;
+const CUpti_ModuleResourceData& module_of(const CUpti_ResourceData& data) {
+  return *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
 }
 
 }  // namespace
@@ -50,16 +50,19 @@ Subscriber::Subscriber(Recorder& recorder, bool kernel_times) : recorder_(record
 }
 
 void Subscriber::enable_callbacks() {
-  for (const auto table :
-       {pointer_calls(), array_calls(), pool_calls(), handle_calls(), launch_calls(), graph_calls()}) {
-    for (const CallDecoder& decoder : table) {
-      decoders_.resize(std::max<std::size_t>(decoders_.size(), decoder.id + 1));
-      decoders_[decoder.id] = &decoder;
-      enable({CUPTI_CB_DOMAIN_DRIVER_API, decoder.id}, decoder.in_every_cupti);
-    }
-  }
+  for (const auto table : {pointer_calls(), array_calls(), pool_calls(), handle_calls(), context_calls()})
+    enable(table, true);
+  for (const auto table : {module_calls(), launch_calls(), graph_calls()}) enable(table, false);
   for (const CUpti_CallbackId id : resource_callbacks) enable({CUPTI_CB_DOMAIN_RESOURCE, id}, true);
   enable(fatal_error, false);
+}
+
+void Subscriber::enable(std::span<const CallDecoder> table, bool moves_memory) {
+  for (const CallDecoder& decoder : table) {
+    decoders_.resize(std::max<std::size_t>(decoders_.size(), decoder.id + 1));
+    decoders_[decoder.id] = {&decoder, moves_memory};
+    enable({CUPTI_CB_DOMAIN_DRIVER_API, decoder.id}, decoder.in_every_cupti);
+  }
 }
 
 void Subscriber::enable(CallbackKey key, bool needed) {
@@ -76,6 +79,17 @@ void Subscriber::check_subscription() {
   if (stopped_) return;
   recorder_.cupti.callback_state(&enabled, handle_, enabled_.front().domain, enabled_.front().id);
   if (enabled == 0) stop("another tool in the program shut CUPTI down");
+}
+
+void Subscriber::sample_footprint() noexcept {
+  if (recorder_.meter.is_stopped()) return;
+  decoding = true;
+  try {
+    recorder_.meter.sample();
+  } catch (const std::exception& error) {
+    stop(error.what());
+  }
+  decoding = false;
 }
 
 void Subscriber::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
@@ -102,27 +116,34 @@ void Subscriber::decode(CUpti_CallbackDomain domain, CUpti_CallbackId id, const 
 }
 
 void Subscriber::decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
-  const CallDecoder* decoder = id < decoders_.size() ? decoders_[id] : nullptr;
+  const auto [decoder, moves_memory] = id < decoders_.size() ? decoders_[id] : Entry{};
   if (decoder == nullptr) return;
-  const CallDecoder::Decode step =
-      data.callbackSite == CUPTI_API_ENTER ? decoder->at_entry : decoder->at_exit;
-  if (step != nullptr) step(Call(recorder_, data, decoder->name));
+  const bool is_entry = data.callbackSite == CUPTI_API_ENTER;
+  if (moves_memory && is_entry) recorder_.meter.call_began();
+  if (const CallDecoder::Decode step = is_entry ? decoder->at_entry : decoder->at_exit)
+    step(Call(recorder_, data, decoder->name));
+  if (moves_memory && !is_entry) recorder_.meter.call_ended();
 }
 
 void Subscriber::decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   Devices& devices = recorder_.devices;
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
     devices.forget_context(data.context);
-    devices.of_context(data.context);
+    recorder_.overheads.context_created(devices.of_context(data.context));
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
     // The driver frees all that the context owns without a word.
     recorder_.ring.push(event::ContextEnded{.time = now(),
                                             .context = devices.of_context(data.context).context,
                                             .stack = recorder_.stacks.capture_caller()});
+    recorder_.overheads.context_ending(devices.of_context(data.context));
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
-    recorder_.activity.module_loaded(module_id(data), data.context);
+    const CUpti_ModuleResourceData& module = module_of(data);
+    recorder_.activity.module_loaded(module.moduleId, data.context);
+    recorder_.overheads.module_loaded(devices.of_context(data.context), module.moduleId,
+                                      {module.pCubin, module.pCubin != nullptr ? module.cubinSize : 0});
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
-    recorder_.activity.module_unloading(module_id(data), data.context);
+    recorder_.activity.module_unloading(module_of(data).moduleId, data.context);
+    recorder_.overheads.module_unloading(module_of(data).moduleId);
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
     Graphs::node_created(static_cast<const CUpti_GraphData*>(data.resourceDescriptor)->node);
   }
@@ -130,6 +151,7 @@ void Subscriber::decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& 
 
 void Subscriber::stop(const std::string& reason) noexcept {
   if (stopped_.exchange(true)) return;
+  recorder_.meter.stop();
   try {
     recorder_.names.note_gap("recording stopped early: " + reason);
   } catch (const std::exception&) {

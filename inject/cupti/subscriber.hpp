@@ -17,12 +17,20 @@ class Subscriber {
 
   /// Notes a gap if someone has torn CUPTI down behind our back.
   void check_subscription();
+  /// Takes a sample of the footprint, with queries that no guest hears of.
+  void sample_footprint() noexcept;
 
  private:
+  struct Entry {
+    const CallDecoder* decoder = nullptr;
+    bool moves_memory = false;
+  };
+
   static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                    const void* data);
 
   void enable_callbacks();
+  void enable(std::span<const CallDecoder> table, bool moves_memory);
   void enable(CallbackKey key, bool needed);
   void decode(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
   void decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
@@ -31,7 +39,7 @@ class Subscriber {
 
   Recorder& recorder_;
   CUpti_SubscriberHandle handle_ = nullptr;
-  std::vector<const CallDecoder*> decoders_;  ///< By callback id.
+  std::vector<Entry> decoders_;  ///< By callback id.
   std::vector<CallbackKey> enabled_;
   std::optional<Guest> guest_;
   std::atomic<bool> ready_{false};

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <future>
 #include <memory>
 #include <string>
 #include <vector>
@@ -40,6 +41,19 @@ bool unshare_and_close_each() {
   return true;
 }
 
+bool has_small_stack() {
+  constexpr std::size_t enough = std::size_t{512} << 10U;
+  pthread_attr_t attributes;
+  std::size_t size = enough;
+  // For the first thread the question is a slow one, and its stack grows.
+  if (thread_id() != static_cast<std::uint32_t>(::getpid()) &&
+      pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    pthread_attr_getstacksize(&attributes, &size);
+    pthread_attr_destroy(&attributes);
+  }
+  return size < enough;
+}
+
 }  // namespace
 
 void start_thread(const char* name, Work work) {
@@ -69,6 +83,18 @@ void start_thread(const char* name, Work work) {
 
   if (error != 0) throw_errno("cannot start a thread", error);
   [[maybe_unused]] const Work* owned_by_the_thread = task.release();
+}
+
+void run_on_roomy_stack(const Work& work) {
+  thread_local const bool is_small = has_small_stack();
+  if (!is_small) return work();
+  const auto done = std::make_shared<std::promise<void>>();
+  const std::future<void> finished = done->get_future();
+  start_thread("memtally-aside", [&work, done] {
+    work();
+    done->set_value();
+  });
+  finished.wait();
 }
 
 bool use_private_descriptors() {

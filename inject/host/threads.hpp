@@ -12,6 +12,10 @@ namespace memtally {
 /// Starts a detached thread that takes none of the host's signals. `work` must not throw.
 void start_thread(const char* name, std::function<void()> work);
 
+/// Runs `work`, which must not throw, here or, if this thread's stack is small, on a thread that it waits
+/// for.
+void run_on_roomy_stack(const std::function<void()>& work);
+
 /// Gives the calling thread an empty descriptor table of its own. The host can then neither close what this
 /// thread opens nor pass it to a child, and this thread cannot reach the host's files, or CUDA's.
 /// False when the kernel refuses.

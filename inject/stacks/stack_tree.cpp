@@ -35,13 +35,35 @@ StackId StackTree::capture(std::size_t depth) {
 
 void StackTree::notice_unloads() { unloads_.store(loader_counts().unloads, std::memory_order_relaxed); }
 
-StackId StackTree::intern(std::span<void* const> frames) {
+std::string StackTree::library_at(const void* address) {
+  refresh_modules();
+  const std::scoped_lock lock(mutex_);
+  const Module* module = module_at(address_of(address));
+  if (module == nullptr) return "";
+  return module->loaded.path.empty() ? Path(module->loaded.absolute_path()).filename().string()
+                                     : module->loaded.file_name();
+}
+
+std::string StackTree::calling_library() {
+  std::array<void*, 48> buffer;
+  std::span<void* const> frames = unwinder_.walk(buffer);
+  refresh_modules();
+  if (const std::scoped_lock lock(mutex_); (frames = outside_cuda(frames)).empty()) return "";
+  return library_at(frames.front());
+}
+
+std::span<void* const> StackTree::outside_cuda(std::span<void* const> frames) {
   const auto first = std::ranges::find_if(frames, [&](const void* pc) {
     const Module* module = module_at(address_of(pc));
     return module == nullptr || !module->is_cuda;
   });
+  return {first, frames.end()};
+}
+
+StackId StackTree::intern(std::span<void* const> frames) {
+  frames = outside_cuda(frames);
   StackId node = 0;
-  for (auto frame = frames.end(); frame != first;) {
+  for (auto frame = frames.end(); frame != frames.begin();) {
     node = node_for(node, address_of(*--frame));
     if (node == 0) break;
   }

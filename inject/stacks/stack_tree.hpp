@@ -28,6 +28,11 @@ class StackTree {
   /// Only the frames next to the call, which is enough to tell who frees.
   StackId capture_caller() { return capture(32); }
 
+  /// The file name of the module that holds an address; empty when none does.
+  std::string library_at(const void* address);
+  /// That of the module that called CUDA.
+  std::string calling_library();
+
   /// Stops trusting known addresses if a module has been unloaded, since another may take its place.
   void notice_unloads();
 
@@ -40,6 +45,7 @@ class StackTree {
 
   StackId capture(std::size_t depth);
   StackId intern(std::span<void* const> frames);
+  std::span<void* const> outside_cuda(std::span<void* const> frames);
   StackId node_for(StackId parent, std::uintptr_t pc);
   void refresh_modules();
   Module* module_at(std::uintptr_t pc);

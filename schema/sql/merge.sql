@@ -40,7 +40,7 @@ INSERT INTO main.Notice SELECT processKey + s.process, time, isGap, message FROM
 
 INSERT INTO main.ProcessGpu
 SELECT processKey + s.process, deviceId, g.new, kernelLaunches, graphLaunches, shedKernelLaunches,
-       shedGraphLaunches
+       shedGraphLaunches, footprintSource, nvmlPid
 FROM shift s CROSS JOIN source.ProcessGpu CROSS JOIN gpu_key g ON g.old = gpuKey;
 
 INSERT INTO main.CUPTI_ACTIVITY_KIND_MEMORY
@@ -63,8 +63,18 @@ FROM shift s CROSS JOIN source.MemoryPool CROSS JOIN gpu_key g ON g.old = gpuKey
 
 INSERT INTO main.Failure
 SELECT NULL, processKey + s.process, g.new, time, memoryKind, bytes, deviceFreeBytes, api + (api <> 0) * s.text,
-       error + (error <> 0) * s.text, stack + (stack <> 0) * s.node, threadId, eventOrder
+       error + (error <> 0) * s.text, stack + (stack <> 0) * s.node, threadId, eventOrder, purpose,
+       name + (name <> 0) * s.text, perThreadBytes
 FROM shift s CROSS JOIN source.Failure CROSS JOIN gpu_key g ON g.old = gpuKey;
+
+INSERT INTO main.Neighbour
+SELECT processKey + s.process, g.new, time, nvmlPid, bytes
+FROM shift s CROSS JOIN source.Neighbour CROSS JOIN gpu_key g ON g.old = gpuKey;
+
+INSERT INTO main.FootprintPart
+SELECT processKey + s.process, g.new, moment, place, kind, name + (name <> 0) * s.text,
+       p.module + (p.module <> 0) * s.module, contextId, detail, stack + (stack <> 0) * s.node, bytes, estimated
+FROM shift s CROSS JOIN source.FootprintPart p CROSS JOIN gpu_key g ON g.old = gpuKey;
 
 INSERT INTO main.Launch
 SELECT NULL, processKey + s.process, g.new, time, name + (name <> 0) * s.text, graphId, gridX, gridY, gridZ,
@@ -113,6 +123,8 @@ DELETE FROM main.CUPTI_ACTIVITY_KIND_MEMORY WHERE processKey NOT IN (SELECT _id_
 DELETE FROM main.ImportedMemory WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.MemoryPool WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.Failure WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.Neighbour WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.FootprintPart WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.Launch WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.Module WHERE processKey NOT IN (SELECT _id_ FROM main.Process);

@@ -7,8 +7,8 @@ FROM Process ORDER BY start, _id_
 SELECT message, isGap FROM Notice WHERE processKey = ? ORDER BY time, rowid
 
 -- name: select_devices
-SELECT d.deviceId, g.uuid, g.name, g.capacityBytes, d.kernelLaunches, d.graphLaunches,
-       d.shedKernelLaunches + d.shedGraphLaunches,
+SELECT d.deviceId, d.gpuKey, d.footprintSource, d.nvmlPid, g.uuid, g.name, g.capacityBytes, d.kernelLaunches,
+       d.graphLaunches, d.shedKernelLaunches + d.shedGraphLaunches,
        (SELECT count(*) FROM MemoryPool p WHERE p.processKey = ?1 AND p.gpuKey = g._id_ AND p.memoryKind = 3),
        (SELECT max(peakReservedBytes) FROM MemoryPool p
         WHERE p.processKey = ?1 AND p.gpuKey = g._id_ AND p.memoryKind = 3)
@@ -17,9 +17,21 @@ FROM ProcessGpu d JOIN Gpu g ON g._id_ = d.gpuKey WHERE d.processKey = ?1 ORDER 
 -- name: select_failures
 SELECT x.time, coalesce(d.deviceId, -1), x.memoryKind, x.bytes, x.deviceFreeBytes,
        coalesce((SELECT value FROM StringTable WHERE _id_ = x.api), 'unknown'),
-       coalesce((SELECT value FROM StringTable WHERE _id_ = x.error), 'unknown'), x.stack
+       coalesce((SELECT value FROM StringTable WHERE _id_ = x.error), 'unknown'), x.stack, x.purpose,
+       coalesce((SELECT value FROM StringTable WHERE _id_ = x.name), ''), x.perThreadBytes,
+       (SELECT max(moment) FROM FootprintPart p
+        WHERE p.processKey = x.processKey AND p.gpuKey = x.gpuKey AND moment BETWEEN 1 AND x.eventOrder)
 FROM Failure x LEFT JOIN ProcessGpu d ON d.processKey = x.processKey AND d.gpuKey = x.gpuKey
 WHERE x.processKey = ? ORDER BY x.eventOrder
+
+-- name: select_parts
+SELECT kind, coalesce((SELECT value FROM StringTable WHERE _id_ = p.name),
+                      (SELECT path FROM Module WHERE _id_ = p.module), ''), detail, stack, bytes, estimated
+FROM FootprintPart p
+WHERE processKey = ? AND gpuKey = ? AND moment = ? AND bytes <> 0 ORDER BY place
+
+-- name: select_neighbours
+SELECT nvmlPid, bytes FROM Neighbour WHERE processKey = ? AND gpuKey = ? AND time = ? ORDER BY bytes DESC
 
 -- name: select_timeline
 SELECT start, lowBytes, highBytes, lastBytes FROM Timeline WHERE account = ? ORDER BY start

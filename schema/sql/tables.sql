@@ -47,6 +47,8 @@ CREATE TABLE ProcessGpu (
   graphLaunches INTEGER NOT NULL DEFAULT 0,
   shedKernelLaunches INTEGER NOT NULL DEFAULT 0,
   shedGraphLaunches INTEGER NOT NULL DEFAULT 0,
+  footprintSource TEXT,
+  nvmlPid INTEGER,
   PRIMARY KEY (processKey, deviceId)
 );
 
@@ -100,14 +102,44 @@ CREATE TABLE Failure (
   gpuKey INTEGER NOT NULL,
   time INTEGER NOT NULL,
   memoryKind INTEGER NOT NULL,
-  bytes INTEGER NOT NULL,
+  bytes INTEGER,
   deviceFreeBytes INTEGER,
   api INTEGER NOT NULL,
   error INTEGER NOT NULL,
   stack INTEGER NOT NULL,
   threadId INTEGER NOT NULL,
-  eventOrder INTEGER NOT NULL
+  eventOrder INTEGER NOT NULL,
+  purpose TEXT NOT NULL,
+  name INTEGER NOT NULL,
+  perThreadBytes INTEGER NOT NULL
 );
+
+CREATE TABLE Neighbour (
+  processKey INTEGER NOT NULL,
+  gpuKey INTEGER NOT NULL,
+  time INTEGER NOT NULL,
+  nvmlPid INTEGER NOT NULL,
+  bytes INTEGER NOT NULL,
+  PRIMARY KEY (processKey, gpuKey, time, nvmlPid)
+) WITHOUT ROWID;
+
+-- The moment is -1 for the peak, 0 for the end, and else the eventOrder of a failure. A failure without rows
+-- has those of the one before it.
+CREATE TABLE FootprintPart (
+  processKey INTEGER NOT NULL,
+  gpuKey INTEGER NOT NULL,
+  moment INTEGER NOT NULL,
+  place INTEGER NOT NULL,
+  kind TEXT NOT NULL,
+  name INTEGER NOT NULL,
+  module INTEGER NOT NULL,
+  contextId INTEGER NOT NULL,
+  detail INTEGER NOT NULL,
+  stack INTEGER NOT NULL,
+  bytes INTEGER NOT NULL,
+  estimated INTEGER NOT NULL,
+  PRIMARY KEY (processKey, gpuKey, moment, place)
+) WITHOUT ROWID;
 
 CREATE TABLE Launch (
   _id_ INTEGER PRIMARY KEY,
@@ -206,7 +238,7 @@ CREATE TABLE SiteTimeline (
   PRIMARY KEY (account, stack, start)
 ) WITHOUT ROWID;
 
--- The last two let the ledger go on after a kill. They are empty in a finished recording.
+-- The rest let the ledger go on after a kill. They are empty in a finished recording.
 CREATE TABLE LedgerHold (
   block INTEGER NOT NULL,
   space INTEGER NOT NULL,
@@ -224,6 +256,27 @@ CREATE TABLE LedgerPendingFree (
   space INTEGER NOT NULL,
   value INTEGER NOT NULL,
   holdOrder INTEGER NOT NULL
+);
+
+CREATE TABLE LedgerFootprint (
+  deviceId INTEGER PRIMARY KEY,
+  gpuKey INTEGER NOT NULL,
+  source INTEGER NOT NULL,
+  otherBytes INTEGER,
+  lastChange INTEGER NOT NULL
+);
+
+CREATE TABLE LedgerReserve (deviceId INTEGER NOT NULL, poolId INTEGER NOT NULL, bytes INTEGER NOT NULL);
+
+CREATE TABLE LedgerClaim (
+  deviceId INTEGER NOT NULL,
+  kind INTEGER NOT NULL,
+  mostBytes INTEGER NOT NULL,
+  leastMib INTEGER NOT NULL,
+  name INTEGER NOT NULL,
+  stack INTEGER NOT NULL,
+  contextId INTEGER NOT NULL,
+  detail INTEGER NOT NULL
 );
 
 -- name: insert_process

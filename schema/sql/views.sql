@@ -3,7 +3,7 @@
 CREATE VIEW frames AS
 WITH RECURSIVE walk (stack, node, depth) AS (
   SELECT _id_, _id_, 0 FROM StackNode
-  WHERE _id_ IN (SELECT stack FROM Site UNION SELECT stack FROM Failure)
+  WHERE _id_ IN (SELECT stack FROM Site UNION SELECT stack FROM Failure UNION SELECT stack FROM FootprintPart)
   UNION ALL
   SELECT walk.stack, n.parent, walk.depth + 1 FROM walk JOIN StackNode n ON n._id_ = walk.node
   WHERE n.parent <> 0
@@ -20,7 +20,8 @@ WHERE s.isCuda IS NOT 1;
 CREATE VIEW usage AS
 SELECT p.pid, p.program, a.layer, nullif(a.deviceId, -1) AS device, g.name AS gpu,
        a.peakBytes AS peak_bytes, (a.peakTime - p.start) / 1e9 AS peak_seconds,
-       a.totalBytes AS total_bytes, a.totalCount AS count, a.liveBytes AS live_at_end_bytes
+       CASE WHEN a.layer <> 'footprint' THEN a.totalBytes END AS total_bytes,
+       CASE WHEN a.layer <> 'footprint' THEN a.totalCount END AS count, a.liveBytes AS live_at_end_bytes
 FROM Account a JOIN Process p ON p._id_ = a.processKey LEFT JOIN Gpu g ON g._id_ = a.gpuKey;
 
 CREATE VIEW sites AS
@@ -31,7 +32,20 @@ SELECT p.pid, a.layer, nullif(a.deviceId, -1) AS device, f.function, f.file, f.l
 FROM Site s
 JOIN Account a ON a._id_ = s.account
 JOIN Process p ON p._id_ = a.processKey
-LEFT JOIN frames f ON f.stack = s.stack AND f.depth = 0;
+LEFT JOIN frames f ON f.stack = s.stack AND f.depth = 0
+WHERE a.layer <> 'footprint';
+
+CREATE VIEW footprint_at_peak AS
+SELECT p.pid, d.deviceId AS device, x.kind, coalesce(name.value, m.path) AS name, x.bytes,
+       x.estimated OR (x.kind <> 'allocated' AND d.footprintSource IS NOT 'process') AS estimated,
+       f.function, f.file, f.line, x.stack
+FROM FootprintPart x
+JOIN Process p ON p._id_ = x.processKey
+JOIN ProcessGpu d ON d.processKey = x.processKey AND d.gpuKey = x.gpuKey
+LEFT JOIN StringTable name ON name._id_ = x.name
+LEFT JOIN Module m ON m._id_ = x.module
+LEFT JOIN frames f ON f.stack = x.stack AND f.depth = 0
+WHERE x.moment = -1;
 
 CREATE VIEW timeline_by_layer AS
 SELECT p.pid, a.layer, nullif(a.deviceId, -1) AS device, (t.start - p.start) / 1e9 AS seconds,
@@ -65,10 +79,11 @@ LEFT JOIN StringTable name ON name._id_ = l.name;
 CREATE VIEW failures AS
 SELECT p.pid, d.deviceId AS device, (x.time - p.start) / 1e9 AS seconds, x.bytes,
        x.deviceFreeBytes AS device_free_bytes, api.value AS api, error.value AS error,
-       f.function, f.file, f.line, x.stack
+       f.function, f.file, f.line, x.stack, x.purpose, name.value AS name
 FROM Failure x
 JOIN Process p ON p._id_ = x.processKey
 LEFT JOIN ProcessGpu d ON d.processKey = x.processKey AND d.gpuKey = x.gpuKey
 LEFT JOIN StringTable api ON api._id_ = x.api
 LEFT JOIN StringTable error ON error._id_ = x.error
+LEFT JOIN StringTable name ON name._id_ = x.name
 LEFT JOIN frames f ON f.stack = x.stack AND f.depth = 0;

@@ -43,7 +43,13 @@ INSERT INTO Notice SELECT 1, ?1, ?2, value FROM StringTable WHERE _id_ = ?3
 INSERT INTO Notice SELECT _id_, end, ?1, ?2 FROM Process
 
 -- name: insert_failure
-INSERT INTO Failure VALUES (NULL, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT INTO Failure VALUES (NULL, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+
+-- name: insert_neighbour
+INSERT OR REPLACE INTO Neighbour VALUES (1, ?, ?, ?, ?)
+
+-- name: update_gauge
+UPDATE ProcessGpu SET footprintSource = ?2, nvmlPid = coalesce(nullif(?3, 0), nvmlPid) WHERE deviceId = ?1
 
 -- name: insert_launch
 INSERT INTO Launch VALUES (NULL, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
@@ -69,3 +75,6 @@ UPDATE Process SET ended = ?1, exitStatus = ?2, signal = ?3, end = max(end, ?4)
 -- name: forget_ledger
 DELETE FROM LedgerHold;
 DELETE FROM LedgerPendingFree;
+DELETE FROM LedgerFootprint;
+DELETE FROM LedgerClaim;
+DELETE FROM LedgerReserve;

@@ -3,6 +3,9 @@
 //   FAKE_CUDA_VERSION     the driver's version, as 12080
 //   FAKE_CUDA_NO_DEVICE   cuInit finds no GPU
 //   FAKE_CUDA_FAIL_AT=N   the Nth call that only a tool makes fails, and the file "failed-call" names it
+//   FAKE_CUDA_SHARED      a folder through which processes share the GPUs' memory
+//   FAKE_NVML             how NVML fails; see nvml.cpp
+//   CUDA_MODULE_LOADING   as in the real driver
 //   FAKE_CUPTI_VERSION    what cuptiGetVersion answers
 //   CUDA_VISIBLE_DEVICES  as in the real driver, over two GPUs
 #pragma once
@@ -17,6 +20,12 @@ struct CUctx_st {
   std::uint32_t id = 0;
   int device = 0;
   std::uint32_t default_stream = 0;
+  std::uint64_t bytes = 0;  ///< All that it holds besides allocations and modules.
+  std::uint64_t local_bytes = 0;
+  std::uint64_t stack_limit = 1024;
+  std::uint64_t heap_limit = std::uint64_t{8} << 20U;
+  bool has_heap = false;
+  int streams = 0;
 };
 
 struct CUstream_st {

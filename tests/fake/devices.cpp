@@ -40,7 +40,14 @@ int physical(CUdevice device) {
 CUcontext create_context(CUdevice device) {
   physical(device);
   auto* context = new CUctx_st{++state().last_id, device, ++state().last_id};
+  const std::uint64_t bytes = (listener != nullptr ? 530 : 518) * mib;
+  charge(device, bytes);
+  refund(device, bytes);
+  ++state().contexts[device];
+  resize_stack(context, context->stack_limit);
+  charge_context(context, bytes - context->bytes);
   announce(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, context);
+  load_libraries(context);
   return context;
 }
 
@@ -51,9 +58,11 @@ void destroy_context(CUcontext context) {
     if (module->context == context) unload(module);
   }
   std::erase_if(state().allocations, [&](const auto& entry) {
-    if (entry.second.context == context) refund(entry.second.device, entry.second.bytes);
+    if (entry.second.context == context) refund_block(entry.first, entry.second);
     return entry.second.context == context;
   });
+  refund(context->device, context->bytes);
+  --state().contexts[context->device];
   if (current_context() == context) current_context() = nullptr;
   state().sticky_error = CUDA_SUCCESS;
   delete context;
@@ -102,10 +111,14 @@ CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*device*/) {
   return tool_call(__func__, [&] { *bytes = capacity; });
 }
 
-CUresult cuMemGetInfo(size_t* free, size_t* total) {
-  return tool_call(__func__, [&] {
-    *free = capacity - state().used[needed_context()->device];
-    *total = capacity;
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return tool_call(__func__, [&] { *device = needed_context()->device; });
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
+  return plain_call([&] {
+    *flags = 0;
+    *active = state().primary_contexts.contains(device) ? 1 : 0;
   });
 }
 
@@ -123,13 +136,16 @@ CUresult cuDevicePrimaryCtxReset(CUdevice device) {
 }
 
 #if CUDA_VERSION >= 13000
-CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams* /*parameters*/, unsigned /*flags*/,
-                     CUdevice device) {
-#else
-CUresult cuCtxCreate(CUcontext* context, unsigned /*flags*/, CUdevice device) {
-#endif
-  return plain_call([&] { *context = current_context() = create_context(device); });
+CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams* parameters, unsigned flags, CUdevice device) {
+  return traced(CALL(cuCtxCreate_v4, context, parameters, flags, device),
+                [&] { *context = current_context() = create_context(device); });
 }
+#else
+CUresult cuCtxCreate(CUcontext* context, unsigned flags, CUdevice device) {
+  return traced(CALL(cuCtxCreate_v2, context, flags, device),
+                [&] { *context = current_context() = create_context(device); });
+}
+#endif
 
 CUresult cuCtxDestroy(CUcontext context) {
   return traced(CALL(cuCtxDestroy_v2, context), [&] { destroy_context(context); });
@@ -139,10 +155,18 @@ CUresult cuCtxSetCurrent(CUcontext context) {
   return traced(CALL(cuCtxSetCurrent, context), [&] { current_context() = context; });
 }
 
-CUresult cuCtxSynchronize() { return plain_call(needed_context); }
+CUresult cuCtxSynchronize() {
+  return plain_call([] {
+    needed_context();
+    for (CUmemoryPool pool : state().pools) {
+      if (!pool->keeps_idle_memory) trim(*pool, pool->device());
+    }
+  });
+}
 
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return traced(CALL(cuStreamCreate, stream, flags), [&] {
+    if (needed_context()->streams++ % 4 == 0) charge_context(needed_context(), page);
     *stream = new CUstream_st{++state().last_id, needed_context()};
   });
 }

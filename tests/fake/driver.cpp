@@ -60,24 +60,23 @@ std::uint32_t stream_id(CUcontext context, CUstream stream) {
   return stream == nullptr || stream == CU_STREAM_LEGACY ? context->default_stream : stream->id;
 }
 
-void charge(int device, std::uint64_t bytes) {
-  const std::uint64_t limit = device < 0 ? host_capacity : capacity;
-  require(bytes <= limit - state().used[device], CUDA_ERROR_OUT_OF_MEMORY);
-  state().used[device] += bytes;
-}
-
-void refund(int device, std::uint64_t bytes) { state().used[device] -= bytes; }
-
 CUdeviceptr add_allocation(const Allocation& allocation, CUdeviceptr at) {
-  charge(allocation.device, allocation.bytes);
   auto& allocations = state().allocations;
+  // Only small blocks share a page.
+  const auto unit_of = [](const Allocation& block) {
+    return block.sort == Sort::device && block.bytes > mib ? page : alignment;
+  };
   if (at == 0) {
     at = first_address;
     for (auto next = allocations.lower_bound(at);
-         next != allocations.end() && next->first - at < allocation.bytes; ++next) {
-      at = (next->first + next->second.bytes + alignment - 1) / alignment * alignment;
+         next != allocations.end() &&
+         next->first < at + std::min(round_up(allocation.bytes, unit_of(allocation)), capacity);
+         ++next) {
+      at = std::max<std::uint64_t>(at, round_up(next->first + next->second.bytes,
+                                                std::max(unit_of(allocation), unit_of(next->second))));
     }
   }
+  charge_block(at, allocation);
   allocations[at] = allocation;
   return at;
 }
@@ -87,12 +86,12 @@ void remove_allocation(CUdeviceptr address, const std::set<Sort>& allowed) {
   require(found != state().allocations.end() && allowed.contains(found->second.sort));
   Allocation& allocation = found->second;
   if (--allocation.references > 0) return;
-  refund(allocation.device, allocation.bytes);
-  if (allocation.pool != nullptr) allocation.pool->used -= allocation.bytes;
+  refund_block(address, allocation);
   state().allocations.erase(found);
 }
 
 void run_kernel(CUfunction function, const CUlaunchConfig& config) {
+  prepare_to_run(function);
   if (function->name == "crash") state().sticky_error = CUDA_ERROR_LAUNCH_FAILED;
   if (Listener* cupti = listener) {
     CUcontext context = current_context();

@@ -14,15 +14,24 @@ struct CUmemPoolHandle_st {
   CUmemPoolProps properties{};
   std::uint64_t used = 0;
   std::uint64_t reserved = 0;
+  bool keeps_idle_memory = false;
+
+  [[nodiscard]] int device() const {
+    return properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE ? properties.location.id : -1;
+  }
 };
 
 struct CUmod_st {
   std::uint32_t id = 0;
   CUcontext context = nullptr;
+  std::uint64_t bytes = 0;
+  std::string ptx{};
 };
 
 struct CUfunc_st {
   std::string name;
+  std::uint64_t local_bytes = 0;
+  bool calls_malloc = false;
 };
 
 struct CUgraphNode_st {
@@ -44,6 +53,14 @@ inline constexpr int gpu_count = 2;
 inline constexpr std::uint64_t capacity = std::uint64_t{80} << 30U;
 inline constexpr std::uint64_t host_capacity = std::uint64_t{64} << 30U;
 
+inline constexpr std::uint64_t mib = std::uint64_t{1} << 20U;
+inline constexpr std::uint64_t page = 2 * mib;
+inline constexpr std::uint64_t chunk = 32 * mib;
+
+constexpr std::uint64_t round_up(std::uint64_t bytes, std::uint64_t unit) {
+  return (bytes + unit - 1) / unit * unit;
+}
+
 enum class Sort { device, managed, pinned, registered, ipc, pooled, graph, array };
 
 struct Allocation {
@@ -64,6 +81,10 @@ struct State {
   std::map<int, CUcontext> primary_contexts;
   std::map<CUdeviceptr, Allocation> allocations;
   std::map<int, std::uint64_t> used;
+  std::map<std::uint64_t, int> blocks_on_page;
+  std::map<int, int> contexts;
+  std::map<int, CUmemPoolHandle_st> graph_pools;
+  std::set<CUmemoryPool> pools;
   std::set<CUmodule> modules;
   std::atomic<std::uint32_t> last_id{0};
   std::atomic<std::uint32_t> last_correlation{0};
@@ -79,8 +100,21 @@ CUcontext needed_context();
 /// Takes the lowest free address, so that what was just freed is handed out again.
 CUdeviceptr add_allocation(const Allocation& allocation, CUdeviceptr at = 0);
 void remove_allocation(CUdeviceptr address, const std::set<Sort>& allowed);
+
+// What the GPUs hold, in footprint.cpp. A device is an ordinal, or -1 for the host; a GPU is a physical one.
 void charge(int device, std::uint64_t bytes);
 void refund(int device, std::uint64_t bytes);
+void charge_context(CUcontext context, std::uint64_t bytes);
+/// Takes the pages of a plain block, or the reserve that a pooled one needs.
+void charge_block(CUdeviceptr address, const Allocation& block);
+void refund_block(CUdeviceptr address, const Allocation& block);
+void trim(CUmemPoolHandle_st& pool, int device);
+/// Takes the local memory and the heap that a kernel needs.
+void prepare_to_run(CUfunction function);
+void resize_stack(CUcontext context, std::uint64_t per_thread);
+/// By pid, those with a context there.
+std::map<unsigned, std::uint64_t> processes_on(int gpu);
+std::uint64_t used_on(int gpu);
 
 CUstream capturing_stream(CUstream stream);
 CUgraphNode add_node(CUgraph graph, CUgraphNode_st node);
@@ -88,6 +122,8 @@ CUgraphNode capture_node(CUstream stream, CUgraphNode_st node);
 CUdeviceptr reserve_address(std::uint64_t bytes);
 /// No activity record marks the end of its variables.
 void unload(CUmodule module);
+/// With eager loading, those that were registered before the context.
+void load_libraries(CUcontext context);
 void run_kernel(CUfunction function, const CUlaunchConfig& config);
 
 /// A resource callback. The caller holds the driver's lock, which is let go meanwhile.

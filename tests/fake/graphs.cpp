@@ -142,8 +142,14 @@ CUresult cuGraphAddNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* aft
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned long long flags) {
   return traced(CALL(cuGraphInstantiateWithFlags, exec, graph, flags), [&] {
+    std::vector<CUgraphNode_st> nodes = flattened(graph);
+    for (const CUgraphNode_st& node : nodes) {
+      if (node.function != nullptr) prepare_to_run(node.function);
+    }
+    // About 2 KiB a node, which the context keeps.
+    charge_context(needed_context(), nodes.size() / 900 * page);
     *exec =
-        new CUgraphExec_st{flattened(graph), (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0};
+        new CUgraphExec_st{std::move(nodes), (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0};
   });
 }
 

@@ -9,10 +9,8 @@ using namespace fake;
 
 namespace {
 
-constexpr std::uint64_t chunk = std::uint64_t{32} << 20U;
-
 CUmemoryPool pool_on(CUmemLocation location, CUmemAllocationType type = CU_MEM_ALLOCATION_TYPE_PINNED) {
-  auto* pool = new CUmemPoolHandle_st;
+  CUmemoryPool pool = *state().pools.insert(new CUmemPoolHandle_st).first;
   pool->properties.allocType = type;
   pool->properties.location = location;
   return pool;
@@ -36,12 +34,7 @@ CUdeviceptr allocate(std::uint64_t bytes, CUmemoryPool pool, CUstream stream) {
   require(pool->properties.maxSize == 0 || pool->used + bytes <= pool->properties.maxSize,
           CUDA_ERROR_OUT_OF_MEMORY);
 #endif
-  const CUmemLocation& location = pool->properties.location;
-  const int device = location.type == CU_MEM_LOCATION_TYPE_DEVICE ? location.id : -1;
-  const CUdeviceptr address = add_allocation({Sort::pooled, bytes, device, nullptr, pool});
-  pool->used += bytes;
-  pool->reserved = std::max(pool->reserved, (pool->used + chunk - 1) / chunk * chunk);
-  return address;
+  return add_allocation({Sort::pooled, bytes, pool->device(), nullptr, pool});
 }
 
 void release(CUdeviceptr pointer, CUstream stream) {
@@ -91,12 +84,16 @@ extern "C" CUresult cuMemFreeAsync_ptsz(CUdeviceptr pointer, CUstream stream) {
 
 CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
   return traced(CALL(cuMemPoolCreate, pool, properties),
-                [&] { *pool = new CUmemPoolHandle_st{*properties}; });
+                [&] { *pool = *state().pools.insert(new CUmemPoolHandle_st{*properties}).first; });
 }
 
 CUresult cuMemPoolDestroy(CUmemoryPool pool) {
   return traced(CALL(cuMemPoolDestroy, pool), [&] {
-    if (pool->used == 0) delete pool;
+    trim(*pool, pool->device());
+    pool->keeps_idle_memory = false;
+    if (pool->used != 0) return;
+    state().pools.erase(pool);
+    delete pool;
   });
 }
 
@@ -110,6 +107,13 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
   return tool_call(__func__, [&] {
     require(attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
     *static_cast<cuuint64_t*>(value) = pool->reserved;
+  });
+}
+
+CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
+  return plain_call([&] {
+    require(attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
+    pool->keeps_idle_memory = *static_cast<cuuint64_t*>(value) != 0;
   });
 }
 

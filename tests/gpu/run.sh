@@ -25,7 +25,7 @@ run_one() {
   local log
   log=$(mktemp -p "$logs")
   if "$tests" "$1" >"$log" 2>&1; then
-    echo "passed in $SECONDS s: $1"
+    echo "passed in $SECONDS s: $1$(sed -n 's/^measured:/;/p' "$log" | tr -d '\n')"
   else
     cat "$log"
     echo "FAILED: $1"

@@ -153,7 +153,7 @@ TEST_CASE("a full card is the cause of the refusal that ends a program", "[both]
   CHECK(device["failures"][0]["cause"] == "device_full");
   CHECK(device["failures"][0]["fatal"] == true);
   CHECK_THAT(here.memtally({"report", "app.db"}).out,
-             contains("ended out of memory") && contains("3.0 GiB by cuMemAlloc_v2"));
+             contains("ended out of memory") && contains("3.0 GiB for scenarios refused by cuMemAlloc_v2"));
 }
 
 TEST_CASE("the sites at the peak have function and file and line", "[both]") {

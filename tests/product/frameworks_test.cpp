@@ -1,5 +1,5 @@
 // Unmodified Python programs on a real GPU, against their frameworks' own figures.
-#include "tests/support/workspace.hpp"
+#include "tests/support/parts.hpp"
 
 namespace {
 
@@ -36,6 +36,19 @@ void check_profiler(const Words& command, const Environment& variables, const st
   CHECK(peak_through(here.only_device(), library) == alone.at("reserved"));
 }
 
+Json check_training(const Words& arguments, const Environment& variables) {
+  Workspace here;
+  const std::string out =
+      here.record_cleanly(python("train_transformers.py") + arguments, Way::run, variables).out;
+  const Json own = Json::parse(out.substr(out.find("{\"nvml\"")));
+  INFO(here.memtally({"report", "--top", "20", "app.db"}).out);
+  Json parts = parts_against_nvml(here.only_device(), own.at("nvml").get<double>() / mib);
+  CHECK(mib_of(parts, "allocated", "PyTorch's allocator") == own.at("reserved").get<double>() / mib);
+  CHECK(mib_of(parts, "allocated", "cuBLAS") > 0);
+  CHECK(mib_of(parts, "code", "libtorch_cuda.so") > 0);
+  return parts;
+}
+
 }  // namespace
 
 TEST_CASE("PyTorch's default allocator", "[.gpu]") {
@@ -54,6 +67,30 @@ TEST_CASE("PyTorch on cudaMallocAsync", "[.gpu]") {
 
 TEST_CASE("JAX with its preallocated arena", "[.gpu][alone]") {
   check_against("multiply_jax.py", {}, "xla_cuda", "reserved");
+}
+
+TEST_CASE("XLA's arena is called a preallocation only when it is one", "[.gpu][alone]") {
+  const bool preallocates = GENERATE(true, false);
+  Workspace here;
+  here.record_cleanly(python("multiply_jax.py"), Way::run,
+                      {{"XLA_PYTHON_CLIENT_PREALLOCATE", preallocates ? "true" : "false"}});
+  const Json device = here.only_device();
+  CHECK(mib_of(checked_parts(device), "allocated", "XLA's arena") > 0);
+  CHECK((device["advice"].dump().find("XLA_PYTHON_CLIENT_PREALLOCATE=false") != std::string::npos) ==
+        preallocates);
+}
+
+TEST_CASE("the footprint of training a transformers model", "[.gpu]") { check_training({}, {}); }
+
+TEST_CASE("the footprint of training with expandable segments", "[.gpu]") {
+  check_training({}, {{"PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True"}});
+}
+
+TEST_CASE("the footprint of training with NCCL and eager loading", "[.gpu]") {
+  const Json parts =
+      check_training({"nccl"}, {{"CUDA_MODULE_LOADING", "EAGER"}, {"NCCL_SOCKET_IFNAME", "lo"}});
+  CHECK(mib_of(parts, "allocated", "NCCL") > 0);
+  CHECK(part_of(parts, "code", "libcublasLt")["loading"] == "eager");
 }
 
 TEST_CASE("CuPy's pool", "[.gpu]") { check_against("arrays_cupy.py", {}, "cupy", "reserved"); }

@@ -92,6 +92,7 @@ TEST_CASE("under nsys or compute-sanitizer the program runs and no figure is wro
   const Outcome outcome = here.record(tool + scenario({"tiny"}), way);
   INFO(tool.front() << " by " << way << ": " << outcome.out << outcome.err);
   CHECK(outcome.marked_line("free") > 0);
-  CHECK_THAT(outcome.err + outcome.out, contains("memtally: nothing") && contains("one tool"));
+  CHECK_THAT(outcome.err + outcome.out,
+             contains("memtally: nothing") && (contains("one tool") || contains("another tool")));
   if (std::filesystem::exists(here.path("app.db"))) CHECK(here.report()["complete"] == false);
 }

@@ -8,7 +8,7 @@ add_library(scenario_support OBJECT scenario.cpp)
 target_compile_options(scenario_support PUBLIC -g)
 target_link_libraries(scenario_support PUBLIC fake_cuda Threads::Threads ${CMAKE_DL_LIBS})
 
-add_program(scenarios endings.cpp graphs.cpp hosts.cpp memory.cpp processes.cpp static_runtime.cpp)
+add_program(scenarios endings.cpp footprint.cpp graphs.cpp hosts.cpp memory.cpp processes.cpp static_runtime.cpp)
 set_target_properties(scenarios PROPERTIES ENABLE_EXPORTS ON)
 set_source_files_properties(static_runtime.cpp PROPERTIES COMPILE_OPTIONS -g0)
 
@@ -17,6 +17,13 @@ target_compile_definitions(scenarios_per_thread PRIVATE CUDA_API_PER_THREAD_DEFA
 
 add_program(scenarios_with_cupti profiler.cpp)
 target_link_libraries(scenarios_with_cupti PRIVATE fake_cupti)
+
+foreach(name first second)
+  add_library(${name} MODULE taker.cpp)
+  target_compile_options(${name} PRIVATE -g)
+  target_link_libraries(${name} PRIVATE fake_cuda)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+endforeach()
 
 add_executable(restricted restricted.cpp)
 

@@ -4,7 +4,6 @@
 
 #include <csignal>
 #include <cstdlib>
-#include <filesystem>
 #include <fstream>
 #include <thread>
 
@@ -21,13 +20,6 @@ struct Exports {
 
 void* as_handle(int fd) {
   return reinterpret_cast<void*>(static_cast<std::intptr_t>(fd));  // NOLINT(performance-no-int-to-ptr)
-}
-
-void wait_for_file(const std::string& name) {
-  for (int tries = 0; !std::filesystem::exists(name); ++tries) {
-    insist(tries < 60000, "the awaited file appears");
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
 }
 
 }  // namespace

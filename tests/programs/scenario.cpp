@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <filesystem>
 #include <map>
+#include <thread>
 
 namespace {
 
@@ -88,6 +90,13 @@ CUmemAllocationProp handle_properties(CUmemLocationType location) {
   properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties.location.type = location;
   return properties;
+}
+
+void wait_for_file(const std::string& name) {
+  for (int tries = 0; !std::filesystem::exists(name); ++tries) {
+    insist(tries < 60000, "the awaited file appears");
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
 }
 
 void become(Arguments arguments) {

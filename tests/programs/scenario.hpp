@@ -46,6 +46,7 @@ CUdeviceptr allocate(std::size_t bytes);
 CUmemPoolProps pool_properties(CUmemLocationType location = CU_MEM_LOCATION_TYPE_DEVICE);
 CUmemAllocationProp handle_properties(CUmemLocationType location = CU_MEM_LOCATION_TYPE_DEVICE);
 
+void wait_for_file(const std::string& name);
 /// Replaces this process with another scenario.
 [[noreturn]] void become(Arguments arguments);
 /// Waits for a child, which must exit with 0.

@@ -37,7 +37,7 @@ std::string slurp(const Path& path) {
     const std::string search_path = memtally::environment("PATH");
     clearenv();
     setenv("PATH", search_path.c_str(), 1);
-    setenv("LD_LIBRARY_PATH", kit("fake/driver").c_str(), 1);
+    setenv("LD_LIBRARY_PATH", (kit("fake/driver") + ":" + kit("fake/nvml")).c_str(), 1);
     setenv("CUDA_HOME", kit("fake/toolkit").c_str(), 1);
   }
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);

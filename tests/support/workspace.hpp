@@ -36,7 +36,7 @@ struct Outcome {
   std::string out;
   std::string err;
 
-  /// The line that the program marked with this label.
+  /// The line that the program marked with this label, or another number that it printed so.
   [[nodiscard]] int marked_line(const std::string& label) const;
   [[nodiscard]] long error_lines() const;
 };

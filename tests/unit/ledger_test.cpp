@@ -1,5 +1,6 @@
 #include <rapidcheck.h>
 
+#include "schema/footprint_store.hpp"
 #include "schema/format.hpp"
 #include "schema/reader.hpp"
 #include "schema/recovery.hpp"
@@ -30,6 +31,7 @@ class Recording {
   explicit Recording(std::uint64_t max_size = default_max_size)
       : database_(create(max_size), Database::Access::write) {
     database_.run_script("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY");
+    database_.run_script("INSERT INTO ProcessGpu (processKey, deviceId, gpuKey) VALUES (1, 0, 1), (1, 1, 2)");
     restart();
   }
 
@@ -62,7 +64,9 @@ class Recording {
           "CUPTI_ACTIVITY_KIND_MEMORY",
           "SELECT json_group_array(json_array(account, start, lowBytes, highBytes, lastBytes)) FROM Timeline",
           "SELECT json_group_array(json_array(stack, start, lowBytes, highBytes, lastBytes)) FROM "
-          "SiteTimeline"}) {
+          "SiteTimeline",
+          "SELECT json_group_array(json_array(gpuKey, moment, kind, name, contextId, bytes, estimated)) FROM "
+          "FootprintPart"}) {
       std::string rows;
       database_.query(query).next(rows);
       text += rows;
@@ -80,12 +84,23 @@ class Recording {
 
   ScratchFolder folder_;
   Database database_;
-  MemoryRing memory_{1024};
+  MemoryRing memory_{2048};
   std::optional<Writer> writer_;
 };
 
 void assert_books_agree(Recording& recording, const ModelDriver& driver) {
-  const std::vector<Account> accounts = recording.finish();
+  std::vector<Account> accounts = recording.finish();
+  for (const Account& account : accounts) {
+    if (account.layer != Layer::footprint) continue;
+    for (const auto& [moment, bytes] :
+         {std::pair(moment_of_peak, account.totals.peak_bytes), {moment_of_end, account.totals.live.bytes}}) {
+      std::int64_t sum = 0;
+      for (const PartRecord& part : read_parts(recording.database(), 1, account.device + 1, moment))
+        sum += part.bytes;
+      RC_ASSERT(static_cast<std::uint64_t>(std::max<std::int64_t>(sum, 0)) == bytes);
+    }
+  }
+  std::erase_if(accounts, [](const Account& account) { return account.layer == Layer::footprint; });
   RC_ASSERT(accounts.size() == driver.books.size());
   RC_ASSERT(read_processes(recording.database()).at(0).mismatches == 0U);
   for (const Account& account : accounts) {

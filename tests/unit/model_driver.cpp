@@ -1,5 +1,7 @@
 #include "tests/unit/model_driver.hpp"
 
+#include <array>
+
 using namespace memtally;
 
 namespace {
@@ -28,7 +30,27 @@ void ModelDriver::step(unsigned what, unsigned thread, unsigned pick, unsigned s
   } else {
     end_context(pick % 2 + 1);
   }
+  if (what / 16 % 4 == 0) measure(pick, size);
   recount();
+}
+
+// The model does not know what these come to. They must leave its books alone, and survive a restart.
+void ModelDriver::measure(unsigned pick, unsigned size) {
+  const auto device = static_cast<DeviceId>(pick % 2);
+  if (pick / 2 % 16 == 0)
+    return send(event::Gauge{.device = device, .source = static_cast<Source>(size % 3)});
+  if (pick / 2 % 16 == 1) return send(event::Failure{.time = time_, .device = device});
+  if (pick / 2 % 16 < 5)
+    return send(event::Pool{.time = time_, .reserved_bytes = size, .id = pick % 3, .device = device});
+  const std::array kinds{PartKind::unexplained, PartKind::context, PartKind::code, PartKind::local_memory};
+  send(event::Reading{.time = time_,
+                      .bytes = size % 5 == 0 ? event::Reading::disturbed : std::uint64_t{size} << 16U,
+                      .as_of = events.size() - std::min<std::size_t>(events.size(), size % 3),
+                      .claim = {.most = pick % 3 == 0 ? 1000 : event::Claim::unlimited,
+                                .name = pick % 5,
+                                .context = size % 2 + 1,
+                                .device = device,
+                                .kind = kinds.at(pick / 32 % kinds.size())}});
 }
 
 std::optional<std::size_t> ModelDriver::choose(unsigned pick, Space space) const {
@@ -46,6 +68,7 @@ void ModelDriver::allocate(unsigned pick, unsigned size, Space space) {
                          .bytes = size % 64 + 1,
                          .stack = pick % 5,
                          .context = pick / 5 % 2 + 1,
+                         .pool = space == Space::pointer ? pick % 3 : 0,
                          .device = static_cast<DeviceId>(pick / 10 % 2),
                          .kind = pick / 20 % 4 == 0 ? MemoryKind::pinned : MemoryKind::device,
                          .space = space};

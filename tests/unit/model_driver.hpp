@@ -47,6 +47,7 @@ class ModelDriver {
   void begin_free(unsigned thread, unsigned pick, bool succeeds);
   void use_handle(unsigned what, unsigned thread, unsigned pick);
   void end_context(unsigned context);
+  void measure(unsigned pick, unsigned size);
   void recount();
   std::optional<std::size_t> choose(unsigned pick, memtally::Space space) const;
 

@@ -1,14 +1,13 @@
+// Judges refusals: why each happened, what came of it, and who held the GPU.
 #pragma once
 
 #include "tools/analysis/summary.hpp"
 
 namespace memtally {
 
-/// `capacity` is 0 where the GPU is unknown.
-Cause cause_of(const FailureRecord& failure, std::uint64_t capacity);
-
-/// Whether a process's last refusal is what ended it: memory was short, nothing was granted afterwards, and
-/// the process did not end well.
-bool was_fatal(const FailureRecord& last_failure, const ProcessRecord& process, Time last_allocation);
+/// Gives each of a process's refusals to its GPU. `last_allocation` is when it was last granted memory.
+void add_failures(Database& database, ProcessSummary& process, Time last_allocation);
+/// Tells the recorded processes among the others from the rest.
+void identify_holders(std::vector<ProcessSummary>& processes);
 
 }  // namespace memtally

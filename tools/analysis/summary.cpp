@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "schema/ledger_store.hpp"
+#include "schema/footprint_store.hpp"
+#include "tools/analysis/advice.hpp"
 #include "tools/analysis/combined_peak.hpp"
 #include "tools/analysis/failures.hpp"
+#include "tools/analysis/footprint.hpp"
 #include "tools/analysis/growth.hpp"
 
 namespace memtally {
@@ -31,39 +33,50 @@ class SiteList {
   std::map<Stack, Amount> amounts_;
 };
 
+std::vector<Bucket> timeline_of(Database& database, const Account& account, const ProcessSummary& process) {
+  std::vector<Bucket> timeline = read_timeline(database, account);
+  for (Bucket& bucket : timeline) bucket.start = process.since_start(bucket.start);
+  return timeline;
+}
+
 Usage usage_of(Database& database, const Account& account, const ProcessSummary& process) {
-  const std::vector<Bucket> timeline = read_timeline(database, account);
+  const std::vector<Bucket> timeline = timeline_of(database, account, process);
   SiteList at_peak(database);
   SiteList growing(database);
   for (const auto& [stack, site] : account.sites) {
     if (const Amount held = account.held_at_peak(site); held.bytes != 0) at_peak.add(stack, held);
     if (site.total.count < growth_windows || timeline.empty() || account.layer == Layer::statics) continue;
     const auto site_timeline = read_site_timeline(database, account, stack);
-    if (const auto grown = growth_of(site, site_timeline, timeline.front().start, process.record.end)) {
+    if (const auto grown =
+            growth_of(site, site_timeline, process.record.identity.start + timeline.front().start,
+                      process.record.end)) {
       growing.add(stack, *grown);
     }
   }
-  Usage usage{.peak_bytes = account.totals.peak_bytes,
-              .peak_time = process.since_start(account.totals.peak_time),
-              .total = account.totals.total,
-              .live_at_end = account.totals.live,
-              .peak_sites = at_peak.largest_first(),
-              .growing = growing.largest_first(),
-              .timeline = timeline};
-  for (Bucket& bucket : usage.timeline) bucket.start = process.since_start(bucket.start);
-  return usage;
+  return {.peak_bytes = account.totals.peak_bytes,
+          .peak_time = process.since_start(account.totals.peak_time),
+          .total = account.totals.total,
+          .live_at_end = account.totals.live,
+          .peak_sites = at_peak.largest_first(),
+          .growing = growing.largest_first(),
+          .timeline = timeline};
 }
 
-DeviceSummary* find_device(ProcessSummary& process, DeviceId id) {
-  const auto found =
-      std::ranges::find(process.devices, id, [](const DeviceSummary& each) { return each.record.id; });
-  return found != process.devices.end() ? &*found : nullptr;
+void add_footprint(Database& database, const Account& account, ProcessSummary& process) {
+  DeviceSummary* device = process.device(account.device);
+  if (device == nullptr) return;
+  device->footprint = {.peak_bytes = account.totals.peak_bytes,
+                       .peak_time = process.since_start(account.totals.peak_time),
+                       .at_end_bytes = account.totals.live.bytes,
+                       .estimated = device->record.source != Source::process,
+                       .parts = parts_at(database, process.record.key, device->record, moment_of_peak),
+                       .timeline = timeline_of(database, account, process)};
 }
 
 Usage* place_of(const Account& account, ProcessSummary& process) {
   if (account.layer == Layer::pinned) return &process.pinned;
   if (account.layer == Layer::managed) return &process.managed;
-  DeviceSummary* device = find_device(process, account.device);
+  DeviceSummary* device = process.device(account.device);
   if (device == nullptr) return nullptr;
   if (account.layer == Layer::allocated) return &device->allocated;
   return account.layer == Layer::statics ? &device->statics : &device->imported;
@@ -99,6 +112,10 @@ ProcessSummary summarise_process(Database& database, const ProcessRecord& record
 
   Time last_allocation = 0;
   for (const Account& account : load_accounts(database, record.key)) {
+    if (account.layer == Layer::footprint) {
+      add_footprint(database, account, process);
+      continue;
+    }
     if (account.layer != Layer::statics)
       last_allocation = std::max(last_allocation, account.totals.last_allocation);
     if (Usage* usage = place_of(account, process)) {
@@ -108,18 +125,7 @@ ProcessSummary summarise_process(Database& database, const ProcessRecord& record
     }
   }
 
-  std::map<StackId, Stack> stacks;
-  const std::vector<FailureRecord> failures = read_failures(database, record.key);
-  for (const FailureRecord& failure : failures) {
-    DeviceSummary* device = find_device(process, failure.device);
-    if (!stacks.contains(failure.stack)) stacks[failure.stack] = read_stack(database, failure.stack);
-    Failure judged{.record = failure,
-                   .stack = stacks[failure.stack],
-                   .cause = cause_of(failure, device != nullptr ? device->record.capacity : 0),
-                   .fatal = &failure == &failures.back() && was_fatal(failure, record, last_allocation)};
-    judged.record.time = process.since_start(failure.time);
-    (device != nullptr ? device->failures : process.failures).push_back(std::move(judged));
-  }
+  add_failures(database, process, last_allocation);
   add_warnings(process);
   return process;
 }
@@ -129,28 +135,48 @@ bool matches(const DeviceRecord& device, const std::string& wanted) {
          (wanted.starts_with("GPU-") && device.uuid.starts_with(wanted));
 }
 
-/// False when nothing of the process is left.
-bool keep_only_device(ProcessSummary& process, const std::string& wanted) {
-  std::erase_if(process.devices,
-                [&](const DeviceSummary& device) { return !matches(device.record, wanted); });
-  return !process.devices.empty();
+std::vector<ProcessSummary> filtered(std::vector<ProcessSummary> processes, const Filter& filter) {
+  if (const auto pid = filter.pid) {
+    std::erase_if(processes,
+                  [&](const ProcessSummary& process) { return process.record.identity.pid != *pid; });
+    if (processes.empty()) throw Error("no recorded process has the pid " + std::to_string(*pid));
+  }
+  if (const auto wanted = filter.device) {
+    for (ProcessSummary& process : processes) {
+      std::erase_if(process.devices,
+                    [&](const DeviceSummary& device) { return !matches(device.record, *wanted); });
+    }
+    std::erase_if(processes, [](const ProcessSummary& process) { return process.devices.empty(); });
+    if (processes.empty()) throw Error("no recorded process used the GPU '" + *wanted + "'");
+  }
+  return processes;
+}
+
+const Failure* fatal_among(const std::vector<Failure>& failures) {
+  const auto found = std::ranges::find_if(failures, &Failure::fatal);
+  return found != failures.end() ? &*found : nullptr;
 }
 
 }  // namespace
+
+DeviceSummary* ProcessSummary::device(DeviceId id) {
+  const auto found = std::ranges::find(devices, id, [](const DeviceSummary& each) { return each.record.id; });
+  return found != devices.end() ? &*found : nullptr;
+}
 
 bool ProcessSummary::complete() const { return std::ranges::none_of(warnings, &NoticeRecord::is_gap); }
 
 std::uint64_t ProcessSummary::highest_peak() const {
   std::uint64_t peak = 0;
-  for (const DeviceSummary& device : devices) peak = std::max(peak, device.allocated.peak_bytes);
+  for (const DeviceSummary& each : devices) peak = std::max(peak, each.allocated.peak_bytes);
   return peak;
 }
 
 const Failure* ProcessSummary::fatal_failure() const {
-  for (const DeviceSummary& device : devices) {
-    if (!device.failures.empty() && device.failures.back().fatal) return &device.failures.back();
+  for (const DeviceSummary& each : devices) {
+    if (const Failure* fatal = fatal_among(each.failures)) return fatal;
   }
-  return !failures.empty() && failures.back().fatal ? &failures.back() : nullptr;
+  return fatal_among(failures);
 }
 
 bool JobSummary::complete() const {
@@ -170,29 +196,25 @@ const ProcessSummary& JobSummary::worst_process() const {
 }
 
 JobSummary summarise(const Inputs& inputs, const Filter& filter) {
-  JobSummary job;
-  job.gaps = inputs.gaps;
-  std::vector<const Input*> sources;
+  // The filter comes last, since the processes that it leaves out may be those that filled the GPU.
+  std::vector<ProcessSummary> all;
   const auto best = inputs.best_copies();
-  bool pid_found = false;
   for (const Input& input : inputs.files) {
     input.read([&](Database& database) {
       for (const ProcessRecord& record : read_processes(database)) {
-        if (filter.pid && record.identity.pid != *filter.pid) continue;
-        if (best.at(record.identity.recording_id) != &input) continue;
-        pid_found = true;
-        ProcessSummary process = summarise_process(database, record);
-        if (filter.device && !keep_only_device(process, *filter.device)) continue;
-        job.processes.push_back(std::move(process));
-        sources.push_back(&input);
+        if (best.at(record.identity.recording_id) == &input)
+          all.push_back(summarise_process(database, record));
       }
     });
   }
-  if (job.processes.empty()) {
-    throw Error(filter.pid && !pid_found
-                    ? "no recorded process has the pid " + std::to_string(*filter.pid)
-                    : "no recorded process used the GPU '" + filter.device.value_or("") + "'");
-  }
+  identify_holders(all);
+  add_advice(all);
+
+  JobSummary job{.processes = filtered(std::move(all), filter), .gpus = {}, .gaps = inputs.gaps};
+  std::vector<const Input*> sources;
+  sources.reserve(job.processes.size());
+  for (const ProcessSummary& process : job.processes)
+    sources.push_back(best.at(process.record.identity.recording_id));
   job.gpus = combine_by_gpu(job.processes, sources);
   std::ranges::stable_sort(job.processes, {}, [](const ProcessSummary& process) {
     return std::pair(process.record.identity.start, process.record.identity.recording_start);

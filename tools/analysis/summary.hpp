@@ -1,6 +1,7 @@
 // What a report says, as plain data. Times count from the start of their process.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,13 +26,71 @@ struct Usage {
   std::vector<Bucket> timeline;
 };
 
-enum class Cause { too_large, limit, device_full, host, unknown };
+struct PartSummary {
+  PartKind kind = PartKind::unexplained;
+  std::string name;
+  std::int64_t bytes = 0;
+  bool estimated = false;
+  Stack stack{};                 ///< Of the call that took it, for a context, local memory and the heap.
+  std::uint64_t per_thread = 0;  ///< For local memory.
+  bool eager = false;            ///< For code.
+};
+
+/// Largest first.
+using PartList = std::vector<PartSummary>;
+
+struct FootprintSummary {
+  std::uint64_t peak_bytes = 0;
+  Time peak_time = 0;
+  std::uint64_t at_end_bytes = 0;
+  bool estimated = false;
+  PartList parts{};  ///< They add up to the peak.
+  std::vector<Bucket> timeline{};
+};
+
+/// Another process on the GPU at a failure.
+struct Holder {
+  std::int64_t pid = 0;
+  std::uint64_t bytes = 0;
+  std::optional<std::string> program{};  ///< Only of one that was recorded.
+  bool estimated = false;
+};
+
+/// Something to try, for which the recording holds the evidence.
+struct Advice {
+  enum class Kind {
+    trim_pool,
+    trim_graphs,
+    lower_stack_limit,
+    shrink_locals,
+    load_lazily,
+    drop_context,
+    no_preallocation
+  };
+
+  Kind kind{};
+  std::uint64_t bytes = 0;  ///< What it is about.
+  std::string subject{};    ///< The kernel, or the process.
+};
+
+enum class Cause { too_large, fragmentation, limit, device_full, host, unknown };
 
 struct Failure {
   FailureRecord record;
   Stack stack;
   Cause cause = Cause::unknown;
   bool fatal = false;
+  bool recovered = false;  ///< It was granted memory afterwards, or ended well.
+
+  // Who held the GPU. These are known only where it was short of memory.
+  std::shared_ptr<const PartList> own_parts{};
+  std::vector<Holder> others{};  ///< Largest first.
+  std::optional<std::uint64_t> unaccounted_bytes{};
+  std::vector<Advice> advice{};
+
+  [[nodiscard]] bool found_gpu_full() const {
+    return own_parts && (cause == Cause::device_full || cause == Cause::fragmentation);
+  }
 };
 
 struct DeviceSummary {
@@ -39,7 +98,11 @@ struct DeviceSummary {
   Usage allocated{};
   Usage statics{};
   Usage imported{};
+  std::optional<FootprintSummary> footprint{};
   std::vector<Failure> failures{};
+  std::vector<Advice> advice{};  ///< What holds with or without a failure.
+
+  [[nodiscard]] bool ran_nothing() const { return record.kernel_launches + record.graph_launches == 0; }
 };
 
 struct ProcessSummary {
@@ -54,6 +117,7 @@ struct ProcessSummary {
     return time > record.identity.start ? time - record.identity.start : 0;
   }
   [[nodiscard]] Time duration() const { return since_start(record.end); }
+  [[nodiscard]] DeviceSummary* device(DeviceId id);
   [[nodiscard]] bool complete() const;
   [[nodiscard]] std::uint64_t highest_peak() const;
   [[nodiscard]] const Failure* fatal_failure() const;

@@ -103,4 +103,9 @@ std::string short_function_name(const std::string& function) {
   return name;
 }
 
+std::string short_cause(const std::string& name) {
+  if (name.size() > longest_function) return short_function_name(name);
+  return name.starts_with("void ") ? name.substr(name.find(' ') + 1) : name;
+}
+
 }  // namespace memtally

@@ -20,5 +20,7 @@ Location locate(const Stack& stack);
 
 /// Without template arguments and return type, and without outer scopes if it is still long.
 std::string short_function_name(const std::string& function);
+/// The same for what may be a kernel's name, or plain words. A short one keeps its template arguments.
+std::string short_cause(const std::string& name);
 
 }  // namespace memtally

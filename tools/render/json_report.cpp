@@ -4,6 +4,9 @@
 #include <nlohmann/json.hpp>
 #include <span>
 
+#include "schema/footprint_store.hpp"
+#include "tools/analysis/footprint.hpp"
+#include "tools/render/advice.hpp"
 #include "tools/render/units.hpp"
 
 namespace memtally {
@@ -12,7 +15,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int json_format = 1;
-constexpr std::array cause_names{"too_large", "limit", "device_full", "host", "unknown"};
+constexpr std::array cause_names{"too_large", "fragmentation", "limit", "device_full", "host", "unknown"};
 constexpr std::array ending_names{"exit", "cut_short", "running"};
 
 template <class T>
@@ -55,14 +58,55 @@ Json usage_json(const Usage& usage, std::size_t top) {
           {"growing", sites_json(usage.growing, top)}};
 }
 
+Json part_json(const PartSummary& part) {
+  Json json{{"kind", name_of(part.kind)},
+            {"name", part.name},
+            {"bytes", part.bytes},
+            {"estimated", part.estimated}};
+  if (part.kind == PartKind::code) json["loading"] = part.eager ? "eager" : "lazy";
+  if (part.kind == PartKind::local_memory) json["per_thread_bytes"] = part.per_thread;
+  if (!part.stack.empty()) json["stack"] = list_of(part.stack, frame_json);
+  return json;
+}
+
+Json footprint_json(const std::optional<FootprintSummary>& footprint) {
+  if (!footprint) return nullptr;
+  return {{"peak_bytes", footprint->peak_bytes},
+          {"peak_time_ns", footprint->peak_time},
+          {"live_at_end_bytes", footprint->at_end_bytes},
+          {"estimated", footprint->estimated},
+          {"parts", list_of(footprint->parts, part_json)}};
+}
+
+Json holders_json(const Failure& failure) {
+  if (!failure.own_parts) return nullptr;
+  const auto part_without_stack = [](const PartSummary& part) {
+    return part_json({part.kind, part.name, part.bytes, part.estimated, {}, part.per_thread, part.eager});
+  };
+  const auto holder_json = [](const Holder& other) -> Json {
+    return {{"pid", other.pid},
+            {"bytes", other.bytes},
+            {"recorded", other.program.has_value()},
+            {"estimated", other.estimated}};
+  };
+  return {{"parts", list_of(*failure.own_parts, part_without_stack)},
+          {"processes", list_of(failure.others, holder_json)},
+          {"other_bytes", or_null(failure.unaccounted_bytes)}};
+}
+
 Json failure_json(const Failure& failure) {
-  return {{"bytes", failure.record.bytes},
+  return {{"bytes", or_null(failure.record.bytes)},
           {"api", failure.record.api},
+          {"purpose", name_of(failure.record.purpose)},
+          {"name", or_null(failure.record.name)},
           {"fatal", failure.fatal},
+          {"recovered", failure.recovered},
           {"cause", cause_names.at(static_cast<std::size_t>(failure.cause))},
           {"error", failure.record.error},
           {"time_ns", failure.record.time},
           {"device_free_bytes", or_null(failure.record.device_free_bytes)},
+          {"held_by", holders_json(failure)},
+          {"advice", list_of(failure.advice, sentences_for)},
           {"stack", list_of(failure.stack, frame_json)}};
 }
 
@@ -75,7 +119,8 @@ Json device_json(const DeviceSummary& device, std::size_t top) {
           {"launches", {{"kernels", gpu.kernel_launches}, {"graphs", gpu.graph_launches}}},
           {"allocated", usage_json(device.allocated, top)},
           {"in_use", nullptr},
-          {"footprint", nullptr},
+          {"footprint", footprint_json(device.footprint)},
+          {"advice", list_of(device.advice, sentences_for)},
           {"static", usage_json(device.statics, top)},
           {"imported", usage_json(device.imported, top)},
           {"failures", list_of(device.failures, failure_json)}};

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "schema/text.hpp"
+#include "tools/render/text_footprint.hpp"
 #include "tools/render/text_process.hpp"
 #include "tools/render/units.hpp"
 
@@ -69,25 +70,29 @@ std::string process_table(const JobSummary& job, const Style& style) {
   // With CUDA_VISIBLE_DEVICES, each process may call another GPU 0.
   const bool many_gpus = job.gpus.size() > 1;
   const auto row = [&](const auto&... cells) {
-    return fmt::format(fmt::runtime(many_gpus ? "{:>9}{:>6}  {:<20}{:>17}{:>12}{:>12}  {}"
-                                              : "{:>9}{:>6}  {:<20}{:>4}{:>12}{:>12}  {}"),
+    return fmt::format(fmt::runtime(many_gpus ? "{:>9}{:>6}  {:<20}{:>17}{:>12}{:>12}{:>12}  {}"
+                                              : "{:>9}{:>6}  {:<20}{:>4}{:>12}{:>12}{:>12}  {}"),
                        cells...);
   };
   std::string text =
-      "\n" + style.faint(row("pid", "rank", "program", "GPU", "peak", "total", "ending")) + "\n";
+      "\n" + style.faint(row("pid", "rank", "program", "GPU", "footprint", "peak", "total", "ending")) + "\n";
   for (const ProcessSummary& process : job.processes) {
     const ProcessIdentity& who = process.record.identity;
-    const auto add_row = [&](const std::string& gpu, const std::string& peak, const std::string& total) {
-      text += row(who.pid, who.rank ? std::to_string(*who.rank) : "-", printable(who.program), gpu, peak,
-                  total, process_ending(process));
+    const auto add_row = [&](const std::string& gpu, const std::string& footprint, const std::string& peak,
+                             const std::string& total) {
+      text += row(who.pid, who.rank ? std::to_string(*who.rank) : "-", printable(who.program), gpu, footprint,
+                  peak, total, process_ending(process));
       text += (many_hosts ? " on " + printable(who.host) : "") +
               (process.complete() ? "\n" : style.bad(" (incomplete)") + "\n");
     };
     const char* nothing = process.complete() ? "none" : "unknown";
-    if (process.devices.empty()) add_row("-", nothing, nothing);
+    if (process.devices.empty()) add_row("-", nothing, nothing, nothing);
     for (const DeviceSummary& device : process.devices) {
       add_row(
           std::to_string(device.record.id) + (many_gpus ? " (" + short_uuid(device.record.uuid) + ")" : ""),
+          device.footprint ? part_bytes(static_cast<std::int64_t>(device.footprint->peak_bytes),
+                                        device.footprint->estimated)
+                           : "unknown",
           human_bytes(device.allocated.peak_bytes), human_bytes(device.allocated.total.bytes));
     }
   }
@@ -95,7 +100,8 @@ std::string process_table(const JobSummary& job, const Style& style) {
 }
 
 std::string gpu_table(const JobSummary& job, const Style& style) {
-  std::string text = job.gpus.empty() ? "" : "\n" + style.strong("Peak of all processes together") + "\n";
+  std::string text =
+      job.gpus.empty() ? "" : "\n" + style.strong("Peak allocated by all processes together") + "\n";
   for (const GpuSummary& gpu : job.gpus) {
     text += fmt::format("  {}{} of {} on {} ({}), {}\n", gpu.estimated ? "at most " : "",
                         human_bytes(gpu.peak_bytes), human_bytes(gpu.capacity), printable(gpu.name),

@@ -1,0 +1,127 @@
+#include "schema/footprint_store.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "sql/footprint.hpp"
+
+namespace memtally {
+namespace {
+
+constexpr std::array<std::string_view, 10> kind_names{
+    "allocated", "rounding",     "pool_idle",   "graph",    "context",
+    "code",      "local_memory", "device_heap", "memtally", "unexplained"};
+constexpr std::array<std::string_view, 3> source_names{"process", "matched", "device"};
+constexpr std::array<std::string_view, 6> purpose_names{"allocation", "launch", "module",
+                                                        "graph",      "limit",  "context"};
+
+std::string_view name_in(const auto& names, auto value) {
+  const auto index = static_cast<std::size_t>(value);
+  return index < names.size() ? names[index] : "unknown";
+}
+
+template <class T>
+T value_in(const auto& names, std::string_view name, T fallback) {
+  const auto* const found = std::ranges::find(names, name);
+  return found != names.end() ? static_cast<T>(found - names.begin()) : fallback;
+}
+
+void store_parts(Database& database, std::int64_t gpu, std::int64_t moment, const std::vector<Part>& parts) {
+  database.run(sql::delete_parts, gpu, moment);
+  for (std::size_t place = 0; place < parts.size(); ++place) {
+    const Part& part = parts[place];
+    database.run(sql::insert_part, gpu, moment, place, name_of(part.kind), part.name, part.module,
+                 part.context, part.detail, part.stack, part.bytes, part.estimated);
+  }
+}
+
+std::vector<Part> load_parts(Database& database, std::int64_t gpu, std::int64_t moment) {
+  std::vector<Part> parts;
+  Part part;
+  std::string kind;
+  for (Rows rows = database.query(sql::select_own_parts, gpu, moment);
+       rows.next(kind, part.name, part.module, part.context, part.detail, part.stack, part.bytes,
+                 part.estimated);) {
+    part.kind = part_kind_named(kind);
+    parts.push_back(part);
+  }
+  return parts;
+}
+
+std::vector<event::Claim> load_claims(Database& database, DeviceId device) {
+  std::vector<event::Claim> claims;
+  event::Claim claim{.device = device, .estimated = 1};
+  for (Rows rows = database.query(sql::select_claims, device); rows.next(
+           claim.kind, claim.most, claim.least_mib, claim.name, claim.stack, claim.context, claim.detail);) {
+    claims.push_back(claim);
+  }
+  return claims;
+}
+
+std::map<std::uint32_t, std::uint64_t> load_reserves(Database& database, DeviceId device) {
+  std::map<std::uint32_t, std::uint64_t> reserves;
+  std::uint32_t pool = 0;
+  std::uint64_t bytes = 0;
+  for (Rows rows = database.query(sql::select_reserves, device); rows.next(pool, bytes);)
+    reserves[pool] = bytes;
+  return reserves;
+}
+
+}  // namespace
+
+std::string_view name_of(PartKind kind) { return name_in(kind_names, kind); }
+std::string_view name_of(Source source) { return name_in(source_names, source); }
+std::string_view name_of(Purpose purpose) { return name_in(purpose_names, purpose); }
+PartKind part_kind_named(std::string_view name) { return value_in(kind_names, name, PartKind::unexplained); }
+Source source_named(std::string_view name) { return value_in(source_names, name, Source::device); }
+Purpose purpose_named(std::string_view name) { return value_in(purpose_names, name, Purpose::allocation); }
+
+void store_footprints(Database& database, const LedgerState& state, const RowContext& context) {
+  for (const FailureParts& failure : state.failures) {
+    store_parts(database, context.gpu_key(failure.device), static_cast<std::int64_t>(failure.order),
+                failure.parts);
+  }
+  for (const auto& [device, book] : state.footprints) {
+    if (!book.changed) continue;
+    const Footprint::State& now = book.now.state();
+    store_parts(database, context.gpu_key(device), moment_of_end, now.parts);
+    store_parts(database, context.gpu_key(device), moment_of_peak, book.at_peak);
+    database.run(sql::replace_ledger_footprint, device, context.gpu_key(device), now.source, now.others,
+                 now.last_change);
+    database.run(sql::delete_reserves, device);
+    for (const auto& [pool, bytes] : now.reserves) database.run(sql::insert_reserve, device, pool, bytes);
+    database.run(sql::delete_claims, device);
+    for (const event::Claim& claim : now.waiting) {
+      database.run(sql::insert_claim, device, claim.kind, claim.most, claim.least_mib, claim.name,
+                   claim.stack, claim.context, claim.detail);
+    }
+  }
+}
+
+void load_footprints(Database& database, LedgerState& state) {
+  StackId node = 0;
+  std::uint32_t module = 0;
+  for (Rows rows = database.query(sql::select_node_modules); rows.next(node, module);)
+    state.modules[node] = module;
+
+  DeviceId device = 0;
+  std::int64_t gpu = 0;
+  std::int64_t last_failure = 0;
+  Footprint::State now;
+  for (Rows rows = database.query(sql::select_ledger_footprints);
+       rows.next(device, gpu, now.source, now.others, now.last_change, last_failure);) {
+    now.parts = load_parts(database, gpu, moment_of_end);
+    now.waiting = load_claims(database, device);
+    now.reserves = load_reserves(database, device);
+    FootprintBook& book =
+        state.footprints[device] = {Footprint(now), load_parts(database, gpu, moment_of_peak)};
+    if (last_failure > 0) book.at_last_failure = load_parts(database, gpu, last_failure);
+  }
+  for (const auto& [id, block] : state.live) {
+    const auto book = state.footprints.find(block.allocation.device);
+    if (block.layer() == Layer::allocated && book != state.footprints.end())
+      book->second.now.restore_block(block.allocation);
+  }
+}
+
+}  // namespace memtally

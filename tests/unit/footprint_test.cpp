@@ -1,0 +1,119 @@
+#include "schema/footprint.hpp"
+
+#include <rapidcheck.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "tests/support/catch.hpp"
+
+using namespace memtally;
+
+namespace {
+
+constexpr std::uint64_t mib = 1U << 20U;
+constexpr event::Claim code{.name = 1, .context = 1, .kind = PartKind::code};
+constexpr event::Claim locals{.most = 100, .name = 2, .context = 1, .kind = PartKind::local_memory};
+
+Footprint read_from(Source source) {
+  Footprint footprint;
+  footprint.apply(event::Gauge{.source = source});
+  return footprint;
+}
+
+void read(Footprint& footprint, std::uint64_t bytes, const event::Claim& claim = {}, Order as_of = 1000) {
+  footprint.apply(event::Reading{.bytes = bytes, .as_of = as_of, .claim = claim});
+}
+
+Part part_of(const Footprint& footprint, PartKind kind) {
+  const auto& parts = footprint.state().parts;
+  const auto found = std::ranges::find(parts, kind, &Part::kind);
+  return found != parts.end() ? *found : Part{};
+}
+
+}  // namespace
+
+TEST_CASE("plain blocks cost the pages that they touch") {
+  CHECK(rc::check([] {
+    Footprint footprint;
+    std::vector<event::Allocation> live;
+    std::uint64_t next = mib * mib;
+    for (int step = *rc::gen::inRange(0, 60); step > 0; --step) {
+      const auto pick = *rc::gen::resize(100, rc::gen::inRange<std::size_t>(0, 2 * live.size() + 1));
+      if (pick < live.size()) {
+        footprint.remove_block(live[pick], 0, 1);
+        live.erase(live.begin() + static_cast<std::ptrdiff_t>(pick));
+      } else {
+        const std::uint64_t bytes =
+            *rc::gen::element<std::uint64_t>(1, 512, mib, 2 * mib - 1, 2 * mib, 5 * mib + 1);
+        footprint.add_block(
+            live.emplace_back(event::Allocation{.key = std::exchange(next, next + bytes), .bytes = bytes}), 0,
+            1);
+      }
+      std::set<std::uint64_t> pages;
+      for (const event::Allocation& block : live) {
+        for (auto page = block.key / (2 * mib); page * 2 * mib < block.key + block.bytes; ++page)
+          pages.insert(page);
+      }
+      RC_ASSERT(footprint.bytes() == pages.size() * 2 * mib);
+    }
+  }));
+}
+
+TEST_CASE("a change goes to the claims in turn and the rest stays unexplained") {
+  Footprint footprint = read_from(Source::process);
+  read(footprint, 7);
+  read(footprint, 137, locals);
+  read(footprint, 137, code);
+  read(footprint, 140);
+  CHECK(part_of(footprint, PartKind::local_memory).bytes == 100);
+  CHECK(part_of(footprint, PartKind::code).bytes == 30);
+  CHECK(part_of(footprint, PartKind::unexplained).bytes == 10);
+}
+
+TEST_CASE("a claim gives back no more than its kind holds") {
+  Footprint footprint = read_from(Source::process);
+  read(footprint, 50);
+  read(footprint, 80, code);
+  read(footprint, 20, code);
+  CHECK(footprint.bytes() == 50);
+  read(footprint, 20);
+  CHECK(part_of(footprint, PartKind::unexplained).bytes == 20);
+}
+
+TEST_CASE("a reading that an allocation overtook is not used and its claim waits") {
+  Footprint footprint = read_from(Source::process);
+  footprint.add_block(event::Allocation{.key = 1, .bytes = 1000, .space = Space::handle}, 0, 5);
+  read(footprint, 30, code, 4);
+  read(footprint, event::Reading::disturbed, locals);
+  CHECK(footprint.bytes() == 1000);
+  read(footprint, 1130);
+  CHECK(part_of(footprint, PartKind::local_memory).bytes == 100);
+  CHECK(part_of(footprint, PartKind::code).bytes == 30);
+  CHECK(part_of(footprint, PartKind::code).estimated);
+}
+
+TEST_CASE("of the whole GPU only a claimed change since a good reading counts") {
+  Footprint footprint = read_from(Source::device);
+  read(footprint, 5000, code);
+  read(footprint, 5000);
+  read(footprint, 5030, code);
+  read(footprint, 9000);
+  read(footprint, event::Reading::disturbed);
+  read(footprint, 9900, code);
+  read(footprint, 9900);
+  CHECK(footprint.bytes() == 30);
+}
+
+TEST_CASE("a pool that is destroyed with a block still out holds that block alone") {
+  Footprint footprint;
+  const event::Allocation block{.key = 1, .bytes = 10, .pool = 1};
+  footprint.apply(event::Pool{.reserved_bytes = 32, .id = 1}, 1);
+  footprint.add_block(block, 0, 2);
+  CHECK(part_of(footprint, PartKind::pool_idle).bytes == 22);
+  footprint.apply(event::Pool{.id = 1}, 3);
+  CHECK(footprint.bytes() == 10);
+  footprint.remove_block(block, 0, 4);
+  CHECK(footprint.state().parts.empty());
+}

@@ -1,0 +1,111 @@
+#include "tools/analysis/footprint.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "tools/names/function_name.hpp"
+
+namespace memtally {
+namespace {
+
+struct Owner {
+  std::string_view file_prefix;
+  const char* name;
+};
+
+constexpr std::array owners{Owner{"libc10_cuda", "PyTorch's allocator"},
+                            Owner{"xla_cuda_plugin", xla_arena},
+                            Owner{"xla_extension", xla_arena},
+                            Owner{"pjrt_c_api_gpu_plugin", xla_arena},
+                            Owner{"libnccl", "NCCL"},
+                            Owner{"libcublas", "cuBLAS"},
+                            Owner{"libcudnn", "cuDNN"},
+                            Owner{"libcufft", "cuFFT"},
+                            Owner{"libcusolver", "cuSOLVER"},
+                            Owner{"libcusparse", "cuSPARSE"}};
+
+/// What took local memory or the heap: a kernel, or a driver call.
+std::string cause_named(const std::string& name) {
+  if (name.empty()) return "the stack, taken again after a refusal";
+  if (name == "cuCtxSetLimit") return stack_limit_call;
+  return name.starts_with("cuGraph") ? "a graph" : readable_function_name(name);
+}
+
+std::string name_of(const PartRecord& part) {
+  const auto unless_named = [&](const char* name) { return part.name.empty() ? name : part.name; };
+  switch (part.kind) {
+    case PartKind::allocated:
+      return owner_of(part.name);
+    case PartKind::rounding:
+      return unless_named("page rounding");
+    case PartKind::pool_idle:
+      return "pool " + std::to_string(part.detail);
+    case PartKind::graph:
+      return unless_named(graph_pool);
+    case PartKind::context:
+      return unless_named("context");
+    case PartKind::code:
+      return unless_named("unknown code");
+    case PartKind::local_memory:
+    case PartKind::device_heap:
+      return cause_named(part.name);
+    case PartKind::memtally:
+      return "CUPTI";
+    case PartKind::unexplained:
+      break;
+  }
+  return "unexplained";
+}
+
+void add(PartList& parts, PartSummary part) {
+  // Each context is listed, even if one line made several.
+  const auto same = std::ranges::find_if(parts, [&](const PartSummary& other) {
+    return other.kind == part.kind && other.name == part.name && other.stack == part.stack &&
+           other.per_thread == part.per_thread && (part.kind != PartKind::context || part.stack.empty());
+  });
+  if (same == parts.end()) return parts.push_back(std::move(part));
+  __builtin_add_overflow(same->bytes, part.bytes, &same->bytes);
+  same->estimated |= part.estimated;
+}
+
+}  // namespace
+
+std::string owner_of(const std::string& module_path) {
+  const std::string file = Path(module_path).filename();
+  for (const Owner& owner : owners) {
+    if (file.starts_with(owner.file_prefix)) return owner.name;
+  }
+  if (module_path.find("/cupy_backends/") != std::string::npos) return "CuPy";
+  return file.empty() ? "unknown code" : file;
+}
+
+PartList parts_at(Database& database, std::int64_t process_key, const DeviceRecord& device,
+                  std::int64_t moment) {
+  const bool is_exact = device.source == Source::process;
+  PartList parts;
+  for (const PartRecord& part : read_parts(database, process_key, device.gpu_key, moment)) {
+    add(parts, {.kind = part.kind,
+                .name = name_of(part),
+                .bytes = part.bytes,
+                .estimated = part.estimated || (!is_exact && part.kind != PartKind::allocated),
+                .stack = read_stack(database, part.stack),
+                .per_thread = part.kind == PartKind::local_memory ? part.detail : 0,
+                .eager = part.kind == PartKind::code && part.detail != 0});
+  }
+  // That nothing is left over is a finding too, where the whole was measured.
+  if (!parts.empty() && device.source.value_or(Source::device) != Source::device) {
+    add(parts, {.name = name_of({}), .estimated = !is_exact});
+  }
+  std::ranges::stable_sort(parts, std::greater(), &PartSummary::bytes);
+  return parts;
+}
+
+std::uint64_t sum_of(const PartList& parts, const std::function<bool(const PartSummary&)>& is_wanted) {
+  std::uint64_t sum = 0;
+  for (const PartSummary& part : parts) {
+    if (!is_wanted || is_wanted(part)) sum += static_cast<std::uint64_t>(part.bytes);
+  }
+  return sum;
+}
+
+}  // namespace memtally

@@ -1,0 +1,162 @@
+#include "tools/render/text_failures.hpp"
+
+#include <algorithm>
+#include <map>
+#include <span>
+#include <utility>
+
+#include "schema/text.hpp"
+#include "tools/analysis/footprint.hpp"
+#include "tools/render/text_footprint.hpp"
+#include "tools/render/units.hpp"
+
+namespace memtally {
+namespace {
+
+/// A refusal, with the GPU that it concerns if any.
+struct Entry {
+  const Failure* failure;
+  const DeviceSummary* device;
+  std::size_t count = 1;
+};
+
+std::string request_of(const FailureRecord& record) {
+  const std::string bytes = record.bytes ? human_bytes(*record.bytes) : "memory";
+  const std::string name = printable(short_cause(record.name));
+  const std::string per_thread = " (" + human_bytes(record.per_thread) + " per thread)";
+  switch (record.purpose) {
+    case Purpose::launch:
+      return record.per_thread != 0 ? bytes + " of local memory for " + name + per_thread
+                                    : bytes + " to launch " + name;
+    case Purpose::module:
+      return bytes + " for the code of " + (name.empty() ? "a module" : name);
+    case Purpose::graph:
+      return bytes + " for a graph";
+    case Purpose::limit:
+      return bytes + " for the " + name + (record.per_thread != 0 ? " limit" + per_thread : "");
+    case Purpose::context:
+      return bytes + " for a " + (name.empty() ? "context" : name);
+    case Purpose::allocation:
+      break;
+  }
+  return bytes + (record.kind == MemoryKind::pinned ? " of pinned memory" : "") +
+         (name.empty() ? "" : " for " + name);
+}
+
+std::string reason_for(const Entry& entry) {
+  const FailureRecord& record = entry.failure->record;
+  const std::string free = human_bytes(record.device_free_bytes.value_or(0));
+  switch (entry.failure->cause) {
+    case Cause::too_large:
+      return fmt::format("more than the whole card ({})", human_bytes(entry.device->record.capacity));
+    case Cause::fragmentation:
+      return fmt::format("its pool had enough idle, but in pieces; the card had {} free", free);
+    case Cause::device_full:
+      return fmt::format("the card had {} free", free);
+    case Cause::limit:
+      return fmt::format("over its pool's limit; the card had {} free", free);
+    case Cause::host:
+      return "the host could not pin that much; the GPU's memory is not the cause";
+    case Cause::unknown:
+      break;
+  }
+  return printable(record.error) +
+         (record.device_free_bytes ? ", though the card had " + free + " free" : "");
+}
+
+void add_holders(Page& page, const Entry& entry) {
+  const Failure& failure = *entry.failure;
+  if (!failure.found_gpu_full()) return;
+  const auto add = [&](std::uint64_t bytes, bool estimated, const std::string& who) {
+    page.line("  {:>11}  {}", part_bytes(static_cast<std::int64_t>(bytes), estimated), who);
+  };
+  const DeviceRecord& gpu = entry.device->record;
+  const bool is_exact = gpu.source == Source::process;
+  page.line("  Who held the {} of GPU {}:", human_bytes(gpu.capacity), gpu.id);
+  if (!failure.own_parts->empty()) add(sum_of(*failure.own_parts), !is_exact, "this process");
+  add_parts(page, *failure.own_parts, page.top, 15);
+
+  const std::size_t shown = std::min(failure.others.size(), page.top);
+  for (const Holder& other : std::span(failure.others).first(shown)) {
+    add(other.bytes, other.estimated,
+        other.program ? fmt::format("{} (pid {}), also recorded", printable(*other.program), other.pid)
+                      : fmt::format("pid {}, which is not in this recording", other.pid));
+  }
+  std::uint64_t rest = 0;
+  for (const Holder& other : std::span(failure.others).subspan(shown)) rest += other.bytes;
+  if (rest != 0) add(rest, false, counted(failure.others.size() - shown, "more process"));
+  if (const std::uint64_t bytes = failure.unaccounted_bytes.value_or(0); bytes != 0) {
+    add(bytes, false,
+        is_exact ? "the driver, managed memory, or processes that NVML does not show"
+                 : "unrecorded processes, the driver, or managed memory");
+  }
+}
+
+void add_failure(Page& page, const Entry& entry, bool in_full) {
+  const Failure& failure = *entry.failure;
+  page.line("  {} refused by {}{}: {}", request_of(failure.record), printable(failure.record.api),
+            entry.count > 1 ? fmt::format(" ({} times here)", grouped(entry.count)) : "", reason_for(entry));
+  const char* lead = "at";
+  for (const std::string& frame : page.lines_of(failure.stack))
+    page.line("    {} {}", std::exchange(lead, "from"), frame);
+  if (in_full) add_holders(page, entry);
+  if (in_full) add_advice(page, failure.advice);
+}
+
+/// A loop that retries shows once, by its first attempt.
+std::vector<Entry> grouped_by_site(const std::vector<Entry>& entries) {
+  std::vector<Entry> groups;
+  std::map<std::tuple<Stack, Cause, std::string, const DeviceSummary*>, std::size_t> index;
+  for (const Entry& entry : entries) {
+    const Failure& failure = *entry.failure;
+    const auto [place, is_new] =
+        index.try_emplace({failure.stack, failure.cause, failure.record.error, entry.device}, groups.size());
+    is_new ? groups.push_back(entry) : void(++groups[place->second].count);
+  }
+  return groups;
+}
+
+void add_others(Page& page, const std::vector<Entry>& entries, bool explain_one) {
+  if (entries.empty()) return;
+  const auto recovered = static_cast<std::size_t>(
+      std::ranges::count_if(entries, [](const Entry& entry) { return entry.failure->recovered; }));
+  const std::string which = recovered == entries.size() ? (recovered == 1 ? "it" : "all")
+                            : recovered == 0            ? "none"
+                                                        : grouped(recovered);
+  page.line("\n{}", page.style.strong(fmt::format(
+                        "{} refused; the program recovered from {}",
+                        counted(entries.size(), explain_one ? "request" : "other request"), which)));
+
+  const std::vector<Entry> groups = grouped_by_site(entries);
+  std::size_t rest = entries.size();
+  for (const Entry& group : std::span(groups).first(std::min(page.top, groups.size()))) {
+    const bool has_more_to_say = group.failure->found_gpu_full() || !group.failure->advice.empty();
+    add_failure(page, group, has_more_to_say && std::exchange(explain_one, false));
+    rest -= group.count;
+  }
+  if (rest != 0) page.line("  {}", page.style.faint(fmt::format("and {} more", grouped(rest))));
+}
+
+}  // namespace
+
+void add_failures(Page& page, const ProcessSummary& process) {
+  std::vector<Entry> entries;
+  for (const DeviceSummary& device : process.devices) {
+    for (const Failure& failure : device.failures) entries.push_back({&failure, &device});
+  }
+  for (const Failure& failure : process.failures) entries.push_back({&failure, nullptr});
+  std::ranges::stable_sort(entries, {}, [](const Entry& entry) { return entry.failure->record.time; });
+
+  const auto fatal = std::ranges::find_if(entries, [](const Entry& entry) { return entry.failure->fatal; });
+  const bool has_fatal = fatal != entries.end();
+  if (has_fatal) {
+    const bool on_host = fatal->failure->cause == Cause::host;
+    page.line("\n{}", page.style.bad(fmt::format("Out of {}memory at {}", on_host ? "host " : "",
+                                                 human_duration(fatal->failure->record.time))));
+    add_failure(page, *fatal, true);
+    entries.erase(fatal);
+  }
+  add_others(page, entries, !has_fatal);
+}
+
+}  // namespace memtally
