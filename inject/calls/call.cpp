@@ -41,6 +41,8 @@ void Call::granted(const Request& request, std::uint64_t key, StackId stack) con
 }
 
 void Call::refused(const Request& request) const {
+  // This is how the runtime finds out that a thread needs a context. It makes one and asks again.
+  if (result() == CUDA_ERROR_INVALID_CONTEXT) return;
   refused(event::Failure{.bytes = request.bytes, .device = request.place.device, .kind = request.kind});
 }
 

@@ -24,7 +24,7 @@ names() {
 run_one() {
   local log
   log=$(mktemp -p "$logs")
-  if "$tests" "$1" >"$log" 2>&1; then
+  if timeout "${MEMTALLY_TEST_TIMEOUT:-300}" "$tests" "$1" >"$log" 2>&1; then
     echo "passed in $SECONDS s: $1$(sed -n 's/^measured:/;/p' "$log" | tr -d '\n')"
   else
     cat "$log"

@@ -226,7 +226,8 @@ SCENARIO(growth_among_threads) {
   for (std::jthread& worker : workers) {
     worker = std::jthread([&](const std::stop_token& token) {
       OK(cuCtxSetCurrent(context));
-      for (; !token.stop_requested(); ++rounds) OK(cuMemFree(allocate(64 * mib)));
+      // Bounded, since the driver may keep the launch waiting for as long as this goes on.
+      for (; !token.stop_requested() && rounds < 2000; ++rounds) OK(cuMemFree(allocate(64 * mib)));
     });
   }
   while (rounds < 30) std::this_thread::yield();

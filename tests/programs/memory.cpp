@@ -250,8 +250,10 @@ SCENARIO(two_gpus) {
 }
 
 SCENARIO(refused) {
-  start_cuda();
   CUdeviceptr pointer = 0;
+  OK(cuInit(0));
+  EXPECT(cuMemAlloc(&pointer, mib), CUDA_ERROR_INVALID_CONTEXT);
+  start_cuda();
   MARK_LINE("refusal"), EXPECT(cuMemAlloc(&pointer, mib * mib), CUDA_ERROR_OUT_OF_MEMORY);
 #if CUDA_VERSION >= 12020
   CUmemPoolProps properties = pool_properties();
