@@ -102,9 +102,9 @@ class SelfTest {
   }
 
   void check_nvml() const {
-    const Nvml nvml;
-    if (nvml.problem().empty()) return say("NVML", Health::fine, "libnvidia-ml.so.1 answers");
-    say("NVML", Health::note, nvml.problem(),
+    const std::string problem = Nvml().start();
+    if (problem.empty()) return say("NVML", Health::fine, "libnvidia-ml.so.1 answers");
+    say("NVML", Health::note, problem,
         "Without it the footprint is an estimate. It comes with the driver; a container needs the 'utility' "
         "capability.");
   }

@@ -149,6 +149,11 @@ void Footprint::apply(const event::Reading& reading) {
 void Footprint::wait(const event::Claim& claim) {
   constexpr std::size_t most_waiting = 64;
   auto& waiting = state_.waiting;
+  // Threads that launch one kernel at once all see the same growth.
+  const auto is_same = [&](const event::Claim& other) {
+    return other.kind == claim.kind && other.context == claim.context && other.detail == claim.detail;
+  };
+  if (std::ranges::any_of(waiting, is_same)) return;
   const auto open = std::ranges::find(waiting, event::Claim::unlimited, &event::Claim::most);
   if (claim.most == event::Claim::unlimited ? open == waiting.end() : waiting.size() < most_waiting) {
     waiting.insert(open, claim)->estimated = 1;

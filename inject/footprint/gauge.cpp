@@ -20,9 +20,11 @@ const nvml::Process* find_pid(const std::vector<nvml::Process>& processes, std::
 }  // namespace
 
 void Gauge::expect_context() {
+  if (chosen_) return;
+  auto processes = tools_.nvml.processes(handle_);
   // A thread that comes second could see the context that the first is making.
   const std::scoped_lock lock(mutex_);
-  if (!chosen_ && !before_) before_ = tools_.nvml.processes(handle_);
+  if (!before_) before_ = std::move(processes);
 }
 
 void Gauge::context_refused() {
@@ -32,14 +34,17 @@ void Gauge::context_refused() {
 
 std::uint64_t Gauge::context_appeared() {
   ++contexts_;
-  const std::scoped_lock lock(mutex_);
-  return std::exchange(chosen_, true) ? event::Claim::unlimited : choose_source(before_);
+  if (chosen_.exchange(true)) return event::Claim::unlimited;
+  std::unique_lock lock(mutex_);
+  const auto earlier = before_;
+  lock.unlock();
+  return choose_source(earlier);
 }
 
 std::uint64_t Gauge::choose_source(const std::optional<std::vector<nvml::Process>>& earlier) {
   const auto all = tools_.nvml.processes(handle_);
   if (!all) {
-    const std::string& problem = tools_.nvml.problem();
+    const std::string& problem = tools_.nvml.start();
     use(Source::device, 0,
         problem.empty() ? "NVML does not give each process's memory on this GPU" : problem);
     return event::Claim::unlimited;

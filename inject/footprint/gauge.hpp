@@ -15,7 +15,7 @@ class Gauge {
  public:
   struct Tools {
     const Driver& driver;
-    const Nvml& nvml;
+    Nvml& nvml;
     Ring& ring;
     Names& names;
   };
@@ -52,8 +52,8 @@ class Gauge {
   /// NVML and the driver count from different zeros, so their readings must not be mixed.
   std::atomic<bool> nvml_has_totals_{handle_ != nullptr};
 
-  std::mutex mutex_;
-  bool chosen_ = false;
+  std::atomic<bool> chosen_{false};
+  std::mutex mutex_;  ///< Taken under the driver's lock, so never held across a call.
   std::optional<std::vector<nvml::Process>> before_;
 };
 

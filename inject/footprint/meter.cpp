@@ -43,17 +43,17 @@ Gauge& Meter::gauge(DeviceId device) {
   return slot.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
 }
 
-event::Reading Meter::measure(DeviceId device, int attempts) {
+event::Reading Meter::measure(DeviceId device, int attempts, bool is_alone) {
   event::Reading reading{.claim = {.device = device}};
   for (; attempts > 0; --attempts, std::this_thread::yield()) {
     const std::uint64_t calls = all_calls();
-    if (calls % one_begun != (in_call ? 1 : 0)) continue;
+    if (!is_alone && calls % one_begun != (in_call ? 1 : 0)) continue;
     pools_.refresh(device);
     reading.as_of = ring_.claimed();
     const auto bytes = gauge(device).read();
     if (!bytes) break;
     // A pool is trimmed in calls that are not counted.
-    if (pools_.refresh(device) || all_calls() != calls) continue;
+    if (pools_.refresh(device) || (!is_alone && all_calls() != calls)) continue;
     reading.bytes = *bytes;
     break;
   }
@@ -61,10 +61,10 @@ event::Reading Meter::measure(DeviceId device, int attempts) {
   return reading;
 }
 
-bool Meter::read(DeviceId device, std::span<const event::Claim> claims) {
+bool Meter::read(DeviceId device, std::span<const event::Claim> claims, bool is_alone) {
   if (device == no_device || stopped_) return false;
   const RelaxedCapture relaxed(driver_);
-  event::Reading reading = measure(device, attempts_in_a_call);
+  event::Reading reading = measure(device, attempts_in_a_call, is_alone);
   if (claims.empty()) ring_.push(reading);
   for (const event::Claim& claim : claims) {
     reading.claim = claim;

@@ -26,7 +26,8 @@ class Meter {
   /// The device must be one. Gauges are never destroyed.
   Gauge& gauge(DeviceId device);
   /// Sends one reading for each claim, or an unclaimed one. False when it was disturbed, or there was none.
-  bool read(DeviceId device, std::span<const event::Claim> claims = {});
+  /// `is_alone` says that no other call can be moving memory on that GPU.
+  bool read(DeviceId device, std::span<const event::Claim> claims = {}, bool is_alone = false);
   /// Reads each GPU that has a context. For one thread at a time.
   void sample();
   /// NVML may not be used once the exit is under way.
@@ -47,14 +48,14 @@ class Meter {
 
   Counter& own_counter();
   [[nodiscard]] std::uint64_t all_calls() const;
-  event::Reading measure(DeviceId device, int attempts);
+  event::Reading measure(DeviceId device, int attempts, bool is_alone = false);
 
   const Driver& driver_;
   Devices& devices_;
   Pools& pools_;
   Ring& ring_;
   Names& names_;
-  const Nvml nvml_;
+  Nvml nvml_;
   std::array<Counter, 32> counters_{};
   std::array<std::atomic<Gauge*>, RingCounters::max_devices> gauges_{};
   std::array<Sample, RingCounters::max_devices> last_samples_{};

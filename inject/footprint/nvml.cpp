@@ -20,21 +20,26 @@ nvml::Result ask(nvml::Result (*function)(Arguments...), Arguments... arguments)
 
 Nvml::Nvml() {
   void* library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_NODELETE);
-  nvml::Result (*start)() = nullptr;
   if (library == nullptr) {
     problem_ = "libnvidia-ml.so.1 cannot be loaded";
-  } else if (!bind_function(start, library, "nvmlInit_v2") ||
+  } else if (!bind_function(start_, library, "nvmlInit_v2") ||
              !bind_function(by_uuid_, library, "nvmlDeviceGetHandleByUUID") ||
              !bind_function(memory_, library, "nvmlDeviceGetMemoryInfo") ||
              !bind_function(processes_, library, "nvmlDeviceGetComputeRunningProcesses_v3")) {
     problem_ = "libnvidia-ml.so.1 is too old";
-  } else if (const nvml::Result result = ask(start); result != nvml::success) {
-    problem_ = "NVML does not start (error " + std::to_string(result) + ")";
   }
 }
 
-nvml::Device Nvml::device(const std::string& uuid) const {
-  if (!problem_.empty() || uuid.empty()) return nullptr;
+const std::string& Nvml::start() {
+  std::call_once(started_, [&] {
+    const nvml::Result result = problem_.empty() ? ask(start_) : nvml::success;
+    if (result != nvml::success) problem_ = "NVML does not start (error " + std::to_string(result) + ")";
+  });
+  return problem_;
+}
+
+nvml::Device Nvml::device(const std::string& uuid) {
+  if (!start().empty() || uuid.empty()) return nullptr;
   for (const std::string& name : {uuid, "MIG" + uuid.substr(uuid.find('-'))}) {
     nvml::Device device = nullptr;
     if (ask(by_uuid_, name.c_str(), &device) == nvml::success) return device;

@@ -149,14 +149,14 @@ void Overheads::close(std::span<event::Claim> claims) {
 
 /// Without a reading from just before, the claims may take what came earlier: our own drift, which makes them
 /// estimates, or by readings of the whole GPU, a neighbour's memory.
-void Overheads::read(const Place& place, std::span<event::Claim> claims, bool has_baseline) {
+void Overheads::read(const Place& place, std::span<event::Claim> claims, bool has_baseline, bool is_alone) {
   if (place.device == no_device || meter_.is_stopped()) return;
   if (!has_baseline && meter_.gauge(place.device).source() == Source::device) return;
   for (event::Claim& claim : claims) {
     claim.context = place.context;
     if (!has_baseline) claim.estimated = 1;
   }
-  meter_.read(place.device, claims);
+  meter_.read(place.device, claims, is_alone);
 }
 
 event::Claim Overheads::code_claim() {
@@ -180,7 +180,7 @@ void Overheads::context_created(const Place& place) {
   std::array claims{cupti_share,
                     event::Claim{.most = most, .stack = stacks_.capture(), .kind = PartKind::context}};
   if (most != event::Claim::unlimited) claims.back().most -= cupti_share.most;
-  read(place, claims, has_baseline);
+  read(place, claims, has_baseline, is_first);
   if (!is_expected) return;
   current.place = place;
   current.has_baseline = meter_.read(place.device);

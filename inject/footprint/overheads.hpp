@@ -60,7 +60,7 @@ class Overheads {
 
  private:
   void close(std::span<event::Claim> claims);
-  void read(const Place& place, std::span<event::Claim> claims, bool has_baseline);
+  void read(const Place& place, std::span<event::Claim> claims, bool has_baseline, bool is_alone = false);
   event::Claim code_claim();
   std::optional<event::Claim> local_memory_claim(std::string_view cause, Outcome outcome);
   std::string registered_libraries();

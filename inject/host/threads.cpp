@@ -3,10 +3,11 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/syscall.h>
+#include <ucontext.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
-#include <future>
 #include <memory>
 #include <string>
 #include <vector>
@@ -26,6 +27,8 @@ constexpr unsigned close_range_unshare = 2;
 // The host may have made the default small, and SQLite needs more.
 constexpr std::size_t stack_bytes = std::size_t{8} << 20U;
 
+constexpr std::size_t roomy_stack = std::size_t{512} << 10U;
+
 // Written only while the child has one thread.
 bool forked = false;
 
@@ -42,16 +45,15 @@ bool unshare_and_close_each() {
 }
 
 bool has_small_stack() {
-  constexpr std::size_t enough = std::size_t{512} << 10U;
   pthread_attr_t attributes;
-  std::size_t size = enough;
+  std::size_t size = roomy_stack;
   // For the first thread the question is a slow one, and its stack grows.
   if (thread_id() != static_cast<std::uint32_t>(::getpid()) &&
       pthread_getattr_np(pthread_self(), &attributes) == 0) {
     pthread_attr_getstacksize(&attributes, &size);
     pthread_attr_destroy(&attributes);
   }
-  return size < enough;
+  return size < roomy_stack;
 }
 
 }  // namespace
@@ -88,13 +90,21 @@ void start_thread(const char* name, Work work) {
 void run_on_roomy_stack(const Work& work) {
   thread_local const bool is_small = has_small_stack();
   if (!is_small) return work();
-  const auto done = std::make_shared<std::promise<void>>();
-  const std::future<void> finished = done->get_future();
-  start_thread("memtally-aside", [&work, done] {
-    work();
-    done->set_value();
-  });
-  finished.wait();
+  struct Aside {
+    ucontext_t caller;
+    ucontext_t callee;
+    std::array<std::byte, roomy_stack> stack;
+  };
+  thread_local const Work* pending = nullptr;
+  const auto aside = std::make_unique_for_overwrite<Aside>();
+  ::getcontext(&aside->callee);
+  aside->callee.uc_stack = {aside->stack.data(), 0, aside->stack.size()};
+  aside->callee.uc_link = &aside->caller;
+  ::makecontext(
+      &aside->callee, [] { (*pending)(); }, 0);
+  pending = &work;
+  ::swapcontext(&aside->caller, &aside->callee);
+  pending = nullptr;
 }
 
 bool use_private_descriptors() {

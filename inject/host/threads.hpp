@@ -12,8 +12,8 @@ namespace memtally {
 /// Starts a detached thread that takes none of the host's signals. `work` must not throw.
 void start_thread(const char* name, std::function<void()> work);
 
-/// Runs `work`, which must not throw, here or, if this thread's stack is small, on a thread that it waits
-/// for.
+/// Runs `work`, which must not throw, on a stack from the heap if this thread's is small. Another thread
+/// would not do: it could wait for ever for a lock of the driver's that this one holds.
 void run_on_roomy_stack(const std::function<void()>& work);
 
 /// Gives the calling thread an empty descriptor table of its own. The host can then neither close what this

@@ -13,6 +13,7 @@ using namespace fake;
 namespace {
 
 void inject() {
+  const std::scoped_lock lock(state().injecting);
   // A file that cannot be loaded is passed over in silence.
   const char* path = std::getenv("CUDA_INJECTION64_PATH");
   void* library = path != nullptr && *path != '\0' ? dlopen(path, RTLD_NOW) : nullptr;
@@ -124,6 +125,11 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* activ
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return traced(CALL(cuDevicePrimaryCtxRetain, context, device), [&] {
+    // The driver's lock is let go during callbacks, and other threads must go on waiting.
+    static std::mutex creating;
+    state().mutex.unlock();
+    const std::scoped_lock lock(creating);
+    state().mutex.lock();
     if (!state().primary_contexts.contains(device)) state().primary_contexts[device] = create_context(device);
     *context = state().primary_contexts[device];
   });

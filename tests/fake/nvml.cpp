@@ -56,6 +56,8 @@ std::map<unsigned, std::uint64_t> listed_on(int gpu) {
 
 // NOLINTBEGIN(readability-identifier-naming): NVML's names.
 extern "C" nvml::Result nvmlInit_v2() {
+  const std::scoped_lock lock(state().injecting);
+
   return is("no_start") || fails(__func__) ? driver_not_loaded : nvml::success;
 }
 

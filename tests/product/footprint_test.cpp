@@ -96,6 +96,15 @@ TEST_CASE("what other threads take during a measurement is not counted twice", "
   CHECK(mib_of(parts, "unexplained") == 0);
 }
 
+TEST_CASE("threads may start CUDA and NVML and load code all at once", "[both]") {
+  Workspace here;
+  const Outcome outcome = here.record_cleanly(scenario({"threads_start_together"}));
+  const Json parts = parts_against_nvml(here.only_device(), outcome.marked_line("peak"));
+  INFO(parts);
+  CHECK(part_of(parts, "context", "context")["bytes"] == 518 * mib);
+  CHECK(is_near(mib_of(parts, "local_memory"), 15 * local_mib_per_kib, 16));
+}
+
 TEST_CASE("code that is loaded eagerly is named so", "[both]") {
   for (const std::string mode : {"EAGER", "LAZY"}) {
     Workspace here;

@@ -142,3 +142,13 @@ TEST_CASE("a refused pinned request is a failure of the host") {
   CHECK(failure["held_by"].is_null());
   CHECK_THAT(text_of(here), contains("Out of host memory") && !contains("Who held"));
 }
+
+TEST_CASE("a pool that is refused while it holds enough idle is fragmented") {
+  Workspace here;
+  fatal_refusal(here, {"starve", "beside_pool"});
+  // The fake's pools never fragment, so the refusal is made out to be the pool's.
+  CHECK(here.sql("UPDATE StringTable SET value = 'cuMemAllocAsync' WHERE _id_ = (SELECT api FROM Failure)")
+            .empty());
+  CHECK(only_failure(here)["cause"] == "fragmentation");
+  CHECK_THAT(text_of(here), contains("in pieces") && !contains("cudaMemPoolTrimTo"));
+}

@@ -155,6 +155,20 @@ SCENARIO(bare_context) {
   show_footprint("context");
 }
 
+SCENARIO(threads_start_together) {
+  std::vector<std::jthread> workers(8);
+  for (std::jthread& worker : workers) {
+    worker = std::jthread([] {
+      function_in<int()>("libnvidia-ml.so.1", "nvmlInit_v2")();
+      start_cuda();
+      launch(kernel_in(load(greedy_kernels), "deep"), new_stream());
+      allocate(mib + 1);
+    });
+  }
+  workers.clear();
+  show_footprint("peak");
+}
+
 SCENARIO(every_part) {
   start_cuda();
   for (int i = 0; i < 40; ++i) new_stream();
