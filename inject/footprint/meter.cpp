@@ -43,17 +43,19 @@ Gauge& Meter::gauge(DeviceId device) {
   return slot.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
 }
 
-event::Reading Meter::measure(DeviceId device, int attempts, bool is_alone) {
+event::Reading Meter::measure(DeviceId device, int attempts, Moment moment) {
+  const bool is_alone = moment == Moment::first_context;
+  const auto refresh_pools = [&] { return moment == Moment::around_call && pools_.refresh(device); };
   event::Reading reading{.claim = {.device = device}};
   for (; attempts > 0; --attempts, std::this_thread::yield()) {
     const std::uint64_t calls = all_calls();
     if (!is_alone && calls % one_begun != (in_call ? 1 : 0)) continue;
-    pools_.refresh(device);
+    refresh_pools();
     reading.as_of = ring_.claimed();
     const auto bytes = gauge(device).read();
     if (!bytes) break;
     // A pool is trimmed in calls that are not counted.
-    if (pools_.refresh(device) || (!is_alone && all_calls() != calls)) continue;
+    if (refresh_pools() || (!is_alone && all_calls() != calls)) continue;
     reading.bytes = *bytes;
     break;
   }
@@ -61,10 +63,9 @@ event::Reading Meter::measure(DeviceId device, int attempts, bool is_alone) {
   return reading;
 }
 
-bool Meter::read(DeviceId device, std::span<const event::Claim> claims, bool is_alone) {
+bool Meter::read(DeviceId device, std::span<const event::Claim> claims, Moment moment) {
   if (device == no_device || stopped_) return false;
-  const RelaxedCapture relaxed(driver_);
-  event::Reading reading = measure(device, attempts_in_a_call, is_alone);
+  event::Reading reading = measure(device, attempts_in_a_call, moment);
   if (claims.empty()) ring_.push(reading);
   for (const event::Claim& claim : claims) {
     reading.claim = claim;
@@ -80,7 +81,7 @@ void Meter::sample() {
     if (gauge == nullptr || !gauge->has_context()) continue;
     // Right after a trim, NVML may not have caught up.
     if (pools_.refresh(device) || gauge->source() == Source::device) continue;
-    const event::Reading reading = measure(device, attempts_in_a_sample);
+    const event::Reading reading = measure(device, attempts_in_a_sample, Moment::around_call);
     Sample& last = last_samples_[device];
     // An idle process sends nothing, so samples themselves do not count as events.
     const Sample sample{reading.bytes, reading.as_of - samples_sent_};

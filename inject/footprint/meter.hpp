@@ -25,9 +25,13 @@ class Meter {
 
   /// The device must be one. Gauges are never destroyed.
   Gauge& gauge(DeviceId device);
+  enum class Moment : std::uint8_t {
+    around_call,
+    within_call,    ///< The driver holds locks of its own, so pools are not asked.
+    first_context,  ///< The same, and no other call can be moving memory on that GPU.
+  };
   /// Sends one reading for each claim, or an unclaimed one. False when it was disturbed, or there was none.
-  /// `is_alone` says that no other call can be moving memory on that GPU.
-  bool read(DeviceId device, std::span<const event::Claim> claims = {}, bool is_alone = false);
+  bool read(DeviceId device, std::span<const event::Claim> claims = {}, Moment moment = Moment::around_call);
   /// Reads each GPU that has a context. For one thread at a time.
   void sample();
   /// NVML may not be used once the exit is under way.
@@ -48,7 +52,7 @@ class Meter {
 
   Counter& own_counter();
   [[nodiscard]] std::uint64_t all_calls() const;
-  event::Reading measure(DeviceId device, int attempts, bool is_alone = false);
+  event::Reading measure(DeviceId device, int attempts, Moment moment);
 
   const Driver& driver_;
   Devices& devices_;

@@ -15,8 +15,8 @@ constexpr std::uint64_t page = 2 * mib;
 constexpr event::Claim cupti_share{
     .most = 12 * mib, .least_mib = 64, .kind = PartKind::memtally, .estimated = 1};
 
-/// Local memory holds this much at most besides the threads' stacks.
-constexpr std::uint64_t local_memory_base = 256 * mib;
+/// What local memory holds for each thread besides its stack, before any code asks for more.
+constexpr std::uint64_t local_memory_base = 576;
 
 enum class Around : std::uint8_t { none, plain, run, unload, context };
 
@@ -69,10 +69,13 @@ void Overheads::begin_load(const Place& place, const std::string& library) {
 
 void Overheads::begin_unload(const Place& place) {
   meter_.call_began();
-  current = {.call = Around::unload, .place = place};
+  current = {.call = Around::unload,
+             .place = place,
+             .has_baseline = reads_whole_gpu(place.device) && meter_.read(place.device)};
 }
 
 void Overheads::begin_context(DeviceId device) {
+  loads_eagerly();
   if (device != no_device && !meter_.is_stopped()) meter_.gauge(device).expect_context();
   begin({.device = device});
   current.call = Around::context;
@@ -119,7 +122,7 @@ std::optional<event::Claim> Overheads::local_memory_claim(std::string_view cause
 
   const std::uint64_t threads = resident_threads(current.place.device);
   const std::uint64_t most = refused || released
-                                 ? std::max(before, after) * threads + local_memory_base
+                                 ? (std::max(before, after) + local_memory_base) * threads + page
                                  : (std::max(before, after) - std::min(before, after)) * threads + page;
   if (refused || after < before) ++epoch_;
   released = refused || (released && outcome != Outcome::ran && after == before);
@@ -142,26 +145,32 @@ void Overheads::end_context() {
 }
 
 void Overheads::close(std::span<event::Claim> claims) {
-  if (is_measuring() && !claims.empty()) read(current.place, claims, current.has_baseline);
+  if (is_measuring() && !claims.empty())
+    read(current.place, claims, current.has_baseline, Meter::Moment::around_call);
   current = {};
   meter_.call_ended();
 }
 
 /// Without a reading from just before, the claims may take what came earlier: our own drift, which makes them
 /// estimates, or by readings of the whole GPU, a neighbour's memory.
-void Overheads::read(const Place& place, std::span<event::Claim> claims, bool has_baseline, bool is_alone) {
+void Overheads::read(const Place& place, std::span<event::Claim> claims, bool has_baseline,
+                     Meter::Moment moment) {
   if (place.device == no_device || meter_.is_stopped()) return;
-  if (!has_baseline && meter_.gauge(place.device).source() == Source::device) return;
+  if (!has_baseline && reads_whole_gpu(place.device)) return;
   for (event::Claim& claim : claims) {
     claim.context = place.context;
     if (!has_baseline) claim.estimated = 1;
   }
-  meter_.read(place.device, claims, is_alone);
+  meter_.read(place.device, claims, moment);
+}
+
+bool Overheads::reads_whole_gpu(DeviceId device) {
+  return device != no_device && !meter_.is_stopped() && meter_.gauge(device).source() == Source::device;
 }
 
 event::Claim Overheads::code_claim() {
   return {.name = current.library != 0 ? current.library : names_.id(stacks_.calling_library()),
-          .detail = loads_eagerly() ? 1U : 0U,
+          .detail = loading_mode_ == CU_MODULE_EAGER_LOADING ? 1U : 0U,
           .kind = PartKind::code};
 }
 
@@ -180,10 +189,11 @@ void Overheads::context_created(const Place& place) {
   std::array claims{cupti_share,
                     event::Claim{.most = most, .stack = stacks_.capture(), .kind = PartKind::context}};
   if (most != event::Claim::unlimited) claims.back().most -= cupti_share.most;
-  read(place, claims, has_baseline, is_first);
+  const auto moment = is_first ? Meter::Moment::first_context : Meter::Moment::within_call;
+  read(place, claims, has_baseline, moment);
   if (!is_expected) return;
   current.place = place;
-  current.has_baseline = meter_.read(place.device);
+  current.has_baseline = meter_.read(place.device, {}, moment);
 }
 
 void Overheads::context_ending(const Place& place) {
@@ -202,7 +212,9 @@ void Overheads::module_loaded(const Place& place, std::uint32_t id, std::string_
   library_of_module_[id] = claims.front().name;
   lock.unlock();
   // In a launch, this sets the code apart from the local memory and the heap that come after it.
-  if (!is_expected || current.call == Around::run) read(place, claims, is_expected && current.has_baseline);
+  // A reading of the whole GPU may need the driver, which is busy with this very call.
+  if ((is_expected && current.call != Around::run) || reads_whole_gpu(place.device)) return;
+  read(place, claims, is_expected && current.has_baseline, Meter::Moment::within_call);
 }
 
 void Overheads::module_unloading(std::uint32_t id) {
@@ -212,7 +224,8 @@ void Overheads::module_unloading(std::uint32_t id) {
   lock.unlock();
   if (current.call != Around::unload || std::exchange(current.moved_code, true)) return;
   current.library = module.empty() ? 0 : module.mapped();
-  current.has_baseline = meter_.read(current.place.device);
+  if (reads_whole_gpu(current.place.device)) return;
+  current.has_baseline = meter_.read(current.place.device, {}, Meter::Moment::within_call);
 }
 
 void Overheads::library_registered(const std::string& library) {
@@ -227,9 +240,10 @@ std::string Overheads::registered_libraries() {
   return all;
 }
 
-bool Overheads::loads_eagerly() const {
-  CUmoduleLoadingMode mode = CU_MODULE_LAZY_LOADING;
-  return driver_.loading_mode(&mode) == CUDA_SUCCESS && mode == CU_MODULE_EAGER_LOADING;
+bool Overheads::loads_eagerly() {
+  CUmoduleLoadingMode mode{};
+  if (loading_mode_ == 0 && driver_.loading_mode(&mode) == CUDA_SUCCESS) loading_mode_ = mode;
+  return loading_mode_ == CU_MODULE_EAGER_LOADING;
 }
 
 std::uint64_t Overheads::resident_threads(DeviceId device) const {

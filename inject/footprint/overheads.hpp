@@ -54,13 +54,15 @@ class Overheads {
 
   /// With eager loading, each new context loads all libraries that were registered.
   void library_registered(const std::string& library);
-  [[nodiscard]] bool loads_eagerly() const;
+  /// The first call asks the driver, and must not come from within one of its own.
+  bool loads_eagerly();
   /// How many threads the GPU can hold at once. Each has local memory set aside.
   [[nodiscard]] std::uint64_t resident_threads(DeviceId device) const;
 
  private:
   void close(std::span<event::Claim> claims);
-  void read(const Place& place, std::span<event::Claim> claims, bool has_baseline, bool is_alone = false);
+  void read(const Place& place, std::span<event::Claim> claims, bool has_baseline, Meter::Moment moment);
+  [[nodiscard]] bool reads_whole_gpu(DeviceId device);
   event::Claim code_claim();
   std::optional<event::Claim> local_memory_claim(std::string_view cause, Outcome outcome);
   std::string registered_libraries();
@@ -73,6 +75,7 @@ class Overheads {
   LookupTable uses_;
   /// Moves on whenever a handle may come back with another meaning, or a kernel may need its memory again.
   std::atomic<std::uint64_t> epoch_{1};
+  std::atomic<int> loading_mode_{0};
   std::atomic<bool> any_code_calls_malloc_{false};
   std::array<std::atomic<bool>, RingCounters::max_devices> local_memory_released_{};
 
