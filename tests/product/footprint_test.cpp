@@ -96,7 +96,7 @@ TEST_CASE("what other threads take during a measurement is not counted twice", "
   CHECK(mib_of(parts, "unexplained") == 0);
 }
 
-TEST_CASE("threads may start CUDA and NVML and load code all at once", "[both]") {
+TEST_CASE("threads may start CUDA and load code all at once", "[both]") {
   Workspace here;
   const Outcome outcome = here.record_cleanly(scenario({"threads_start_together"}));
   const Json parts = parts_against_nvml(here.only_device(), outcome.marked_line("peak"));

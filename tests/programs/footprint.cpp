@@ -159,7 +159,6 @@ SCENARIO(threads_start_together) {
   std::vector<std::jthread> workers(8);
   for (std::jthread& worker : workers) {
     worker = std::jthread([] {
-      function_in<int()>("libnvidia-ml.so.1", "nvmlInit_v2")();
       start_cuda();
       launch(kernel_in(load(greedy_kernels), "deep"), new_stream());
       allocate(mib + 1);
