@@ -1,7 +1,7 @@
 #include "schema/footprint.hpp"
 
 #include <algorithm>
-#include <ranges>
+#include <cstdlib>
 #include <tuple>
 #include <utility>
 
@@ -39,6 +39,14 @@ auto identity_of(const Part& part) {
 
 Part part_for(const event::Claim& claim, std::int64_t bytes) {
   return {claim.kind, claim.name, 0, claim.context, claim.detail, claim.stack, bytes, claim.estimated != 0};
+}
+
+/// Whether one call can have moved that much. If not, a neighbour had a hand in it.
+bool is_plausible(const event::Claim& claim, std::int64_t bytes) {
+  constexpr std::int64_t mib = 1 << 20U;
+  if (claim.most != event::Claim::unlimited) return true;
+  if (claim.kind == PartKind::context) return std::abs(bytes) <= (claim.name == 0 ? 1000 : 16) * mib;
+  return std::abs(bytes) <= (claim.kind == PartKind::rounding ? 64 : 512) * mib;
 }
 
 }  // namespace
@@ -136,7 +144,9 @@ void Footprint::apply(const event::Reading& reading) {
   if (state_.source == Source::device) {
     if (!is_good) return state_.others.reset();
     if (!is_claimed) state_.others = difference;
-    if (is_claimed && state_.others) settle(claim, difference - *state_.others);
+    if (!is_claimed || !state_.others) return;
+    const std::int64_t moved = difference - *state_.others;
+    is_plausible(claim, moved) ? void(settle(claim, moved)) : void(state_.others = difference);
     return;
   }
   if (!is_good) return is_claimed ? wait(claim) : void();
@@ -181,6 +191,9 @@ std::int64_t Footprint::settle(const event::Claim& claim, std::int64_t change_in
   owed -= give_back(owed, is_same_kind);
   // A new context comes with local memory for the default stack.
   if (claim.kind == PartKind::local_memory) {
+    for (Part& part : state_.parts) {
+      if (is_same_kind(part)) part.detail = std::min(part.detail, claim.detail);
+    }
     owed -= give_back(owed, [&](const Part& part) {
       return part.kind == PartKind::context && part.context == claim.context && part.name == 0;
     });
@@ -191,7 +204,8 @@ std::int64_t Footprint::settle(const event::Claim& claim, std::int64_t change_in
 /// Takes up to `bytes` from these parts, the newest first, and returns what it took.
 std::int64_t Footprint::give_back(std::int64_t bytes, auto is_wanted) {
   std::int64_t taken = 0;
-  for (Part& part : state_.parts | std::views::reverse) {
+  for (auto each = state_.parts.rbegin(); each != state_.parts.rend(); ++each) {
+    Part& part = *each;
     const std::int64_t share = is_wanted(part) ? std::clamp<std::int64_t>(part.bytes, 0, bytes - taken) : 0;
     part.bytes -= share;
     taken += share;

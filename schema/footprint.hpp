@@ -31,7 +31,7 @@ struct Part {
 /// for the next good one, and is then an estimate.
 ///
 /// Readings of the whole GPU include other processes. There only a claimed change since the reading just
-/// before counts, and no claim waits.
+/// before counts, if it is plausible for one call, and no claim waits.
 class Footprint {
  public:
   /// What cannot be told from the live blocks.

@@ -9,6 +9,13 @@ bool starts_before_end_of(HoldKey key, HoldKey range, std::uint64_t length) {
   return key.space == range.space && (key.value < range.value || key.value - range.value < length);
 }
 
+std::uint64_t allocated_in(const std::vector<Part>& parts) {
+  std::uint64_t bytes = 0;
+  for (const Part& part : parts)
+    bytes += part.kind == PartKind::allocated ? static_cast<std::uint64_t>(part.bytes) : 0;
+  return bytes;
+}
+
 }  // namespace
 
 Layer Block::layer() const {
@@ -34,9 +41,17 @@ void Ledger::change_footprint(DeviceId device, Time time, Change change) {
   change(book.now);
   book.changed = true;
   const std::uint64_t after = book.now.bytes();
-  if (after == before) return;
+  if (after == 0 && before == 0) return;
 
   Account& account = account_of(Layer::footprint, device);
+  if (after == before) {
+    // A pool grows before it hands out the block. So while the peak lasts, its fullest moment is kept.
+    const std::vector<Part>& parts = book.now.state().parts;
+    const bool peak_lasts =
+        after == account.totals.peak_bytes && account.totals.last_change == account.totals.peak_time;
+    if (peak_lasts && allocated_in(parts) > allocated_in(book.at_peak)) book.at_peak = parts;
+    return;
+  }
   if (after > account.totals.peak_bytes) book.at_peak = book.now.state().parts;
   after > before ? account.add(0, {after - before, 0}, time) : account.remove(0, {before - after, 0}, time);
 }

@@ -60,13 +60,31 @@ std::vector<FailureRecord> read_failures(Database& database, std::int64_t proces
   std::vector<FailureRecord> failures;
   FailureRecord failure;
   std::string purpose;
-  for (Rows rows = database.query(sql::select_failures, process_key); rows.next(
-           failure.time, failure.device, failure.kind, failure.bytes, failure.device_free_bytes, failure.api,
-           failure.error, failure.stack, purpose, failure.name, failure.per_thread, failure.parts_moment);) {
+  for (Rows rows = database.query(sql::select_failures, process_key);
+       rows.next(failure.time, failure.device, failure.kind, failure.bytes, failure.device_free_bytes,
+                 failure.api, failure.error, failure.stack, purpose, failure.name, failure.per_thread,
+                 failure.order, failure.parts_moment);) {
     failure.purpose = purpose_named(purpose);
     failures.push_back(failure);
   }
   return failures;
+}
+
+Time read_last_launch(Database& database, std::int64_t process_key) {
+  Time time = 0;
+  database.query(sql::select_last_launch, process_key).next(time);
+  return time;
+}
+
+std::uint64_t read_granted_since(Database& database, std::int64_t process_key, const FailureRecord& failure) {
+  std::uint64_t bytes = 0;
+  database.query(sql::select_granted_since, process_key, failure.order, failure.kind, failure.device)
+      .next(bytes);
+  return bytes;
+}
+
+bool read_launched_since(Database& database, std::int64_t process_key, const FailureRecord& failure) {
+  return database.query(sql::select_launched_since, process_key, failure.order, failure.name).next();
 }
 
 std::vector<PartRecord> read_parts(Database& database, std::int64_t process_key, std::int64_t gpu_key,

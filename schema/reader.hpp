@@ -1,4 +1,4 @@
-// Reads a settled recording's summaries. Only read_allocated_blocks() costs by events.
+// Reads a settled recording's summaries. Only those that say so, and read_allocated_blocks(), cost by events.
 #pragma once
 
 #include <functional>
@@ -59,6 +59,7 @@ struct FailureRecord {
   Purpose purpose = Purpose::allocation;
   std::string name;
   std::uint64_t per_thread = 0;
+  Order order = 0;
   std::int64_t parts_moment = 0;  ///< Where the footprint's parts at that time are; 0 if it had none.
 };
 
@@ -85,6 +86,7 @@ struct Frame {
   std::uint64_t offset = 0;
   bool module_was_read = false;  ///< Otherwise its file was missing, or had been rebuilt.
 
+  // NOLINTNEXTLINE(readability-implicit-bool-conversion): the conversion is the compiler's.
   auto operator<=>(const Frame&) const = default;
 };
 
@@ -105,6 +107,12 @@ std::vector<ProcessRecord> read_processes(Database& database);
 std::vector<NoticeRecord> read_notices(Database& database, std::int64_t process_key);
 std::vector<DeviceRecord> read_devices(Database& database, std::int64_t process_key);
 std::vector<FailureRecord> read_failures(Database& database, std::int64_t process_key);
+/// 0 without one.
+Time read_last_launch(Database& database, std::int64_t process_key);
+/// The bytes of a failure's kind that were granted after it, on its GPU. This costs by events.
+std::uint64_t read_granted_since(Database& database, std::int64_t process_key, const FailureRecord& failure);
+/// Whether the kernel that it names was launched after it. So does this.
+bool read_launched_since(Database& database, std::int64_t process_key, const FailureRecord& failure);
 std::vector<PartRecord> read_parts(Database& database, std::int64_t process_key, std::int64_t gpu_key,
                                    std::int64_t moment);
 /// Those that NVML listed at the failure of that time, largest first.

@@ -45,11 +45,13 @@ void refuse_launch(const Call& call, CUfunction kernel) {
   event::Failure failure{.name = call.recorder().names.id(call.data().symbolName),
                          .device = call.place().device,
                          .purpose = Purpose::launch};
-  // Otherwise it was its code or the device heap, and their sizes are not told.
   if (const std::uint32_t local = local_bytes_of(call, kernel);
       local > call.recorder().driver.limit_on(CU_LIMIT_STACK_SIZE)) {
     failure.per_thread = local;
     failure.bytes = local * call.overheads().resident_threads(failure.device);
+  } else if (call.overheads().any_code_calls_malloc()) {
+    // The report takes this for the request only if the heap was yet to be made, and did not fit.
+    failure.bytes = call.recorder().driver.limit_on(CU_LIMIT_MALLOC_HEAP_SIZE);
   }
   call.refused(failure);
 }

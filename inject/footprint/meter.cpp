@@ -76,7 +76,7 @@ bool Meter::read(DeviceId device, std::span<const event::Claim> claims, Moment m
 }
 
 void Meter::sample() {
-  for (DeviceId device = 0; device < gauges_.size(); ++device) {
+  for (DeviceId device = 0; device < DeviceId{RingCounters::max_devices}; ++device) {
     const Gauge* gauge = gauges_[device];
     if (gauge == nullptr || !gauge->has_context()) continue;
     // Right after a trim, NVML may not have caught up.

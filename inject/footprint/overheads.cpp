@@ -183,9 +183,6 @@ void Overheads::context_created(const Place& place) {
   // Before its first context, NVML charges a process nothing.
   const bool has_baseline =
       (is_expected && current.has_baseline) || (is_first && gauge.source() != Source::device);
-  if (!has_baseline && gauge.source() == Source::device) {
-    names_.note("the size of a context could not be measured, so the footprint leaves it out");
-  }
   std::array claims{cupti_share,
                     event::Claim{.most = most, .stack = stacks_.capture(), .kind = PartKind::context}};
   if (most != event::Claim::unlimited) claims.back().most -= cupti_share.most;

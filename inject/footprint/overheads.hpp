@@ -56,6 +56,7 @@ class Overheads {
   void library_registered(const std::string& library);
   /// The first call asks the driver, and must not come from within one of its own.
   bool loads_eagerly();
+  [[nodiscard]] bool any_code_calls_malloc() const { return any_code_calls_malloc_; }
   /// How many threads the GPU can hold at once. Each has local memory set aside.
   [[nodiscard]] std::uint64_t resident_threads(DeviceId device) const;
 

@@ -18,11 +18,23 @@ FROM ProcessGpu d JOIN Gpu g ON g._id_ = d.gpuKey WHERE d.processKey = ?1 ORDER 
 SELECT x.time, coalesce(d.deviceId, -1), x.memoryKind, x.bytes, x.deviceFreeBytes,
        coalesce((SELECT value FROM StringTable WHERE _id_ = x.api), 'unknown'),
        coalesce((SELECT value FROM StringTable WHERE _id_ = x.error), 'unknown'), x.stack, x.purpose,
-       coalesce((SELECT value FROM StringTable WHERE _id_ = x.name), ''), x.perThreadBytes,
+       coalesce((SELECT value FROM StringTable WHERE _id_ = x.name), ''), x.perThreadBytes, x.eventOrder,
        (SELECT max(moment) FROM FootprintPart p
         WHERE p.processKey = x.processKey AND p.gpuKey = x.gpuKey AND moment BETWEEN 1 AND x.eventOrder)
 FROM Failure x LEFT JOIN ProcessGpu d ON d.processKey = x.processKey AND d.gpuKey = x.gpuKey
 WHERE x.processKey = ? ORDER BY x.eventOrder
+
+-- name: select_last_launch
+SELECT time FROM Launch WHERE processKey = ? ORDER BY _id_ DESC LIMIT 1
+
+-- name: select_granted_since
+SELECT CAST(total(bytes) AS INTEGER) FROM CUPTI_ACTIVITY_KIND_MEMORY
+WHERE processKey = ?1 AND allocOrder > ?2
+  AND CASE WHEN ?3 IN (3, 4) THEN memoryKind IN (3, 4) AND deviceId = ?4 ELSE memoryKind = ?3 END
+
+-- name: select_launched_since
+SELECT 1 FROM Launch WHERE processKey = ? AND eventOrder > ? AND name IN (SELECT _id_ FROM StringTable WHERE value = ?)
+LIMIT 1
 
 -- name: select_parts
 SELECT kind, coalesce((SELECT value FROM StringTable WHERE _id_ = p.name),

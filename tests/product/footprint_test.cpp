@@ -147,7 +147,7 @@ TEST_CASE("however NVML fails the footprint is a marked estimate without the nei
   // The driver tells nothing until there is a context. A machine with a GPU has an NVML that knows no fake.
   if (way == "absent" || way == "no_start" || way == "unknown_gpu") {
     CHECK(mib_of(parts, "context") == 0);
-    CHECK_THAT(text, contains("the size of a context could not be measured"));
+    CHECK_THAT(text, contains("the size of the context on GPU 0 could not be measured"));
   } else {
     CHECK(is_near(mib_of(parts, "context"), mib_of(exact, "context"), 8));
   }
@@ -168,4 +168,12 @@ TEST_CASE("a context on a GPU where no kernel ran is pointed out") {
   const Json devices = here.only_process().at("devices");
   CHECK_THAT(devices.at(0)["advice"].dump(), contains("ran no kernel on this GPU") && contains("518.0 MiB"));
   CHECK(devices.at(1)["advice"].empty());
+}
+
+TEST_CASE("the block that made a pool grow is not idle at the peak") {
+  Workspace here;
+  here.record_cleanly(scenario({"pool_sets_the_peak"}));
+  const Json parts = checked_parts(here.only_device());
+  CHECK(mib_of(parts, "allocated") == 400);
+  CHECK(mib_of(parts, "pool_idle") == 16);
 }

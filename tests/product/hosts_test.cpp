@@ -81,10 +81,10 @@ TEST_CASE("a disk with no room for the ring costs one line and leaves only a mar
 }
 
 TEST_CASE("a job with a process that had no room is incomplete") {
-  const std::string program = kit("bin/scenarios");
+  const std::string script = kit("bin/scenarios") + " limited_files 64; " + kit("bin/scenarios") + " tiny";
   for (const Way way : {Way::run, Way::injection}) {
     Workspace here;
-    here.record({"sh", "-c", program + " limited_files 64; " + program + " tiny"}, way);
+    here.record({"sh", "-c", script}, way);
     REQUIRE(here.memtally({"merge", "-o", "../all.db", "."}).status == 0);
     for (const char* file : {".", "../all.db"}) {
       CHECK(here.report({file})["complete"] == false);

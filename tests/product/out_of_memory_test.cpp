@@ -152,3 +152,24 @@ TEST_CASE("a pool that is refused while it holds enough idle is fragmented") {
   CHECK(only_failure(here)["cause"] == "fragmentation");
   CHECK_THAT(text_of(here), contains("in pieces") && !contains("cudaMemPoolTrimTo"));
 }
+
+TEST_CASE("a refusal is fatal unless the request was met later or the work went on") {
+  using Case = std::pair<std::string, bool>;
+  const auto [sequel, is_fatal] =
+      GENERATE(Case{"launch_again", false}, Case{"ask_again", false}, Case{"work_on", false},
+               Case{"handle_error", true}, Case{"other_gpu", true});
+  Workspace here;
+  REQUIRE(here.record(scenario({"after_refusal", sequel})).status == 1);
+  const Json failure = only_failure(here);
+  INFO(sequel);
+  CHECK(failure["fatal"] == is_fatal);
+  CHECK(failure["recovered"] == !is_fatal);
+  if (sequel == "other_gpu")
+    CHECK_THAT(here.memtally({"report", "--device", "1", "app.db"}).out, contains("ended out of memory"));
+}
+
+TEST_CASE("a launch may be refused its device heap") {
+  Workspace here;
+  CHECK(fatal_refusal(here, {"after_refusal", "heap"})["bytes"] == 4096 * mib);
+  CHECK_THAT(text_of(here), contains("4.0 GiB of device heap for hungry refused") && contains("Who held"));
+}

@@ -315,6 +315,35 @@ SCENARIO(starve) {
   show_footprint("end");
 }
 
+// after_refusal WHAT: the card is full and a request is refused. The program then does that, and fails.
+SCENARIO(after_refusal) {
+  const std::string& what = arguments.at(0);
+  start_cuda();
+  CUmodule greedy = load(greedy_kernels);
+  const CUdeviceptr spare = allocate(8 * gib);
+  OK(cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, 4 * gib));
+  fill_the_card_but(1500 * mib);
+  CUfunction kernel = kernel_in(greedy, what == "heap" ? "hungry" : "deep");
+  const bool launches = what == "heap" || what == "launch_again";
+  EXPECT(launches ? cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, {}, {}, {})
+                  : take_through("libsecond.so", 2 * gib),
+         CUDA_ERROR_OUT_OF_MEMORY);
+
+  if (what.ends_with("again")) OK(cuMemFree(spare));
+  if (what == "launch_again") launch(kernel, nullptr);
+  if (what == "ask_again") allocate(2 * gib);
+  if (what == "handle_error") allocate(mib);
+  if (what == "other_gpu") start_cuda(1), allocate(2 * gib);
+  if (what == "work_on") std::this_thread::sleep_for(std::chrono::milliseconds(1100));
+  if (what == "work_on" || what == "handle_error") launch(kernel_in(greedy, "idle"), nullptr);
+  std::exit(1);
+}
+
+SCENARIO(pool_sets_the_peak) {
+  start_cuda();
+  leave_idle_in_a_pool(400 * mib);
+}
+
 SCENARIO(pin_too_much) {
   start_cuda();
   void* pointer = nullptr;

@@ -117,3 +117,20 @@ TEST_CASE("a pool that is destroyed with a block still out holds that block alon
   footprint.remove_block(block, 0, 4);
   CHECK(footprint.state().parts.empty());
 }
+
+TEST_CASE("of the whole GPU a change that is too large for one call is a neighbour's") {
+  Footprint footprint = read_from(Source::device);
+  read(footprint, 0);
+  read(footprint, 1036 * mib, {.context = 1, .kind = PartKind::context});
+  read(footprint, 1038 * mib, code);
+  read(footprint, 9000 * mib, code);
+  CHECK(footprint.bytes() == 2 * mib);
+}
+
+TEST_CASE("what is left of local memory has the lowered limit") {
+  Footprint footprint = read_from(Source::process);
+  read(footprint, 90, {.name = 1, .context = 1, .detail = 16, .kind = PartKind::local_memory});
+  read(footprint, 20, {.name = 2, .context = 1, .detail = 4, .kind = PartKind::local_memory});
+  CHECK(part_of(footprint, PartKind::local_memory).bytes == 20);
+  CHECK(part_of(footprint, PartKind::local_memory).detail == 4);
+}

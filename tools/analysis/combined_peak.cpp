@@ -118,8 +118,9 @@ std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& proces
   }
   for (auto& [uuid, replay] : replays) {
     const auto [peak, may_be_less] = replay.peak();
-    gpus[index[uuid]].peak_bytes = peak;
-    gpus[index[uuid]].estimated |= may_be_less;
+    GpuSummary& gpu = gpus[index[uuid]];
+    gpu.estimated |= may_be_less;
+    gpu.peak_bytes = gpu.estimated && gpu.capacity != 0 ? std::min(peak, gpu.capacity) : peak;
   }
   return gpus;
 }

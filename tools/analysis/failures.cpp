@@ -42,6 +42,53 @@ Cause cause_of(const Failure& failure, const DeviceSummary* device) {
   return from_pool ? Cause::limit : Cause::unknown;
 }
 
+/// Tells whether a process got over a refusal.
+class Recovery {
+ public:
+  Recovery(Database& database, ProcessSummary& process) : database_(database), process_(process) {
+    last_work_ = std::max({process.since_start(read_last_launch(database, process.record.key)),
+                           process.pinned.last_allocation, process.managed.last_allocation});
+    for (const DeviceSummary& device : process.devices)
+      last_work_ = std::max(last_work_, device.allocated.last_allocation);
+  }
+
+  /// Only the last refusal is worth a look at the rows: an error handler may take a little memory too.
+  [[nodiscard]] bool followed(const FailureRecord& refusal, bool is_last) const {
+    constexpr Time longest_handler = 1'000'000'000;
+    const ProcessRecord& record = process_.record;
+    const Time time = process_.since_start(refusal.time);
+    if ((record.ended == Ended::exit && record.exit_status.value_or(0) == 0) ||
+        last_work_ > time + longest_handler)
+      return true;
+    if (last_work_ <= time) return false;
+    if (refusal.purpose == Purpose::launch)
+      return !is_last || read_launched_since(database_, record.key, refusal);
+
+    const DeviceSummary* device = process_.device(refusal.device);
+    const Usage* usage = refusal.kind == MemoryKind::pinned    ? &process_.pinned
+                         : refusal.kind == MemoryKind::managed ? &process_.managed
+                         : device != nullptr                   ? &device->allocated
+                                                               : nullptr;
+    if (usage == nullptr || usage->last_allocation <= time) return false;
+    return !is_last || record.detail_until ||
+           (refusal.bytes && read_granted_since(database_, record.key, refusal) >= *refusal.bytes / 2);
+  }
+
+ private:
+  Database& database_;
+  ProcessSummary& process_;
+  Time last_work_ = 0;
+};
+
+/// A refused launch has the heap's size whenever some code calls malloc.
+void doubt_heap_size(Failure& failure) {
+  FailureRecord& record = failure.record;
+  if (record.purpose != Purpose::launch || record.per_thread != 0) return;
+  const bool has_heap = failure.own_parts && std::ranges::count(*failure.own_parts, PartKind::device_heap,
+                                                                &PartSummary::kind) != 0;
+  if (has_heap || record.bytes <= record.device_free_bytes) record.bytes.reset();
+}
+
 std::uint64_t footprint_at(const ProcessSummary& process, const DeviceSummary& device, Time time) {
   if (!device.footprint) return 0;
   const auto& timeline = device.footprint->timeline;
@@ -76,14 +123,15 @@ void complete_holders(Failure& failure, std::uint64_t capacity) {
 
 }  // namespace
 
-void add_failures(Database& database, ProcessSummary& process, Time last_allocation) {
+void add_failures(Database& database, ProcessSummary& process) {
   const ProcessRecord& record = process.record;
   const bool ended_badly = record.ended == Ended::cut_short || record.exit_status.value_or(0) != 0;
-  const bool ended_well = record.ended == Ended::exit && !ended_badly;
   std::map<StackId, Stack> stacks;
   std::map<std::pair<DeviceId, std::int64_t>, std::shared_ptr<const PartList>> moments;
 
   const std::vector<FailureRecord> refusals = read_failures(database, record.key);
+  if (refusals.empty()) return;
+  const Recovery recovery(database, process);
   const FailureRecord* last_shortage = nullptr;
   for (const FailureRecord& refusal : refusals) {
     if (is_out_of_memory(refusal)) last_shortage = &refusal;
@@ -93,7 +141,7 @@ void add_failures(Database& database, ProcessSummary& process, Time last_allocat
     if (!stacks.contains(refusal.stack)) stacks[refusal.stack] = read_stack(database, refusal.stack);
     Failure failure{.record = refusal,
                     .stack = stacks[refusal.stack],
-                    .recovered = ended_well || last_allocation > refusal.time};
+                    .recovered = recovery.followed(refusal, &refusal == last_shortage)};
     failure.record.time = process.since_start(refusal.time);
     if (refusal.purpose == Purpose::launch) failure.record.name = readable_function_name(refusal.name);
     if (refusal.purpose == Purpose::allocation && !failure.stack.empty())
@@ -112,8 +160,10 @@ void add_failures(Database& database, ProcessSummary& process, Time last_allocat
         failure.others.push_back({other.nvml_pid, other.bytes});
       }
     }
+    doubt_heap_size(failure);
     failure.cause = cause_of(failure, device);
     failure.fatal = &refusal == last_shortage && ended_badly && !failure.recovered;
+    process.ended_out_of_memory |= failure.fatal;
     (device != nullptr ? device->failures : process.failures).push_back(std::move(failure));
   }
 }

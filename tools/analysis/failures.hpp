@@ -5,8 +5,8 @@
 
 namespace memtally {
 
-/// Gives each of a process's refusals to its GPU. `last_allocation` is when it was last granted memory.
-void add_failures(Database& database, ProcessSummary& process, Time last_allocation);
+/// Gives each of a process's refusals to its GPU.
+void add_failures(Database& database, ProcessSummary& process);
 /// Tells the recorded processes among the others from the rest.
 void identify_holders(std::vector<ProcessSummary>& processes);
 

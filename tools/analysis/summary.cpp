@@ -55,6 +55,7 @@ Usage usage_of(Database& database, const Account& account, const ProcessSummary&
   }
   return {.peak_bytes = account.totals.peak_bytes,
           .peak_time = process.since_start(account.totals.peak_time),
+          .last_allocation = process.since_start(account.totals.last_allocation),
           .total = account.totals.total,
           .live_at_end = account.totals.live,
           .peak_sites = at_peak.largest_first(),
@@ -71,6 +72,13 @@ void add_footprint(Database& database, const Account& account, ProcessSummary& p
                        .estimated = device->record.source != Source::process,
                        .parts = parts_at(database, process.record.key, device->record, moment_of_peak),
                        .timeline = timeline_of(database, account, process)};
+  const auto is_context = [](const PartSummary& part) {
+    return part.kind == PartKind::context && part.name == "context";
+  };
+  if (device->record.source == Source::device && std::ranges::none_of(device->footprint->parts, is_context)) {
+    process.warnings.push_back({"the size of the context on GPU " + std::to_string(account.device) +
+                                " could not be measured, so the footprint leaves it out"});
+  }
 }
 
 Usage* place_of(const Account& account, ProcessSummary& process) {
@@ -110,14 +118,11 @@ ProcessSummary summarise_process(Database& database, const ProcessRecord& record
   ProcessSummary process{.record = record, .warnings = read_notices(database, record.key)};
   for (const DeviceRecord& device : read_devices(database, record.key)) process.devices.push_back({device});
 
-  Time last_allocation = 0;
   for (const Account& account : load_accounts(database, record.key)) {
     if (account.layer == Layer::footprint) {
       add_footprint(database, account, process);
       continue;
     }
-    if (account.layer != Layer::statics)
-      last_allocation = std::max(last_allocation, account.totals.last_allocation);
     if (Usage* usage = place_of(account, process)) {
       *usage = usage_of(database, account, process);
     } else if (account.layer == Layer::allocated) {
@@ -125,7 +130,7 @@ ProcessSummary summarise_process(Database& database, const ProcessRecord& record
     }
   }
 
-  add_failures(database, process, last_allocation);
+  add_failures(database, process);
   add_warnings(process);
   return process;
 }
@@ -152,11 +157,6 @@ std::vector<ProcessSummary> filtered(std::vector<ProcessSummary> processes, cons
   return processes;
 }
 
-const Failure* fatal_among(const std::vector<Failure>& failures) {
-  const auto found = std::ranges::find_if(failures, &Failure::fatal);
-  return found != failures.end() ? &*found : nullptr;
-}
-
 }  // namespace
 
 DeviceSummary* ProcessSummary::device(DeviceId id) {
@@ -172,13 +172,6 @@ std::uint64_t ProcessSummary::highest_peak() const {
   return peak;
 }
 
-const Failure* ProcessSummary::fatal_failure() const {
-  for (const DeviceSummary& each : devices) {
-    if (const Failure* fatal = fatal_among(each.failures)) return fatal;
-  }
-  return fatal_among(failures);
-}
-
 bool JobSummary::complete() const {
   return gaps.empty() && std::ranges::all_of(processes, &ProcessSummary::complete);
 }
@@ -191,7 +184,7 @@ std::uint64_t JobSummary::lost_events() const {
 
 const ProcessSummary& JobSummary::worst_process() const {
   return *std::ranges::max_element(processes, {}, [](const ProcessSummary& process) {
-    return std::pair(process.fatal_failure() != nullptr, process.highest_peak());
+    return std::pair(process.ended_out_of_memory, process.highest_peak());
   });
 }
 

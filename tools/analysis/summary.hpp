@@ -19,6 +19,7 @@ struct Site {
 struct Usage {
   std::uint64_t peak_bytes = 0;
   Time peak_time = 0;
+  Time last_allocation = 0;
   Amount total;
   Amount live_at_end;
   std::vector<Site> peak_sites;  ///< Largest first; they add up to the peak.
@@ -80,7 +81,7 @@ struct Failure {
   Stack stack;
   Cause cause = Cause::unknown;
   bool fatal = false;
-  bool recovered = false;  ///< It was granted memory afterwards, or ended well.
+  bool recovered = false;
 
   // Who held the GPU. These are known only where it was short of memory.
   std::shared_ptr<const PartList> own_parts{};
@@ -112,6 +113,7 @@ struct ProcessSummary {
   std::vector<DeviceSummary> devices{};
   std::vector<Failure> failures{};  ///< Those that concern no GPU.
   std::vector<NoticeRecord> warnings{};
+  bool ended_out_of_memory = false;  ///< Also when a filter has left that GPU out.
 
   [[nodiscard]] Time since_start(Time time) const {
     return time > record.identity.start ? time - record.identity.start : 0;
@@ -120,7 +122,6 @@ struct ProcessSummary {
   [[nodiscard]] DeviceSummary* device(DeviceId id);
   [[nodiscard]] bool complete() const;
   [[nodiscard]] std::uint64_t highest_peak() const;
-  [[nodiscard]] const Failure* fatal_failure() const;
 };
 
 /// All recorded processes on one GPU, together.

@@ -19,7 +19,8 @@ std::string sentences_for(const Advice& advice) {
       return fmt::format("{} lay idle in the pool of graphs. Try cudaDeviceGraphMemTrim.", bytes);
     case Kind::lower_stack_limit:
       if (subject == stack_limit_call)
-        return fmt::format("The stack limit costs {}. Try a lower cudaLimitStackSize.", bytes);
+        return fmt::format("The stack limit costs {}. Try a lower cudaLimitStackSize, if no kernel needs it.",
+                           bytes);
       return fmt::format(
           "{} of local memory stays after {} has run. Try setting cudaLimitStackSize back afterwards.", bytes,
           short_cause(subject));
@@ -32,7 +33,7 @@ std::string sentences_for(const Advice& advice) {
     case Kind::drop_context:
       return fmt::format(
           "{} ran no kernel on this GPU, where its context took {}. Try hiding the GPU from it with "
-          "CUDA_VISIBLE_DEVICES.",
+          "CUDA_VISIBLE_DEVICES, if it needs nothing there.",
           subject.empty() ? "The process" : subject, bytes);
     case Kind::no_preallocation:
       return fmt::format(

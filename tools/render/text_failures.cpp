@@ -26,8 +26,8 @@ std::string request_of(const FailureRecord& record) {
   const std::string per_thread = " (" + human_bytes(record.per_thread) + " per thread)";
   switch (record.purpose) {
     case Purpose::launch:
-      return record.per_thread != 0 ? bytes + " of local memory for " + name + per_thread
-                                    : bytes + " to launch " + name;
+      if (record.per_thread != 0) return bytes + " of local memory for " + name + per_thread;
+      return bytes + (record.bytes ? " of device heap for " : " to launch ") + name;
     case Purpose::module:
       return bytes + " for the code of " + (name.empty() ? "a module" : name);
     case Purpose::graph:
@@ -39,7 +39,10 @@ std::string request_of(const FailureRecord& record) {
     case Purpose::allocation:
       break;
   }
-  return bytes + (record.kind == MemoryKind::pinned ? " of pinned memory" : "") +
+  return bytes +
+         (record.kind == MemoryKind::pinned    ? " of pinned memory"
+          : record.kind == MemoryKind::managed ? " of managed memory"
+                                               : "") +
          (name.empty() ? "" : " for " + name);
 }
 
@@ -60,13 +63,15 @@ std::string reason_for(const Entry& entry) {
     case Cause::unknown:
       break;
   }
-  return printable(record.error) +
-         (record.device_free_bytes ? ", though the card had " + free + " free" : "");
+  return printable(record.error) + (record.device_free_bytes && record.kind != MemoryKind::managed
+                                        ? ", though the card had " + free + " free"
+                                        : "");
 }
 
 void add_holders(Page& page, const Entry& entry) {
   const Failure& failure = *entry.failure;
-  if (!failure.found_gpu_full()) return;
+  const bool is_of_unknown_size = failure.own_parts && !failure.record.bytes;
+  if (!failure.found_gpu_full() && !is_of_unknown_size) return;
   const auto add = [&](std::uint64_t bytes, bool estimated, const std::string& who) {
     page.line("  {:>11}  {}", part_bytes(static_cast<std::int64_t>(bytes), estimated), who);
   };
@@ -74,7 +79,7 @@ void add_holders(Page& page, const Entry& entry) {
   const bool is_exact = gpu.source == Source::process;
   page.line("  Who held the {} of GPU {}:", human_bytes(gpu.capacity), gpu.id);
   if (!failure.own_parts->empty()) add(sum_of(*failure.own_parts), !is_exact, "this process");
-  add_parts(page, *failure.own_parts, page.top, 15);
+  add_parts(page, *failure.own_parts, 15);
 
   const std::size_t shown = std::min(failure.others.size(), page.top);
   for (const Holder& other : std::span(failure.others).first(shown)) {
@@ -95,7 +100,8 @@ void add_holders(Page& page, const Entry& entry) {
 void add_failure(Page& page, const Entry& entry, bool in_full) {
   const Failure& failure = *entry.failure;
   page.line("  {} refused by {}{}: {}", request_of(failure.record), printable(failure.record.api),
-            entry.count > 1 ? fmt::format(" ({} times here)", grouped(entry.count)) : "", reason_for(entry));
+            entry.count > 1 ? fmt::format(" (the first of {} here)", grouped(entry.count)) : "",
+            reason_for(entry));
   const char* lead = "at";
   for (const std::string& frame : page.lines_of(failure.stack))
     page.line("    {} {}", std::exchange(lead, "from"), frame);

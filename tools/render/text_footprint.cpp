@@ -47,7 +47,8 @@ std::string part_bytes(std::int64_t bytes, bool estimated) {
   return (estimated ? "~" : "") + (bytes < 0 ? "-" + human_bytes(0 - size) : human_bytes(size));
 }
 
-void add_parts(Page& page, const PartList& parts, std::size_t most, std::size_t indent) {
+void add_parts(Page& page, const PartList& parts, std::size_t indent) {
+  const std::size_t most = std::max(page.top, page.top + extra_parts);
   const auto add = [&](const PartSummary& part, const std::string& text) {
     page.line("{:{}}{:>11}  {}", "", indent, part_bytes(part.bytes, part.estimated), text);
   };
@@ -81,7 +82,7 @@ void add_footprint(Page& page, const DeviceSummary& device) {
             page.style.strong(fmt::format(
                 "Footprint of {}{} on GPU {}, at {}", footprint.estimated ? "an estimated " : "",
                 human_bytes(footprint.peak_bytes), device.record.id, human_duration(footprint.peak_time))));
-  add_parts(page, footprint.parts, page.top + extra_parts, 1);
+  add_parts(page, footprint.parts, 1);
   add_advice(page, device.advice);
 }
 

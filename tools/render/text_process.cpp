@@ -125,7 +125,8 @@ std::string process_title(const ProcessSummary& process) {
 std::string process_ending(const ProcessSummary& process) {
   const ProcessRecord& record = process.record;
   if (record.ended == Ended::running) return "is still running";
-  if (process.fatal_failure() != nullptr) return "ended out of memory";
+  if (process.ended_out_of_memory)
+    return "ended out of memory" + (record.signal ? fmt::format(", by signal {}", *record.signal) : "");
   if (record.signal)
     return fmt::format("was killed by signal {} ({})", *record.signal, ::strsignal(*record.signal));
   if (record.ended == Ended::cut_short) return "was cut short (a kill, _exit or exec)";

@@ -121,7 +121,7 @@ std::string render_text(const JobSummary& job, std::size_t top, const Style& sty
   if (job.processes.size() == 1) return story + verdict + detail(worst, top, style);
 
   const auto starved = static_cast<std::uint64_t>(std::ranges::count_if(
-      job.processes, [](const ProcessSummary& process) { return process.fatal_failure() != nullptr; }));
+      job.processes, [](const ProcessSummary& process) { return process.ended_out_of_memory; }));
   return style.strong(counted(job.processes.size(), "process")) + " used CUDA" +
          (starved != 0 ? fmt::format(", and {} ended out of memory.", starved) : ".") + verdict +
          process_table(job, style) + gpu_table(job, style) + "\n" + story +
