@@ -4,6 +4,7 @@
 #include <cupti_callbacks.h>
 #include <cupti_version.h>
 
+#include <cstdint>
 #include <string>
 
 namespace memtally {

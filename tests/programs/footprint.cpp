@@ -117,15 +117,6 @@ void leave_idle_in_a_pool(std::size_t bytes) {
   OK(cuMemFreeAsync(pointer, nullptr));
 }
 
-template <class Work>
-CUgraph capture(CUstream stream, Work work) {
-  CUgraph graph = nullptr;
-  OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-  work();
-  OK(cuStreamEndCapture(stream, &graph));
-  return graph;
-}
-
 /// A graph of 20,000 kernels, with a block of 50 MiB that it frees again.
 void run_large_graph(CUfunction kernel, CUstream stream) {
   CUgraph graph = capture(stream, [&] {

@@ -5,15 +5,6 @@
 
 namespace {
 
-template <class Work>
-CUgraph capture(CUstream stream, Work work) {
-  CUgraph graph = nullptr;
-  OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-  work();
-  OK(cuStreamEndCapture(stream, &graph));
-  return graph;
-}
-
 CUgraph capture_scratch(CUstream stream, std::size_t bytes) {
   return capture(stream, [&] {
     CUdeviceptr pointer = 0;

@@ -42,6 +42,14 @@ CUfunction load_kernel(const char* name);
 inline void launch(CUfunction kernel, CUstream stream) {
   OK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, nullptr));
 }
+template <class Work>
+CUgraph capture(CUstream stream, Work work) {
+  CUgraph graph = nullptr;
+  OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  work();
+  OK(cuStreamEndCapture(stream, &graph));
+  return graph;
+}
 CUdeviceptr allocate(std::size_t bytes);
 CUmemPoolProps pool_properties(CUmemLocationType location = CU_MEM_LOCATION_TYPE_DEVICE);
 CUmemAllocationProp handle_properties(CUmemLocationType location = CU_MEM_LOCATION_TYPE_DEVICE);

@@ -1,5 +1,7 @@
 #include <rapidcheck.h>
 
+#include <algorithm>
+
 #include "schema/footprint_store.hpp"
 #include "schema/format.hpp"
 #include "schema/reader.hpp"

@@ -1,5 +1,6 @@
 #include "tests/unit/model_driver.hpp"
 
+#include <algorithm>
 #include <array>
 
 using namespace memtally;

@@ -1,4 +1,6 @@
 // Small pure functions.
+#include <algorithm>
+
 #include "inject/calls/array_size.hpp"
 #include "schema/error.hpp"
 #include "schema/settings.hpp"
