@@ -20,7 +20,7 @@ CUmemoryPool new_pool(const CUmemPoolProps& properties) {
   return pool;
 }
 
-void use_pool(CUmemoryPool pool, std::size_t bytes) {
+[[maybe_unused]] void use_pool(CUmemoryPool pool, std::size_t bytes) {
   CUdeviceptr pointer = 0;
   OK(cuMemAllocFromPoolAsync(&pointer, bytes, pool, nullptr));
   OK(cuMemFreeAsync(pointer, nullptr));
