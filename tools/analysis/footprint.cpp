@@ -43,7 +43,7 @@ std::string name_of(const PartRecord& part) {
     case PartKind::graph:
       return unless_named(graph_pool);
     case PartKind::context:
-      return unless_named("context");
+      return unless_named(context_itself);
     case PartKind::code:
       return unless_named("unknown code");
     case PartKind::local_memory:

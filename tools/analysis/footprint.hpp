@@ -9,6 +9,7 @@ namespace memtally {
 
 inline constexpr const char* xla_arena = "XLA's arena";
 inline constexpr const char* stack_limit_call = "cudaDeviceSetLimit";
+inline constexpr const char* context_itself = "context";
 inline constexpr const char* graph_pool = "the pool of graphs";
 
 /// Who owns the allocations that a module makes: a library that is known by name, or else the module's file.

@@ -73,7 +73,7 @@ void add_footprint(Database& database, const Account& account, ProcessSummary& p
                        .parts = parts_at(database, process.record.key, device->record, moment_of_peak),
                        .timeline = timeline_of(database, account, process)};
   const auto is_context = [](const PartSummary& part) {
-    return part.kind == PartKind::context && part.name == "context";
+    return part.kind == PartKind::context && part.name == context_itself;
   };
   if (device->record.source == Source::device && std::ranges::none_of(device->footprint->parts, is_context)) {
     process.warnings.push_back({"the size of the context on GPU " + std::to_string(account.device) +

@@ -21,23 +21,23 @@ constexpr const char* likely_reasons = R"(  Likely reasons:
 )";
 
 /// Under `mpirun memtally run -o app.db`, each rank needs a name of its own.
-Path output_for(const RunOptions& options, std::optional<std::int64_t> rank) {
-  ProcessIdentity us = identify_this_process();
-  us.rank = rank;
+Path output_for(const RunOptions& options, const ProcessIdentity& us) {
   if (options.output.empty()) return "memtally." + std::to_string(us.pid) + ".db";
   Path path = expand_output_pattern(options.output, us);
   const auto has = [&](const char* field) { return options.output.find(field) != std::string::npos; };
-  if (rank && launcher_ranks() > 1 && !has("%r") && !has("%p") && path.has_filename()) {
-    path.replace_filename(path.stem().string() + ".rank" + std::to_string(*rank) + path.extension().string());
+  if (us.rank && launcher_ranks() > 1 && !has("%r") && !has("%p") && path.has_filename()) {
+    path.replace_filename(path.stem().string() + ".rank" + std::to_string(*us.rank) +
+                          path.extension().string());
   }
   return path;
 }
 
 /// If the job that is replaced had more ranks, a report on the folder would count theirs into this one.
-void set_surplus_ranks_aside(const RunOptions& options, const Path& output) {
+void set_surplus_ranks_aside(const RunOptions& options, ProcessIdentity other, const Path& output) {
   constexpr std::int64_t longest_run_without_cuda = 64;
   for (std::int64_t rank = launcher_ranks(), last = rank; rank - last < longest_run_without_cuda; ++rank) {
-    const Path stale = output_for(options, rank);
+    other.rank = rank;
+    const Path stale = output_for(options, other);
     if (stale == output || !has_recording_marks(stale) || is_being_written(stale)) continue;
     check_output(earlier_path(stale), true);
     move_recording(stale, earlier_path(stale));
@@ -97,9 +97,10 @@ void save_and_summarise(Parts& parts, const Path& output, pid_t child, const End
 
 int run_command(RunOptions options) {
   apply_variables(options);
-  const Path output = output_for(options, launcher_rank());
+  const ProcessIdentity us = identify_this_process();
+  const Path output = output_for(options, us);
   Parts parts(output, options.force);
-  if (options.force && launcher_rank() == 0) set_surplus_ranks_aside(options, output);
+  if (options.force && us.rank == 0) set_surplus_ranks_aside(options, us, output);
   const bool had_output = name_is_taken(output);
   parts.set_earlier_aside();
 
