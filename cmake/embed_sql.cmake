@@ -4,7 +4,7 @@ function(memtally_embed_sql output_folder)
   foreach(source IN LISTS ARGN)
     get_filename_component(name "${source}" NAME_WE)
     file(READ "${source}" text)
-    string(REGEX REPLACE "-- name: ([a-z_]+)\n" ")sql\";\ninline constexpr const char* \\1 = R\"sql(" text "${text}")
+    string(REGEX REPLACE "-- name: ([a-z0-9_]+)\n" ")sql\";\ninline constexpr const char* \\1 = R\"sql(" text "${text}")
     string(FIND "${text}" "inline constexpr" first)
     string(SUBSTRING "${text}" ${first} -1 text)
     file(CONFIGURE OUTPUT "${output_folder}/sql/${name}.hpp" @ONLY

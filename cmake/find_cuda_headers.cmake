@@ -1,4 +1,5 @@
-# Sets CUDA_INCLUDE_DIR and CUPTI_INCLUDE_DIR, or fails. tools/setup.sh runs this as a script.
+# Sets CUDA_INCLUDE_DIR and CUPTI_INCLUDE_DIR, or fails. tools/setup.sh runs this as a script, and may
+# name a further header in ALSO.
 # Only the headers are needed: the libraries are loaded at run time.
 find_program(MEMTALLY_NVCC nvcc)
 get_filename_component(nvcc_folder "${MEMTALLY_NVCC}" DIRECTORY)
@@ -19,4 +20,7 @@ if(NOT CUPTI_INCLUDE_DIR OR cuda_major LESS 12)
   unset(CUPTI_INCLUDE_DIR CACHE)
   message(FATAL_ERROR "The headers of CUDA and CUPTI, 12 or later, were not found. Name a toolkit with "
                       "-DCUDAToolkit_ROOT, or let tools/setup.sh fetch them.")
+endif()
+if(ALSO AND NOT EXISTS "${CUDA_INCLUDE_DIR}/${ALSO}")
+  message(FATAL_ERROR "This toolkit lacks ${ALSO}.")
 endif()

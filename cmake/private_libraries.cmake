@@ -5,4 +5,4 @@ execute_process(
   COMMAND "${CMAKE_COMMAND}" "-DROOTS=${DW_LIBRARY};${UNWIND_LIBRARY}" "-DFOLDER=${private_folder}"
           -P "${CMAKE_CURRENT_LIST_DIR}/copy_libraries.cmake"
   COMMAND_ERROR_IS_FATAL ANY)
-install(DIRECTORY "${private_folder}" DESTINATION lib)
+install(DIRECTORY "${private_folder}" DESTINATION lib PATTERN __pycache__ EXCLUDE)

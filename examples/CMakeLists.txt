@@ -1,4 +1,9 @@
-# The fake driver only lends its names to the linker. The program runs on whichever libcuda.so.1 it finds.
-add_executable(spike spike.cpp)
-target_compile_options(spike PRIVATE -g)
-target_link_libraries(spike PRIVATE fake_cuda)
+# The fake driver only lends its names to the linker. The programs run on whichever libcuda.so.1 they find.
+function(add_example name)
+  add_executable(${name} ${name}.cpp)
+  target_compile_options(${name} PRIVATE -g)
+  target_link_libraries(${name} PRIVATE fake_cuda ${ARGN})
+endfunction()
+
+add_example(spike)
+add_example(pool nvtx_headers)

@@ -1,4 +1,4 @@
-// The ways into the library: the loader, the driver's injection, and the process's exit.
+// The ways into the library: the loader, the driver's injection, NVTX's, and the process's exit.
 #include <unistd.h>
 
 #include <atomic>
@@ -7,6 +7,8 @@
 #include "inject/host/modules.hpp"
 #include "inject/host/threads.hpp"
 #include "inject/log.hpp"
+#include "inject/nvtx/heaps.hpp"
+#include "inject/nvtx/ranges.hpp"
 #include "inject/session.hpp"
 #include "schema/settings.hpp"
 
@@ -66,6 +68,7 @@ __attribute__((constructor)) void at_load() {
     for (const char* name : {injection_variable, "NVTX_INJECTION64_PATH"}) {
       if (environment(name).empty()) ::setenv(name, self.c_str(), 1);
     }
+    if (const auto path = python_path_with_hook(self)) ::setenv("PYTHONPATH", path->c_str(), 1);
     // Children that start in another folder should record beside their parent.
     const Path output = environment("MEMTALLY_OUTPUT");
     if (!output.empty() && output.is_relative() && first_folder != nullptr) {
@@ -92,4 +95,21 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
     std::atexit([] { shielded("CUPTI's last records are missing", [] { session->begin_exit(); }); });
   });
   return 1;
+}
+
+/// NVTX calls this once for each library that uses it.
+// NOLINTNEXTLINE(readability-identifier-naming): NVTX's name.
+extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtx2(
+    memtally::nvtx::ExportTableGetter get_table) {
+  using memtally::nvtx::CallbackTables;
+  const auto* tables = static_cast<const CallbackTables*>(get_table(CallbackTables::id));
+  if (tables == nullptr) return 0;
+  memtally::follow_ranges(*tables);
+  return 1;
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming): NVTX's name.
+extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtxExtension(
+    const memtally::nvtx::Extension* extension) {
+  return extension != nullptr && memtally::follow_heaps(*extension) ? 1 : 0;
 }

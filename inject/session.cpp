@@ -4,6 +4,7 @@
 
 #include "inject/host/threads.hpp"
 #include "inject/log.hpp"
+#include "inject/nvtx/ranges.hpp"
 #include "schema/settings.hpp"
 
 namespace memtally {
@@ -61,6 +62,7 @@ void Session::attach() {
     }
     recorder_ = std::make_unique<Recorder>(writer_.ring(), names_);
     subscriber_ = std::make_unique<Subscriber>(*recorder_, environment_flag("MEMTALLY_KERNEL_TIMES"));
+    send_early_ranges(*recorder_);
     log::detail("following CUDA " + cuda_version_text(recorder_->driver.version) + " through " +
                 recorder_->cupti.path + " (version " + std::to_string(recorder_->cupti.version) + ")");
   } catch (const std::exception& error) {
@@ -82,7 +84,7 @@ void Session::do_chores() noexcept {
        !changed_.wait_for(lock, sample_interval, [&] { return chores_ != Chores::running; }); ++round) {
     lock.unlock();
     std::call_once(relaxed, recorder_->driver.exchange_capture_mode, &mode);
-    subscriber_->sample_footprint();
+    sample_footprint();
     if (round % samples_between_chores == 0) {
       subscriber_->check_subscription();
       recorder_->activity.flush();
@@ -93,6 +95,10 @@ void Session::do_chores() noexcept {
   }
   chores_ = Chores::stopped;
   changed_.notify_all();
+}
+
+void Session::sample_footprint() {
+  if (!recorder_->meter.is_stopped()) recorder_->record([&] { recorder_->meter.sample(); });
 }
 
 void Session::report_writer_fault() {
@@ -109,7 +115,7 @@ void Session::begin_exit() {
   lock.unlock();
   subscriber_->check_subscription();
   const RelaxedCapture relaxed(recorder_->driver);
-  subscriber_->sample_footprint();
+  sample_footprint();
   recorder_->meter.stop();
   recorder_->activity.flush(true);
 }

@@ -31,6 +31,7 @@ class Session {
   enum class Chores { running, stopping, stopped };
 
   void do_chores() noexcept;
+  void sample_footprint();
   void report_writer_fault();
 
   const ProcessIdentity process_ = identify_this_process();

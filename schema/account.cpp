@@ -53,6 +53,7 @@ Time Account::change(StackId stack, Amount added, Amount removed, Time time) {
   };
   book(site, site.new_buckets, site_resolution);
   book(totals, new_buckets, account_resolution);
+  high_since_mark = std::max(high_since_mark, totals.live.bytes);
 
   if (totals.live.bytes > totals.peak_bytes) {
     totals.peak_bytes = totals.live.bytes;
@@ -66,6 +67,18 @@ void Account::forget_changes() {
   for (const StackId stack : changed_sites) sites[stack].new_buckets.clear();
   changed_sites.clear();
   new_buckets.clear();
+}
+
+Account& Accounts::of(Layer layer, DeviceId device) {
+  const auto [entry, is_new] = all.try_emplace({layer, device});
+  Account& account = entry->second;
+  if (is_new) {
+    account.id = static_cast<std::uint32_t>(all.size());
+    account.layer = layer;
+    account.device = device;
+    account.origin = origin;
+  }
+  return account;
 }
 
 }  // namespace memtally

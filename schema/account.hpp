@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <unordered_map>
 #include <vector>
 
@@ -9,7 +10,16 @@
 namespace memtally {
 
 /// The sums that are kept apart. Pinned and managed memory belong to the process, the rest to one GPU.
-enum class Layer : std::uint8_t { allocated, pinned, managed, statics, imported, footprint };
+enum class Layer : std::uint8_t {
+  allocated,
+  pinned,
+  managed,
+  statics,
+  imported,
+  footprint,
+  in_use,
+  idle,  ///< What allocators inside the program hold, and have not handed out.
+};
 
 struct Amount {
   std::uint64_t bytes = 0;
@@ -74,6 +84,10 @@ struct Account {
   std::vector<Bucket> new_buckets;
   std::vector<StackId> changed_sites;
 
+  // For named ranges: what was held when they last looked, and the most since.
+  std::uint64_t marked_bytes = 0;
+  std::uint64_t high_since_mark = 0;
+
   /// Both return the time that was booked. Threads read the clock before they take their place in the ring,
   /// so a time may have to move up to keep to the order of events.
   Time add(StackId stack, Amount amount, Time time);
@@ -86,6 +100,17 @@ struct Account {
 
  private:
   Time change(StackId stack, Amount added, Amount removed, Time time);
+};
+
+using AccountKey = std::pair<Layer, DeviceId>;
+
+/// A process's accounts.
+struct Accounts {
+  Time origin = 0;
+  std::map<AccountKey, Account> all{};
+
+  /// Opens it if need be.
+  Account& of(Layer layer, DeviceId device);
 };
 
 }  // namespace memtally

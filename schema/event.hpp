@@ -16,6 +16,8 @@ using DeviceId = std::uint16_t;  ///< CUDA's ordinal within the process.
 using Order = std::uint64_t;     ///< An event's place in its process's order, from 1.
 
 inline constexpr DeviceId no_device = 0xFFFF;
+/// The path of the module that stands for interpreted code. Its offsets number source lines.
+inline constexpr const char* python_module = "[python]";
 
 /// CUPTI's numbering.
 enum class MemoryKind : std::uint8_t {
@@ -52,7 +54,11 @@ enum class Source : std::uint8_t {
 };
 
 /// What a refused call was for.
-enum class Purpose : std::uint8_t { allocation, launch, module, graph, limit, context };
+enum class Purpose : std::uint8_t { allocation, launch, module, graph, limit, context, block };
+
+/// Who cuts blocks out of what the driver gave.
+enum class Allocator : std::uint8_t { pytorch, cupy, nvtx };
+inline constexpr std::array<const char*, 3> pool_names{"PyTorch", "CuPy", "unnamed pool"};
 
 enum class EventType : std::uint8_t {
   text = 1,
@@ -73,6 +79,12 @@ enum class EventType : std::uint8_t {
   gauge = 16,
   reading = 17,
   neighbour = 18,
+  source_line = 19,
+  block_taken = 20,
+  block_returned = 21,
+  arena = 22,
+  range_begun = 23,
+  range_ended = 24,
 };
 
 /// Decides what gives way when the ring fills.
@@ -109,6 +121,17 @@ struct StackNode {
   StackId parent = 0;
   std::uint32_t module = 0;
   std::uint32_t unused = 0;
+};
+
+/// Names an offset in the module that stands for interpreted code.
+struct SourceLine {
+  static constexpr auto type = EventType::source_line;
+  static constexpr auto priority = Priority::definition;
+  std::uint32_t module = 0;
+  std::uint32_t offset = 0;
+  TextId function = 0;
+  TextId file = 0;
+  std::int32_t line = 0;
 };
 
 struct Device {
@@ -149,6 +172,7 @@ struct Allocation {
   static constexpr std::uint8_t ends_with_context = 1;
   static constexpr std::uint8_t imported = 2;
   static constexpr std::uint8_t graph_owned = 4;
+
   Time time = 0;
   std::uint64_t key = 0;  ///< The address or handle.
   std::uint64_t bytes = 0;
@@ -211,6 +235,59 @@ struct ContextEnded {
   StackId stack = 0;
 };
 
+/// An allocator inside the program has handed out a block.
+struct BlockTaken {
+  static constexpr auto type = EventType::block_taken;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  std::uint32_t thread = 0;
+  StackId stack = 0;
+  TextId pool = 0;              ///< Its name. That of an arena in which the block lies comes first.
+  DeviceId device = no_device;  ///< no_device for that of the memory in which it lies.
+  Allocator allocator = Allocator::pytorch;
+  std::uint8_t unused = 0;
+};
+
+/// Sent before the allocator can hand the address out again.
+struct BlockReturned {
+  static constexpr auto type = EventType::block_returned;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint64_t address = 0;
+  std::uint64_t length = 1;  ///< A reset returns every block that starts in its range.
+  Allocator allocator = Allocator::pytorch;
+  std::array<std::uint8_t, 7> unused{};
+};
+
+/// A program's own pool begins or ceases to cut its blocks out of this range.
+struct Arena {
+  static constexpr auto type = EventType::arena;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  TextId pool = 0;
+  std::uint32_t closed = 0;
+};
+
+struct RangeBegun {
+  static constexpr auto type = EventType::range_begun;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint64_t key = 0;  ///< Unique among the ranges that are open.
+  TextId name = 0;
+  std::uint32_t thread = 0;
+};
+
+struct RangeEnded {
+  static constexpr auto type = EventType::range_ended;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint64_t key = 0;
+};
+
 /// A refused request.
 struct Failure {
   static constexpr auto type = EventType::failure;
@@ -228,7 +305,7 @@ struct Failure {
   DeviceId device = no_device;
   MemoryKind kind = MemoryKind::device;
   Purpose purpose = Purpose::allocation;
-  std::uint32_t unused = 0;
+  std::uint32_t driver_refusals = 0;  ///< For a block: how many its thread has met since it last got one.
 };
 
 /// Another process on the GPU, at a failure.
@@ -324,6 +401,8 @@ static_assert(sizeof(FreeBegun) == 40 && sizeof(FreeEnded) == 16 && sizeof(Retai
 static_assert(sizeof(Mapping) == 32 && sizeof(ContextEnded) == 16 && sizeof(Failure) == 56);
 static_assert(sizeof(Launch) == 56 && sizeof(KernelTime) == 56);
 static_assert(sizeof(Neighbour) == 24 && sizeof(Gauge) == 8 && sizeof(Reading) == 56);
+static_assert(sizeof(SourceLine) == 20 && sizeof(BlockTaken) == 40 && sizeof(BlockReturned) == 32);
+static_assert(sizeof(Arena) == 32 && sizeof(RangeBegun) == 24 && sizeof(RangeEnded) == 16);
 
 }  // namespace event
 

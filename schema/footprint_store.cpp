@@ -12,8 +12,8 @@ constexpr std::array<std::string_view, 10> kind_names{
     "allocated", "rounding",     "pool_idle",   "graph",    "context",
     "code",      "local_memory", "device_heap", "memtally", "unexplained"};
 constexpr std::array<std::string_view, 3> source_names{"process", "matched", "device"};
-constexpr std::array<std::string_view, 6> purpose_names{"allocation", "launch", "module",
-                                                        "graph",      "limit",  "context"};
+constexpr std::array<std::string_view, 7> purpose_names{"allocation", "launch",  "module", "graph",
+                                                        "limit",      "context", "block"};
 
 std::string_view name_in(const auto& names, auto value) {
   const auto index = static_cast<std::size_t>(value);

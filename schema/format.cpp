@@ -47,10 +47,9 @@ class FileHeader {
 
 std::string first_image(const std::optional<ProcessIdentity>& process, std::uint64_t max_size) {
   Database database;
-  database.run_script(("PRAGMA application_id = " + std::to_string(application_id) +
-                       "; PRAGMA user_version = " + std::to_string(format_version))
-                          .c_str());
+  database.run_script(("PRAGMA application_id = " + std::to_string(application_id)).c_str());
   database.run_script(sql::create_tables);
+  upgrade_format(database, 1);
   database.run_script(sql::create_views);
   if (process) {
     database.run(sql::insert_process, process->recording_id, process->pid, process->host, process->rank,
@@ -82,7 +81,7 @@ bool create_database(const Path& path, const std::optional<ProcessIdentity>& pro
   return false;
 }
 
-void check_format(const Path& path) {
+std::uint64_t check_format(const Path& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0) throw Error(errno == ENOENT ? "no such file" : errno_text());
   if (!S_ISREG(status.st_mode)) throw Error("it is not a regular file");
@@ -106,6 +105,11 @@ void check_format(const Path& path) {
     throw Error("the file is cut short (" + std::to_string(size) + " of " +
                 std::to_string(header.file_size()) + " bytes)");
   }
+  return header.version();
+}
+
+void upgrade_format(Database& database, std::uint64_t version) {
+  if (version < 2) database.run_script(sql::upgrade_to_format_2);
 }
 
 bool has_recording_marks(const Path& path) {

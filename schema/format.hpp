@@ -12,7 +12,7 @@
 namespace memtally {
 
 inline constexpr std::uint32_t application_id = 0x4D544C59;  // "MTLY"
-inline constexpr std::uint32_t format_version = 1;
+inline constexpr std::uint32_t format_version = 2;
 
 /// What may lie beside a database until it is finished.
 inline constexpr std::array<const char*, 4> side_file_suffixes{"-ring", "-wal", "-shm", "-journal"};
@@ -26,8 +26,10 @@ Path draft_beside(const Path& path);
 /// False when the name is taken.
 bool create_database(const Path& path, const std::optional<ProcessIdentity>& process, std::uint64_t max_size);
 
-/// Throws, with the cause, unless `path` is a whole recording of a format that this release reads.
-void check_format(const Path& path);
+/// The format of a recording. Throws, with the cause, unless it is whole and this release reads it.
+std::uint64_t check_format(const Path& path);
+/// Brings a database from an earlier format to today's.
+void upgrade_format(Database& database, std::uint64_t version);
 /// Whether the file claims to be a recording, whatever its state.
 bool has_recording_marks(const Path& path);
 bool has_side_files(const Path& path);

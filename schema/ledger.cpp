@@ -43,7 +43,7 @@ void Ledger::change_footprint(DeviceId device, Time time, Change change) {
   const std::uint64_t after = book.now.bytes();
   if (after == 0 && before == 0) return;
 
-  Account& account = account_of(Layer::footprint, device);
+  Account& account = state_.accounts.of(Layer::footprint, device);
   if (after == before) {
     // A pool grows before it hands out the block. So while the peak lasts, its fullest moment is kept.
     const std::vector<Part>& parts = book.now.state().parts;
@@ -160,7 +160,33 @@ void Ledger::apply(const event::Reading& reading, Order /*order*/) {
                    [&](Footprint& footprint) { footprint.apply(reading); });
 }
 
+void Ledger::apply(const event::BlockTaken& block, Order order) {
+  Caches& caches = state_.caches;
+  const bool is_covered = caches.covered(block.address, block.bytes) == block.bytes;
+  state_.mismatches +=
+      caches.take(state_.accounts, block,
+                  is_covered ? std::vector<Segment>() : memory_beneath(block.address, block.bytes), order);
+}
+
+void Ledger::apply(const event::BlockReturned& block, Order order) {
+  state_.mismatches += state_.caches.give_back(state_.accounts, block, order);
+}
+
+void Ledger::apply(const event::Arena& arena, Order order) {
+  Caches& caches = state_.caches;
+  if (arena.closed != 0) {
+    // One that lay in another allocator's segment never became one itself.
+    const auto own = caches.segments.find(arena.address);
+    if (own != caches.segments.end() && own->second.pool == arena.pool)
+      caches.drop(state_.accounts, arena.address, arena.bytes, arena.time, order);
+  } else if (const auto beneath = memory_beneath(arena.address, arena.bytes); !beneath.empty()) {
+    caches.open_arena(state_.accounts, {arena.address, arena.bytes, beneath.front().device, arena.pool},
+                      arena.time);
+  }
+}
+
 void Ledger::apply(const event::Failure& failure, Order order) {
+  if (failure.purpose == Purpose::block) state_.caches.note_layout(failure, order);
   const auto found = state_.footprints.find(failure.device);
   if (found == state_.footprints.end()) return;
   FootprintBook& book = found->second;
@@ -182,25 +208,33 @@ void Ledger::forget_changes() {
   state_.ended.clear();
   state_.failures.clear();
   for (auto& [device, book] : state_.footprints) book.changed = false;
-  for (auto& [key, account] : state_.accounts) account.forget_changes();
+  for (auto& [key, account] : state_.accounts.all) account.forget_changes();
+  state_.caches.forget_changes();
+  state_.ranges.forget_changes();
 }
 
 Account& Ledger::account_of(const Block& block) {
   const Layer layer = block.layer();
-  return account_of(layer,
-                    layer == Layer::pinned || layer == Layer::managed ? no_device : block.allocation.device);
+  return state_.accounts.of(
+      layer, layer == Layer::pinned || layer == Layer::managed ? no_device : block.allocation.device);
 }
 
-Account& Ledger::account_of(Layer layer, DeviceId device) {
-  const auto [entry, is_new] = state_.accounts.try_emplace({layer, device});
-  Account& account = entry->second;
-  if (is_new) {
-    account.id = static_cast<std::uint32_t>(state_.accounts.size());
-    account.layer = layer;
-    account.device = device;
-    account.origin = state_.origin;
+/// What the driver has given on a GPU, or as managed memory, within a range.
+std::vector<Segment> Ledger::memory_beneath(std::uint64_t address, std::uint64_t bytes) {
+  std::vector<Segment> found;
+  for (const Space space : {Space::pointer, Space::mapping}) {
+    const HoldKey key{space, address};
+    for (auto hold = first_hold_reaching(key);
+         hold != state_.holds.end() && starts_before_end_of(hold->first, key, bytes); ++hold) {
+      const Block& block = state_.live.at(hold->second.block);
+      if (block.layer() != Layer::allocated && block.layer() != Layer::managed) continue;
+      found.push_back({.address = hold->first.value,
+                       .bytes = hold->second.length,
+                       .device = block.allocation.device,
+                       .is_mapping = space == Space::mapping});
+    }
   }
-  return account;
+  return found;
 }
 
 std::uint32_t Ledger::module_of(const Block& block) const {
@@ -226,6 +260,8 @@ void Ledger::add_reference(Hold& hold) {
 
 Ledger::Holds::iterator Ledger::drop_hold(Holds::iterator hold, const Moment& moment) {
   Block& block = state_.live.at(hold->second.block);
+  if (hold->first.space == Space::pointer || hold->first.space == Space::mapping)
+    state_.caches.drop(state_.accounts, hold->first.value, hold->second.length, moment.time, moment.order);
   std::erase(block.holds, hold->first);
   mark_changed(block);
   if (block.holds.empty()) {

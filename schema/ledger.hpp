@@ -7,8 +7,10 @@
 #include <vector>
 
 #include "schema/account.hpp"
+#include "schema/caches.hpp"
 #include "schema/event.hpp"
 #include "schema/footprint.hpp"
+#include "schema/ranges.hpp"
 
 namespace memtally {
 
@@ -72,16 +74,17 @@ struct FailureParts {
 
 /// Everything that the ledger knows. Stored and loaded again, it lets the ledger go on where it stopped.
 struct LedgerState {
-  Time origin = 0;
   std::uint64_t blocks_seen = 0;
   /// Frees of blocks that were never seen, and blocks that were replaced with no free seen.
   std::uint64_t mismatches = 0;
-  std::map<std::pair<Layer, DeviceId>, Account> accounts{};
+  Accounts accounts{};
   std::unordered_map<std::uint64_t, Block> live{};
   std::map<HoldKey, Hold> holds{};
   std::map<std::uint32_t, PendingFree> pending{};  ///< By thread.
   std::map<DeviceId, FootprintBook> footprints{};
   std::unordered_map<StackId, std::uint32_t> modules{};  ///< Of each stack's innermost frame.
+  Caches caches{};
+  Ranges ranges{};
 
   // What has happened since forget_changes().
   std::vector<Block> ended{};
@@ -108,9 +111,20 @@ class Ledger {
   void apply(const event::Gauge& gauge, Order order);
   void apply(const event::Reading& reading, Order order);
   void apply(const event::Failure& failure, Order order);
+  void apply(const event::BlockTaken& block, Order order);
+  void apply(const event::BlockReturned& block, Order order);
+  void apply(const event::Arena& arena, Order order);
+  void apply(const event::RangeBegun& range, Order order) {
+    state_.ranges.begin(state_.accounts, range, order);
+  }
+  void apply(const event::RangeEnded& range, Order order) {
+    state_.ranges.end(state_.accounts, range, order);
+  }
   void define(const event::StackNode& node) { state_.modules[node.id] = node.module; }
 
   [[nodiscard]] const LedgerState& state() const { return state_; }
+  /// To be called before the state is stored, so that it is right for ranges that are still open.
+  void settle() { state_.ranges.mark(state_.accounts); }
   /// To be called once the changes are stored, or of no interest.
   void forget_changes();
 
@@ -123,7 +137,7 @@ class Ledger {
   };
 
   Account& account_of(const Block& block);
-  Account& account_of(Layer layer, DeviceId device);
+  std::vector<Segment> memory_beneath(std::uint64_t address, std::uint64_t bytes);
   [[nodiscard]] std::uint32_t module_of(const Block& block) const;
   template <class Change>
   void change_footprint(DeviceId device, Time time, Change change);

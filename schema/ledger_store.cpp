@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <array>
 
+#include "schema/caches_store.hpp"
 #include "schema/footprint_store.hpp"
+#include "schema/ranges_store.hpp"
 #include "sql/ledger.hpp"
 
 namespace memtally {
 namespace {
 
-constexpr std::array<std::string_view, 6> layer_names{"allocated", "pinned",   "managed",
-                                                      "static",    "imported", "footprint"};
-
-int device_column(DeviceId device) { return device == no_device ? -1 : device; }
+constexpr std::array<std::string_view, 8> layer_names{"allocated", "pinned",    "managed", "static",
+                                                      "imported",  "footprint", "in_use",  "idle"};
 
 void store_block(Database& database, const Block& block, const RowContext& context) {
   const event::Allocation& made = block.allocation;
@@ -25,7 +25,7 @@ void store_block(Database& database, const Block& block, const RowContext& conte
 
 void store_ended_block(Database& database, const Block& block, const RowContext& context) {
   if (block.stored) database.run(sql::delete_holds, block.id);
-  if (!context.detail_until || block.allocation.time <= *context.detail_until) {
+  if (context.keeps_row_from(block.allocation.time)) {
     store_block(database, block, context);
   } else if (block.stored) {
     database.run(block.imported() ? sql::delete_import : sql::delete_block, block.id);
@@ -107,16 +107,24 @@ std::int64_t RowContext::gpu_key(DeviceId device) const {
 
 std::string_view layer_name(Layer layer) { return layer_names.at(static_cast<std::size_t>(layer)); }
 
+std::optional<Layer> layer_named(std::string_view name) {
+  const auto* const found = std::ranges::find(layer_names, name);
+  if (found == layer_names.end()) return std::nullopt;
+  return static_cast<Layer>(found - layer_names.begin());
+}
+
 void store_changes(Database& database, const LedgerState& state, const RowContext& context) {
   for (const Block& block : state.ended) store_ended_block(database, block, context);
   for (const std::uint64_t id : state.changed) {
     const auto block = state.live.find(id);
     if (block != state.live.end()) store_live_block(database, block->second, state, context);
   }
-  for (const auto& [key, account] : state.accounts) {
+  for (const auto& [key, account] : state.accounts.all) {
     if (!account.changed_sites.empty()) store_account(database, account, context);
   }
   store_footprints(database, state, context);
+  store_caches(database, state.caches, context);
+  store_ranges(database, state.ranges, context);
   database.run(sql::delete_pending_frees);
   for (const auto& [thread, free] : state.pending) {
     for (const PendingFree::Target& target : free.targets) {
@@ -129,14 +137,18 @@ void store_changes(Database& database, const LedgerState& state, const RowContex
 
 LedgerState load_ledger(Database& database) {
   LedgerState state;
-  database.query(sql::select_ledger_counters).next(state.origin, state.blocks_seen, state.mismatches);
+  database.query(sql::select_ledger_counters)
+      .next(state.accounts.origin, state.blocks_seen, state.mismatches);
   for (Account& account : load_accounts(database, 1)) {
-    account.origin = state.origin;
+    account.origin = state.accounts.origin;
+    account.marked_bytes = account.high_since_mark = account.totals.live.bytes;
     const std::pair key{account.layer, account.device};
-    state.accounts[key] = std::move(account);
+    state.accounts.all[key] = std::move(account);
   }
   load_live_blocks(database, state);
   load_footprints(database, state);
+  state.caches = load_caches(database);
+  state.ranges = load_ranges(database);
 
   std::uint32_t thread = 0;
   StackId stack = 0;
@@ -158,9 +170,9 @@ std::vector<Account> load_accounts(Database& database, std::int64_t process_key)
        rows.next(next.id, layer, next.device, totals.live.bytes, totals.live.count, totals.total.bytes,
                  totals.total.count, totals.peak_bytes, totals.peak_time, totals.peak_number,
                  totals.last_change, totals.last_allocation);) {
-    const auto* const name = std::ranges::find(layer_names, layer);
-    if (name == layer_names.end()) continue;
-    next.layer = static_cast<Layer>(name - layer_names.begin());
+    const auto known = layer_named(layer);
+    if (!known) continue;
+    next.layer = *known;
     accounts.push_back(next);
   }
   for (Account& account : accounts) {

@@ -21,9 +21,12 @@ struct RowContext {
 
   [[nodiscard]] std::uint64_t pc(StackId stack) const;
   [[nodiscard]] std::int64_t gpu_key(DeviceId device) const;
+  [[nodiscard]] bool keeps_row_from(Time start) const { return !detail_until || start <= *detail_until; }
 };
 
 std::string_view layer_name(Layer layer);
+std::optional<Layer> layer_named(std::string_view name);
+inline int device_column(DeviceId device) { return device == no_device ? -1 : device; }
 
 /// Writes what has changed since Ledger::forget_changes().
 void store_changes(Database& database, const LedgerState& state, const RowContext& context);

@@ -6,8 +6,6 @@
 namespace memtally {
 namespace {
 
-constexpr std::size_t most_frames = 2048;
-
 std::vector<Bucket> read_buckets(Rows rows) {
   std::vector<Bucket> buckets;
   for (Bucket bucket; rows.next(bucket.start, bucket.low, bucket.high, bucket.last);)
@@ -63,7 +61,7 @@ std::vector<FailureRecord> read_failures(Database& database, std::int64_t proces
   for (Rows rows = database.query(sql::select_failures, process_key);
        rows.next(failure.time, failure.device, failure.kind, failure.bytes, failure.device_free_bytes,
                  failure.api, failure.error, failure.stack, purpose, failure.name, failure.per_thread,
-                 failure.order, failure.parts_moment);) {
+                 failure.order, failure.parts_moment, failure.thread);) {
     failure.purpose = purpose_named(purpose);
     failures.push_back(failure);
   }
@@ -78,8 +76,8 @@ Time read_last_launch(Database& database, std::int64_t process_key) {
 
 std::uint64_t read_granted_since(Database& database, std::int64_t process_key, const FailureRecord& failure) {
   std::uint64_t bytes = 0;
-  database.query(sql::select_granted_since, process_key, failure.order, failure.kind, failure.device)
-      .next(bytes);
+  const char* query = failure.purpose == Purpose::block ? sql::select_cut_since : sql::select_granted_since;
+  database.query(query, process_key, failure.order, failure.kind, failure.device).next(bytes);
   return bytes;
 }
 
@@ -119,27 +117,32 @@ std::vector<Bucket> read_site_timeline(Database& database, const Account& accoun
   return read_buckets(database.query(sql::select_site_timeline, account.id, stack));
 }
 
-Stack read_stack(Database& database, StackId stack) {
-  Stack frames;
-  while (stack != 0 && frames.size() < most_frames) {
-    Frame frame;
-    StackId parent = 0;
-    std::int64_t module = 0;
-    if (!database.query(sql::select_node, stack)
-             .next(parent, module, frame.offset, frame.module, frame.module_was_read))
-      break;
+std::string read_text(Database& database, TextId id) {
+  std::string text;
+  database.query(sql::select_text, id).next(text);
+  return text;
+}
 
-    bool named = false;
-    bool is_cuda = false;
-    for (Rows rows = database.query(sql::select_symbols, module, frame.offset);
-         rows.next(frame.function, frame.file, frame.line, is_cuda); named = true) {
-      if (!is_cuda) frames.push_back(frame);
-    }
-    if (!named) frames.push_back(frame);
-    // A parent always has the lower id, which also ends the walk in a damaged file.
-    stack = parent < stack ? parent : 0;
+std::vector<std::string> read_pool_names(Database& database, std::int64_t process_key, DeviceId device) {
+  std::vector<std::string> names;
+  std::string name;
+  for (Rows rows = database.query(sql::select_pool_names, process_key, device); rows.next(name);)
+    names.push_back(name);
+  return names;
+}
+
+std::optional<CacheLayout> read_cache_layout(Database& database, std::int64_t process_key, Order failure) {
+  CacheLayout layout{.order = failure};
+  if (!database.query(sql::select_layout, process_key, failure)
+           .next(layout.in_use_bytes, layout.idle_bytes, layout.largest_idle_bytes, layout.is_expandable,
+                 layout.driver_refusals))
+    return std::nullopt;
+  CacheLayout::Pin pin;
+  for (Rows rows = database.query(sql::select_pins, process_key, failure);
+       rows.next(pin.stack, pin.amount.bytes, pin.amount.count, pin.idle_bytes);) {
+    layout.pins.push_back(pin);
   }
-  return frames;
+  return layout;
 }
 
 void read_allocated_blocks(Database& database, const std::function<void(const BlockRecord&)>& visit) {

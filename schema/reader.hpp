@@ -61,6 +61,7 @@ struct FailureRecord {
   std::uint64_t per_thread = 0;
   Order order = 0;
   std::int64_t parts_moment = 0;  ///< Where the footprint's parts at that time are; 0 if it had none.
+  std::uint32_t thread = 0;
 };
 
 struct PartRecord {
@@ -76,22 +77,6 @@ struct NeighbourRecord {
   std::int64_t nvml_pid = 0;
   std::uint64_t bytes = 0;
 };
-
-/// What is unknown is empty or 0.
-struct Frame {
-  std::string function;
-  std::string file;
-  int line = 0;
-  std::string module;
-  std::uint64_t offset = 0;
-  bool module_was_read = false;  ///< Otherwise its file was missing, or had been rebuilt.
-
-  // NOLINTNEXTLINE(readability-implicit-bool-conversion): the conversion is the compiler's.
-  auto operator<=>(const Frame&) const = default;
-};
-
-/// Innermost first.
-using Stack = std::vector<Frame>;
 
 struct BlockRecord {
   std::string gpu_uuid;
@@ -120,8 +105,10 @@ std::vector<NeighbourRecord> read_neighbours(Database& database, std::int64_t pr
                                              std::int64_t gpu_key, Time time);
 std::vector<Bucket> read_timeline(Database& database, const Account& account);
 std::vector<Bucket> read_site_timeline(Database& database, const Account& account, StackId stack);
-/// With inlined calls as frames of their own, and without those of CUDA's runtime.
-Stack read_stack(Database& database, StackId stack);
+std::string read_text(Database& database, TextId id);
+/// Of the allocators inside the program that handed out a block on a GPU.
+std::vector<std::string> read_pool_names(Database& database, std::int64_t process_key, DeviceId device);
+std::optional<CacheLayout> read_cache_layout(Database& database, std::int64_t process_key, Order failure);
 /// Visits every row of the allocated layer.
 void read_allocated_blocks(Database& database, const std::function<void(const BlockRecord&)>& visit);
 

@@ -91,11 +91,16 @@ ScratchFolder::~ScratchFolder() {
   fs::remove_all(path_, ignored);
 }
 
-SettledRecording::SettledRecording(const Path& original) : path_(original) {
-  check_format(original);
+SettledRecording::SettledRecording(const Path& original) : path_(original), version_(check_format(original)) {
   // Side files lie beside the file itself, not beside a link to it.
   if (fs::is_symlink(original)) path_ = fs::canonical(original);
-  if (has_side_files(path_) || is_in_log_mode(path_)) settle(ring_path(path_));
+  if (has_side_files(path_) || is_in_log_mode(path_)) {
+    settle(ring_path(path_));
+  } else if (version_ < format_version) {
+    move_to_copy();
+    Database database = open_for_writing();
+    upgrade_format(database, version_);
+  }
 }
 
 void SettledRecording::settle(const Path& ring) {
@@ -104,7 +109,7 @@ void SettledRecording::settle(const Path& ring) {
   const Liveness liveness = tail.ring && !foreign_log ? tail.ring->owner_liveness() : Liveness::silent;
   running_ = liveness == Liveness::running;
 
-  if (liveness == Liveness::dead && can_write_in_place()) {
+  if (liveness == Liveness::dead && version_ == format_version && can_write_in_place()) {
     try {
       Database database = open_for_writing();
       const auto processes = read_processes(database);
@@ -123,6 +128,7 @@ void SettledRecording::settle(const Path& ring) {
   move_to_copy();
   if (foreign_log) ::unlink(with_suffix(path_, "-wal").c_str());
   Database database = open_for_writing();
+  upgrade_format(database, version_);
   store_tail(database, tail, running_);
   leave_log_mode(database);
 }

@@ -26,7 +26,8 @@ class ScratchFolder {
 /// A recording made fit to read: one file, with the ring's tail drained into it.
 ///
 /// The work is done in place when its process is known to be dead and the files can be written. Otherwise it
-/// is done in a temporary copy, and the originals are left as they are. Either way it is safe to kill and to
+/// is done in a temporary copy, and the originals are left as they are. So is the upgrade of an earlier
+/// format, which the release that made it can then still read. Either way it is safe to kill and to
 /// repeat. Errors give the cause, and leave it to the caller to name the file.
 class SettledRecording {
  public:
@@ -64,6 +65,7 @@ class SettledRecording {
   void settle(const Path& ring);
 
   Path path_;
+  std::uint64_t version_;
   std::optional<ScratchFolder> scratch_;
   bool running_ = false;
 };

@@ -57,6 +57,16 @@ bool environment_flag(const char* name) {
   return !value.empty() && value != "0" && value != "false" && value != "no" && value != "off";
 }
 
+std::optional<std::string> python_path_with_hook(const Path& library) {
+  std::error_code ignored;
+  const std::string folder = std::filesystem::canonical(library, ignored).parent_path() / "memtally/python";
+  const std::string others = environment("PYTHONPATH");
+  if (folder.find(':') != std::string::npos || (others + ":").starts_with(folder + ":") ||
+      !name_is_taken(folder))
+    return std::nullopt;
+  return others.empty() ? folder : folder + ":" + others;
+}
+
 std::optional<std::string> rival_tool(const Path& executable) {
   constexpr std::array<std::pair<const char*, const char*>, 3> rivals{
       {{"nsys", "libToolsInjection64.so"},

@@ -1,6 +1,8 @@
 #include "schema/text.hpp"
 
 #include <array>
+
+#include <array>
 #include <bit>
 
 namespace memtally {
@@ -40,6 +42,13 @@ std::string printable(std::string_view text) {
     text.remove_prefix(length != 0 ? length : 1);
   }
   return safe;
+}
+
+void append_utf8(std::string& text, char32_t letter) {
+  constexpr std::array<char32_t, 4> leads{0, 0xC0, 0xE0, 0xF0};
+  unsigned tails = letter < 0x80 ? 0 : letter < 0x800 ? 1 : letter < 0x10000 ? 2 : 3;
+  text += static_cast<char>(leads.at(tails) | letter >> 6 * tails);
+  while (tails-- > 0) text += static_cast<char>(0x80U | (letter >> 6 * tails & 0x3FU));
 }
 
 std::string hexadecimal(std::string_view bytes) {

@@ -10,5 +10,6 @@ namespace memtally {
 std::string printable(std::string_view text);
 
 std::string hexadecimal(std::string_view bytes);
+void append_utf8(std::string& text, char32_t letter);
 
 }  // namespace memtally

@@ -28,7 +28,7 @@ Writer::Writer(Database& database, Ring& ring) : database_(database), ring_(ring
   }
   stored_position_ = position_;
   ledger_ = Ledger(load_ledger(database));
-  last_event_ = ledger_.state().origin;
+  last_event_ = ledger_.state().accounts.origin;
   StackId node = 0;
   std::uint64_t pc = 0;
   for (Rows rows = database.query(sql::select_node_pcs); rows.next(node, pc);) context_.pcs[node] = pc;
@@ -73,6 +73,7 @@ void Writer::store_batch(std::uint64_t stop, bool skip_unpublished) {
       if (!event && !skip_unpublished) break;
       if (event) dispatch(*event, position_ + 1);
     }
+    ledger_.settle();
     store_changes(database_, ledger_.state(), context_);
     store_progress();
     transaction.commit();
@@ -117,7 +118,8 @@ void Writer::dispatch(const Event& event, Order order) {
       return store(event.as<event::Text>());
     case EventType::module: {
       const auto module = event.as<event::Module>();
-      return database_.run(sql::insert_module, module.id, module.path, module.build_id, module.load_address);
+      return database_.run(sql::insert_module, module.id, module.path, module.build_id, module.load_address,
+                           python_module);
     }
     case EventType::stack_node:
       return store(event.as<event::StackNode>());
@@ -154,6 +156,21 @@ void Writer::dispatch(const Event& event, Order order) {
     }
     case EventType::reading:
       return book(event.as<event::Reading>(), order);
+    case EventType::source_line: {
+      const auto source = event.as<event::SourceLine>();
+      return database_.run(sql::insert_source_line, source.module, source.offset, source.function,
+                           source.file, source.line);
+    }
+    case EventType::block_taken:
+      return book(event.as<event::BlockTaken>(), order);
+    case EventType::block_returned:
+      return book(event.as<event::BlockReturned>(), order);
+    case EventType::arena:
+      return book(event.as<event::Arena>(), order);
+    case EventType::range_begun:
+      return book(event.as<event::RangeBegun>(), order);
+    case EventType::range_ended:
+      return book(event.as<event::RangeEnded>(), order);
     case EventType::neighbour: {
       const auto other = event.as<event::Neighbour>();
       return database_.run(sql::insert_neighbour, context_.gpu_key(other.device), other.time, other.pid,

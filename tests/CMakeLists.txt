@@ -3,6 +3,13 @@ set(test_root "${PROJECT_BINARY_DIR}/test-kit")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${test_root}/bin")
 set(CMAKE_SKIP_BUILD_RPATH ON)
 
+find_path(NVTX_INCLUDE_DIR nvtx3/nvToolsExtMem.h HINTS "${CUDA_INCLUDE_DIR}" "${PROJECT_SOURCE_DIR}/.deps/nvtx"
+          PATH_SUFFIXES ${cuda_suffixes})
+memtally_require(NVTX_INCLUDE_DIR "The header of NVTX's memory extension, which the tests need,")
+add_library(nvtx_headers INTERFACE IMPORTED)
+target_include_directories(nvtx_headers INTERFACE "${NVTX_INCLUDE_DIR}")
+target_link_libraries(nvtx_headers INTERFACE ${CMAKE_DL_LIBS})
+
 add_subdirectory(fake)
 add_subdirectory(programs)
 add_subdirectory(fuzz)
@@ -29,13 +36,15 @@ target_link_options(ring_tests PRIVATE -fsanitize=thread)
 # Older ThreadSanitizers cannot cope with the address randomisation of newer kernels.
 add_test(NAME ring_under_thread_sanitizer COMMAND setarch -R $<TARGET_FILE:ring_tests>)
 
-add_test_program(unit_tests unit/footprint_test.cpp unit/ledger_test.cpp unit/model_driver.cpp unit/pieces_test.cpp ../inject/calls/array_size.cpp)
+add_test_program(unit_tests unit/caches_test.cpp unit/footprint_test.cpp unit/ledger_test.cpp unit/model_driver.cpp
+                 unit/pieces_test.cpp support/recording.cpp ../inject/calls/array_size.cpp ../inject/stacks/join.cpp)
 target_link_libraries(unit_tests PRIVATE memtally_tools memtally::cuda_headers rapidcheck)
 add_test(NAME units_and_properties COMMAND unit_tests)
 
-set(subjects command database endings figures footprint hosts jobs manual other_tools out_of_memory)
+set(subjects caches command database endings figures footprint hosts jobs manual other_tools out_of_memory ranges)
 list(TRANSFORM subjects REPLACE "(.+)" "product/\\1_test.cpp" OUTPUT_VARIABLE product_tests)
-add_test_program(product_tests support/parts.cpp support/workspace.cpp product/frameworks_test.cpp ${product_tests})
+add_test_program(product_tests support/parts.cpp support/workspace.cpp product/frameworks_test.cpp
+                 product/python_test.cpp ${product_tests})
 target_link_libraries(product_tests PRIVATE memtally_schema memtally::sqlite memtally::cuda_headers nlohmann_json::nlohmann_json)
 target_compile_definitions(product_tests PRIVATE "SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\"")
 
@@ -54,6 +63,16 @@ endif()
 foreach(subject IN LISTS subjects)
   add_test(NAME fake_${subject} COMMAND product_tests ${fail_on_no_tests} --filenames-as-tags "[#${subject}_test]~[gpu]")
   set_tests_properties(fake_${subject} PROPERTIES FIXTURES_REQUIRED prefix TIMEOUT 600)
+endforeach()
+foreach(version 3.9 3.10 3.11 3.12 3.13 3.14 3.14t)
+  set(tags "[#python_test]~[free-threaded]")
+  if(version MATCHES "t$")
+    set(tags "[free-threaded]")
+  endif()
+  add_test(NAME python_${version} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/with_python.sh" ${version}
+           $<TARGET_FILE:product_tests> ${fail_on_no_tests} --filenames-as-tags "${tags}")
+  set_tests_properties(python_${version} PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 TIMEOUT 600
+                       RESOURCE_LOCK conda)
 endforeach()
 add_test(NAME real_gpu COMMAND bash "${test_root}/run-on-gpu.sh")
 set_tests_properties(real_gpu PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 RUN_SERIAL ON)

@@ -3,13 +3,14 @@
 # It needs the build folder that tests/run.sh makes.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-tools/setup.sh git clang-format clang-tidy shellcheck flake8
+tools/setup.sh git clang-format clang-tidy shellcheck flake8 mypy
 
 sources() { git ls-files --cached --others --exclude-standard "$@"; }
 
 sources '*.cpp' '*.hpp' '*.cu' | xargs clang-format --dry-run --Werror
 sources '*.sh' .ci/run | xargs shellcheck
 sources '*.py' | xargs /usr/bin/flake8 --max-line-length 120
+sources 'inject/*.py' | xargs /usr/bin/mypy --strict --no-error-summary --cache-dir build/mypy
 
 # Each file once, though some are compiled twice.
 commands=$(mktemp -d)

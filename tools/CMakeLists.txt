@@ -1,6 +1,6 @@
 add_library(memtally_tools STATIC
   analysis/advice.cpp analysis/combined_peak.cpp analysis/failures.cpp analysis/footprint.cpp analysis/growth.cpp
-  analysis/summary.cpp analysis/timeline.cpp
+  analysis/sites.cpp analysis/summary.cpp analysis/timeline.cpp
   commands/doctor.cpp commands/merge.cpp commands/report.cpp commands/run.cpp
   names/function_name.cpp names/module_file.cpp names/resolver.cpp
   render/advice.cpp render/frames.cpp render/json_report.cpp render/terminal.cpp render/text_failures.cpp

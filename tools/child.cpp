@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "schema/process.hpp"
+#include "schema/settings.hpp"
 #include "tools/group_witness.hpp"
 
 namespace memtally {
@@ -109,6 +110,7 @@ Variables injection_variables(const Path& output_pattern) {
   const std::string library = library_path();
   Variables variables{{"CUDA_INJECTION64_PATH", library}, {"MEMTALLY_OUTPUT", output_pattern}};
   variables["NVTX_INJECTION64_PATH"] = library;
+  if (const auto path = python_path_with_hook(library)) variables["PYTHONPATH"] = *path;
   // The program may change its directory before CUDA starts.
   for (const char* name : {"MEMTALLY_LOG", "MEMTALLY_CUPTI"}) {
     const std::string value = environment(name);

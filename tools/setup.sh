@@ -46,6 +46,19 @@ fetch_cuda_headers() {
   done
 }
 
+# The tests and an example use NVTX's memory extension, which toolkits before 12.8 lack.
+fetch_nvtx_headers() {
+  local client
+  for client in micromamba mamba conda; do
+    command -v "$client" >/dev/null || continue
+    "$client" create -q -y -p "$PWD/.deps/nvtx" --override-channels -c conda-forge 'cuda-nvtx-dev>=13' >/dev/null
+    return
+  done
+  install_missing python3-pip
+  /usr/bin/python3 -m pip install -q --no-deps --upgrade --target .deps/nvtx 'nvidia-nvtx==13.*'
+  cp -r .deps/nvtx/nvidia/cu13/include .deps/nvtx
+}
+
 if command -v apt-get >/dev/null; then
   install_missing "${packages[@]}"
 else
@@ -55,4 +68,7 @@ fi
 if ! have_cuda_headers && ! { fetch_cuda_headers && have_cuda_headers; }; then
   echo "CUDA's headers could not be fetched. Install the CUDA Toolkit (12 or later) or micromamba, and try again." >&2
   exit 1
+fi
+if [ ! -d .deps/nvtx ] && ! cmake -DALSO=nvtx3/nvToolsExtMem.h -P cmake/find_cuda_headers.cmake 2>/dev/null; then
+  fetch_nvtx_headers
 fi

@@ -1,6 +1,6 @@
 #include "inject/calls/call.hpp"
 
-#include "inject/host/threads.hpp"
+#include "inject/frameworks/blocks.hpp"
 #include "schema/process.hpp"
 
 namespace memtally {
@@ -38,6 +38,10 @@ void Call::granted(const Request& request, std::uint64_t key, StackId stack) con
                                .space = request.space};
   allocation.flags = request.flags & 0xFU;
   recorder_.ring.push(allocation);
+  // On its cudaMallocAsync back end PyTorch has no cache, and calls no hook. The block ends with its memory.
+  const bool is_stream_ordered = request.pool != 0 || (request.flags & event::Allocation::graph_owned) != 0;
+  if (is_stream_ordered && is_made_by_pytorch(recorder_.stacks, stack))
+    block_taken(recorder_, Allocator::pytorch, allocation.device, key, request.bytes, stack);
 }
 
 void Call::refused(const Request& request) const {
@@ -49,21 +53,10 @@ void Call::refused(const Request& request) const {
 void Call::refused(event::Failure failure) const {
   const char* error = nullptr;
   recorder_.driver.error_name(result(), &error);
-  failure.time = now();
-  failure.thread = thread_id();
   failure.stack = recorder_.stacks.capture();
   failure.api = recorder_.names.id(name_);
   failure.error = recorder_.names.id(error);
-
-  Meter& meter = recorder_.meter;
-  if (ran_out_of_memory() && failure.device != no_device && failure.kind != MemoryKind::pinned &&
-      !meter.is_stopped()) {
-    meter.read(failure.device);
-    const Gauge& gauge = meter.gauge(failure.device);
-    failure.device_free_bytes = gauge.free_bytes().value_or(event::Failure::unknown);
-    gauge.send_neighbours(failure.time);
-  }
-  recorder_.ring.push(failure);
+  recorder_.refused(failure, ran_out_of_memory());
 }
 
 Overheads::Outcome Call::outcome(bool runs) const {

@@ -117,5 +117,6 @@ std::span<const CallDecoder> context_calls();
 std::span<const CallDecoder> module_calls();
 std::span<const CallDecoder> launch_calls();
 std::span<const CallDecoder> graph_calls();
+std::span<const CallDecoder> pytorch_calls();
 
 }  // namespace memtally

@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "inject/host/threads.hpp"
-#include "inject/log.hpp"
 #include "schema/error.hpp"
 #include "schema/process.hpp"
 
@@ -17,8 +15,6 @@ constexpr std::array<CUpti_CallbackId, 5> resource_callbacks{
 
 // CUPTI_CBID_STATE_FATAL_ERROR, which early CUDA 12 lacks. CUPTI shuts itself down after one.
 constexpr CallbackKey fatal_error{static_cast<CUpti_CallbackDomain>(6), 1};
-
-thread_local bool decoding = false;
 
 const CUpti_ModuleResourceData& module_of(const CUpti_ResourceData& data) {
   return *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
@@ -46,13 +42,15 @@ Subscriber::Subscriber(Recorder& recorder, bool kernel_times) : recorder_(record
     cupti.unsubscribe(handle_);
     throw;
   }
+  Recorder::current = &recorder;
   ready_ = true;
 }
 
 void Subscriber::enable_callbacks() {
   for (const auto table : {pointer_calls(), array_calls(), pool_calls(), handle_calls(), context_calls()})
     enable(table, true);
-  for (const auto table : {module_calls(), launch_calls(), graph_calls()}) enable(table, false);
+  for (const auto table : {module_calls(), launch_calls(), graph_calls(), pytorch_calls()})
+    enable(table, false);
   for (const CUpti_CallbackId id : resource_callbacks) enable({CUPTI_CB_DOMAIN_RESOURCE, id}, true);
   enable(fatal_error, false);
 }
@@ -76,43 +74,22 @@ void Subscriber::enable(CallbackKey key, bool needed) {
 
 void Subscriber::check_subscription() {
   std::uint32_t enabled = 0;
-  if (stopped_) return;
+  if (recorder_.stopped) return;
   recorder_.cupti.callback_state(&enabled, handle_, enabled_.front().domain, enabled_.front().id);
-  if (enabled == 0) stop("another tool in the program shut CUPTI down");
-}
-
-void Subscriber::sample_footprint() noexcept {
-  if (recorder_.meter.is_stopped()) return;
-  decoding = true;
-  try {
-    recorder_.meter.sample();
-  } catch (const std::exception& error) {
-    stop(error.what());
-  }
-  decoding = false;
+  if (enabled == 0) recorder_.stop("another tool in the program shut CUPTI down");
 }
 
 void Subscriber::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   auto& subscriber = *static_cast<Subscriber*>(self);
-  // The queries that a decoder makes are nobody's business.
-  if (!subscriber.ready_ || decoding) return;
-  if (!subscriber.stopped_ && !is_forked_child()) {
-    const HostThreadGuard guard;
-    decoding = true;
-    try {
-      subscriber.decode(domain, id, data);
-    } catch (const std::exception& error) {
-      subscriber.stop(error.what());
-    }
-    decoding = false;
-  }
+  if (!subscriber.ready_ || Recorder::is_recording) return;
+  subscriber.recorder_.record([&] { subscriber.decode(domain, id, data); });
   subscriber.guest_->forward({domain, id}, data);
 }
 
 void Subscriber::decode(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API) decode_call(id, *static_cast<const CUpti_CallbackData*>(data));
   if (domain == CUPTI_CB_DOMAIN_RESOURCE) decode_resource(id, *static_cast<const CUpti_ResourceData*>(data));
-  if (CallbackKey{domain, id} == fatal_error) stop("CUPTI reported a fatal error");
+  if (CallbackKey{domain, id} == fatal_error) recorder_.stop("CUPTI reported a fatal error");
 }
 
 void Subscriber::decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
@@ -146,16 +123,6 @@ void Subscriber::decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& 
     recorder_.overheads.module_unloading(module_of(data).moduleId);
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
     Graphs::node_created(static_cast<const CUpti_GraphData*>(data.resourceDescriptor)->node);
-  }
-}
-
-void Subscriber::stop(const std::string& reason) noexcept {
-  if (stopped_.exchange(true)) return;
-  recorder_.meter.stop();
-  try {
-    recorder_.names.note_gap("recording stopped early: " + reason);
-  } catch (const std::exception&) {
-    recorder_.ring.count_lost(1);
   }
 }
 

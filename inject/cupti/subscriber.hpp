@@ -9,7 +9,6 @@
 namespace memtally {
 
 /// The process's one CUPTI subscription. It hands each callback to its decoder, and to a guest that wants it.
-/// No exception leaves a callback: a fault stops the recording, and the program goes on.
 class Subscriber {
  public:
   /// Throws, with the likely cause, if CUPTI refuses.
@@ -17,8 +16,6 @@ class Subscriber {
 
   /// Notes a gap if someone has torn CUPTI down behind our back.
   void check_subscription();
-  /// Takes a sample of the footprint, with queries that no guest hears of.
-  void sample_footprint() noexcept;
 
  private:
   struct Entry {
@@ -35,7 +32,6 @@ class Subscriber {
   void decode(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
   void decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
   void decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
-  void stop(const std::string& reason) noexcept;
 
   Recorder& recorder_;
   CUpti_SubscriberHandle handle_ = nullptr;
@@ -43,7 +39,6 @@ class Subscriber {
   std::vector<CallbackKey> enabled_;
   std::optional<Guest> guest_;
   std::atomic<bool> ready_{false};
-  std::atomic<bool> stopped_{false};
 };
 
 }  // namespace memtally

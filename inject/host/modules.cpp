@@ -52,7 +52,7 @@ LoadedModule describe(const dl_phdr_info& info) {
 }  // namespace
 
 std::string LoadedModule::absolute_path() const {
-  if (path.starts_with('/')) return path;
+  if (path.starts_with('/') || begin == end) return path;
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) {
     std::istringstream fields(line);

@@ -5,6 +5,7 @@
 #include <link.h>
 
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string>
 #include <vector>
@@ -60,6 +61,13 @@ T* at_address(std::uintptr_t address) {
 }
 
 inline std::uintptr_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+template <class T = std::uintptr_t>
+T field_of(std::uintptr_t object, std::size_t offset) {
+  T value;
+  std::memcpy(&value, at_address<const void>(object + offset), sizeof value);
+  return value;
+}
 
 /// Looks a function up; false, and null, when the library lacks it.
 template <class Function>

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
+
+#include "schema/error.hpp"
 
 namespace memtally {
 namespace {
@@ -12,25 +15,99 @@ bool is_cuda_or_ours(const LoadedModule& module) {
          name.starts_with("libcuda.so") || name.starts_with("libcudart") || name.starts_with("libcupti");
 }
 
-std::uint64_t hash_of(std::span<void* const> frames) {
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(frames.data()), frames.size_bytes()});
+constexpr auto begin_of = [](const auto& module) { return module.loaded.begin; };
+
+template <class T>
+std::uint64_t hash_of(std::span<T> items) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(items.data()), items.size_bytes()});
 }
 
 }  // namespace
 
-StackId StackTree::capture(std::size_t depth) {
+StackId StackTree::capture(std::size_t depth, Extent extent) {
   std::array<void*, deepest> buffer;
   const auto frames = unwinder_.walk(std::span(buffer).first(depth));
-  const auto key = [&, hash = hash_of(frames)] {
+  for (;;) {
+    PythonFrames* python = extent != Extent::native ? python_.load() : nullptr;
+    const auto stack =
+        python != nullptr ? look_up_with_python(frames, *python, extent) : look_up(frames, {}, extent);
+    // Only a walk that missed Python's frames is repeated.
+    if (python != nullptr || extent == Extent::native || python_ == nullptr) return stack;
+  }
+}
+
+// Its buffer must not burden the small stacks of programs without Python.
+[[gnu::noinline]] StackId StackTree::look_up_with_python(Frames frames, PythonFrames& python, Extent extent) {
+  std::array<PythonFrames::Line, 2 * deepest_in_python> buffer;
+  return look_up(frames, python.walk(buffer), extent);
+}
+
+StackId StackTree::look_up(Frames frames, Lines lines, Extent extent) {
+  const auto key = [&, hash = hash_of(frames) + 3 * hash_of(lines)] {
     return LookupTable::Key{hash, unloads_.load(std::memory_order_relaxed)};
   };
   if (const auto known = known_stacks_.find(key())) return static_cast<StackId>(*known);
 
   refresh_modules();
+  greet_new_modules(frames);
   const std::scoped_lock lock(mutex_);
-  const StackId stack = intern(frames);
-  if (stack != 0) known_stacks_.set(key(), stack);
-  return stack;
+  const std::vector<JoinedFrame> joined = join(frames, lines, extent);
+  StackId node = 0;
+  for (auto frame = joined.rbegin(); frame != joined.rend(); ++frame) {
+    node = node_for(node, *frame);
+    if (node == 0) break;
+  }
+  if (node == 0) return 0;
+  innermost_pcs_.set({node}, joined.front().pc);
+  known_stacks_.set(key(), node);
+  return node;
+}
+
+void StackTree::greet_new_modules(Frames frames) {
+  const std::scoped_lock greeting(greeting_mutex_);
+  std::vector<LoadedModule> strangers;
+  std::unique_lock lock(mutex_);
+  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+    Module* module = module_at(address_of(*frame));
+    if (module == nullptr || module->is_cuda || std::exchange(module->was_greeted, true)) continue;
+    if (greeted_.emplace(module->loaded.path, module->loaded.bias).second)
+      strangers.push_back(module->loaded);
+  }
+  lock.unlock();
+  for (const LoadedModule& module : strangers) {
+    if (!has_met_python_ && Interpreter::is_in(module)) greet_python(module);
+    greet_(module);
+  }
+}
+
+void StackTree::greet_python(const LoadedModule& module) {
+  has_met_python_ = true;
+  const std::string name = Path(module.absolute_path()).filename();
+  std::unique_lock lock(mutex_);
+  if (name.starts_with("python") || name.starts_with("libpython")) interpreter_ = module;
+  const std::uint32_t id = module_id(script_);
+  lock.unlock();
+  try {
+    python_ = new PythonFrames(module, id, ring_, names_);
+  } catch (const Error& error) {
+    names_.note(std::string("stacks have no Python frames: ") + error.what());
+  }
+}
+
+std::vector<JoinedFrame> StackTree::join(Frames frames, Lines lines, Extent extent) {
+  using Role = NativeFrame::Role;
+  const PythonFrames* python = python_;
+  std::vector<NativeFrame> native;
+  for (const void* frame : outside_cuda(frames)) {
+    const std::uintptr_t pc = address_of(frame);
+    native.push_back({pc, python != nullptr && python->is_evaluator(pc) ? Role::evaluator
+                          : interpreter_.contains(pc)                   ? Role::interpreter
+                                                                        : Role::other});
+  }
+  std::vector<JoinedFrame> joined = join_frames(native, lines, frames.size() == deepest);
+  const auto script = std::ranges::find(joined, 0U, &JoinedFrame::pc);
+  if (extent == Extent::beyond_script && script != joined.end()) joined.erase(joined.begin(), script + 1);
+  return joined;
 }
 
 void StackTree::notice_unloads() { unloads_.store(loader_counts().unloads, std::memory_order_relaxed); }
@@ -52,7 +129,7 @@ std::string StackTree::calling_library() {
   return library_at(frames.front());
 }
 
-std::span<void* const> StackTree::outside_cuda(std::span<void* const> frames) {
+StackTree::Frames StackTree::outside_cuda(Frames frames) {
   const auto first = std::ranges::find_if(frames, [&](const void* pc) {
     const Module* module = module_at(address_of(pc));
     return module == nullptr || !module->is_cuda;
@@ -60,24 +137,15 @@ std::span<void* const> StackTree::outside_cuda(std::span<void* const> frames) {
   return {first, frames.end()};
 }
 
-StackId StackTree::intern(std::span<void* const> frames) {
-  frames = outside_cuda(frames);
-  StackId node = 0;
-  for (auto frame = frames.end(); frame != frames.begin();) {
-    node = node_for(node, address_of(*--frame));
-    if (node == 0) break;
-  }
-  return node;
-}
-
-StackId StackTree::node_for(StackId parent, std::uintptr_t pc) {
-  Module* module = module_at(pc);
-  const event::StackNode node{.pc = pc,
-                              .offset = module != nullptr ? pc - module->loaded.bias : pc,
+StackId StackTree::node_for(StackId parent, JoinedFrame frame) {
+  Module* module = frame.line != 0 ? &script_ : module_at(frame.pc);
+  const std::uint64_t place = frame.pc + frame.line;
+  const event::StackNode node{.pc = frame.pc,
+                              .offset = module != nullptr ? place - module->loaded.bias : place,
                               .id = last_node_ + 1,
                               .parent = parent,
                               .module = module != nullptr ? module_id(*module) : 0};
-  const LookupTable::Key key{pc, std::uint64_t{parent} << 32U | node.module};
+  const LookupTable::Key key{place, std::uint64_t{parent} << 32U | node.module};
   if (const auto known = nodes_.find(key)) return static_cast<StackId>(*known);
   if (!ring_.push(node)) return 0;
   nodes_.set(key, node.id);
@@ -93,6 +161,7 @@ void StackTree::refresh_modules() {
     const bool is_cuda = is_cuda_or_ours(loaded);
     modules.push_back({std::move(loaded), is_cuda});
   }
+  std::ranges::sort(modules, {}, begin_of);
   const std::scoped_lock lock(mutex_);
   // Another thread may have looked later than we did, and finished sooner.
   if (counts.loads < counts_.loads || counts.unloads < counts_.unloads) return;
@@ -102,9 +171,8 @@ void StackTree::refresh_modules() {
 }
 
 StackTree::Module* StackTree::module_at(std::uintptr_t pc) {
-  const auto found =
-      std::ranges::find_if(modules_, [&](const Module& module) { return module.loaded.contains(pc); });
-  return found != modules_.end() ? &*found : nullptr;
+  const auto next = std::ranges::upper_bound(modules_, pc, {}, begin_of);
+  return next != modules_.begin() && std::prev(next)->loaded.contains(pc) ? &*std::prev(next) : nullptr;
 }
 
 std::uint32_t StackTree::module_id(Module& module) {

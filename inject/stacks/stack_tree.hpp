@@ -1,8 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 #include <span>
 #include <tuple>
 #include <vector>
@@ -10,6 +12,8 @@
 #include "inject/host/modules.hpp"
 #include "inject/lookup_table.hpp"
 #include "inject/names.hpp"
+#include "inject/python/frames.hpp"
+#include "inject/stacks/join.hpp"
 #include "inject/stacks/unwinder.hpp"
 
 namespace memtally {
@@ -20,14 +24,25 @@ class StackTree {
  public:
   /// Deeper stacks lose their outer frames.
   static constexpr std::size_t deepest = 256;
+  static constexpr std::size_t deepest_in_python = 512;
 
-  StackTree(Ring& ring, Names& names) : ring_(ring), names_(names) {}
+  /// Is told of each module when it first shows on a stack, before any such stack is returned. By then the
+  /// loader is done with it, which is not true of every module that it lists.
+  using Greeter = std::function<void(const LoadedModule&)>;
+
+  StackTree(Ring& ring, Names& names, Greeter greet) : ring_(ring), names_(names), greet_(std::move(greet)) {}
 
   /// The stack from the first frame outside memtally and CUDA's own libraries; 0 when there is none.
-  StackId capture() { return capture(deepest); }
-  /// Only the frames next to the call, which is enough to tell who frees.
-  StackId capture_caller() { return capture(32); }
+  StackId capture() { return capture(deepest, Extent::whole); }
+  /// The same for a call from our own Python code, which is left out.
+  StackId capture_beyond_script() { return capture(deepest, Extent::beyond_script); }
+  /// Only the native frames next to the call, which is enough to tell who frees.
+  StackId capture_caller() { return capture(32, Extent::native); }
 
+  /// An address in the innermost frame of a stack that was captured; 0 for none.
+  [[nodiscard]] std::uintptr_t innermost_pc(StackId stack) const {
+    return innermost_pcs_.find({stack}).value_or(0);
+  }
   /// The file name of the module that holds an address; empty when none does.
   std::string library_at(const void* address);
   /// That of the module that called CUDA.
@@ -37,31 +52,50 @@ class StackTree {
   void notice_unloads();
 
  private:
+  enum class Extent : std::uint8_t { native, whole, beyond_script };
+  using Frames = std::span<void* const>;
+  using Lines = std::span<const PythonFrames::Line>;
+
   struct Module {
     LoadedModule loaded;
     bool is_cuda = false;
+    bool was_greeted = false;
     std::uint32_t id = 0;
   };
 
-  StackId capture(std::size_t depth);
-  StackId intern(std::span<void* const> frames);
-  std::span<void* const> outside_cuda(std::span<void* const> frames);
-  StackId node_for(StackId parent, std::uintptr_t pc);
+  StackId capture(std::size_t depth, Extent extent);
+  StackId look_up(Frames frames, Lines lines, Extent extent);
+  StackId look_up_with_python(Frames frames, PythonFrames& python, Extent extent);
+  void greet_new_modules(Frames frames);
+  void greet_python(const LoadedModule& module);
+  std::vector<JoinedFrame> join(Frames frames, Lines lines, Extent extent);
+  Frames outside_cuda(Frames frames);
+  StackId node_for(StackId parent, JoinedFrame frame);
   void refresh_modules();
   Module* module_at(std::uintptr_t pc);
   std::uint32_t module_id(Module& module);
 
   Ring& ring_;
   Names& names_;
+  const Greeter greet_;
   Unwinder unwinder_;
   LookupTable known_stacks_;
+  LookupTable innermost_pcs_;
   std::atomic<std::uint64_t> unloads_{0};
 
-  // Lock order: this, then that of Names. The loader's lock is never taken under it.
+  // Lock order: this, then the next, then that of Names.
+  std::mutex greeting_mutex_;
+  std::set<std::pair<std::string, std::uintptr_t>> greeted_;
+  bool has_met_python_ = false;
+  std::atomic<PythonFrames*> python_{nullptr};
+
+  // The loader's lock is never taken under it.
   std::mutex mutex_;
   LoaderCounts counts_;
-  std::vector<Module> modules_;
+  std::vector<Module> modules_;  ///< By address.
   std::map<std::tuple<std::string, std::string, std::uintptr_t>, std::uint32_t> module_ids_;
+  Module script_{.loaded = {.path = python_module, .build_id = ""}};
+  LoadedModule interpreter_;  ///< Empty where Python is linked into a program, whose frames must stay.
   LookupTable nodes_;
   StackId last_node_ = 0;
 };

@@ -22,6 +22,8 @@ CREATE TEMP TABLE shift AS SELECT
   (SELECT coalesce(max(_id_), 0) FROM main.Module) AS module,
   (SELECT coalesce(max(_id_), 0) FROM main.StackNode) AS node,
   (SELECT coalesce(max(_id_), 0) FROM main.Account) AS account,
+  (SELECT coalesce(max(_id_), 0) FROM main.FrameworkBlock) AS cut,
+  (SELECT coalesce(max(_id_), 0) FROM main.NamedRange) AS span,
   max((SELECT coalesce(max(_id_), 0) FROM main.CUPTI_ACTIVITY_KIND_MEMORY),
       (SELECT coalesce(max(_id_), 0) FROM main.ImportedMemory)) AS block;
 
@@ -113,6 +115,34 @@ INSERT INTO main.SiteTimeline
 SELECT t.account + s.account, stack + (stack <> 0) * s.node, start, lowBytes, highBytes, lastBytes
 FROM shift s, source.SiteTimeline t;
 
+INSERT INTO main.FrameworkBlock
+SELECT _id_ + s.cut, processKey + s.process, g.new, deviceId, allocator, pool + (pool <> 0) * s.text, address, bytes,
+       start, end, stack + (stack <> 0) * s.node, threadId, allocOrder, freeOrder
+FROM shift s CROSS JOIN source.FrameworkBlock CROSS JOIN gpu_key g ON g.old = gpuKey;
+
+INSERT INTO main.FrameworkPool
+SELECT processKey + s.process, deviceId, name + (name <> 0) * s.text FROM shift s, source.FrameworkPool;
+
+INSERT INTO main.CacheAtFailure
+SELECT processKey + s.process, eventOrder, inUseBytes, idleBytes, largestIdleBytes, isExpandable, driverRefusals
+FROM shift s, source.CacheAtFailure;
+
+INSERT INTO main.PinAtFailure
+SELECT processKey + s.process, eventOrder, stack + (stack <> 0) * s.node, bytes, count, idleBytes
+FROM shift s, source.PinAtFailure;
+
+INSERT INTO main.NamedRange
+SELECT _id_ + s.span, processKey + s.process, name + (name <> 0) * s.text, start, end, threadId, startOrder, endOrder,
+       rangeKey
+FROM shift s, source.NamedRange;
+
+INSERT INTO main.RangeName
+SELECT processKey + s.process, name + (name <> 0) * s.text, count FROM shift s, source.RangeName;
+
+INSERT INTO main.RangeUsage
+SELECT processKey + s.process, name + (name <> 0) * s.text, layer, deviceId, peakBytes, netBytes
+FROM shift s, source.RangeUsage;
+
 DROP TABLE temp.shift;
 DROP TABLE temp.gpu_key;
 
@@ -129,6 +159,13 @@ DELETE FROM main.Launch WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.Module WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.Account WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.FrameworkBlock WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.FrameworkPool WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.CacheAtFailure WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.PinAtFailure WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.NamedRange WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.RangeName WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.RangeUsage WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.StackNode WHERE module <> 0 AND module NOT IN (SELECT _id_ FROM main.Module);
 DELETE FROM main.Symbol WHERE module NOT IN (SELECT _id_ FROM main.Module);
 DELETE FROM main.Site WHERE account NOT IN (SELECT _id_ FROM main.Account);

@@ -20,7 +20,7 @@ SELECT x.time, coalesce(d.deviceId, -1), x.memoryKind, x.bytes, x.deviceFreeByte
        coalesce((SELECT value FROM StringTable WHERE _id_ = x.error), 'unknown'), x.stack, x.purpose,
        coalesce((SELECT value FROM StringTable WHERE _id_ = x.name), ''), x.perThreadBytes, x.eventOrder,
        (SELECT max(moment) FROM FootprintPart p
-        WHERE p.processKey = x.processKey AND p.gpuKey = x.gpuKey AND moment BETWEEN 1 AND x.eventOrder)
+        WHERE p.processKey = x.processKey AND p.gpuKey = x.gpuKey AND moment BETWEEN 1 AND x.eventOrder), x.threadId
 FROM Failure x LEFT JOIN ProcessGpu d ON d.processKey = x.processKey AND d.gpuKey = x.gpuKey
 WHERE x.processKey = ? ORDER BY x.eventOrder
 
@@ -31,6 +31,22 @@ SELECT time FROM Launch WHERE processKey = ? ORDER BY _id_ DESC LIMIT 1
 SELECT CAST(total(bytes) AS INTEGER) FROM CUPTI_ACTIVITY_KIND_MEMORY
 WHERE processKey = ?1 AND allocOrder > ?2
   AND CASE WHEN ?3 IN (3, 4) THEN memoryKind IN (3, 4) AND deviceId = ?4 ELSE memoryKind = ?3 END
+
+-- name: select_cut_since
+SELECT CAST(total(bytes) AS INTEGER) FROM FrameworkBlock WHERE processKey = ?1 AND allocOrder > ?2 AND deviceId = ?4
+
+-- name: select_text
+SELECT value FROM StringTable WHERE _id_ = ?
+
+-- name: select_pool_names
+SELECT value FROM FrameworkPool JOIN StringTable ON _id_ = name WHERE processKey = ? AND deviceId = ? ORDER BY value
+
+-- name: select_layout
+SELECT inUseBytes, idleBytes, largestIdleBytes, isExpandable, driverRefusals FROM CacheAtFailure
+WHERE processKey = ? AND eventOrder = ?
+
+-- name: select_pins
+SELECT stack, bytes, count, idleBytes FROM PinAtFailure WHERE processKey = ? AND eventOrder = ?
 
 -- name: select_launched_since
 SELECT 1 FROM Launch WHERE processKey = ? AND eventOrder > ? AND name IN (SELECT _id_ FROM StringTable WHERE value = ?)

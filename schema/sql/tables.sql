@@ -1,4 +1,5 @@
 -- name: create_tables
+-- These are the tables of format 1. A new file goes through the same upgrades as an old one.
 -- docs/schema.md explains every table. Times are nanoseconds since the Unix epoch, and an id of 0 means none.
 CREATE TABLE StringTable (_id_ INTEGER PRIMARY KEY, value TEXT NOT NULL);
 
@@ -278,6 +279,91 @@ CREATE TABLE LedgerClaim (
   contextId INTEGER NOT NULL,
   detail INTEGER NOT NULL
 );
+
+-- name: upgrade_to_format_2
+CREATE TABLE FrameworkBlock (
+  _id_ INTEGER PRIMARY KEY,
+  processKey INTEGER NOT NULL,
+  gpuKey INTEGER NOT NULL,
+  deviceId INTEGER NOT NULL,
+  allocator INTEGER NOT NULL,
+  pool INTEGER NOT NULL,
+  address INTEGER NOT NULL,
+  bytes INTEGER NOT NULL,
+  start INTEGER NOT NULL,
+  end INTEGER NOT NULL,
+  stack INTEGER NOT NULL,
+  threadId INTEGER NOT NULL,
+  allocOrder INTEGER NOT NULL,
+  freeOrder INTEGER NOT NULL
+);
+
+CREATE TABLE FrameworkPool (
+  processKey INTEGER NOT NULL,
+  deviceId INTEGER NOT NULL,
+  name INTEGER NOT NULL,
+  PRIMARY KEY (processKey, deviceId, name)
+) WITHOUT ROWID;
+
+CREATE TABLE CacheAtFailure (
+  processKey INTEGER NOT NULL,
+  eventOrder INTEGER NOT NULL,
+  inUseBytes INTEGER NOT NULL,
+  idleBytes INTEGER NOT NULL,
+  largestIdleBytes INTEGER NOT NULL,
+  isExpandable INTEGER NOT NULL,
+  driverRefusals INTEGER NOT NULL,
+  PRIMARY KEY (processKey, eventOrder)
+) WITHOUT ROWID;
+
+CREATE TABLE PinAtFailure (
+  processKey INTEGER NOT NULL,
+  eventOrder INTEGER NOT NULL,
+  stack INTEGER NOT NULL,
+  bytes INTEGER NOT NULL,
+  count INTEGER NOT NULL,
+  idleBytes INTEGER NOT NULL,
+  PRIMARY KEY (processKey, eventOrder, stack)
+) WITHOUT ROWID;
+
+CREATE TABLE NamedRange (
+  _id_ INTEGER PRIMARY KEY,
+  processKey INTEGER NOT NULL,
+  name INTEGER NOT NULL,
+  start INTEGER NOT NULL,
+  end INTEGER NOT NULL,
+  threadId INTEGER NOT NULL,
+  startOrder INTEGER NOT NULL,
+  endOrder INTEGER NOT NULL,
+  rangeKey INTEGER NOT NULL
+);
+
+CREATE TABLE RangeName (
+  processKey INTEGER NOT NULL,
+  name INTEGER NOT NULL,
+  count INTEGER NOT NULL,
+  PRIMARY KEY (processKey, name)
+) WITHOUT ROWID;
+
+CREATE TABLE RangeUsage (
+  processKey INTEGER NOT NULL,
+  name INTEGER NOT NULL,
+  layer TEXT NOT NULL,
+  deviceId INTEGER NOT NULL,
+  peakBytes INTEGER NOT NULL,
+  netBytes INTEGER NOT NULL,
+  PRIMARY KEY (processKey, name, layer, deviceId)
+) WITHOUT ROWID;
+
+CREATE TABLE LedgerSegment (
+  address INTEGER PRIMARY KEY,
+  bytes INTEGER NOT NULL,
+  deviceId INTEGER NOT NULL,
+  pool INTEGER NOT NULL,
+  isMapping INTEGER NOT NULL
+);
+
+PRAGMA user_version = 2;
 
 -- name: insert_process
 INSERT INTO Process (_id_, recordingId, pid, host, rank, program, command, start, recordingStart, end, maxSize)

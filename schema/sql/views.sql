@@ -17,11 +17,22 @@ LEFT JOIN Module m ON m._id_ = n.module
 LEFT JOIN Symbol s ON s.module = n.module AND s.offset = n.offset
 WHERE s.isCuda IS NOT 1;
 
+-- The innermost Python frame outside installed packages, or else within them, or else the innermost frame.
+CREATE VIEW leading_frames AS
+SELECT stack, depth, function, file, line, module FROM (
+  SELECT *, row_number() OVER (
+    PARTITION BY stack
+    ORDER BY module IS NOT '[python]',
+             module IS '[python]' AND (file GLOB '*-packages/*' OR file GLOB '*/lib*/python3*/*' OR file GLOB '<frozen *'),
+             depth) AS place
+  FROM frames)
+WHERE place = 1;
+
 CREATE VIEW usage AS
 SELECT p.pid, p.program, a.layer, nullif(a.deviceId, -1) AS device, g.name AS gpu,
        a.peakBytes AS peak_bytes, (a.peakTime - p.start) / 1e9 AS peak_seconds,
-       CASE WHEN a.layer <> 'footprint' THEN a.totalBytes END AS total_bytes,
-       CASE WHEN a.layer <> 'footprint' THEN a.totalCount END AS count, a.liveBytes AS live_at_end_bytes
+       CASE WHEN a.layer NOT IN ('footprint', 'idle') THEN a.totalBytes END AS total_bytes,
+       CASE WHEN a.layer NOT IN ('footprint', 'idle') THEN a.totalCount END AS count, a.liveBytes AS live_at_end_bytes
 FROM Account a JOIN Process p ON p._id_ = a.processKey LEFT JOIN Gpu g ON g._id_ = a.gpuKey;
 
 CREATE VIEW sites AS
@@ -32,8 +43,8 @@ SELECT p.pid, a.layer, nullif(a.deviceId, -1) AS device, f.function, f.file, f.l
 FROM Site s
 JOIN Account a ON a._id_ = s.account
 JOIN Process p ON p._id_ = a.processKey
-LEFT JOIN frames f ON f.stack = s.stack AND f.depth = 0
-WHERE a.layer <> 'footprint';
+LEFT JOIN leading_frames f ON f.stack = s.stack
+WHERE a.layer NOT IN ('footprint', 'idle');
 
 CREATE VIEW footprint_at_peak AS
 SELECT p.pid, d.deviceId AS device, x.kind, coalesce(name.value, m.path) AS name, x.bytes,
@@ -44,7 +55,7 @@ JOIN Process p ON p._id_ = x.processKey
 JOIN ProcessGpu d ON d.processKey = x.processKey AND d.gpuKey = x.gpuKey
 LEFT JOIN StringTable name ON name._id_ = x.name
 LEFT JOIN Module m ON m._id_ = x.module
-LEFT JOIN frames f ON f.stack = x.stack AND f.depth = 0
+LEFT JOIN leading_frames f ON f.stack = x.stack
 WHERE x.moment = -1;
 
 CREATE VIEW timeline_by_layer AS
@@ -63,7 +74,7 @@ FROM CUPTI_ACTIVITY_KIND_MEMORY m
 JOIN Process p ON p._id_ = m.processKey
 LEFT JOIN StringTable api ON api._id_ = m.api
 LEFT JOIN StringTable name ON name._id_ = m.name
-LEFT JOIN frames f ON f.stack = m.allocStack AND f.depth = 0;
+LEFT JOIN leading_frames f ON f.stack = m.allocStack;
 
 CREATE VIEW launches AS
 SELECT p.pid, d.deviceId AS device, (l.time - p.start) / 1e9 AS seconds,
@@ -86,4 +97,21 @@ LEFT JOIN ProcessGpu d ON d.processKey = x.processKey AND d.gpuKey = x.gpuKey
 LEFT JOIN StringTable api ON api._id_ = x.api
 LEFT JOIN StringTable error ON error._id_ = x.error
 LEFT JOIN StringTable name ON name._id_ = x.name
-LEFT JOIN frames f ON f.stack = x.stack AND f.depth = 0;
+LEFT JOIN leading_frames f ON f.stack = x.stack;
+
+CREATE VIEW blocks_in_use AS
+SELECT b._id_ AS id, p.pid, b.deviceId AS device, pool.value AS pool, b.bytes, printf('0x%x', b.address) AS address,
+       (b.start - p.start) / 1e9 AS start_seconds, (nullif(b.end, 0) - p.start) / 1e9 AS end_seconds,
+       f.function, f.file, f.line, b.stack
+FROM FrameworkBlock b
+JOIN Process p ON p._id_ = b.processKey
+LEFT JOIN StringTable pool ON pool._id_ = b.pool
+LEFT JOIN leading_frames f ON f.stack = b.stack;
+
+CREATE VIEW ranges AS
+SELECT p.pid, name.value AS name, n.count, u.layer, u.deviceId AS device, u.peakBytes AS peak_bytes,
+       u.netBytes AS net_bytes
+FROM RangeName n
+JOIN Process p ON p._id_ = n.processKey
+LEFT JOIN StringTable name ON name._id_ = n.name
+LEFT JOIN RangeUsage u ON u.processKey = n.processKey AND u.name = n.name;

@@ -16,9 +16,15 @@ SELECT deviceId, gpuKey FROM ProcessGpu
 INSERT INTO StringTable VALUES (?1, ?2) ON CONFLICT (_id_) DO UPDATE SET value = value || excluded.value
 
 -- name: insert_module
-INSERT OR REPLACE INTO Module (_id_, processKey, path, buildId, loadAddress)
+INSERT OR REPLACE INTO Module (_id_, processKey, path, buildId, loadAddress, resolved)
 VALUES (?1, 1, coalesce((SELECT value FROM StringTable WHERE _id_ = ?2), ''),
-        coalesce((SELECT value FROM StringTable WHERE _id_ = ?3), ''), ?4)
+        coalesce((SELECT value FROM StringTable WHERE _id_ = ?3), ''), ?4,
+        (SELECT value FROM StringTable WHERE _id_ = ?2) IS ?5)
+
+-- name: insert_source_line
+INSERT OR REPLACE INTO Symbol
+VALUES (?, ?, 0, (SELECT value FROM StringTable WHERE _id_ = ?), (SELECT value FROM StringTable WHERE _id_ = ?),
+        nullif(?, 0), 0)
 
 -- name: insert_stack_node
 INSERT OR REPLACE INTO StackNode VALUES (?, ?, ?, ?, ?)
@@ -78,3 +84,4 @@ DELETE FROM LedgerPendingFree;
 DELETE FROM LedgerFootprint;
 DELETE FROM LedgerClaim;
 DELETE FROM LedgerReserve;
+DELETE FROM LedgerSegment;

@@ -13,3 +13,20 @@ add_library(fake_nvml SHARED nvml.cpp)
 target_link_libraries(fake_nvml PRIVATE fake_cuda)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 CXX_VISIBILITY_PRESET default
                       LIBRARY_OUTPUT_DIRECTORY "${test_root}/fake/nvml")
+
+# Stand-ins for PyTorch's allocator: one that reports to the profiler as the real one does, and one that does not.
+add_library(fake_c10 SHARED torch_profiler.cpp)
+target_include_directories(fake_c10 PRIVATE "${PROJECT_SOURCE_DIR}")
+add_library(fake_torch MODULE torch_allocator.cpp)
+add_library(fake_torch_without_hook MODULE torch_allocator.cpp)
+target_compile_definitions(fake_torch_without_hook PRIVATE WITHOUT_HOOK)
+target_link_libraries(fake_torch PRIVATE fake_cuda fake_c10)
+target_link_libraries(fake_torch_without_hook PRIVATE fake_cuda)
+set_target_properties(fake_c10 fake_torch fake_torch_without_hook PROPERTIES
+                      OUTPUT_NAME c10_cuda CXX_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY "${test_root}/fake/torch")
+set_target_properties(fake_c10 PROPERTIES OUTPUT_NAME c10)
+set_target_properties(fake_torch_without_hook PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${test_root}/fake/torch/without_hook")
+
+foreach(script torch/__init__.py cupy/__init__.py cupy/cuda/memory_hook.py)
+  configure_file("packages/${script}" "${test_root}/fake/site-packages/${script}" COPYONLY)
+endforeach()

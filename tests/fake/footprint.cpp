@@ -141,7 +141,8 @@ void fake::prepare_to_run(CUfunction function) {
 }
 
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
-  return tool_call(__func__, [&] {
+  if (should_fail(__func__)) return CUDA_ERROR_UNKNOWN;
+  return traced(CALL(cuMemGetInfo_v2, free, total), [&] {
     *free = capacity - std::min(capacity, used_on(gpu_of(needed_context()->device)));
     *total = capacity;
   });

@@ -26,4 +26,5 @@ torch.cuda.synchronize()
 pynvml.nvmlInit()
 processes = pynvml.nvmlDeviceGetComputeRunningProcesses(pynvml.nvmlDeviceGetHandleByIndex(0))
 charged = sum(process.usedGpuMemory for process in processes if process.pid == os.getpid())
-print(json.dumps({"nvml": charged, "reserved": torch.cuda.max_memory_reserved()}))
+peaks = {"reserved": torch.cuda.max_memory_reserved(), "allocated": torch.cuda.max_memory_allocated()}
+print(json.dumps({"nvml": charged, **peaks}))

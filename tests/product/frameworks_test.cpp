@@ -1,30 +1,30 @@
 // Unmodified Python programs on a real GPU, against their frameworks' own figures.
+#include <algorithm>
+#include <iostream>
+
 #include "tests/support/parts.hpp"
 
 namespace {
 
-Words python(const std::string& script) { return {"python3", kit("scripts/" + script)}; }
-
 /// The bytes at the peak that were taken through a library.
-std::uint64_t peak_through(const Json& device, const std::string& library) {
-  std::uint64_t bytes = 0;
-  for (const Json& site : device.at("allocated").at("peak_sites")) {
-    const std::string innermost = site.at("stack").at(0).at("module");
-    if (innermost.find(library) != std::string::npos) bytes += site["bytes"].get<std::uint64_t>();
-  }
-  return bytes;
+Words peak_through(const Workspace& here, const std::string& library) {
+  return here.sql(
+      "SELECT sum(bytes_at_peak) FROM sites s JOIN frames f ON f.stack = s.stack AND f.depth = 0 "
+      "WHERE layer = 'allocated' AND f.module LIKE '%" +
+      library + "%'");
 }
 
-void check_against(const std::string& script, const Environment& variables, const std::string& library,
+void check_against(const std::string& name, const Environment& variables, const std::string& library,
                    const char* figure) {
   for (const Way way : every_way) {
     INFO(way);
     Workspace here;
-    const Json own = Json::parse(here.record_cleanly(python(script), way, variables).out);
+    const Json own = Json::parse(here.record_cleanly(script(name), way, variables).out);
     const Json device = here.only_device();
-    CHECK(peak_through(device, library) == own.at(figure));
+    CHECK(peak_through(here, library) == Words{own.at(figure).dump()});
+    if (own.contains("allocated")) CHECK(device["in_use"]["peak_bytes"] == own["allocated"]);
     CHECK(device["launches"]["kernels"] > 0);
-    CHECK_THAT(here.memtally({"report", "app.db"}).out, contains(script) && contains("Peak of"));
+    CHECK_THAT(here.memtally({"report", "app.db"}).out, contains(name) && contains("Peak of"));
   }
 }
 
@@ -33,20 +33,41 @@ void check_profiler(const Words& command, const Environment& variables, const st
   const Json alone = Json::parse(here.run(command, variables).out);
   CHECK(alone.at("events").at(1) >= 50);
   CHECK(Json::parse(here.record_cleanly(command, Way::run, variables).out) == alone);
-  CHECK(peak_through(here.only_device(), library) == alone.at("reserved"));
+  CHECK(here.only_device()["launches"]["kernels"] > 0);
+  CHECK(peak_through(here, library) == Words{alone.at("reserved").dump()});
 }
 
 Json check_training(const Words& arguments, const Environment& variables) {
   Workspace here;
   const std::string out =
-      here.record_cleanly(python("train_transformers.py") + arguments, Way::run, variables).out;
+      here.record_cleanly(script("train_transformers.py") + arguments, Way::run, variables).out;
   const Json own = Json::parse(out.substr(out.find("{\"nvml\"")));
   INFO(here.memtally({"report", "--top", "20", "app.db"}).out);
-  Json parts = parts_against_nvml(here.only_device(), own.at("nvml").get<double>() / mib);
+  const Json device = here.only_device();
+  CHECK(device["in_use"]["peak_bytes"] == own.at("allocated"));
+  std::cout << "measured: in use " << device["in_use"]["peak_bytes"] << ", PyTorch " << own["allocated"]
+            << "\n";
+  CHECK_THAT(here.memtally({"report", "--top", "100", "app.db"}).out,
+             contains("train_transformers.py:") && contains("backward pass, in "));
+  Json parts = parts_against_nvml(device, own.at("nvml").get<double>() / mib);
   CHECK(mib_of(parts, "allocated", "PyTorch's allocator") == own.at("reserved").get<double>() / mib);
   CHECK(mib_of(parts, "allocated", "cuBLAS") > 0);
   CHECK(mib_of(parts, "code", "libtorch_cuda.so") > 0);
   return parts;
+}
+
+Json check_unharmed(const std::string& mode) {
+  Workspace here;
+  const Words command = script("compile_torch.py", {mode});
+  const Json own = Json::parse(
+      here.record_cleanly(command, Way::run, {{"TORCHINDUCTOR_CACHE_DIR", here.path("cache")}}).out);
+  CHECK(own.at("error") < 1e-3);
+  const Json job = here.report();
+  INFO(job["warnings"]);
+  CHECK(job["complete"] == true);
+  Json device = job["processes"][0]["devices"][0];
+  CHECK(device["in_use"]["peak_bytes"] == own.at("allocated"));
+  return device;
 }
 
 }  // namespace
@@ -72,7 +93,7 @@ TEST_CASE("JAX with its preallocated arena", "[.gpu][alone]") {
 TEST_CASE("XLA's arena is called a preallocation only when it is one", "[.gpu][alone]") {
   const bool preallocates = GENERATE(true, false);
   Workspace here;
-  here.record_cleanly(python("multiply_jax.py"), Way::run,
+  here.record_cleanly(script("multiply_jax.py"), Way::run,
                       {{"XLA_PYTHON_CLIENT_PREALLOCATE", preallocates ? "true" : "false"}});
   const Json device = here.only_device();
   CHECK(mib_of(checked_parts(device), "allocated", "XLA's arena") > 0);
@@ -93,12 +114,41 @@ TEST_CASE("the footprint of training with NCCL and eager loading", "[.gpu]") {
   CHECK(part_of(parts, "code", "libcublasLt")["loading"] == "eager");
 }
 
-TEST_CASE("CuPy's pool", "[.gpu]") { check_against("arrays_cupy.py", {}, "cupy", "reserved"); }
+TEST_CASE("CuPy's pool", "[.gpu]") {
+  const Way way = GENERATE(Way::run, Way::injection);
+  Workspace here;
+  const Json own = Json::parse(here.record_cleanly(script("arrays_cupy.py"), way).out);
+  const Json job = here.report();
+  const Json& in_use = job["processes"][0]["devices"][0]["in_use"];
+  CHECK(peak_through(here, "cupy") == Words{own.at("reserved").dump()});
+  if (way == Way::run) {
+    CHECK(in_use["peak_bytes"] == own.at("used"));
+  } else {
+    CHECK(in_use.is_null());
+    CHECK_THAT(job["warnings"].dump(), contains("cannot see inside CuPy"));
+  }
+}
+
+TEST_CASE("a model under torch.compile runs unharmed", "[.gpu]") { check_unharmed("default"); }
+
+TEST_CASE("a model that torch.compile turns into graphs runs unharmed", "[.gpu]") {
+  CHECK(check_unharmed("reduce-overhead")["launches"]["graphs"] > 0);
+}
+
+TEST_CASE("a graph's tensors count at its capture and not at a replay", "[.gpu]") {
+  const Json device = check_unharmed("graph");
+  CHECK(device["launches"]["graphs"] == 6);
+  const auto replays =
+      std::ranges::find(device["ranges"], "step", [](const Json& range) { return range["name"]; });
+  REQUIRE(replays != device["ranges"].end());
+  CHECK((*replays)["count"] == 6);
+  CHECK((*replays)["in_use"]["net_bytes"] == 0);
+}
 
 TEST_CASE("torch.profiler works as it does alone", "[.gpu]") {
-  check_profiler(python("profile_torch.py") + GENERATE(Words{}, Words{"cold"}), {}, "libc10_cuda");
+  check_profiler(script("profile_torch.py") + GENERATE(Words{}, Words{"cold"}), {}, "libc10_cuda");
 }
 
 TEST_CASE("jax.profiler works as it does alone", "[.gpu]") {
-  check_profiler(python("profile_jax.py"), {{"XLA_PYTHON_CLIENT_PREALLOCATE", "false"}}, "xla_cuda");
+  check_profiler(script("profile_jax.py"), {{"XLA_PYTHON_CLIENT_PREALLOCATE", "false"}}, "xla_cuda");
 }

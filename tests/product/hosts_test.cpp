@@ -106,10 +106,12 @@ TEST_CASE("when the disk fills the loss is counted and stated on the first line"
 
   const Json job = here.report();
   CHECK(job["complete"] == false);
-  // Each round is three events. The last that was kept may have been any of them.
+  // Each round is three events. The last that was kept may have been any of them, and a few readings of the
+  // footprint are lost too.
   const std::uint64_t kept = job["processes"][0]["devices"][0]["allocated"]["count"];
   CHECK(kept > 0);
-  CHECK(job["lost_events"].get<std::uint64_t>() / 3 + kept == 50000);
+  const std::uint64_t rounds = job["lost_events"].get<std::uint64_t>() / 3 + kept;
+  CHECK((rounds >= 50000 && rounds <= 50003));
   const std::string text = here.memtally({"report", "app.db"}).out;
   CHECK_THAT(text.substr(0, text.find('\n')), contains("INCOMPLETE") && contains("events lost"));
 }

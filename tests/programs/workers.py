@@ -1,17 +1,13 @@
 """Three workers from multiprocessing each take memory through the driver API. The argument is the start method."""
 
-import ctypes
 import multiprocessing
 import sys
 
+import driver
+
 
 def take(mebibytes):
-    cuda = ctypes.CDLL("libcuda.so.1")
-    context, pointer = ctypes.c_void_p(), ctypes.c_uint64()
-    assert cuda.cuInit(0) == 0
-    assert cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
-    assert cuda.cuCtxSetCurrent(context) == 0
-    assert cuda.cuMemAlloc_v2(ctypes.byref(pointer), ctypes.c_size_t(mebibytes << 20)) == 0
+    driver.allocate(mebibytes << 20)
 
 
 if __name__ == "__main__":

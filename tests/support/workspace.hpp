@@ -30,6 +30,14 @@ inline std::string library_path() { return kit("prefix/lib/libmemtally.so"); }
 
 Words operator+(Words first, const Words& second);
 inline Words scenario(const Words& arguments) { return Words{kit("bin/scenarios")} + arguments; }
+inline Words script(const std::string& name, const Words& arguments = {}) {
+  return Words{"python3", kit("scripts/" + name)} + arguments;
+}
+/// Lets a script import the fake torch and cupy, unless it runs on a GPU.
+inline Environment with_frameworks(Environment variables = {}) {
+  if (!on_gpu()) variables["PYTHONPATH"] += ":" + kit("fake/site-packages");
+  return variables;
+}
 
 struct Outcome {
   int status = -1;  ///< 128+N after signal N.

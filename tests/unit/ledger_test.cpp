@@ -3,92 +3,20 @@
 #include <algorithm>
 
 #include "schema/footprint_store.hpp"
-#include "schema/format.hpp"
 #include "schema/reader.hpp"
-#include "schema/recovery.hpp"
-#include "schema/settings.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/support/memory_ring.hpp"
+#include "tests/support/recording.hpp"
 #include "tests/unit/model_driver.hpp"
 
 using namespace memtally;
 
 namespace {
 
-using Step = std::array<std::uint8_t, 4>;
-
 ModelDriver play_random_steps() {
-  const auto any_byte = rc::gen::resize(100, rc::gen::arbitrary<std::uint8_t>());
   ModelDriver driver;
-  for (const Step& step :
-       *rc::gen::scale(3, rc::gen::container<std::vector<Step>>(rc::gen::container<Step>(any_byte)))) {
-    driver.step(step[0], step[1], step[2], step[3]);
-  }
+  for (const Step& step : random_steps()) driver.step(step[0], step[1], step[2], step[3]);
   return driver;
 }
-
-/// A recording that is fed by hand.
-class Recording {
- public:
-  explicit Recording(std::uint64_t max_size = default_max_size)
-      : database_(create(max_size), Database::Access::write) {
-    database_.run_script("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY");
-    database_.run_script("INSERT INTO ProcessGpu (processKey, deviceId, gpuKey) VALUES (1, 0, 1), (1, 1, 2)");
-    restart();
-  }
-
-  void push(const Event& event) {
-    const std::uint64_t position = memory_.counters.claimed++;
-    Slot& slot = memory_.slots.at(position % memory_.slots.size());
-    slot.payload = event.payload;
-    slot.stamp = (position + 1) << 8U | static_cast<std::uint8_t>(event.type);
-  }
-  template <class... Events>
-  void push_all(const Events&... events) {
-    (push(Event::of(events)), ...);
-  }
-  void leave_unpublished() { ++memory_.counters.claimed; }
-
-  std::uint64_t commit() { return writer_->drain_batch(0); }
-  /// As after a kill: all that the writer knew is gone.
-  void restart() { writer_.emplace(database_, memory_.ring); }
-  std::vector<Account> finish() {
-    writer_->finish({});
-    return load_accounts(database_, 1);
-  }
-
-  Database& database() { return database_; }
-
-  std::string dump() {
-    std::string text;
-    for (const char* query :
-         {"SELECT json_group_array(json_array(_id_, address, bytes, start, end, freeOrder)) FROM "
-          "CUPTI_ACTIVITY_KIND_MEMORY",
-          "SELECT json_group_array(json_array(account, start, lowBytes, highBytes, lastBytes)) FROM Timeline",
-          "SELECT json_group_array(json_array(stack, start, lowBytes, highBytes, lastBytes)) FROM "
-          "SiteTimeline",
-          "SELECT json_group_array(json_array(gpuKey, moment, kind, name, contextId, bytes, estimated)) FROM "
-          "FootprintPart"}) {
-      std::string rows;
-      database_.query(query).next(rows);
-      text += rows;
-    }
-    return text;
-  }
-
- private:
-  Path create(std::uint64_t max_size) {
-    ProcessIdentity process;
-    process.start = process.recording_start = ModelDriver::origin;
-    create_database(folder_.path() / "test.db", process, max_size);
-    return folder_.path() / "test.db";
-  }
-
-  ScratchFolder folder_;
-  Database database_;
-  MemoryRing memory_{2048};
-  std::optional<Writer> writer_;
-};
 
 void assert_books_agree(Recording& recording, const ModelDriver& driver) {
   std::vector<Account> accounts = recording.finish();
@@ -124,15 +52,6 @@ void assert_books_agree(Recording& recording, const ModelDriver& driver) {
   }
 }
 
-void feed_with_kills(Recording& recording, const ModelDriver& driver) {
-  for (const Event& event : driver.events) {
-    recording.push(event);
-    const int fate = *rc::gen::resize(100, rc::gen::inRange(0, 12));
-    if (fate >= 9) recording.commit();
-    if (fate >= 10) recording.restart();
-  }
-}
-
 event::Allocation block(std::uint64_t key, std::uint64_t bytes) {
   return event::Allocation{.key = key, .bytes = bytes, .device = 0};
 }
@@ -155,7 +74,7 @@ TEST_CASE("a writer that is restarted from the database ends with the same recor
     Recording interrupted;
     for (const Event& event : driver.events) straight.push(event);
     straight.finish();
-    feed_with_kills(interrupted, driver);
+    interrupted.push_with_kills(driver.events);
     assert_books_agree(interrupted, driver);
     RC_ASSERT(interrupted.dump() == straight.dump());
   }));
@@ -165,7 +84,7 @@ TEST_CASE("summaries stay exact when the size limit stops the rows") {
   CHECK(rc::check([] {
     const ModelDriver driver = play_random_steps();
     Recording recording(1);
-    feed_with_kills(recording, driver);
+    recording.push_with_kills(driver.events);
     assert_books_agree(recording, driver);
   }));
 }

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "schema/account.hpp"
+#include "tests/support/recording.hpp"
 
 class ModelDriver {
  public:
@@ -20,8 +20,6 @@ class ModelDriver {
     memtally::Time peak_time = 0;
     Shares at_peak;
   };
-
-  static constexpr memtally::Time origin = 1'000'000;
 
   /// Any four numbers are a step.
   void step(unsigned what, unsigned thread, unsigned pick, unsigned size);
@@ -58,6 +56,6 @@ class ModelDriver {
 
   std::vector<Block> blocks_;
   std::map<unsigned, Freeing> freeing_;
-  memtally::Time time_ = origin;
+  memtally::Time time_ = Recording::origin;
   std::uint64_t next_mapping_ = 0x100000;
 };

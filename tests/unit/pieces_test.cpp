@@ -79,18 +79,32 @@ TEST_CASE("a user's own cudaSomething is not taken for the runtime") {
   CHECK_FALSE(is_cuda_runtime({.function = "cuda_setup"}));
 }
 
+static Location where(std::initializer_list<Frame> frames) { return locate({frames.begin(), frames.end()}); }
+
+TEST_CASE("a script's site is shown by its own lines and a backward pass by its operator") {
+  const Frame native{"at::empty", "", 0, "/env/lib/python3.12/site-packages/torch/lib/libtorch_cuda.so"};
+  const Frame layer{"forward", "/env/lib/python3.12/site-packages/torch/nn/linear.py", 5, python_module};
+  const Frame model{"attend", "/env/lib/python3.12/site-packages/zoo/gpt.py", 7, python_module};
+  const Frame own{"train", "/src/train.py", 9, python_module};
+  CHECK(where({native, layer, model, own}).lines == Lines{"train.py:9 in train, through gpt.py:7 in attend"});
+  CHECK(where({native, layer, model}).lines == Lines{"gpt.py:7 in attend, through linear.py:5 in forward"});
+  const Frame node{"torch::autograd::generated::MmBackward0::apply", "", 0, native.module};
+  const Frame engine{"torch::autograd::Engine::evaluate_function", "", 0, native.module};
+  CHECK(where({native, node, engine}).lines == Lines{"backward pass, in MmBackward0"});
+}
+
 TEST_CASE("a site is shown by the user's own lines") {
   const Frame library{"cublasCreate_v2", "", 0, "/opt/lib/libcublas.so.13", 16};
   const Frame container{"thrust::device_vector<int>::device_vector", "/opt/include/thrust/vector.h", 9,
                         "/src/app", 32};
   const Frame own{"main", "/src/main.cu", 12, "/src/app", 48};
   const Frame start{"__libc_start_main", "", 0, "/lib/libc.so.6", 64};
-  CHECK(locate({library, own, start}).lines == Lines{"main.cu:12 in main, through libcublas.so.13"});
-  CHECK(locate({container, own, start}).lines == Lines{"main.cu:12 in main"});
-  CHECK(locate({library, start}).lines ==
+  CHECK(where({library, own, start}).lines == Lines{"main.cu:12 in main, through libcublas.so.13"});
+  CHECK(where({container, own, start}).lines == Lines{"main.cu:12 in main"});
+  CHECK(where({library, start}).lines ==
         Lines{"cublasCreate_v2 (libcublas.so.13)", "__libc_start_main (libc.so.6)"});
 
-  const Location stripped = locate({{"", "", 0, "/src/app", 0x1234, true}, start});
+  const Location stripped = where({{"", "", 0, "/src/app", 0x1234, true}, start});
   CHECK(stripped.lines == Lines{"app+0x1234"});
   CHECK(stripped.advice.starts_with("app has no line numbers"));
 }

@@ -16,9 +16,10 @@ constexpr std::uint64_t worth_trying = std::uint64_t{256} << 20U;
 /// XLA takes a share of the card in one block. An arena that grows by need does so in powers of two.
 std::uint64_t preallocation_of(const DeviceSummary& device) {
   for (const Site& site : device.allocated.peak_sites) {
-    const std::uint64_t bytes = site.amount.bytes;
-    if (!site.stack.empty() && owner_of(site.stack.front().module) == xla_arena && site.amount.count == 1 &&
-        bytes >= device.record.capacity / 20 && !std::has_single_bit(bytes)) {
+    const auto arena = site.owners.find(xla_arena);
+    if (arena == site.owners.end()) continue;
+    const auto [bytes, count] = arena->second;
+    if (count == 1 && bytes >= device.record.capacity / 20 && !std::has_single_bit(bytes)) {
       return bytes;
     }
   }
@@ -75,6 +76,12 @@ void advise(Failure& failure, const DeviceSummary& device, const std::vector<Pro
     failure.advice.push_back(
         {record.purpose == Purpose::limit ? Kind::lower_stack_limit : Kind::shrink_locals,
          record.bytes.value_or(0), record.purpose == Purpose::limit ? stack_limit_call : record.name});
+  }
+  if (const auto& cache = failure.cache) {
+    if (failure.cause == Cause::fragmentation && record.name == pool_names.front() && !cache->is_expandable)
+      failure.advice.push_back({Kind::expand_segments, cache->idle_bytes});
+    if (failure.cause == Cause::limit)
+      failure.advice.push_back({Kind::raise_limit, cache->in_use_bytes + cache->idle_bytes, record.name});
   }
   if (!failure.found_gpu_full()) return;
 

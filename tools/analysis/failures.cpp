@@ -11,7 +11,9 @@ namespace {
 
 constexpr std::uint64_t mib = std::uint64_t{1} << 20U;
 
-bool is_out_of_memory(const FailureRecord& failure) { return failure.error == "CUDA_ERROR_OUT_OF_MEMORY"; }
+bool is_out_of_memory(const FailureRecord& failure) {
+  return failure.error == "CUDA_ERROR_OUT_OF_MEMORY" || failure.purpose == Purpose::block;
+}
 
 /// By how much less than it calls free the driver may refuse. It grants whole pages and keeps a little back;
 /// local memory has a base of its own; and a context, code or a graph do not tell their size.
@@ -33,6 +35,10 @@ Cause cause_of(const Failure& failure, const DeviceSummary* device) {
   if (record.kind == MemoryKind::managed || device == nullptr) return Cause::unknown;
   const std::uint64_t bytes = record.bytes.value_or(0);
   if (device->record.capacity != 0 && bytes > device->record.capacity) return Cause::too_large;
+  if (failure.cache) {
+    if (failure.cache->idle_bytes >= bytes) return Cause::fragmentation;
+    return failure.asked_driver ? Cause::device_full : Cause::limit;
+  }
   if (!is_out_of_memory(record) || !record.device_free_bytes) return Cause::unknown;
 
   const bool from_pool = record.api.find("Async") != std::string::npos;
@@ -48,8 +54,10 @@ class Recovery {
   Recovery(Database& database, ProcessSummary& process) : database_(database), process_(process) {
     last_work_ = std::max({process.since_start(read_last_launch(database, process.record.key)),
                            process.pinned.last_allocation, process.managed.last_allocation});
-    for (const DeviceSummary& device : process.devices)
-      last_work_ = std::max(last_work_, device.allocated.last_allocation);
+    for (const DeviceSummary& device : process.devices) {
+      last_work_ = std::max(
+          {last_work_, device.allocated.last_allocation, device.in_use ? device.in_use->last_allocation : 0});
+    }
   }
 
   /// Only the last refusal is worth a look at the rows: an error handler may take a little memory too.
@@ -69,6 +77,8 @@ class Recovery {
                          : refusal.kind == MemoryKind::managed ? &process_.managed
                          : device != nullptr                   ? &device->allocated
                                                                : nullptr;
+    if (refusal.purpose == Purpose::block)
+      usage = device != nullptr && device->in_use ? &*device->in_use : nullptr;
     if (usage == nullptr || usage->last_allocation <= time) return false;
     return !is_last || record.detail_until ||
            (refusal.bytes && read_granted_since(database_, record.key, refusal) >= *refusal.bytes / 2);
@@ -121,37 +131,88 @@ void complete_holders(Failure& failure, std::uint64_t capacity) {
   if (failure.record.device_free_bytes) failure.unaccounted_bytes = capacity - std::min(known, capacity);
 }
 
+bool is_from_cache(const Failure& failure) {
+  const FailureRecord& record = failure.record;
+  return record.purpose == Purpose::allocation &&
+         (record.name == pytorch_allocator || record.name == cupy_library) &&
+         record.api.find("Async") == std::string::npos;
+}
+
+/// An allocator asks the driver, empties its cache, and asks again before it gives up. That is one failure.
+void absorb_attempts(Failure& failure, std::uint32_t attempts, std::vector<Failure>& earlier) {
+  for (auto attempt = earlier.end(); attempts != 0 && attempt != earlier.begin();) {
+    if ((--attempt)->record.thread != failure.record.thread) continue;
+    --attempts;
+    if (!is_from_cache(*attempt)) continue;
+    failure.asked_driver = true;
+    attempt = earlier.erase(attempt);
+  }
+}
+
+std::vector<Pin> pins_of(StackReader& stacks, const CacheLayout& layout) {
+  std::map<Stack, Pin> by_site;
+  for (const CacheLayout::Pin& pin : layout.pins) {
+    const Stack stack = stacks.read(pin.stack);
+    Pin& site = by_site[site_key(stack)];
+    site.site.add(stack, pin.amount);
+    site.idle_bytes += pin.idle_bytes;
+  }
+  std::vector<Pin> pins;
+  pins.reserve(by_site.size());
+  for (const auto& [key, pin] : by_site) pins.push_back(pin);
+  std::ranges::stable_sort(pins, std::greater(), &Pin::idle_bytes);
+  return pins;
+}
+
+/// In order, with their names and stacks, and not yet judged.
+std::vector<Failure> read_refusals(StackReader& stacks, std::int64_t process_key) {
+  std::vector<Failure> failures;
+  for (const FailureRecord& refusal : read_failures(stacks.database(), process_key)) {
+    Failure failure{.record = refusal, .stack = stacks.read(refusal.stack)};
+    if (refusal.purpose == Purpose::allocation && !failure.stack.empty())
+      failure.record.name = owner_of(failure.stack);
+    if (refusal.purpose == Purpose::block)
+      failure.cache = read_cache_layout(stacks.database(), process_key, refusal.order);
+    if (failure.cache) {
+      failure.pins = pins_of(stacks, *failure.cache);
+      absorb_attempts(failure, failure.cache->driver_refusals, failures);
+    }
+    failures.push_back(std::move(failure));
+  }
+  return failures;
+}
+
+/// Had emptying its cache not helped, PyTorch would have told of a failure of its own.
+bool pytorch_got_by(const Failure& failure, const DeviceSummary* device) {
+  return is_from_cache(failure) && failure.record.name == pytorch_allocator && device != nullptr &&
+         device->has_pool(Allocator::pytorch);
+}
+
 }  // namespace
 
-void add_failures(Database& database, ProcessSummary& process) {
+void add_failures(StackReader& stacks, ProcessSummary& process) {
+  Database& database = stacks.database();
   const ProcessRecord& record = process.record;
   const bool ended_badly = record.ended == Ended::cut_short || record.exit_status.value_or(0) != 0;
-  std::map<StackId, Stack> stacks;
   std::map<std::pair<DeviceId, std::int64_t>, std::shared_ptr<const PartList>> moments;
 
-  const std::vector<FailureRecord> refusals = read_failures(database, record.key);
-  if (refusals.empty()) return;
+  std::vector<Failure> failures = read_refusals(stacks, record.key);
+  if (failures.empty()) return;
   const Recovery recovery(database, process);
-  const FailureRecord* last_shortage = nullptr;
-  for (const FailureRecord& refusal : refusals) {
-    if (is_out_of_memory(refusal)) last_shortage = &refusal;
+  const Failure* last_shortage = nullptr;
+  for (Failure& failure : failures) {
+    failure.recovered = pytorch_got_by(failure, process.device(failure.record.device));
+    if (is_out_of_memory(failure.record) && !failure.recovered) last_shortage = &failure;
   }
-  for (const FailureRecord& refusal : refusals) {
+  for (Failure& failure : failures) {
+    FailureRecord& refusal = failure.record;
     DeviceSummary* device = process.device(refusal.device);
-    if (!stacks.contains(refusal.stack)) stacks[refusal.stack] = read_stack(database, refusal.stack);
-    Failure failure{.record = refusal,
-                    .stack = stacks[refusal.stack],
-                    .recovered = recovery.followed(refusal, &refusal == last_shortage)};
-    failure.record.time = process.since_start(refusal.time);
-    if (refusal.purpose == Purpose::launch) failure.record.name = readable_function_name(refusal.name);
-    if (refusal.purpose == Purpose::allocation && !failure.stack.empty())
-      failure.record.name = owner_of(failure.stack.front().module);
-
+    failure.recovered = failure.recovered || recovery.followed(refusal, &failure == last_shortage);
     if (device != nullptr && refusal.device_free_bytes) {
       auto& parts = moments[{refusal.device, refusal.parts_moment}];
       if (!parts) {
         parts = std::make_shared<PartList>(
-            refusal.parts_moment > 0 ? parts_at(database, record.key, device->record, refusal.parts_moment)
+            refusal.parts_moment > 0 ? parts_at(stacks, record.key, device->record, refusal.parts_moment)
                                      : PartList());
       }
       failure.own_parts = parts;
@@ -160,9 +221,11 @@ void add_failures(Database& database, ProcessSummary& process) {
         failure.others.push_back({other.nvml_pid, other.bytes});
       }
     }
+    refusal.time = process.since_start(refusal.time);
+    if (refusal.purpose == Purpose::launch) refusal.name = readable_function_name(refusal.name);
     doubt_heap_size(failure);
     failure.cause = cause_of(failure, device);
-    failure.fatal = &refusal == last_shortage && ended_badly && !failure.recovered;
+    failure.fatal = &failure == last_shortage && ended_badly && !failure.recovered;
     process.ended_out_of_memory |= failure.fatal;
     (device != nullptr ? device->failures : process.failures).push_back(std::move(failure));
   }

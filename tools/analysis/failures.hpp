@@ -6,7 +6,7 @@
 namespace memtally {
 
 /// Gives each of a process's refusals to its GPU.
-void add_failures(Database& database, ProcessSummary& process);
+void add_failures(StackReader& stacks, ProcessSummary& process);
 /// Tells the recorded processes among the others from the rest.
 void identify_holders(std::vector<ProcessSummary>& processes);
 

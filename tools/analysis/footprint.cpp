@@ -13,7 +13,7 @@ struct Owner {
   const char* name;
 };
 
-constexpr std::array owners{Owner{"libc10_cuda", "PyTorch's allocator"},
+constexpr std::array owners{Owner{"libc10_cuda", pytorch_allocator},
                             Owner{"xla_cuda_plugin", xla_arena},
                             Owner{"xla_extension", xla_arena},
                             Owner{"pjrt_c_api_gpu_plugin", xla_arena},
@@ -75,20 +75,20 @@ std::string owner_of(const std::string& module_path) {
   for (const Owner& owner : owners) {
     if (file.starts_with(owner.file_prefix)) return owner.name;
   }
-  if (module_path.find("/cupy_backends/") != std::string::npos) return "CuPy";
+  if (module_path.find("/cupy_backends/") != std::string::npos) return cupy_library;
   return file.empty() ? "unknown code" : file;
 }
 
-PartList parts_at(Database& database, std::int64_t process_key, const DeviceRecord& device,
+PartList parts_at(StackReader& stacks, std::int64_t process_key, const DeviceRecord& device,
                   std::int64_t moment) {
   const bool is_exact = device.source == Source::process;
   PartList parts;
-  for (const PartRecord& part : read_parts(database, process_key, device.gpu_key, moment)) {
+  for (const PartRecord& part : read_parts(stacks.database(), process_key, device.gpu_key, moment)) {
     add(parts, {.kind = part.kind,
                 .name = name_of(part),
                 .bytes = part.bytes,
                 .estimated = part.estimated || (!is_exact && part.kind != PartKind::allocated),
-                .stack = read_stack(database, part.stack),
+                .stack = stacks.read(part.stack),
                 .per_thread = part.kind == PartKind::local_memory ? part.detail : 0,
                 .eager = part.kind == PartKind::code && part.detail != 0});
   }

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "schema/footprint_store.hpp"
+#include "schema/ranges_store.hpp"
 #include "tools/analysis/advice.hpp"
 #include "tools/analysis/combined_peak.hpp"
 #include "tools/analysis/failures.hpp"
@@ -13,44 +14,26 @@
 namespace memtally {
 namespace {
 
-/// Stacks that differ only inside CUDA's runtime are one site.
-class SiteList {
- public:
-  explicit SiteList(Database& database) : database_(database) {}
-
-  void add(StackId stack, Amount amount) { amounts_[read_stack(database_, stack)] += amount; }
-
-  [[nodiscard]] std::vector<Site> largest_first() const {
-    std::vector<Site> sites;
-    sites.reserve(amounts_.size());
-    for (const auto& [stack, amount] : amounts_) sites.push_back({amount, stack});
-    std::ranges::stable_sort(sites, std::greater(), [](const Site& site) { return site.amount.bytes; });
-    return sites;
-  }
-
- private:
-  Database& database_;
-  std::map<Stack, Amount> amounts_;
-};
-
 std::vector<Bucket> timeline_of(Database& database, const Account& account, const ProcessSummary& process) {
   std::vector<Bucket> timeline = read_timeline(database, account);
   for (Bucket& bucket : timeline) bucket.start = process.since_start(bucket.start);
   return timeline;
 }
 
-Usage usage_of(Database& database, const Account& account, const ProcessSummary& process) {
+Usage usage_of(StackReader& stacks, const Account& account, const ProcessSummary& process) {
+  Database& database = stacks.database();
   const std::vector<Bucket> timeline = timeline_of(database, account, process);
-  SiteList at_peak(database);
-  SiteList growing(database);
+  SiteList at_peak;
+  SiteList growing;
   for (const auto& [stack, site] : account.sites) {
-    if (const Amount held = account.held_at_peak(site); held.bytes != 0) at_peak.add(stack, held);
+    if (const Amount held = account.held_at_peak(site); held.bytes != 0)
+      at_peak.add(stacks.read(stack), held);
     if (site.total.count < growth_windows || timeline.empty() || account.layer == Layer::statics) continue;
     const auto site_timeline = read_site_timeline(database, account, stack);
     if (const auto grown =
             growth_of(site, site_timeline, process.record.identity.start + timeline.front().start,
                       process.record.end)) {
-      growing.add(stack, *grown);
+      growing.add(stacks.read(stack), *grown);
     }
   }
   return {.peak_bytes = account.totals.peak_bytes,
@@ -63,15 +46,15 @@ Usage usage_of(Database& database, const Account& account, const ProcessSummary&
           .timeline = timeline};
 }
 
-void add_footprint(Database& database, const Account& account, ProcessSummary& process) {
+void add_footprint(StackReader& stacks, const Account& account, ProcessSummary& process) {
   DeviceSummary* device = process.device(account.device);
   if (device == nullptr) return;
   device->footprint = {.peak_bytes = account.totals.peak_bytes,
                        .peak_time = process.since_start(account.totals.peak_time),
                        .at_end_bytes = account.totals.live.bytes,
                        .estimated = device->record.source != Source::process,
-                       .parts = parts_at(database, process.record.key, device->record, moment_of_peak),
-                       .timeline = timeline_of(database, account, process)};
+                       .parts = parts_at(stacks, process.record.key, device->record, moment_of_peak),
+                       .timeline = timeline_of(stacks.database(), account, process)};
   const auto is_context = [](const PartSummary& part) {
     return part.kind == PartKind::context && part.name == context_itself;
   };
@@ -87,7 +70,47 @@ Usage* place_of(const Account& account, ProcessSummary& process) {
   DeviceSummary* device = process.device(account.device);
   if (device == nullptr) return nullptr;
   if (account.layer == Layer::allocated) return &device->allocated;
+  if (account.layer == Layer::in_use) return &device->in_use.emplace();
+  if (account.layer == Layer::idle) return &device->idle;
   return account.layer == Layer::statics ? &device->statics : &device->imported;
+}
+
+void add_ranges(Database& database, ProcessSummary& process) {
+  for (const auto& [id, name] : load_range_names(database, process.record.key)) {
+    const auto usage = [&, &all = name.usage](Layer layer, DeviceId device) {
+      const auto found = all.find({layer, device});
+      return found != all.end() ? found->second : RangeUsage{};
+    };
+    for (DeviceSummary& device : process.devices) {
+      device.ranges.push_back({read_text(database, id), name.count, usage(Layer::allocated, device.record.id),
+                               usage(Layer::in_use, device.record.id)});
+    }
+  }
+  for (DeviceSummary& device : process.devices) {
+    std::ranges::stable_sort(device.ranges, std::greater(), [](const RangeSummary& range) {
+      return std::tuple(range.in_use.peak_bytes, range.allocated.peak_bytes, range.in_use.net_bytes,
+                        range.allocated.net_bytes);
+    });
+  }
+}
+
+/// A framework that holds memory, and showed no block.
+void note_closed_frameworks(ProcessSummary& process) {
+  const auto is_closed = [&](Allocator allocator, const char* owner) {
+    return std::ranges::any_of(process.devices, [&](const DeviceSummary& device) {
+      return !device.has_pool(allocator) && device.allocated.owned_by(owner).count != 0;
+    });
+  };
+  if (is_closed(Allocator::pytorch, pytorch_allocator)) {
+    process.warnings.push_back(
+        {"memtally cannot see inside this PyTorch's allocator, since its hook was not found, so tensors are "
+         "unknown"});
+  }
+  if (is_closed(Allocator::cupy, cupy_library)) {
+    process.warnings.push_back(
+        {"memtally cannot see inside CuPy here. It needs CuPy's MemoryPool, and the folder "
+         "lib/memtally/python on the PYTHONPATH, where memtally run puts it"});
+  }
 }
 
 void add_warnings(ProcessSummary& process) {
@@ -115,22 +138,26 @@ void add_warnings(ProcessSummary& process) {
 }
 
 ProcessSummary summarise_process(Database& database, const ProcessRecord& record) {
+  StackReader stacks(database);
   ProcessSummary process{.record = record, .warnings = read_notices(database, record.key)};
-  for (const DeviceRecord& device : read_devices(database, record.key)) process.devices.push_back({device});
+  for (const DeviceRecord& device : read_devices(database, record.key))
+    process.devices.push_back({.record = device, .pools = read_pool_names(database, record.key, device.id)});
 
   for (const Account& account : load_accounts(database, record.key)) {
     if (account.layer == Layer::footprint) {
-      add_footprint(database, account, process);
+      add_footprint(stacks, account, process);
       continue;
     }
     if (Usage* usage = place_of(account, process)) {
-      *usage = usage_of(database, account, process);
+      *usage = usage_of(stacks, account, process);
     } else if (account.layer == Layer::allocated) {
       process.warnings.push_back({"some memory is left out, because its GPU is unknown", true});
     }
   }
 
-  add_failures(database, process);
+  add_ranges(database, process);
+  add_failures(stacks, process);
+  note_closed_frameworks(process);
   add_warnings(process);
   return process;
 }
@@ -158,6 +185,18 @@ std::vector<ProcessSummary> filtered(std::vector<ProcessSummary> processes, cons
 }
 
 }  // namespace
+
+Amount Usage::owned_by(const std::string& owner) const {
+  Amount amount;
+  for (const Site& site : peak_sites) {
+    if (const auto found = site.owners.find(owner); found != site.owners.end()) amount += found->second;
+  }
+  return amount;
+}
+
+bool DeviceSummary::has_pool(Allocator allocator) const {
+  return std::ranges::count(pools, pool_names.at(static_cast<std::size_t>(allocator))) != 0;
+}
 
 DeviceSummary* ProcessSummary::device(DeviceId id) {
   const auto found = std::ranges::find(devices, id, [](const DeviceSummary& each) { return each.record.id; });

@@ -7,14 +7,10 @@
 #include <vector>
 
 #include "schema/reader.hpp"
+#include "tools/analysis/sites.hpp"
 #include "tools/input.hpp"
 
 namespace memtally {
-
-struct Site {
-  Amount amount;
-  Stack stack;
-};
 
 struct Usage {
   std::uint64_t peak_bytes = 0;
@@ -25,6 +21,17 @@ struct Usage {
   std::vector<Site> peak_sites;  ///< Largest first; they add up to the peak.
   std::vector<Site> growing;
   std::vector<Bucket> timeline;
+
+  /// What a library held at the peak.
+  [[nodiscard]] Amount owned_by(const std::string& owner) const;
+};
+
+/// A range name's figures on one GPU.
+struct RangeSummary {
+  std::string name;
+  std::uint64_t count = 0;
+  RangeUsage allocated{};
+  RangeUsage in_use{};
 };
 
 struct PartSummary {
@@ -66,7 +73,9 @@ struct Advice {
     shrink_locals,
     load_lazily,
     drop_context,
-    no_preallocation
+    no_preallocation,
+    expand_segments,
+    raise_limit
   };
 
   Kind kind{};
@@ -76,12 +85,23 @@ struct Advice {
 
 enum class Cause { too_large, fragmentation, limit, device_full, host, unknown };
 
+/// A site's live blocks, and the idle memory that they keep from going back to the driver.
+struct Pin {
+  Site site;
+  std::uint64_t idle_bytes = 0;
+};
+
 struct Failure {
   FailureRecord record;
   Stack stack;
   Cause cause = Cause::unknown;
   bool fatal = false;
   bool recovered = false;
+
+  // For a refusal by an allocator inside the program.
+  std::optional<CacheLayout> cache{};
+  std::vector<Pin> pins{};  ///< Largest first.
+  bool asked_driver = false;
 
   // Who held the GPU. These are known only where it was short of memory.
   std::shared_ptr<const PartList> own_parts{};
@@ -90,19 +110,25 @@ struct Failure {
   std::vector<Advice> advice{};
 
   [[nodiscard]] bool found_gpu_full() const {
-    return own_parts && (cause == Cause::device_full || cause == Cause::fragmentation);
+    return own_parts && (cause == Cause::device_full || cause == Cause::fragmentation) &&
+           (!cache || asked_driver);
   }
 };
 
 struct DeviceSummary {
   DeviceRecord record;
   Usage allocated{};
+  std::optional<Usage> in_use{};
+  Usage idle{};
+  std::vector<std::string> pools{};  ///< The allocators inside the program.
+  std::vector<RangeSummary> ranges{};
   Usage statics{};
   Usage imported{};
   std::optional<FootprintSummary> footprint{};
   std::vector<Failure> failures{};
   std::vector<Advice> advice{};  ///< What holds with or without a failure.
 
+  [[nodiscard]] bool has_pool(Allocator allocator) const;
   [[nodiscard]] bool ran_nothing() const { return record.kernel_launches + record.graph_launches == 0; }
 };
 

@@ -47,11 +47,29 @@ bool is_library_module(const std::string& path) {
   return path.empty() || starts_with_any(path, "/lib", "/usr/lib", "/usr/local/cuda") ||
          path.find("-packages/") != std::string::npos ||
          starts_with_any(name, "python", "libpython", "libstdc++", "libgomp", "libcublas", "libcudnn",
-                         "libcufft", "libcurand", "libcusolver", "libcusparse", "libnccl", "libffi") ||
+                         "libcufft", "libcurand", "libcusolver", "libcusparse", "libnccl", "libffi",
+                         "libtorch", "libc10") ||
          path.find("/lib-dynload/") != std::string::npos;
 }
 
+bool is_python(const Frame& frame) { return frame.is_python(); }
+
+bool contains(const std::string& text, const char* part) { return text.find(part) != std::string::npos; }
+
+/// Installed packages, the standard library, and what torch.compile generates.
+bool is_library_script(const std::string& path) {
+  return contains(path, "-packages/") || contains(path, "/lib/python3") || contains(path, "/lib64/python3") ||
+         contains(path, "/torchinductor_") || starts_with_any(path, "<frozen ", "<eval_with_key");
+}
+
+bool is_frameworks(const Frame& frame) {
+  return is_library_script(frame.file) &&
+         (!contains(frame.file, "-packages/") || contains(frame.file, "-packages/torch/") ||
+          contains(frame.file, "-packages/cupy/"));
+}
+
 bool is_users(const Frame& frame) {
+  if (frame.is_python()) return !is_library_script(frame.file);
   const std::string function = qualified_name(frame.function);
   return !is_library_module(frame.module) &&
          !starts_with_any(frame.file, "/usr/include", "/usr/local/cuda") &&
@@ -59,7 +77,7 @@ bool is_users(const Frame& frame) {
 }
 
 std::string describe(const Frame& frame) {
-  const std::string function = short_function_name(frame.function);
+  const std::string function = frame.is_python() ? frame.function : short_function_name(frame.function);
   const std::string module = frame.module.empty() ? "unknown code" : file_name(frame.module);
   if (!frame.file.empty()) {
     return fmt::format("{}:{}{}{}", file_name(frame.file), frame.line, function.empty() ? "" : " in ",
@@ -69,24 +87,67 @@ std::string describe(const Frame& frame) {
                           : fmt::format("{} ({})", function, module);
 }
 
+/// The node of the backward graph that is being run, or else the engine that runs them.
+std::string autograd_step(const Stack& stack) {
+  constexpr std::string_view scope = "torch::autograd::";
+  constexpr std::string_view method = "::apply";
+  std::string step;
+  for (const Frame& frame : stack) {
+    if (!frame.function.starts_with(scope)) continue;
+    if (frame.function.starts_with("torch::autograd::Engine::")) step = "backward pass, adding up gradients";
+    if (!step.empty() || !frame.function.ends_with(method)) continue;
+    std::string_view node = frame.function;
+    node = node.substr(scope.size(), node.size() - scope.size() - method.size());
+    if (node.starts_with("generated::")) node.remove_prefix(node.find("::") + 2);
+    if (node != "Node") return "backward pass, in " + std::string(node);
+  }
+  return step;
+}
+
+/// Python frames, and native ones of the user's that have a source line.
+std::vector<std::string> lines_in_script(const Stack& stack) {
+  const auto is_own = [](const Frame& frame) { return !frame.file.empty() && is_users(frame); };
+  const auto is_above_framework = [](const Frame& frame) {
+    return frame.is_python() && !is_frameworks(frame);
+  };
+  const auto wanted = std::ranges::any_of(stack, is_own)               ? +is_own
+                      : std::ranges::any_of(stack, is_above_framework) ? +is_above_framework
+                                                                       : is_python;
+
+  std::vector<std::string> lines;
+  for (const Frame& frame : stack) {
+    if (wanted(frame) && lines.size() < most_lines) lines.push_back(describe(frame));
+  }
+  // One line of the user's may run a whole model, so the place within it is told too.
+  const auto first = std::ranges::find_if(stack, wanted);
+  auto inner = std::find_if(stack.begin(), first, is_above_framework);
+  if (inner == first) inner = std::find_if(stack.begin(), first, is_python);
+  if (inner != first) lines.front() += ", through " + describe(*inner);
+  std::ranges::transform(lines, lines.begin(), printable);
+  return lines;
+}
+
 }  // namespace
 
 Location locate(const Stack& stack) {
   if (stack.empty()) return {{"no stack"}, ""};
+  if (std::ranges::any_of(stack, is_python)) return {lines_in_script(stack), ""};
+  if (const std::string step = autograd_step(stack); !step.empty()) return {{printable(step)}, ""};
+  const Frame& innermost = stack.front();
   const auto first_of_users = std::ranges::find_if(stack, is_users);
   const bool has_users = first_of_users != stack.end();
 
   Location location;
   for (const Frame& frame : stack) {
-    const bool wanted = has_users ? is_users(frame) : !frame.function.empty() || &frame == &stack.front();
+    const bool wanted = has_users ? is_users(frame) : !frame.function.empty() || &frame == &innermost;
     if (wanted && location.lines.size() < most_lines) location.lines.push_back(printable(describe(frame)));
   }
-  if (has_users && first_of_users->module != stack.front().module && !stack.front().module.empty()) {
-    location.lines.front() += ", through " + printable(file_name(stack.front().module));
+  if (has_users && (*first_of_users)->module != innermost.module && !innermost.module.empty()) {
+    location.lines.front() += ", through " + printable(file_name(innermost.module));
   }
-  if (has_users && first_of_users->file.empty()) {
-    location.advice = printable(file_name(first_of_users->module)) +
-                      (first_of_users->module_was_read
+  if (has_users && (*first_of_users)->file.empty()) {
+    location.advice = printable(file_name((*first_of_users)->module)) +
+                      ((*first_of_users)->module_was_read
                            ? " has no line numbers: build it with -g to get them."
                            : " is missing here or has been rebuilt, so its functions and lines are unknown.");
   }

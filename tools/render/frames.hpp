@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/reader.hpp"
+#include "schema/stack_reader.hpp"
 
 namespace memtally {
 
@@ -15,7 +15,8 @@ struct Location {
   std::string advice;
 };
 
-/// The user's own innermost frames or, where there are none, the innermost frames that have names.
+/// The user's own innermost frames or, where there are none, the backward operator or the innermost frames
+/// that have names.
 Location locate(const Stack& stack);
 
 /// Without template arguments and return type, and without outer scopes if it is still long.

@@ -7,6 +7,7 @@
 #include "schema/footprint_store.hpp"
 #include "tools/analysis/footprint.hpp"
 #include "tools/render/advice.hpp"
+#include "tools/render/frames.hpp"
 #include "tools/render/units.hpp"
 
 namespace memtally {
@@ -40,12 +41,15 @@ Json frame_json(const Frame& frame) {
           {"offset", frame.offset}};
 }
 
+Json site_json(const Site& site) {
+  return {{"bytes", site.amount.bytes},
+          {"count", site.amount.count},
+          {"location", locate(site.stack).lines.front()},
+          {"stack", list_of(site.stack, frame_json)}};
+}
+
 Json sites_json(std::span<const Site> sites, std::size_t top) {
-  return list_of(sites.first(std::min(top, sites.size())), [](const Site& site) -> Json {
-    return {{"bytes", site.amount.bytes},
-            {"count", site.amount.count},
-            {"stack", list_of(site.stack, frame_json)}};
-  });
+  return list_of(sites.first(std::min(top, sites.size())), site_json);
 }
 
 Json usage_json(const Usage& usage, std::size_t top) {
@@ -94,6 +98,19 @@ Json holders_json(const Failure& failure) {
           {"other_bytes", or_null(failure.unaccounted_bytes)}};
 }
 
+Json cache_json(const Failure& failure) {
+  if (!failure.cache) return nullptr;
+  const auto pin_json = [](const Pin& pin) {
+    Json json = site_json(pin.site);
+    json["idle_bytes"] = pin.idle_bytes;
+    return json;
+  };
+  return {{"in_use_bytes", failure.cache->in_use_bytes},
+          {"idle_bytes", failure.cache->idle_bytes},
+          {"largest_idle_bytes", failure.cache->largest_idle_bytes},
+          {"pinned_by", list_of(failure.pins, pin_json)}};
+}
+
 Json failure_json(const Failure& failure) {
   return {{"bytes", or_null(failure.record.bytes)},
           {"api", failure.record.api},
@@ -106,8 +123,29 @@ Json failure_json(const Failure& failure) {
           {"time_ns", failure.record.time},
           {"device_free_bytes", or_null(failure.record.device_free_bytes)},
           {"held_by", holders_json(failure)},
+          {"cache", cache_json(failure)},
           {"advice", list_of(failure.advice, sentences_for)},
           {"stack", list_of(failure.stack, frame_json)}};
+}
+
+Json in_use_json(const DeviceSummary& device, std::size_t top) {
+  if (!device.in_use) return nullptr;
+  Json json = usage_json(*device.in_use, top);
+  json["pools"] = device.pools;
+  json["idle"] = {{"peak_bytes", device.idle.peak_bytes},
+                  {"peak_time_ns", device.idle.peak_time},
+                  {"live_at_end_bytes", device.idle.live_at_end.bytes}};
+  return json;
+}
+
+Json range_json(const RangeSummary& range, const DeviceSummary& device) {
+  const auto figures = [](const RangeUsage& usage) -> Json {
+    return {{"peak_bytes", usage.peak_bytes}, {"net_bytes", usage.net_bytes}};
+  };
+  return {{"name", range.name},
+          {"count", range.count},
+          {"allocated", figures(range.allocated)},
+          {"in_use", device.in_use ? figures(range.in_use) : Json()}};
 }
 
 Json device_json(const DeviceSummary& device, std::size_t top) {
@@ -118,7 +156,9 @@ Json device_json(const DeviceSummary& device, std::size_t top) {
           {"capacity_bytes", gpu.capacity},
           {"launches", {{"kernels", gpu.kernel_launches}, {"graphs", gpu.graph_launches}}},
           {"allocated", usage_json(device.allocated, top)},
-          {"in_use", nullptr},
+          {"in_use", in_use_json(device, top)},
+          {"ranges",
+           list_of(device.ranges, [&](const RangeSummary& range) { return range_json(range, device); })},
           {"footprint", footprint_json(device.footprint)},
           {"advice", list_of(device.advice, sentences_for)},
           {"static", usage_json(device.statics, top)},

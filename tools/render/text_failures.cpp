@@ -21,7 +21,7 @@ struct Entry {
 };
 
 std::string request_of(const FailureRecord& record) {
-  const std::string bytes = record.bytes ? human_bytes(*record.bytes) : "memory";
+  std::string bytes = record.bytes ? human_bytes(*record.bytes) : "memory";
   const std::string name = printable(short_cause(record.name));
   const std::string per_thread = " (" + human_bytes(record.per_thread) + " per thread)";
   switch (record.purpose) {
@@ -36,6 +36,8 @@ std::string request_of(const FailureRecord& record) {
       return bytes + " for the " + name + (record.per_thread != 0 ? " limit" + per_thread : "");
     case Purpose::context:
       return bytes + " for a " + (name.empty() ? "context" : name);
+    case Purpose::block:
+      return bytes;
     case Purpose::allocation:
       break;
   }
@@ -46,17 +48,33 @@ std::string request_of(const FailureRecord& record) {
          (name.empty() ? "" : " for " + name);
 }
 
+std::string pieces_of(const CacheLayout& cache, std::uint64_t wanted) {
+  const std::string idle = human_bytes(cache.idle_bytes);
+  if (cache.largest_idle_bytes < wanted)
+    return fmt::format("{} was cached but in pieces; the largest was {}", idle,
+                       human_bytes(cache.largest_idle_bytes));
+  return fmt::format("{} was cached, but its largest piece ({}) was kept for another stream, pool or graph",
+                     idle, human_bytes(cache.largest_idle_bytes));
+}
+
 std::string reason_for(const Entry& entry) {
+  const auto& cache = entry.failure->cache;
   const FailureRecord& record = entry.failure->record;
-  const std::string free = human_bytes(record.device_free_bytes.value_or(0));
+  const std::string free =
+      record.device_free_bytes ? human_bytes(*record.device_free_bytes) : "an unknown amount";
   switch (entry.failure->cause) {
     case Cause::too_large:
       return fmt::format("more than the whole card ({})", human_bytes(entry.device->record.capacity));
     case Cause::fragmentation:
+      if (cache) return pieces_of(*cache, record.bytes.value_or(0));
       return fmt::format("its pool had enough idle, but in pieces; the card had {} free", free);
     case Cause::device_full:
+      if (cache)
+        return fmt::format("the card had {} free; {} was in use and {} cached", free,
+                           human_bytes(cache->in_use_bytes), human_bytes(cache->idle_bytes));
       return fmt::format("the card had {} free", free);
     case Cause::limit:
+      if (cache) return fmt::format("over the limit set for this process; the card had {} free", free);
       return fmt::format("over its pool's limit; the card had {} free", free);
     case Cause::host:
       return "the host could not pin that much; the GPU's memory is not the cause";
@@ -97,16 +115,33 @@ void add_holders(Page& page, const Entry& entry) {
   }
 }
 
+void add_place(Page& page, const Stack& stack, std::size_t indent) {
+  const char* lead = "at";
+  for (const std::string& frame : page.lines_of(stack))
+    page.line("{:{}}{} {}", "", indent, std::exchange(lead, "from"), frame);
+}
+
+void add_pins(Page& page, const Failure& failure) {
+  constexpr std::size_t most = 3;
+  if (failure.cause != Cause::fragmentation || failure.pins.empty()) return;
+  page.line("  What kept the cached memory in pieces:");
+  for (const Pin& pin : std::span(failure.pins).first(std::min({failure.pins.size(), page.top, most}))) {
+    page.line("  {:>11}  idle beside {} in {}", human_bytes(pin.idle_bytes),
+              human_bytes(pin.site.amount.bytes), counted(pin.site.amount.count, "block"));
+    add_place(page, pin.site.stack, 17);
+  }
+}
+
 void add_failure(Page& page, const Entry& entry, bool in_full) {
   const Failure& failure = *entry.failure;
   page.line("  {} refused by {}{}: {}", request_of(failure.record), printable(failure.record.api),
             entry.count > 1 ? fmt::format(" (the first of {} here)", grouped(entry.count)) : "",
             reason_for(entry));
-  const char* lead = "at";
-  for (const std::string& frame : page.lines_of(failure.stack))
-    page.line("    {} {}", std::exchange(lead, "from"), frame);
-  if (in_full) add_holders(page, entry);
-  if (in_full) add_advice(page, failure.advice);
+  add_place(page, failure.stack, 4);
+  if (!in_full) return;
+  add_pins(page, failure);
+  add_holders(page, entry);
+  add_advice(page, failure.advice);
 }
 
 /// A loop that retries shows once, by its first attempt.
@@ -115,8 +150,8 @@ std::vector<Entry> grouped_by_site(const std::vector<Entry>& entries) {
   std::map<std::tuple<Stack, Cause, std::string, const DeviceSummary*>, std::size_t> index;
   for (const Entry& entry : entries) {
     const Failure& failure = *entry.failure;
-    const auto [place, is_new] =
-        index.try_emplace({failure.stack, failure.cause, failure.record.error, entry.device}, groups.size());
+    const auto [place, is_new] = index.try_emplace(
+        {site_key(failure.stack), failure.cause, failure.record.error, entry.device}, groups.size());
     is_new ? groups.push_back(entry) : void(++groups[place->second].count);
   }
   return groups;

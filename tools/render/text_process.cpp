@@ -8,6 +8,7 @@
 #include <map>
 
 #include "schema/text.hpp"
+#include "tools/analysis/footprint.hpp"
 #include "tools/analysis/timeline.hpp"
 #include "tools/render/text_failures.hpp"
 #include "tools/render/text_footprint.hpp"
@@ -19,14 +20,12 @@ namespace {
 constexpr std::size_t sparkline_width = 48;
 constexpr const char* row_layout = "{:<22}{:>11}{:>12}{:>14}{:>14}";
 
-std::string sparkline(const Usage& usage, Time end) {
+std::string sparkline(const Usage& usage, std::uint64_t full, Time begin, Time end) {
   constexpr std::array bars{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  const auto& timeline = usage.timeline;
   std::string line;
-  for (const Bucket& window : resample(timeline, timeline.front().start, end, sparkline_width)) {
+  for (const Bucket& window : resample(usage.timeline, begin, end, sparkline_width)) {
     // Only the peak's own height fills a column.
-    const double share =
-        std::min(static_cast<double>(window.high) / static_cast<double>(usage.peak_bytes), 1.0);
+    const double share = std::min(static_cast<double>(window.high) / static_cast<double>(full), 1.0);
     line += window.high == 0 ? " " : bars.at(static_cast<std::size_t>(share * (bars.size() - 1)));
   }
   return line;
@@ -37,10 +36,38 @@ void add_column_heads(Page& page) {
             page.style.faint(fmt::format(row_layout, "", "peak", "total", "allocations", "live at end")));
 }
 
-void add_row(Page& page, const char* name, const Usage& usage) {
+void add_row(Page& page, const std::string& name, const Usage& usage) {
   page.line("  {}",
             fmt::format(row_layout, name, human_bytes(usage.peak_bytes), human_bytes(usage.total.bytes),
                         grouped(usage.total.count), human_bytes(usage.live_at_end.bytes)));
+}
+
+/// All to one scale.
+void add_sparklines(Page& page, const DeviceSummary& device, Time end) {
+  const Usage& allocated = device.allocated;
+  if (allocated.peak_bytes == 0 || allocated.timeline.empty()) return;
+  const Time begin = allocated.timeline.front().start;
+  const std::string first = human_duration(begin);
+  const auto chart = [&](const Usage& usage) {
+    return page.style.chart(sparkline(usage, allocated.peak_bytes, begin, end));
+  };
+  page.line("  {} {} {}", page.style.faint(first), chart(allocated),
+            page.style.faint(human_duration(end) + (device.in_use ? ", allocated" : "")));
+  if (!device.in_use) return;
+  page.line("  {:{}} {} {}", "", first.size(), chart(*device.in_use), page.style.faint("in use"));
+  if (device.idle.peak_bytes != 0)
+    page.line("  {:{}} {} {}", "", first.size(), chart(device.idle), page.style.faint("cached but idle"));
+}
+
+void add_in_use(Page& page, const DeviceSummary& device) {
+  if (!device.in_use) return;
+  constexpr std::size_t longest_name = 13;
+  const std::string name =
+      device.pools.size() == 1 ? printable(device.pools.front()) : counted(device.pools.size(), "pool");
+  add_row(page, name.size() <= longest_name ? "in use (" + name + ")" : "in use", *device.in_use);
+  if (device.idle.peak_bytes == 0) return;
+  page.line("  {}", fmt::format(row_layout, "cached but idle", human_bytes(device.idle.peak_bytes), "", "",
+                                human_bytes(device.idle.live_at_end.bytes)));
 }
 
 void add_device(Page& page, const DeviceSummary& device, Time end) {
@@ -56,14 +83,11 @@ void add_device(Page& page, const DeviceSummary& device, Time end) {
                                   bytes(footprint->at_end_bytes)));
   }
   add_row(page, "allocated", device.allocated);
+  add_in_use(page, device);
   if (device.statics.total.count != 0) add_row(page, "static variables", device.statics);
   if (device.imported.total.count != 0) add_row(page, "imported (not ours)", device.imported);
 
-  const Usage& usage = device.allocated;
-  if (usage.peak_bytes != 0 && !usage.timeline.empty()) {
-    page.line("  {} {} {}", page.style.faint(human_duration(usage.timeline.front().start)),
-              page.style.chart(sparkline(usage, end)), page.style.faint(human_duration(end)));
-  }
+  add_sparklines(page, device, end);
   std::string counts = counted(gpu.kernel_launches, "kernel launch");
   if (gpu.graph_launches != 0) counts += ", " + counted(gpu.graph_launches, "graph launch");
   if (gpu.pools != 0) {
@@ -114,6 +138,35 @@ void add_peak_sites(Page& page, const std::string& what, const Usage& usage) {
   }
 }
 
+/// Who happened to make a framework's cache grow says little.
+bool is_mostly_cache(const DeviceSummary& device) {
+  const Usage& allocated = device.allocated;
+  const std::uint64_t cached =
+      allocated.owned_by(pytorch_allocator).bytes + allocated.owned_by(cupy_library).bytes;
+  return device.in_use && cached >= allocated.peak_bytes - allocated.peak_bytes / 5;
+}
+
+void add_ranges(Page& page, const DeviceSummary& device) {
+  if (device.ranges.empty()) return;
+  const auto row = [&](const std::string& count, const std::array<std::string, 4>& figures,
+                       const std::string& name) {
+    const std::string in_use = device.in_use ? fmt::format("{:>13}{:>13}", figures[2], figures[3]) : "";
+    return fmt::format("{:>14}{:>13}{}{:>9}  {}", figures[0], figures[1], in_use, count, name);
+  };
+  page.line("\n{}", page.style.strong(fmt::format("Named ranges on GPU {}", device.record.id)));
+  page.line("  {}", page.style.faint(
+                        row("count", {"peak allocated", "net change", "peak in use", "net change"}, "name")));
+  for (const RangeSummary& range : std::span(device.ranges).first(std::min(page.top, device.ranges.size()))) {
+    page.line("  {}", row(grouped(range.count),
+                          {human_bytes(range.allocated.peak_bytes), signed_bytes(range.allocated.net_bytes),
+                           human_bytes(range.in_use.peak_bytes), signed_bytes(range.in_use.net_bytes)},
+                          printable(range.name)));
+  }
+  if (device.ranges.size() > page.top)
+    page.line("  {}", page.style.faint(counted(device.ranges.size() - page.top, "other name") +
+                                       " (see them with --top)"));
+}
+
 }  // namespace
 
 std::string process_title(const ProcessSummary& process) {
@@ -140,7 +193,11 @@ std::string process_detail(const ProcessSummary& process, std::size_t top, const
   add_host(page, process);
   add_failures(page, process);
   for (const DeviceSummary& device : process.devices) {
-    add_peak_sites(page, fmt::format("allocated on GPU {}", device.record.id), device.allocated);
+    if (device.in_use)
+      add_peak_sites(page, fmt::format("in use on GPU {}", device.record.id), *device.in_use);
+    if (!is_mostly_cache(device))
+      add_peak_sites(page, fmt::format("allocated on GPU {}", device.record.id), device.allocated);
+    add_ranges(page, device);
     add_footprint(page, device);
   }
   // Host memory earns its own list only where it is the larger part of the story.

@@ -16,6 +16,11 @@ std::string human_bytes(std::uint64_t bytes) {
   return fmt::format("{:.1f} {}", value, units.at(unit));
 }
 
+std::string signed_bytes(std::int64_t bytes) {
+  const auto size = static_cast<std::uint64_t>(bytes);
+  return bytes < 0 ? "-" + human_bytes(0 - size) : (bytes > 0 ? "+" : "") + human_bytes(size);
+}
+
 std::string human_duration(Time nanoseconds) {
   const double seconds = static_cast<double>(nanoseconds) / 1e9;
   if (seconds < 9.9995) return fmt::format("{:.3f} s", seconds);

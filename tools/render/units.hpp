@@ -10,6 +10,8 @@
 namespace memtally {
 
 std::string human_bytes(std::uint64_t bytes);
+/// A change: "+1.0 MiB", "-32 B", "0 B"
+std::string signed_bytes(std::int64_t bytes);
 std::string human_duration(Time nanoseconds);
 /// 2,480,113
 std::string grouped(std::uint64_t number);

@@ -1,0 +1,42 @@
+#include "inject/frameworks/blocks.hpp"
+
+#include "schema/process.hpp"
+
+namespace memtally {
+
+TextId pool_name(Recorder& recorder, Allocator allocator) {
+  return recorder.names.id(pool_names.at(static_cast<std::size_t>(allocator)));
+}
+
+void block_taken(Recorder& recorder, Allocator allocator, DeviceId device, std::uint64_t address,
+                 std::uint64_t bytes, StackId stack) {
+  Recorder::driver_refusals = 0;
+  recorder.ring.push(event::BlockTaken{.time = now(),
+                                       .address = address,
+                                       .bytes = bytes,
+                                       .thread = thread_id(),
+                                       .stack = stack,
+                                       .pool = pool_name(recorder, allocator),
+                                       .device = device,
+                                       .allocator = allocator});
+}
+
+void blocks_returned(Recorder& recorder, Allocator allocator, std::uint64_t address, std::uint64_t length) {
+  recorder.ring.push(
+      event::BlockReturned{.time = now(), .address = address, .length = length, .allocator = allocator});
+}
+
+void block_refused(Recorder& recorder, Allocator allocator, DeviceId device, std::uint64_t bytes,
+                   StackId stack) {
+  const TextId name = pool_name(recorder, allocator);
+  recorder.refused({.bytes = bytes,
+                    .stack = stack,
+                    .api = name,
+                    .error = recorder.names.id("OutOfMemoryError"),
+                    .name = name,
+                    .device = device,
+                    .purpose = Purpose::block},
+                   true);
+}
+
+}  // namespace memtally

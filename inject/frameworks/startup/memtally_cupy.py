@@ -1,0 +1,85 @@
+"""Passes the blocks of CuPy's memory pools to libmemtally, through CuPy's MemoryHook.
+
+This is imported before the program starts, so it imports nothing more until CuPy does.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any, Callable, Sequence
+
+_LIBRARY = os.path.join(os.path.dirname(os.path.abspath(__file__)), "..", "..", "libmemtally.so")
+
+
+def _make_hook(module: ModuleType) -> Any:
+    import ctypes
+
+    # A PyDLL keeps the GIL, so that no other thread is handed an address before its return is told.
+    tell = ctypes.PyDLL(_LIBRARY).memtally_cupy_block
+    tell.argtypes = [ctypes.c_int, ctypes.c_uint64, ctypes.c_int64]
+    tell.restype = None
+    exc_info = sys.exc_info
+    base: Any = module.MemoryHook
+
+    class Hook(base):  # type: ignore[misc]
+        name = "memtally"
+
+        def malloc_postprocess(self, device_id: int, mem_size: int, mem_ptr: int, **_: int) -> None:
+            if mem_size and (mem_ptr or isinstance(exc_info()[1], MemoryError)):
+                tell(device_id, mem_ptr, mem_size)
+
+        def free_preprocess(self, device_id: int, mem_size: int, mem_ptr: int, **_: int) -> None:
+            if mem_size:
+                tell(device_id, mem_ptr, -mem_size)
+
+    return Hook()
+
+
+def _load_with_hook(load: Callable[[ModuleType], None], module: ModuleType) -> None:
+    """CuPy keeps its hooks per thread, in a threading.local. It is given one that registers ours on each thread."""
+    import threading
+
+    hooks: list[Any] = []
+    is_used: list[bool] = []
+
+    class Registering(threading.local):
+        def __init__(self) -> None:
+            is_used[:] = [True]
+            for hook in hooks:
+                module.get_memory_hooks()[hook.name] = hook
+
+    plain = threading.local
+    setattr(threading, "local", Registering)
+    try:
+        load(module)
+    finally:
+        setattr(threading, "local", plain)
+    # A hook on some threads would give wrong figures. With none, the report says that it cannot see inside.
+    if not is_used:
+        return
+    try:
+        hooks.append(_make_hook(module))
+        Registering()
+    except (ImportError, OSError, AttributeError):
+        hooks.clear()
+
+
+class CupyWatch:
+    """A finder that takes part in the import of one module."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name != "cupy.cuda.memory_hook":
+            return None
+        from importlib.machinery import PathFinder
+
+        spec = PathFinder.find_spec(name, path, target)
+        if spec is not None and spec.loader is not None:
+            load = spec.loader.exec_module
+            setattr(spec.loader, "exec_module", lambda module: _load_with_hook(load, module))
+        return spec

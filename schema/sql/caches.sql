@@ -1,0 +1,26 @@
+-- name: replace_cut_block
+INSERT OR REPLACE INTO FrameworkBlock VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?1, ?12)
+
+-- name: delete_cut_block
+DELETE FROM FrameworkBlock WHERE _id_ = ?
+
+-- name: select_live_cut_blocks
+SELECT allocOrder, deviceId, allocator, pool, address, bytes, start, stack, threadId FROM FrameworkBlock WHERE end = 0
+
+-- name: insert_segment
+INSERT INTO LedgerSegment VALUES (?, ?, ?, ?, ?)
+
+-- name: delete_segment
+DELETE FROM LedgerSegment WHERE address = ?
+
+-- name: select_segments
+SELECT address, bytes, deviceId, pool, isMapping FROM LedgerSegment
+
+-- name: insert_block_pool
+INSERT OR IGNORE INTO FrameworkPool VALUES (1, ?, ?)
+
+-- name: insert_layout
+INSERT OR REPLACE INTO CacheAtFailure VALUES (1, ?, ?, ?, ?, ?, ?)
+
+-- name: insert_pin
+INSERT OR REPLACE INTO PinAtFailure VALUES (1, ?, ?, ?, ?, ?)

@@ -1,0 +1,47 @@
+"""Just enough of PyTorch for the scripts that also run on a GPU, over the fake allocator."""
+
+import ctypes
+import os
+import types
+
+import driver
+
+_folder = os.path.join(os.path.dirname(__file__), "..", "..", "torch")
+profiler_reports = ctypes.CDLL(os.path.join(_folder, "libc10.so")).profiler_reports
+_allocator = ctypes.CDLL(os.path.join(_folder, os.environ.get("FAKE_TORCH", ""), "libc10_cuda.so"))
+_allocator.take_block.restype = ctypes.c_uint64
+_sizes = {"now": 0, "peak": 0}
+uint8 = None
+
+
+class OutOfMemoryError(RuntimeError):
+    pass
+
+
+class Tensor:
+    def __init__(self, size):
+        driver.start()
+        self.size = size
+        self.block = _allocator.take_block(ctypes.c_size_t(size))
+        if not self.block:
+            raise OutOfMemoryError(size)
+        _sizes["now"] += size
+        _sizes["peak"] = max(_sizes.values())
+
+    def __del__(self, give=_allocator.return_block, address=ctypes.c_uint64, sizes=_sizes):
+        if self.block:
+            sizes["now"] -= self.size
+            give(address(self.block))
+
+
+def empty(size, dtype, device):
+    return Tensor(size)
+
+
+cuda = types.SimpleNamespace(
+    empty_cache=_allocator.empty_cache,
+    mem_get_info=driver.memory_info,
+    max_memory_allocated=lambda: _sizes["peak"],
+    set_per_process_memory_fraction=lambda part: _allocator.set_limit(
+        ctypes.c_size_t(int(part * driver.memory_info()[1]))),
+)

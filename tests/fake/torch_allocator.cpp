@@ -1,0 +1,84 @@
+// A caching allocator that talks to the driver and the profiler in the order that PyTorch's does.
+#include <cuda.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "tests/fake/torch_profiler.hpp"
+
+namespace {
+
+constexpr std::size_t smallest_segment = std::size_t{2} << 20U;
+
+std::mutex mutex;
+std::map<CUdeviceptr, std::size_t> segments;
+std::map<CUdeviceptr, std::size_t> blocks;
+std::size_t reserved = 0;
+std::size_t limit = SIZE_MAX;
+
+/// The first gap that is large enough.
+CUdeviceptr find_room(std::size_t bytes) {
+  for (const auto& [start, size] : segments) {
+    CUdeviceptr gap = start;
+    for (auto block = blocks.lower_bound(start);
+         block != blocks.lower_bound(start + size) && block->first - gap < bytes; ++block)
+      gap = block->first + block->second;
+    if (start + size - gap >= bytes) return gap;
+  }
+  return 0;
+}
+
+CUdeviceptr add_segment(std::size_t bytes) {
+  CUdeviceptr start = 0;
+  bytes = std::max(bytes, smallest_segment);
+  if (reserved + bytes > limit || cuMemAlloc(&start, bytes) != CUDA_SUCCESS) return 0;
+  reserved += segments[start] = bytes;
+  return start;
+}
+
+void release_empty_segments() {
+  std::erase_if(segments, [](const auto& segment) {
+    if (blocks.lower_bound(segment.first) != blocks.lower_bound(segment.first + segment.second)) return false;
+    reserved -= segment.second;
+    return cuMemFree(segment.first) == CUDA_SUCCESS;
+  });
+}
+
+void report([[maybe_unused]] CUdeviceptr block, [[maybe_unused]] std::int64_t change) {
+#ifndef WITHOUT_HOOK
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  block != 0 ? c10::reportMemoryUsageToProfiler(reinterpret_cast<void*>(block), change, 0, reserved, {})
+             : c10::reportOutOfMemoryToProfiler(change, 0, reserved, {});
+#endif
+}
+
+}  // namespace
+
+/// 0 when it is out of memory.
+extern "C" CUdeviceptr take_block(std::size_t bytes) {
+  const std::scoped_lock lock(mutex);
+  CUdeviceptr block = find_room(bytes);
+  if (block == 0) block = add_segment(bytes);
+  if (block == 0) {
+    release_empty_segments();
+    block = add_segment(bytes);
+  }
+  std::size_t free = 0;
+  std::size_t total = 0;
+  block != 0 ? void(blocks[block] = bytes) : void(cuMemGetInfo(&free, &total));
+  report(block, static_cast<std::int64_t>(bytes));
+  return block;
+}
+
+extern "C" void return_block(CUdeviceptr block) {
+  const std::scoped_lock lock(mutex);
+  report(block, -static_cast<std::int64_t>(blocks.extract(block).mapped()));
+}
+
+extern "C" void empty_cache() {
+  const std::scoped_lock lock(mutex);
+  release_empty_segments();
+}
+
+extern "C" void set_limit(std::size_t bytes) { limit = bytes; }

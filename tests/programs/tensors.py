@@ -1,0 +1,68 @@
+"""Uses PyTorch's allocator, the fake or the real one. The argument names a function."""
+
+import sys
+
+import driver
+
+MIB = 1 << 20
+if sys.argv[1] == "late_import":
+    driver.allocate(MIB)
+import torch  # noqa: E402
+
+
+def tensor(size):
+    return torch.empty(size, dtype=torch.uint8, device="cuda")
+
+
+def steps():
+    weights = tensor(64 * MIB), driver.mark_line("weights")
+    for step in (3, 2, 1):
+        activations = [tensor(32 * MIB) for _ in range(step)], driver.mark_line("activations")
+        del activations
+    torch.cuda.empty_cache()
+    print("peak", torch.cuda.max_memory_allocated() // MIB)
+    if hasattr(torch, "profiler_reports"):
+        print("reports", torch.profiler_reports())
+    return weights
+
+
+late_import = steps
+
+
+def nearly_all():
+    """An eighth of the card, less a little."""
+    return (torch.cuda.mem_get_info()[0] - 512 * MIB) // (16 * MIB) * 2 * MIB
+
+
+def fragment():
+    size = nearly_all()
+    large = [tensor(size) for _ in range(8)]
+    pins = []
+    for i in range(8):
+        large[i] = None
+        large[i] = tensor(size - 4 * MIB)
+        pins.append(tensor(4 * MIB)), driver.mark_line("pin")
+    large.clear()
+    driver.mark_line("refused"), tensor(2 * size)
+
+
+def survive():
+    size = nearly_all()
+    [tensor(size) for _ in range(8)]
+    tensor(2 * size)
+    sys.exit(1)
+
+
+def fill():
+    size = nearly_all()
+    kept = []
+    while True:
+        driver.mark_line("refused"), kept.append(tensor(size))
+
+
+def limit():
+    torch.cuda.set_per_process_memory_fraction(0.01)
+    driver.mark_line("refused"), tensor(nearly_all())
+
+
+kept = globals()[sys.argv[1]]()

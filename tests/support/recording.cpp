@@ -1,0 +1,70 @@
+#include "tests/support/recording.hpp"
+
+#include <rapidcheck.h>
+
+#include "schema/format.hpp"
+
+using namespace memtally;
+
+namespace {
+
+Path create(const Path& path, std::uint64_t max_size) {
+  ProcessIdentity process;
+  process.start = process.recording_start = Recording::origin;
+  create_database(path, process, max_size);
+  return path;
+}
+
+}  // namespace
+
+std::vector<Step> random_steps() {
+  const auto any_byte = rc::gen::resize(100, rc::gen::arbitrary<std::uint8_t>());
+  return *rc::gen::scale(3, rc::gen::container<std::vector<Step>>(rc::gen::container<Step>(any_byte)));
+}
+
+Recording::Recording(std::uint64_t max_size)
+    : database_(create(folder_.path() / "test.db", max_size), Database::Access::write) {
+  database_.run_script("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY");
+  database_.run_script("INSERT INTO ProcessGpu (processKey, deviceId, gpuKey) VALUES (1, 0, 1), (1, 1, 2)");
+  restart();
+}
+
+void Recording::push(const Event& event) {
+  const std::uint64_t position = memory_.counters.claimed++;
+  Slot& slot = memory_.slots.at(position % memory_.slots.size());
+  slot.payload = event.payload;
+  slot.stamp = (position + 1) << 8U | static_cast<std::uint8_t>(event.type);
+}
+
+void Recording::push_with_kills(const std::vector<Event>& events) {
+  for (const Event& event : events) {
+    push(event);
+    const int fate = *rc::gen::resize(100, rc::gen::inRange(0, 12));
+    if (fate >= 9) commit();
+    if (fate >= 10) restart();
+  }
+}
+
+std::vector<Account> Recording::finish() {
+  writer_->finish({});
+  return load_accounts(database_, 1);
+}
+
+std::string Recording::dump() {
+  std::string text;
+  for (const char* query :
+       {"SELECT json_group_array(json_array(_id_, address, bytes, start, end, freeOrder)) FROM "
+        "CUPTI_ACTIVITY_KIND_MEMORY",
+        "SELECT json_group_array(json_array(account, start, lowBytes, highBytes, lastBytes)) FROM Timeline",
+        "SELECT json_group_array(json_array(stack, start, lowBytes, highBytes, lastBytes)) FROM SiteTimeline",
+        "SELECT json_group_array(json_array(gpuKey, moment, kind, name, contextId, bytes, estimated)) FROM "
+        "FootprintPart",
+        "SELECT json_group_array(json_array(_id_, address, bytes, start, end, freeOrder)) FROM "
+        "FrameworkBlock",
+        "SELECT json_group_array(json_array(_id_, name, start, end, endOrder)) FROM NamedRange"}) {
+    std::string rows;
+    database_.query(query).next(rows);
+    text += rows;
+  }
+  return text;
+}

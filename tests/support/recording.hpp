@@ -1,0 +1,41 @@
+// A recording that is fed by hand.
+#pragma once
+
+#include "schema/recovery.hpp"
+#include "schema/settings.hpp"
+#include "tests/support/memory_ring.hpp"
+
+using Step = std::array<std::uint8_t, 4>;
+/// Within a property.
+std::vector<Step> random_steps();
+
+class Recording {
+ public:
+  static constexpr memtally::Time origin = 1'000'000;
+
+  explicit Recording(std::uint64_t max_size = memtally::default_max_size);
+
+  void push(const memtally::Event& event);
+  template <class... Events>
+  void push_all(const Events&... events) {
+    (push(memtally::Event::of(events)), ...);
+  }
+  /// Within a property: commits and restarts at random.
+  void push_with_kills(const std::vector<memtally::Event>& events);
+  void leave_unpublished() { ++memory_.counters.claimed; }
+
+  std::uint64_t commit() { return writer_->drain_batch(0); }
+  /// As after a kill: all that the writer knew is gone.
+  void restart() { writer_.emplace(database_, memory_.ring); }
+  std::vector<memtally::Account> finish();
+
+  memtally::Database& database() { return database_; }
+  /// The rows that must not depend on when the writer committed.
+  std::string dump();
+
+ private:
+  memtally::ScratchFolder folder_;
+  memtally::Database database_;
+  MemoryRing memory_{2048};
+  std::optional<memtally::Writer> writer_;
+};
