@@ -1,6 +1,7 @@
 find_package(Threads REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
 
 function(memtally_require variable what)
   if(NOT ${variable})
@@ -28,6 +29,14 @@ memtally_require(SPDLOG_INCLUDE_DIR "spdlog")
 add_library(memtally::fmt INTERFACE IMPORTED)
 target_include_directories(memtally::fmt INTERFACE "${FMT_INCLUDE_DIR}" "${SPDLOG_INCLUDE_DIR}")
 target_compile_definitions(memtally::fmt INTERFACE FMT_HEADER_ONLY SPDLOG_FMT_EXTERNAL SPDLOG_NO_TLS)
+
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp)
+memtally_require(PROTOZERO_INCLUDE_DIR "protozero")
+add_library(memtally::protozero INTERFACE IMPORTED)
+target_include_directories(memtally::protozero INTERFACE "${PROTOZERO_INCLUDE_DIR}")
+
+find_program(NPM npm)
+memtally_require(NPM "npm, which fetches the libraries of the HTML page,")
 
 find_library(DW_LIBRARY dw)
 find_library(UNWIND_LIBRARY libunwind.so.8)

@@ -6,4 +6,6 @@ function(add_example name)
 endfunction()
 
 add_example(spike)
+add_example(leak)
+add_example(local_memory)
 add_example(pool nvtx_headers)

@@ -1,20 +1,10 @@
 // A program with a pool of its own. The driver sees one block of 1 GiB. Through NVTX's memory extension, the
 // pool tells memtally what it hands out, which shows that a quarter would do.
-#include <cuda.h>
 #include <nvtx3/nvToolsExtMem.h>
 
-#include <cstdio>
-#include <cstdlib>
+#include "common.hpp"
 
 namespace {
-
-constexpr std::size_t mib = std::size_t{1} << 20U;
-
-void check(CUresult result) {
-  if (result == CUDA_SUCCESS) return;
-  std::fprintf(stderr, "pool: CUDA answered with error %d\n", result);
-  std::exit(1);
-}
 
 /// Every structure of the extension starts with its version and its size.
 template <class Structure>
@@ -94,11 +84,7 @@ void step(StackPool& pool, std::size_t scratch_bytes) {
 }  // namespace
 
 int main() {
-  CUcontext context = nullptr;
-  check(cuInit(0));
-  check(cuDevicePrimaryCtxRetain(&context, 0));
-  check(cuCtxSetCurrent(context));
-
+  start_cuda();
   StackPool pool("workspace", 1024 * mib);
   nvtxRangePushA("load");
   const CUdeviceptr mesh = pool.take(192 * mib);

@@ -1,18 +1,14 @@
 // A solver that seems to need a little over 1 GiB. Once, for a few milliseconds, it regrids into a finer copy
 // while it still holds the old one. nvidia-smi is unlikely to catch that moment, and a smaller card would not
 // survive it.
-#include <cuda.h>
-
 #include <chrono>
-#include <cstdio>
-#include <cstdlib>
 #include <thread>
+
+#include "common.hpp"
 
 namespace {
 
-constexpr std::size_t mib = std::size_t{1} << 20U;
-
-// Adds 1 to each 32-bit cell. In PTX, so that the example builds without nvcc.
+// Adds 1 to each 32-bit cell.
 constexpr const char* relax_ptx = R"(.version 7.0
 .target sm_50
 .address_size 64
@@ -28,14 +24,6 @@ constexpr const char* relax_ptx = R"(.version 7.0
   ret;
 }
 )";
-
-void check(CUresult result) {
-  if (result == CUDA_SUCCESS) return;
-  const char* name = "an unknown error";
-  cuGetErrorName(result, &name);
-  std::fprintf(stderr, "spike: CUDA answered %s\n", name);
-  std::exit(1);
-}
 
 void relax(CUfunction kernel, CUdeviceptr cells, std::size_t bytes) {
   void* argument = &cells;
@@ -68,14 +56,8 @@ void regrid(CUfunction kernel) {
 }  // namespace
 
 int main() {
-  CUcontext context = nullptr;
-  CUmodule module = nullptr;
-  CUfunction kernel = nullptr;
-  check(cuInit(0));
-  check(cuDevicePrimaryCtxRetain(&context, 0));
-  check(cuCtxSetCurrent(context));
-  check(cuModuleLoadData(&module, relax_ptx));
-  check(cuModuleGetFunction(&kernel, module, "relax"));
+  start_cuda();
+  CUfunction kernel = load_kernel(relax_ptx, "relax");
 
   void* staging = nullptr;
   check(cuMemAllocHost(&staging, 16 * mib));

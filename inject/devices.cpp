@@ -21,9 +21,7 @@ DeviceId Devices::by_ordinal(std::int64_t ordinal) {
 std::string Devices::uuid_of(int ordinal) const {
   CUuuid uuid{};
   if (driver_.device_uuid(&uuid, ordinal) != CUDA_SUCCESS) return "";
-  std::string text = hexadecimal({uuid.bytes, sizeof uuid.bytes});
-  for (const std::size_t dash : {20U, 16U, 12U, 8U}) text.insert(dash, "-");
-  return "GPU-" + text;
+  return gpu_uuid(hexadecimal({uuid.bytes, sizeof uuid.bytes}));
 }
 
 bool Devices::describe(int ordinal) {

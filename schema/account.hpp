@@ -19,7 +19,15 @@ enum class Layer : std::uint8_t {
   footprint,
   in_use,
   idle,  ///< What allocators inside the program hold, and have not handed out.
+  graphs,
+  modules,
 };
+
+/// Whether its "bytes" are a number of objects.
+inline bool counts_objects(Layer layer) { return layer == Layer::graphs || layer == Layer::modules; }
+/// Whether it is made of blocks that have rows and sites.
+inline bool has_blocks(Layer layer) { return layer != Layer::footprint && layer != Layer::idle; }
+Layer layer_of(MemoryKind kind);
 
 struct Amount {
   std::uint64_t bytes = 0;
@@ -46,6 +54,20 @@ struct Bucket {
   std::uint64_t last = 0;
 };
 
+/// A bucket of a timeline whose clock is the process's work: how many blocks it has taken and launches it has
+/// made. On that clock a slow start, a pause and the frees of a shutdown take no room.
+struct Stretch : Bucket {
+  Time time = 0;  ///< Of its last change.
+};
+
+/// Blocks that were freed soon after they were taken.
+struct Churn {
+  static constexpr Time longest_life = 100'000'000;
+
+  Amount amount{};
+  Time call_time = 0;  ///< Spent in the driver, to take and to free them.
+};
+
 /// One site's part of an account.
 ///
 /// Its share of the peak is kept lazily, so that a new peak costs nothing per site. The account numbers its
@@ -56,7 +78,10 @@ struct SiteTally {
   Amount total;
   Amount saved;
   std::uint64_t peak_number = 0;
+  Churn churn;
+  std::uint64_t first_work = 0;
   std::vector<Bucket> new_buckets;  ///< Not yet stored. Empty when the site has not changed.
+  std::vector<Stretch> new_stretches;
 };
 
 struct AccountTotals {
@@ -78,6 +103,7 @@ struct Account {
   Layer layer = Layer::allocated;
   DeviceId device = no_device;
   Time origin = 0;
+  std::uint64_t work = 0;  ///< The process's, as of the change at hand. While it is 0 there are no stretches.
 
   AccountTotals totals;
   std::unordered_map<StackId, SiteTally> sites;
@@ -93,24 +119,42 @@ struct Account {
   Time add(StackId stack, Amount amount, Time time);
   Time remove(StackId stack, Amount amount, Time time);
 
+  /// For a replay: changes what is held, outside the time that counts.
+  void carry(StackId stack, Amount added, Amount removed);
+  /// From now on it counts again, starting with what is held.
+  void resume(Time time);
+  /// Makes what is held now the peak, so that the next one is that of the time to come.
+  void reset_peak(Time time);
+
   [[nodiscard]] Amount held_at_peak(const SiteTally& site) const {
     return site.peak_number == totals.peak_number ? site.saved : site.live;
   }
   void forget_changes();
 
  private:
+  SiteTally& changing(StackId stack);
   Time change(StackId stack, Amount added, Amount removed, Time time);
 };
+
+/// How wide the bucket of an account's timeline is that starts so long after the origin.
+Time bucket_width(Time elapsed);
 
 using AccountKey = std::pair<Layer, DeviceId>;
 
 /// A process's accounts.
 struct Accounts {
   Time origin = 0;
+  std::uint64_t work = 0;
   std::map<AccountKey, Account> all{};
 
-  /// Opens it if need be.
+  /// Opens it if need be. Pinned and managed memory are the process's, whichever GPU is named.
   Account& of(Layer layer, DeviceId device);
+
+  /// The two ends of a block's life. Both return the time that was booked.
+  Time take(AccountKey key, StackId stack, std::uint64_t bytes, Time time);
+  Time give_back(AccountKey key, StackId stack, std::uint64_t bytes, Time time);
+  /// After the latter, for a block of the driver's.
+  void note_life(AccountKey key, StackId stack, std::uint64_t bytes, Time life, Time call_time);
 };
 
 }  // namespace memtally

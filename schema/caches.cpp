@@ -78,7 +78,7 @@ std::uint64_t Caches::take(Accounts& accounts, event::BlockTaken taken, std::spa
     segment.pool = taken.pool;
     freed += add_segment(segment);
   }
-  taken.time = accounts.of(Layer::in_use, taken.device).add(taken.stack, {taken.bytes, 1}, taken.time);
+  taken.time = accounts.take({Layer::in_use, taken.device}, taken.stack, taken.bytes, taken.time);
   change_idle(accounts, taken.device, freed, covered(taken.address, taken.bytes), taken.time);
   blocks.emplace_hint(block, taken.address, CutBlock{.taken = taken, .order = order});
   begun.push_back(taken.address);
@@ -181,7 +181,7 @@ std::uint64_t Caches::add_segment(const Segment& segment) {
 std::uint64_t Caches::end_block(Accounts& accounts, Blocks::iterator& block, Time time, Order order) {
   CutBlock& cut = ended.emplace_back(block->second);
   block = blocks.erase(block);
-  cut.end = accounts.of(Layer::in_use, cut.taken.device).remove(cut.taken.stack, {cut.taken.bytes, 1}, time);
+  cut.end = accounts.give_back({Layer::in_use, cut.taken.device}, cut.taken.stack, cut.taken.bytes, time);
   cut.free_order = order;
   return covered(cut.taken.address, cut.taken.bytes);
 }

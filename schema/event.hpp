@@ -19,7 +19,7 @@ inline constexpr DeviceId no_device = 0xFFFF;
 /// The path of the module that stands for interpreted code. Its offsets number source lines.
 inline constexpr const char* python_module = "[python]";
 
-/// CUPTI's numbering.
+/// CUPTI's numbering, and then ours for objects that take memory without telling how much.
 enum class MemoryKind : std::uint8_t {
   pinned = 2,
   device = 3,
@@ -27,10 +27,12 @@ enum class MemoryKind : std::uint8_t {
   managed = 5,
   device_static = 6,
   managed_static = 7,
+  graph = 64,
+  module = 65,
 };
 
 /// What sort of value a program uses to refer to a block. Equal values in different spaces are unrelated.
-enum class Space : std::uint8_t { pointer = 1, array = 2, handle = 3, mapping = 4, variable = 5 };
+enum class Space : std::uint8_t { pointer = 1, array = 2, handle = 3, mapping = 4, variable = 5, object = 6 };
 
 /// What a part of the footprint is for.
 enum class PartKind : std::uint8_t {
@@ -174,12 +176,12 @@ struct Allocation {
   static constexpr std::uint8_t graph_owned = 4;
 
   Time time = 0;
-  std::uint64_t key = 0;  ///< The address or handle.
-  std::uint64_t bytes = 0;
+  std::uint64_t key = 0;    ///< The address or handle.
+  std::uint64_t bytes = 0;  ///< 1 for an object.
   std::uint32_t thread = 0;
   StackId stack = 0;
   TextId api = 0;
-  TextId name = 0;
+  std::uint32_t detail = 0;  ///< A static variable's name; for all else, the nanoseconds that the call took.
   std::uint32_t stream = 0;
   std::uint32_t context = 0;
   std::uint32_t pool = 0;

@@ -53,7 +53,8 @@ std::string first_image(const std::optional<ProcessIdentity>& process, std::uint
   database.run_script(sql::create_views);
   if (process) {
     database.run(sql::insert_process, process->recording_id, process->pid, process->host, process->rank,
-                 process->program, process->command, process->start, process->recording_start, max_size);
+                 process->program, process->command, process->start, process->recording_start, max_size,
+                 process->made_by);
   }
   return database.image();
 }
@@ -115,6 +116,11 @@ void upgrade_format(Database& database, std::uint64_t version) {
 bool has_recording_marks(const Path& path) {
   const FileHeader header(path);
   return header.starts_as_sqlite() && header.application() == application_id;
+}
+
+bool is_sqlite(const Path& path) {
+  const FileHeader header(path);
+  return header.whole() && header.starts_as_sqlite();
 }
 
 bool has_side_files(const Path& path) {

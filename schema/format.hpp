@@ -32,6 +32,7 @@ std::uint64_t check_format(const Path& path);
 void upgrade_format(Database& database, std::uint64_t version);
 /// Whether the file claims to be a recording, whatever its state.
 bool has_recording_marks(const Path& path);
+bool is_sqlite(const Path& path);
 bool has_side_files(const Path& path);
 /// Whether the file may need its write-ahead log.
 bool is_in_log_mode(const Path& path);

@@ -1,6 +1,7 @@
 #include "schema/ledger.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace memtally {
 namespace {
@@ -17,21 +18,6 @@ std::uint64_t allocated_in(const std::vector<Part>& parts) {
 }
 
 }  // namespace
-
-Layer Block::layer() const {
-  if (imported()) return Layer::imported;
-  switch (allocation.kind) {
-    case MemoryKind::pinned:
-      return Layer::pinned;
-    case MemoryKind::managed:
-      return Layer::managed;
-    case MemoryKind::device_static:
-    case MemoryKind::managed_static:
-      return Layer::statics;
-    default:
-      return Layer::allocated;
-  }
-}
 
 template <class Change>
 void Ledger::change_footprint(DeviceId device, Time time, Change change) {
@@ -74,7 +60,9 @@ void Ledger::apply(const event::Allocation& allocation, Order order) {
                                     .allocation = allocation,
                                     .address = key.space == Space::handle ? 0 : key.value,
                                     .order = order};
-  block.allocation.time = account_of(block).add(allocation.stack, {allocation.bytes, 1}, allocation.time);
+  if (block.layer() != Layer::statics) block.call_time = std::exchange(block.allocation.detail, 0);
+  block.allocation.time =
+      state_.accounts.take(block.account(), allocation.stack, allocation.bytes, allocation.time);
   add_hold(block, key, length, order);
   if (block.layer() != Layer::allocated) return;
   change_footprint(allocation.device, block.allocation.time,
@@ -83,7 +71,7 @@ void Ledger::apply(const event::Allocation& allocation, Order order) {
 
 void Ledger::apply(const event::FreeBegun& free, Order order) {
   const HoldKey key{free.space, free.key};
-  PendingFree pending{.stack = free.stack};
+  PendingFree pending{.stack = free.stack, .began = free.time};
   for (auto hold = state_.holds.lower_bound(key);
        hold != state_.holds.end() && starts_before_end_of(hold->first, key, free.length); ++hold) {
     pending.targets.push_back({hold->first, hold->second.order});
@@ -128,7 +116,9 @@ void Ledger::apply(const event::Mapping& mapping, Order order) {
   // The driver does not tell the size of an imported handle; its mapping does.
   if (block.imported() && block.allocation.bytes == 0) {
     block.allocation.bytes = mapping.bytes;
-    account_of(block).add(block.allocation.stack, {mapping.bytes, 0}, mapping.time);
+    Account& account = state_.accounts.of(Layer::imported, block.allocation.device);
+    account.work = state_.accounts.work;
+    account.add(block.allocation.stack, {mapping.bytes, 0}, mapping.time);
   }
   add_hold(block, key, length, order);
 }
@@ -213,12 +203,6 @@ void Ledger::forget_changes() {
   state_.ranges.forget_changes();
 }
 
-Account& Ledger::account_of(const Block& block) {
-  const Layer layer = block.layer();
-  return state_.accounts.of(
-      layer, layer == Layer::pinned || layer == Layer::managed ? no_device : block.allocation.device);
-}
-
 /// What the driver has given on a GPU, or as managed memory, within a range.
 std::vector<Segment> Ledger::memory_beneath(std::uint64_t address, std::uint64_t bytes) {
   std::vector<Segment> found;
@@ -265,7 +249,11 @@ Ledger::Holds::iterator Ledger::drop_hold(Holds::iterator hold, const Moment& mo
   std::erase(block.holds, hold->first);
   mark_changed(block);
   if (block.holds.empty()) {
-    block.end = account_of(block).remove(block.allocation.stack, {block.allocation.bytes, 1}, moment.time);
+    const event::Allocation& made = block.allocation;
+    block.end = state_.accounts.give_back(block.account(), made.stack, made.bytes, moment.time);
+    block.call_time += moment.call_time;
+    state_.accounts.note_life(block.account(), made.stack, made.bytes, block.end - made.time,
+                              block.call_time);
     block.free_stack = moment.stack;
     block.free_order = moment.order;
     if (block.layer() == Layer::allocated) {
@@ -284,7 +272,7 @@ void Ledger::drop_references(const PendingFree& free, Time time, Order order) {
     const auto hold = state_.holds.find(target.key);
     if (hold == state_.holds.end() || hold->second.order != target.order) continue;
     if (--hold->second.references == 0) {
-      drop_hold(hold, {time, order, free.stack});
+      drop_hold(hold, {time, order, free.stack, time - std::min(time, free.began)});
     } else {
       mark_changed(state_.live.at(hold->second.block));
     }
@@ -296,7 +284,7 @@ void Ledger::drop_overlapping_holds(HoldKey key, std::uint64_t length, Time time
   auto hold = first_hold_reaching(key);
   while (hold != state_.holds.end() && starts_before_end_of(hold->first, key, length)) {
     const auto frees = pending_frees_of(*hold);
-    if (frees.empty() && key.space != Space::variable) ++state_.mismatches;
+    if (frees.empty() && key.space != Space::variable && key.space != Space::object) ++state_.mismatches;
     hold = drop_hold(hold, {time, order, frees.empty() ? 0 : frees.front()->stack});
   }
 }

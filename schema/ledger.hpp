@@ -38,13 +38,15 @@ struct Block {
   Time end = 0;
   StackId free_stack = 0;
   Order free_order = 0;
+  Time call_time = 0;  ///< Spent in the driver.
 
   std::vector<HoldKey> holds{};
   bool stored = false;
   bool changed = false;
 
   [[nodiscard]] bool imported() const { return (allocation.flags & event::Allocation::imported) != 0; }
-  [[nodiscard]] Layer layer() const;
+  [[nodiscard]] Layer layer() const { return imported() ? Layer::imported : layer_of(allocation.kind); }
+  [[nodiscard]] AccountKey account() const { return {layer(), allocation.device}; }
 };
 
 /// A free whose call has not returned.
@@ -54,6 +56,7 @@ struct PendingFree {
     Order order = 0;  ///< Of the hold that was meant; 0 when there was none.
   };
   StackId stack = 0;
+  Time began = 0;
   std::vector<Target> targets{};
 };
 
@@ -120,6 +123,7 @@ class Ledger {
   void apply(const event::RangeEnded& range, Order order) {
     state_.ranges.end(state_.accounts, range, order);
   }
+  void count_launch() { ++state_.accounts.work; }
   void define(const event::StackNode& node) { state_.modules[node.id] = node.module; }
 
   [[nodiscard]] const LedgerState& state() const { return state_; }
@@ -134,9 +138,9 @@ class Ledger {
     Time time;
     Order order;
     StackId stack;
+    Time call_time = 0;
   };
 
-  Account& account_of(const Block& block);
   std::vector<Segment> memory_beneath(std::uint64_t address, std::uint64_t bytes);
   [[nodiscard]] std::uint32_t module_of(const Block& block) const;
   template <class Change>

@@ -11,16 +11,26 @@
 namespace memtally {
 namespace {
 
-constexpr std::array<std::string_view, 8> layer_names{"allocated", "pinned",    "managed", "static",
-                                                      "imported",  "footprint", "in_use",  "idle"};
+constexpr std::array<std::string_view, 10> layer_names{"allocated", "pinned", "managed", "static", "imported",
+                                                       "footprint", "in_use", "idle",    "graphs", "modules"};
+
+struct Table {
+  const char* replace;
+  const char* erase;
+};
+
+Table table_of(const Block& block) {
+  if (block.imported()) return {sql::replace_import, sql::delete_import};
+  return counts_objects(block.layer()) ? Table{sql::replace_object, sql::delete_object}
+                                       : Table{sql::replace_block, sql::delete_block};
+}
 
 void store_block(Database& database, const Block& block, const RowContext& context) {
   const event::Allocation& made = block.allocation;
-  database.run(block.imported() ? sql::replace_import : sql::replace_block, block.id, made.kind,
-               block.address, made.bytes, made.time, block.end, context.pc(made.stack),
-               context.pc(block.free_stack), context.pid, device_column(made.device), made.context, made.name,
-               context.gpu_key(made.device), made.stack, block.free_stack, made.stream, made.thread, made.api,
-               made.pool, block.order, block.free_order);
+  database.run(table_of(block).replace, block.id, made.kind, block.address, made.bytes, made.time, block.end,
+               context.pc(made.stack), context.pc(block.free_stack), context.pid, device_column(made.device),
+               made.context, made.detail, context.gpu_key(made.device), made.stack, block.free_stack,
+               made.stream, made.thread, made.api, made.pool, block.order, block.free_order, block.call_time);
 }
 
 void store_ended_block(Database& database, const Block& block, const RowContext& context) {
@@ -28,7 +38,7 @@ void store_ended_block(Database& database, const Block& block, const RowContext&
   if (context.keeps_row_from(block.allocation.time)) {
     store_block(database, block, context);
   } else if (block.stored) {
-    database.run(block.imported() ? sql::delete_import : sql::delete_block, block.id);
+    database.run(table_of(block).erase, block.id);
   }
 }
 
@@ -56,7 +66,11 @@ void store_account(Database& database, const Account& account, const RowContext&
   for (const StackId stack : account.changed_sites) {
     const SiteTally& site = account.sites.at(stack);
     database.run(sql::replace_site, account.id, stack, site.live.bytes, site.live.count, site.total.bytes,
-                 site.total.count, site.saved.bytes, site.saved.count, site.peak_number);
+                 site.total.count, site.saved.bytes, site.saved.count, site.peak_number,
+                 site.churn.amount.bytes, site.churn.amount.count, site.churn.call_time, site.first_work);
+    for (const Stretch& each : site.new_stretches)
+      database.run(sql::upsert_stretch, account.id, stack, each.start, each.low, each.high, each.last,
+                   each.time);
     for (const Bucket& bucket : site.new_buckets) {
       database.run(sql::upsert_site_bucket, account.id, stack, bucket.start, bucket.low, bucket.high,
                    bucket.last);
@@ -69,8 +83,8 @@ Block load_block(Database& database, std::uint64_t id, std::uint8_t flags) {
   event::Allocation& made = block.allocation;
   made.flags = flags & 0xFU;
   if (!database.query(sql::select_block, id)
-           .next(made.kind, block.address, made.bytes, made.time, made.device, made.context, made.name,
-                 made.stack, made.stream, made.thread, made.api, made.pool, block.order)) {
+           .next(made.kind, block.address, made.bytes, made.time, made.device, made.context, made.detail,
+                 made.stack, made.stream, made.thread, made.api, made.pool, block.order, block.call_time)) {
     throw Error("it is damaged (a live block has no row)");
   }
   return block;
@@ -129,16 +143,16 @@ void store_changes(Database& database, const LedgerState& state, const RowContex
   for (const auto& [thread, free] : state.pending) {
     for (const PendingFree::Target& target : free.targets) {
       database.run(sql::insert_pending_free, thread, free.stack, target.key.space, target.key.value,
-                   target.order);
+                   target.order, free.began);
     }
   }
-  database.run(sql::update_ledger_counters, state.blocks_seen, state.mismatches);
+  database.run(sql::update_ledger_counters, state.blocks_seen, state.mismatches, state.accounts.work);
 }
 
 LedgerState load_ledger(Database& database) {
   LedgerState state;
   database.query(sql::select_ledger_counters)
-      .next(state.accounts.origin, state.blocks_seen, state.mismatches);
+      .next(state.accounts.origin, state.blocks_seen, state.mismatches, state.accounts.work);
   for (Account& account : load_accounts(database, 1)) {
     account.origin = state.accounts.origin;
     account.marked_bytes = account.high_since_mark = account.totals.live.bytes;
@@ -153,9 +167,11 @@ LedgerState load_ledger(Database& database) {
   std::uint32_t thread = 0;
   StackId stack = 0;
   PendingFree::Target target;
+  Time began = 0;
   for (Rows rows = database.query(sql::select_pending_frees);
-       rows.next(thread, stack, target.key.space, target.key.value, target.order);) {
+       rows.next(thread, stack, target.key.space, target.key.value, target.order, began);) {
     state.pending[thread].stack = stack;
+    state.pending[thread].began = began != 0 ? began : ~Time{0};
     state.pending[thread].targets.push_back(target);
   }
   return state;
@@ -180,7 +196,8 @@ std::vector<Account> load_accounts(Database& database, std::int64_t process_key)
     SiteTally site;
     for (Rows rows = database.query(sql::select_sites, account.id);
          rows.next(stack, site.live.bytes, site.live.count, site.total.bytes, site.total.count,
-                   site.saved.bytes, site.saved.count, site.peak_number);) {
+                   site.saved.bytes, site.saved.count, site.peak_number, site.churn.amount.bytes,
+                   site.churn.amount.count, site.churn.call_time, site.first_work);) {
       account.sites[stack] = site;
     }
   }

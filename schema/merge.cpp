@@ -19,4 +19,12 @@ void merge_into(Database& target, const Path& source, const std::vector<std::int
   target.run(sql::detach_source);
 }
 
+void copy_summaries(Database& target, const Path& source) {
+  target.run(sql::attach_source, std::filesystem::absolute(source).string());
+  target.run("BEGIN");
+  target.run_script(sql::copy_summaries);
+  target.run("COMMIT");
+  target.run(sql::detach_source);
+}
+
 }  // namespace memtally

@@ -23,6 +23,7 @@ struct ProcessIdentity {
   std::string command;  ///< Quoted for a shell.
   Time start = 0;
   Time recording_start = 0;
+  std::string made_by{};  ///< The other tool whose file this was read from, if any.
 };
 
 ProcessIdentity identify_this_process();

@@ -23,7 +23,8 @@ std::vector<ProcessRecord> read_processes(Database& database) {
   for (Rows rows = database.query(sql::select_processes);
        rows.next(process.key, who.recording_id, who.pid, who.host, who.rank, who.program, who.command,
                  who.start, who.recording_start, process.end, ended, process.exit_status, process.signal,
-                 process.events, process.lost_events, process.mismatches, process.detail_until);) {
+                 process.events, process.lost_events, process.mismatches, process.detail_until, process.work,
+                 who.made_by, process.first_format);) {
     process.ended = ended == "exit" ? Ended::exit : ended == "running" ? Ended::running : Ended::cut_short;
     processes.push_back(process);
   }
@@ -68,12 +69,6 @@ std::vector<FailureRecord> read_failures(Database& database, std::int64_t proces
   return failures;
 }
 
-Time read_last_launch(Database& database, std::int64_t process_key) {
-  Time time = 0;
-  database.query(sql::select_last_launch, process_key).next(time);
-  return time;
-}
-
 std::uint64_t read_granted_since(Database& database, std::int64_t process_key, const FailureRecord& failure) {
   std::uint64_t bytes = 0;
   const char* query = failure.purpose == Purpose::block ? sql::select_cut_since : sql::select_granted_since;
@@ -115,6 +110,15 @@ std::vector<Bucket> read_timeline(Database& database, const Account& account) {
 
 std::vector<Bucket> read_site_timeline(Database& database, const Account& account, StackId stack) {
   return read_buckets(database.query(sql::select_site_timeline, account.id, stack));
+}
+
+std::vector<Stretch> read_stretches(Database& database, const Account& account, StackId stack) {
+  std::vector<Stretch> stretches;
+  Stretch each;
+  for (Rows rows = database.query(sql::select_stretches, account.id, stack);
+       rows.next(each.start, each.low, each.high, each.last, each.time);)
+    stretches.push_back(each);
+  return stretches;
 }
 
 std::string read_text(Database& database, TextId id) {

@@ -25,6 +25,12 @@ struct ProcessRecord {
   std::uint64_t lost_events = 0;
   std::uint64_t mismatches = 0;
   std::optional<Time> detail_until;
+  std::uint64_t work = 0;          ///< The clock of its stretches, at its end.
+  std::uint64_t first_format = 0;  ///< That in which it was recorded.
+
+  [[nodiscard]] Time since_start(Time time) const {
+    return time > identity.start ? time - identity.start : 0;
+  }
 };
 
 struct NoticeRecord {
@@ -38,8 +44,9 @@ struct DeviceRecord {
   std::string uuid;
   std::string name;
   std::uint64_t capacity = 0;
-  std::uint64_t kernel_launches = 0;
-  std::uint64_t graph_launches = 0;
+  // Another tool's file may not tell these, nor the capacity, which is then 0.
+  std::optional<std::uint64_t> kernel_launches;
+  std::optional<std::uint64_t> graph_launches;
   std::uint64_t shed_launches = 0;
   std::uint64_t pools = 0;
   std::uint64_t largest_pool_reserve = 0;
@@ -92,8 +99,6 @@ std::vector<ProcessRecord> read_processes(Database& database);
 std::vector<NoticeRecord> read_notices(Database& database, std::int64_t process_key);
 std::vector<DeviceRecord> read_devices(Database& database, std::int64_t process_key);
 std::vector<FailureRecord> read_failures(Database& database, std::int64_t process_key);
-/// 0 without one.
-Time read_last_launch(Database& database, std::int64_t process_key);
 /// The bytes of a failure's kind that were granted after it, on its GPU. This costs by events.
 std::uint64_t read_granted_since(Database& database, std::int64_t process_key, const FailureRecord& failure);
 /// Whether the kernel that it names was launched after it. So does this.
@@ -105,6 +110,7 @@ std::vector<NeighbourRecord> read_neighbours(Database& database, std::int64_t pr
                                              std::int64_t gpu_key, Time time);
 std::vector<Bucket> read_timeline(Database& database, const Account& account);
 std::vector<Bucket> read_site_timeline(Database& database, const Account& account, StackId stack);
+std::vector<Stretch> read_stretches(Database& database, const Account& account, StackId stack);
 std::string read_text(Database& database, TextId id);
 /// Of the allocators inside the program that handed out a block on a GPU.
 std::vector<std::string> read_pool_names(Database& database, std::int64_t process_key, DeviceId device);

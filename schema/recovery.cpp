@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "schema/format.hpp"
+#include "schema/merge.hpp"
 #include "schema/reader.hpp"
 #include "schema/ring_file.hpp"
 
@@ -91,7 +92,8 @@ ScratchFolder::~ScratchFolder() {
   fs::remove_all(path_, ignored);
 }
 
-SettledRecording::SettledRecording(const Path& original) : path_(original), version_(check_format(original)) {
+SettledRecording::SettledRecording(const Path& original, Look look)
+    : path_(original), version_(check_format(original)), look_(look) {
   // Side files lie beside the file itself, not beside a link to it.
   if (fs::is_symlink(original)) path_ = fs::canonical(original);
   if (has_side_files(path_) || is_in_log_mode(path_)) {
@@ -141,12 +143,18 @@ Database SettledRecording::open_for_writing() const {
 }
 
 bool SettledRecording::can_write_in_place() const {
-  return ::access(path_.c_str(), W_OK) == 0 && ::access(fs::absolute(path_).parent_path().c_str(), W_OK) == 0;
+  return (look_ == Look::whole || is_copy()) && ::access(path_.c_str(), W_OK) == 0 &&
+         ::access(fs::absolute(path_).parent_path().c_str(), W_OK) == 0;
 }
 
 void SettledRecording::move_to_copy() {
   if (is_copy()) return;
   const Path original = std::exchange(path_, scratch_.emplace(Path()).path() / "copy.db");
+  if (running_ && has_reliable_locks(original) && look_ == Look::glance && version_ == format_version) {
+    create_database(path_, std::nullopt, 0);
+    Database target = open_for_writing();
+    return copy_summaries(target, original);
+  }
   if (running_ && has_reliable_locks(original)) {
     if (!Descriptor(path_, O_WRONLY | O_CREAT)) throw_errno("cannot create " + path_.string());
     Database source(original, Database::Access::read);

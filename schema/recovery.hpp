@@ -31,7 +31,11 @@ class ScratchFolder {
 /// repeat. Errors give the cause, and leave it to the caller to name the file.
 class SettledRecording {
  public:
-  explicit SettledRecording(const Path& original);
+  enum class Look : std::uint8_t {
+    whole,
+    glance,  ///< Changes no original, and takes only the summaries of a process that is running.
+  };
+  explicit SettledRecording(const Path& original, Look look = Look::whole);
 
   [[nodiscard]] const Path& path() const { return path_; }
   [[nodiscard]] bool is_copy() const { return scratch_.has_value(); }
@@ -66,6 +70,7 @@ class SettledRecording {
 
   Path path_;
   std::uint64_t version_;
+  Look look_;
   std::optional<ScratchFolder> scratch_;
   bool running_ = false;
 };

@@ -7,20 +7,10 @@
 #include <cmath>
 
 #include "schema/error.hpp"
+#include "schema/text.hpp"
 
 namespace memtally {
 namespace {
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
-}
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-}
 
 /// 0 for an unknown unit.
 double unit_bytes(const std::string& unit) {
@@ -50,6 +40,34 @@ std::uint64_t parse_size(std::string_view text) {
   }
   if (number * unit >= 0x1p62) throw Error(quoted + " is too large");
   return static_cast<std::uint64_t>(std::llround(number * unit));
+}
+
+Time parse_time(std::string_view text) {
+  constexpr std::array<std::pair<std::string_view, double>, 9> units{{{"", 1e9},
+                                                                      {"s", 1e9},
+                                                                      {"sec", 1e9},
+                                                                      {"ms", 1e6},
+                                                                      {"us", 1e3},
+                                                                      {"ns", 1},
+                                                                      {"m", 60e9},
+                                                                      {"min", 60e9},
+                                                                      {"h", 3600e9}}};
+  const std::string complaint =
+      "'" + std::string(text) + "' is not a time. Write it as in 12.5s, 800ms, 3min or 1:30";
+  double sum = 0;
+  for (text = trimmed(text);; text.remove_prefix(1)) {
+    double number = 0;
+    const auto [end, error] =
+        std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
+    if (error != std::errc() || !(number >= 0)) throw Error(complaint);
+    sum = sum * 60 + number;
+    text.remove_prefix(static_cast<std::size_t>(end - text.data()));
+    if (!text.starts_with(':')) break;
+  }
+  const auto* const unit =
+      std::ranges::find(units, lower_case(trimmed(text)), [](const auto& each) { return each.first; });
+  if (unit == units.end() || sum * unit->second >= 0x1p62) throw Error(complaint);
+  return static_cast<Time>(std::llround(sum * unit->second));
 }
 
 bool environment_flag(const char* name) {

@@ -17,6 +17,9 @@ inline constexpr std::uint64_t default_ring_size = std::uint64_t{16} << 20U;
 /// 1024s; KB and so on in 1000s. Throws, with the reason, on anything else.
 std::uint64_t parse_size(std::string_view text);
 
+/// Reads a length of time: 12.5, 12.5s, 800ms, 3min, 1.5h or 1:30. Throws like the above.
+Time parse_time(std::string_view text);
+
 /// Whether a variable is set to something other than 0, false, no or off.
 bool environment_flag(const char* name);
 

@@ -44,11 +44,27 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
+std::string gpu_uuid(std::string digits) {
+  for (const std::size_t dash : {20U, 16U, 12U, 8U}) digits.insert(dash, "-");
+  return "GPU-" + digits;
+}
+
 void append_utf8(std::string& text, char32_t letter) {
   constexpr std::array<char32_t, 4> leads{0, 0xC0, 0xE0, 0xF0};
   unsigned tails = letter < 0x80 ? 0 : letter < 0x800 ? 1 : letter < 0x10000 ? 2 : 3;
   text += static_cast<char>(leads.at(tails) | letter >> 6 * tails);
   while (tails-- > 0) text += static_cast<char>(0x80U | (letter >> 6 * tails & 0x3FU));
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lower;
+}
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
 }
 
 std::string hexadecimal(std::string_view bytes) {

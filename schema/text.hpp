@@ -9,7 +9,11 @@ namespace memtally {
 /// bytes that are not UTF-8 become \xNN; everything else is kept.
 std::string printable(std::string_view text);
 
+std::string lower_case(std::string_view text);
+std::string_view trimmed(std::string_view text);
 std::string hexadecimal(std::string_view bytes);
+/// From 32 hexadecimal digits, as nvidia-smi writes it.
+std::string gpu_uuid(std::string digits);
 void append_utf8(std::string& text, char32_t letter);
 
 }  // namespace memtally

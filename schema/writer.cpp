@@ -225,6 +225,7 @@ void Writer::store(const event::Failure& failure, Order order) {
 
 void Writer::store(const event::Launch& launch, Order order) {
   last_event_ = std::max(last_event_, launch.time);
+  ledger_.count_launch();
   Launches& counts = new_launches_[launch.device];
   ++(launch.graph != 0 ? counts.graphs : counts.kernels);
   if (context_.detail_until) return;

@@ -37,15 +37,18 @@ target_link_options(ring_tests PRIVATE -fsanitize=thread)
 add_test(NAME ring_under_thread_sanitizer COMMAND setarch -R $<TARGET_FILE:ring_tests>)
 
 add_test_program(unit_tests unit/caches_test.cpp unit/footprint_test.cpp unit/ledger_test.cpp unit/model_driver.cpp
-                 unit/pieces_test.cpp support/recording.cpp ../inject/calls/array_size.cpp ../inject/stacks/join.cpp)
+                 unit/pieces_test.cpp unit/questions_test.cpp support/recording.cpp
+                 ../inject/calls/array_size.cpp ../inject/stacks/join.cpp)
 target_link_libraries(unit_tests PRIVATE memtally_tools memtally::cuda_headers rapidcheck)
 add_test(NAME units_and_properties COMMAND unit_tests)
 
-set(subjects caches command database endings figures footprint hosts jobs manual other_tools out_of_memory ranges)
+set(subjects caches command database endings exports figures footprint hosts jobs leaks manual other_tools
+             out_of_memory questions ranges)
 list(TRANSFORM subjects REPLACE "(.+)" "product/\\1_test.cpp" OUTPUT_VARIABLE product_tests)
 add_test_program(product_tests support/parts.cpp support/workspace.cpp product/frameworks_test.cpp
                  product/python_test.cpp ${product_tests})
-target_link_libraries(product_tests PRIVATE memtally_schema memtally::sqlite memtally::cuda_headers nlohmann_json::nlohmann_json)
+target_link_libraries(product_tests PRIVATE memtally_schema memtally::sqlite memtally::cuda_headers memtally::protozero
+                      nlohmann_json::nlohmann_json)
 target_compile_definitions(product_tests PRIVATE "SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\"")
 
 file(GLOB scripts CONFIGURE_DEPENDS gpu/*.py programs/*.py)
@@ -61,7 +64,7 @@ if(Catch2_VERSION VERSION_LESS 3)
   set(fail_on_no_tests --warn NoTests)
 endif()
 foreach(subject IN LISTS subjects)
-  add_test(NAME fake_${subject} COMMAND product_tests ${fail_on_no_tests} --filenames-as-tags "[#${subject}_test]~[gpu]")
+  add_test(NAME fake_${subject} COMMAND product_tests ${fail_on_no_tests} --filenames-as-tags "[#${subject}_test]~[gpu]~[pprof]")
   set_tests_properties(fake_${subject} PROPERTIES FIXTURES_REQUIRED prefix TIMEOUT 600)
 endforeach()
 foreach(version 3.9 3.10 3.11 3.12 3.13 3.14 3.14t)
@@ -74,5 +77,9 @@ foreach(version 3.9 3.10 3.11 3.12 3.13 3.14 3.14t)
   set_tests_properties(python_${version} PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 TIMEOUT 600
                        RESOURCE_LOCK conda)
 endforeach()
+add_test(NAME pprof COMMAND sh -c "command -v go || { echo 'SKIPPED: there is no go here.'; exit 77; }; \"$0\" [pprof]"
+         $<TARGET_FILE:product_tests>)
+add_test(NAME page_in_chromium COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/html/run.sh" "${test_root}")
+set_tests_properties(pprof page_in_chromium PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 TIMEOUT 600)
 add_test(NAME real_gpu COMMAND bash "${test_root}/run-on-gpu.sh")
 set_tests_properties(real_gpu PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 RUN_SERIAL ON)

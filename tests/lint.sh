@@ -10,7 +10,10 @@ sources() { git ls-files --cached --others --exclude-standard "$@"; }
 sources '*.cpp' '*.hpp' '*.cu' | xargs clang-format --dry-run --Werror
 sources '*.sh' .ci/run | xargs shellcheck
 sources '*.py' | xargs /usr/bin/flake8 --max-line-length 120
-sources 'inject/*.py' | xargs /usr/bin/mypy --strict --no-error-summary --cache-dir build/mypy
+sources 'inject/*.py' 'examples/*.py' | xargs /usr/bin/mypy --strict --ignore-missing-imports --no-error-summary --cache-dir build/mypy
+[ -d tests/html/node_modules ] || npm ci --prefix tests/html --ignore-scripts --no-audit --no-fund --loglevel=error
+sources '*.js' | xargs tests/html/node_modules/.bin/eslint --config tests/html/eslint.config.js
+tests/html/node_modules/.bin/tsc --project tests/html
 
 # Each file once, though some are compiled twice.
 commands=$(mktemp -d)

@@ -1,13 +1,11 @@
-add_library(memtally_tools STATIC
-  analysis/advice.cpp analysis/combined_peak.cpp analysis/failures.cpp analysis/footprint.cpp analysis/growth.cpp
-  analysis/sites.cpp analysis/summary.cpp analysis/timeline.cpp
-  commands/doctor.cpp commands/merge.cpp commands/report.cpp commands/run.cpp
-  names/function_name.cpp names/module_file.cpp names/resolver.cpp
-  render/advice.cpp render/frames.cpp render/json_report.cpp render/terminal.cpp render/text_failures.cpp
-  render/text_footprint.cpp render/text_process.cpp render/text_report.cpp render/units.cpp
-  child.cpp group_witness.cpp input.cpp output.cpp parts.cpp)
+include(html/embed.cmake)
+
+file(GLOB stages CONFIGURE_DEPENDS analysis/*.cpp commands/*.cpp export/*.cpp html/*.cpp names/*.cpp render/*.cpp)
+add_library(memtally_tools STATIC ${stages} ${page_source}
+  child.cpp group_witness.cpp input.cpp output.cpp parts.cpp progress.cpp screen.cpp)
 target_link_libraries(memtally_tools PUBLIC memtally_schema
-                      PRIVATE memtally::fmt nlohmann_json::nlohmann_json "${DW_LIBRARY}" ${CMAKE_DL_LIBS})
+                      PRIVATE memtally::fmt memtally::protozero nlohmann_json::nlohmann_json ZLIB::ZLIB "${DW_LIBRARY}"
+                              ${CMAKE_DL_LIBS})
 
 add_executable(memtally_command main.cpp)
 target_link_libraries(memtally_command PRIVATE memtally_tools CLI11::CLI11)

@@ -1,13 +1,17 @@
 #include "tools/input.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <set>
 
+#include "schema/foreign.hpp"
 #include "schema/format.hpp"
 #include "schema/reader.hpp"
 #include "tools/names/resolver.hpp"
+#include "tools/progress.hpp"
 
 namespace memtally {
 namespace {
@@ -49,14 +53,21 @@ std::vector<Path> find_in(const Path& folder, bool (*wanted)(const fs::directory
   return files;
 }
 
-std::vector<Path> files_meant_by(const Path& argument, std::vector<std::string>& gaps) {
-  std::error_code ignored;
-  const Path folder = name_is_taken(argument) ? argument : parts_folder(argument);
-  if (!fs::is_directory(folder, ignored)) return {argument};
-  for (const Path& mark : unrecorded_in(folder)) gaps.push_back(explain_unrecorded(mark));
-  std::vector<Path> files = recordings_in(folder);
-  if (files.empty()) throw Error(folder.string() + ": the folder holds no recording");
-  return files;
+/// False for a file that is not another tool's.
+bool add_foreign(Inputs& inputs, const Path& file) {
+  std::vector<Path> recordings;
+  std::shared_ptr<const ScratchFolder> folder;
+  try {
+    if (!foreign_tool(file)) return false;
+    folder = std::make_shared<ScratchFolder>();
+    Progress progress("Converting " + file.filename().string(), 100);
+    recordings = convert_foreign(
+        file, folder->path(), [&](double share) { progress.reach(static_cast<std::uint64_t>(share * 100)); });
+  } catch (const std::exception& error) {
+    throw Error(file.string() + ": " + error.what());
+  }
+  for (const Path& recording : recordings) inputs.files.emplace_back(file, recording, folder);
+  return true;
 }
 
 /// A process that outlives `memtally run`, or starts CUDA after it, records into the parts folder.
@@ -76,8 +87,13 @@ void note_parts_left_out(Inputs& inputs) {
 
 }  // namespace
 
-Input::Input(const Path& path, NameResolver& resolver) : name_(path) {
-  blame([&] { recording_ = std::make_unique<SettledRecording>(path); });
+Input::Input(Path name, const Path& converted, std::shared_ptr<const ScratchFolder> folder)
+    : name_(std::move(name)),
+      folder_(std::move(folder)),
+      recording_(std::make_unique<SettledRecording>(converted)) {}
+
+Input::Input(const Path& path, NameResolver& resolver, Look look) : name_(path) {
+  blame([&] { recording_ = std::make_unique<SettledRecording>(path, look); });
   std::vector<ResolvedModule> resolved;
   read([&](Database& database) { resolved = resolver.resolve(read_unresolved_modules(database)); });
   if (!resolved.empty()) edit([&](Database& database) { store_symbols(database, resolved); });
@@ -125,6 +141,18 @@ std::map<std::string, const Input*> Inputs::best_copies() const {
   return best;
 }
 
+bool is_being_run(const Path& argument) {
+  const auto is_locked = [](const Path& folder) {
+    const Descriptor handle(folder, O_RDONLY | O_DIRECTORY);
+    return handle && ::flock(handle.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  };
+  std::error_code ignored;
+  if (!fs::is_directory(argument, ignored)) return is_locked(parts_folder(argument));
+  return is_locked(argument) || std::ranges::any_of(entries_of(argument), [&](const Path& entry) {
+           return entry.extension() == ".parts" && is_locked(entry);
+         });
+}
+
 std::vector<Path> unrecorded_in(const Path& folder) { return find_in(folder, is_unrecorded); }
 
 std::string explain_unrecorded(const Path& mark) {
@@ -135,11 +163,26 @@ std::string explain_unrecorded(const Path& mark) {
 
 std::vector<Path> recordings_in(const Path& folder) { return find_in(folder, is_recording); }
 
+std::vector<Path> files_meant_by(const Path& argument, std::vector<std::string>& gaps) {
+  std::error_code ignored;
+  const Path folder = name_is_taken(argument) ? argument : parts_folder(argument);
+  if (!fs::is_directory(folder, ignored)) return {argument};
+  for (const Path& mark : unrecorded_in(folder)) gaps.push_back(explain_unrecorded(mark));
+  std::vector<Path> files = recordings_in(folder);
+  if (files.empty()) throw Error(folder.string() + ": the folder holds no recording");
+  return files;
+}
+
 Inputs open_inputs(const std::vector<std::string>& arguments) {
   NameResolver resolver;
   Inputs inputs;
-  for (const std::string& argument : arguments) {
-    for (const Path& file : files_meant_by(argument, inputs.gaps)) inputs.files.emplace_back(file, resolver);
+  std::vector<Path> files;
+  for (const std::string& argument : arguments)
+    std::ranges::move(files_meant_by(argument, inputs.gaps), std::back_inserter(files));
+  Progress progress("Opening recordings", files.size());
+  for (const Path& file : files) {
+    if (!add_foreign(inputs, file)) inputs.files.emplace_back(file, resolver);
+    progress.step();
   }
   note_parts_left_out(inputs);
   return inputs;

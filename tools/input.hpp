@@ -16,7 +16,11 @@ class NameResolver;
 /// One file, settled and with its frames named. Every error from it starts with the file's name.
 class Input {
  public:
-  Input(const Path& path, NameResolver& resolver);
+  using Look = SettledRecording::Look;
+
+  Input(const Path& path, NameResolver& resolver, Look look = Look::whole);
+  /// For one of the recordings in `folder` that were made from another tool's file.
+  Input(Path name, const Path& converted, std::shared_ptr<const ScratchFolder> folder);
 
   [[nodiscard]] const Path& name() const { return name_; }
   [[nodiscard]] const SettledRecording& recording() const { return *recording_; }
@@ -28,11 +32,15 @@ class Input {
 
  private:
   Path name_;
+  std::shared_ptr<const ScratchFolder> folder_;
   std::unique_ptr<SettledRecording> recording_;
 };
 
 /// Where `memtally run` keeps each process's file until the job ends.
 inline Path parts_folder(const Path& output) { return with_suffix(output, ".parts"); }
+
+/// Whether a `memtally run` is at work on this output, or in this folder.
+bool is_being_run(const Path& argument);
 
 /// Where `memtally run --force` keeps the recording that it replaces, until there is a new one.
 inline Path earlier_path(const Path& output) { return with_suffix(output, ".earlier"); }
@@ -53,7 +61,10 @@ std::vector<Path> unrecorded_in(const Path& folder);
 std::string explain_unrecorded(const Path& mark);
 /// The recordings in a folder, and in the parts folders within it, sorted by name.
 std::vector<Path> recordings_in(const Path& folder);
-/// Opens files and folders of files. A file that a killed `memtally run` never made stands for its parts.
+/// The files that an argument stands for. A file that `memtally run` has not made, or never will, stands for
+/// its parts.
+std::vector<Path> files_meant_by(const Path& argument, std::vector<std::string>& gaps);
+/// Opens files, those of other tools too, and folders of recordings.
 Inputs open_inputs(const std::vector<std::string>& arguments);
 
 }  // namespace memtally

@@ -1,47 +1,13 @@
-// The command line: options and help. The work is in commands/.
+// The command line: its options. The work is in commands/.
 #include <CLI/CLI.hpp>
 
+#include "schema/settings.hpp"
 #include "tools/commands/commands.hpp"
+#include "tools/help.hpp"
 #include "tools/render/terminal.hpp"
 
 namespace memtally {
 namespace {
-
-constexpr const char* overview =
-    R"(memtally shows where a CUDA program's GPU memory went, without changing or rebuilding the program.
-)";
-
-constexpr const char* overview_footer = R"(Examples:
-  memtally run -o app.db -- ./app --size 4096
-  memtally report app.db
-
-To record without this command:
-  CUDA_INJECTION64_PATH=PREFIX/lib/libmemtally.so MEMTALLY_OUTPUT=app.db ./app)";
-
-constexpr const char* run_footer =
-    R"(The program keeps its stdin, stdout and signals, and memtally exits as it did (128+N after signal N).
-Every process of the job is recorded. The summary goes to stderr.
-
-Each option is also a variable: MEMTALLY_OUTPUT, MEMTALLY_FORCE, MEMTALLY_QUIET, MEMTALLY_KERNEL_TIMES and
-MEMTALLY_MAX_SIZE. MEMTALLY_LOG=FILE or MEMTALLY_LOG=stderr gives diagnostics.
-
-Examples:
-  memtally run -o app.db -- ./app --size 4096
-  memtally run -o job.db -- mpirun -n 4 ./solver)";
-
-constexpr const char* report_footer =
-    R"(Peak is the most that was held at one instant; total is the sum of all granted requests.
-Exits 0, or 2 on bad usage or a file that cannot be read.
-
-Examples:
-  memtally report app.db
-  memtally report --json app.db | jq '.gpus[].allocated_peak_bytes')";
-
-constexpr const char* merge_footer =
-    R"(A process that is given twice counts once, from the file that knows most.
-
-Example:
-  memtally merge -o job.db out/)";
 
 const CLI::Validator file_name(
     [](const std::string& text) { return text.empty() ? "the name is empty" : ""; }, "");
@@ -72,18 +38,135 @@ void add_run(CLI::App& app, RunOptions& options) {
   run->footer(run_footer);
 }
 
-void add_report(CLI::App& app, ReportOptions& options) {
-  CLI::App* report =
-      app.add_subcommand("report", "Show peak and total memory, and the lines that held the peak");
-  report->add_option("FILE", options.files, "Recordings, or folders of them")->required()->type_name("");
-  report->add_flag("--json", options.json, "Print JSON");
-  report->add_option("--top", options.top, "How many sites to list [5; with --json, all]")
+CLI::App* add_reader(CLI::App& app, const char* name, const char* description, const char* footer,
+                     Query& query) {
+  CLI::App* command = app.add_subcommand(name, description)->footer(footer);
+  command->add_option("FILE", query.files, "Recordings, or folders of them")->required()->type_name("");
+  return command;
+}
+
+void add_time(CLI::App& command, const std::string& name, const char* description,
+              const std::function<void(Time)>& store) {
+  const auto parse = [name, store](const std::string& text) {
+    try {
+      store(parse_time(text));
+    } catch (const Error& error) {
+      throw Error(name + ": " + error.what());
+    }
+  };
+  command.add_option_function<std::string>(name, parse, description)->type_name("T");
+}
+
+void add_device_filter(CLI::App& command, Filter& filter) {
+  command.add_option("--device", filter.device, "Only this GPU: its number, or the start of its UUID")
+      ->type_name("D");
+}
+
+void add_process_filters(CLI::App& command, Filter& filter) {
+  add_device_filter(command, filter);
+  command.add_option("--pid", filter.pid, "Only this process")->type_name("P")->check(whole_number);
+}
+
+void add_time_filters(CLI::App& command, Filter& filter) {
+  add_time(command, "--from", "Only from this long after the process's start, as in 12.5s, 800ms or 3min",
+           [&](Time time) { filter.from = time; });
+  add_time(command, "--to", "Only until then", [&](Time time) { filter.to = time; });
+  command.add_option("--range", filter.range, "Only while an NVTX range of this name is open")
+      ->type_name("NAME");
+}
+
+void add_filters(CLI::App& command, Filter& filter) {
+  add_process_filters(command, filter);
+  add_time_filters(command, filter);
+}
+
+void add_listing(CLI::App& command, Query& query) {
+  command.add_flag("--json", query.json, "Print JSON");
+  command.add_option("--top", query.top, "How many sites to list [5; with --json, all]")
       ->type_name("N")
       ->check(whole_number);
-  report->add_option("--device", options.filter.device, "Only this GPU: its number, or the start of its UUID")
-      ->type_name("D");
-  report->add_option("--pid", options.filter.pid, "Only this process")->type_name("P")->check(whole_number);
-  report->footer(report_footer);
+}
+
+CLI::Option* add_suppressions(CLI::App& command, std::string& file) {
+  return command.add_option("--suppressions", file, "Leave out the sites that match a line of this file")
+      ->type_name("FILE")
+      ->check(file_name);
+}
+
+void add_report(CLI::App& app, Query& query, std::string& page) {
+  CLI::App* report = add_reader(app, "report", "Show peak and total memory, and the lines that held the peak",
+                                report_footer, query);
+  add_listing(*report, query);
+  report->add_option("--html", page, "Write one page to explore, which needs no network")
+      ->type_name("FILE")
+      ->check(file_name)
+      ->excludes("--json");
+  add_filters(*report, query.filter);
+}
+
+void add_leaks(CLI::App& app, Query& query, std::string& suppressions) {
+  CLI::App* leaks = add_reader(
+      app, "leaks", "Show the sites that keep growing, and when the GPU will be full", leaks_footer, query);
+  add_listing(*leaks, query);
+  add_suppressions(*leaks, suppressions);
+  add_filters(*leaks, query.filter);
+}
+
+void add_diff(CLI::App& app, Query& query, std::array<std::string, 2>& runs) {
+  CLI::App* diff = app.add_subcommand("diff", "Show what changed between two runs")->footer(diff_footer);
+  diff->add_option("BEFORE", runs[0], "A recording, or a folder of them")->required()->type_name("");
+  diff->add_option("AFTER", runs[1], "Another")->required()->type_name("");
+  add_listing(*diff, query);
+  add_device_filter(*diff, query.filter);
+  add_time_filters(*diff, query.filter);
+}
+
+void add_check(CLI::App& app, Query& query, CheckOptions& options) {
+  CLI::App* check =
+      add_reader(app, "check", "Hold a run to limits, and answer with the exit status", check_footer, query);
+  const auto add_limit = [&](const char* name, Layer layer, const char* description) {
+    check
+        ->add_option_function<std::string>(
+            name, [&options, layer](const std::string& text) { options.limits[layer] = text; }, description)
+        ->type_name("SIZE");
+  };
+  add_limit("--max-peak", Layer::allocated, "The most that may be allocated at once");
+  add_limit("--max-in-use", Layer::in_use, "The same for tensors, arrays and other blocks of pools");
+  add_limit("--max-footprint", Layer::footprint, "The same for what nvidia-smi shows");
+  check->add_flag("--no-growth", options.no_growth, "No site may keep growing");
+  add_suppressions(*check, options.suppressions)->needs("--no-growth");
+  add_filters(*check, query.filter);
+}
+
+void add_top(CLI::App& app, Query& query, TopOptions& options) {
+  CLI::App* top = add_reader(app, "top", "Watch a job that is being recorded", top_footer, query);
+  add_time(*top, "--interval", "The time between two views [1s]",
+           [&](Time time) { options.interval = time; });
+  top->add_flag("--once", options.once, "Print one view and exit");
+  top->add_option("--top", query.top, "How many sites to list [10]")->type_name("N")->check(whole_number);
+  add_process_filters(*top, query.filter);
+}
+
+void add_export(CLI::App& app, Query& query, ExportOptions& options) {
+  CLI::App* command =
+      add_reader(app, "export", "Write a run in the format of another tool", export_footer, query);
+  command->add_option("--format", options.format, "See below")
+      ->required()
+      ->type_name("")
+      ->check(CLI::IsMember({"perfetto", "pprof", "folded", "csv"}));
+  command->add_option("-o,--output", options.output, "The file to make, or - for the standard output")
+      ->required()
+      ->type_name("OUT")
+      ->check(file_name);
+  command
+      ->add_option("--layer", options.layer,
+                   "By default in_use if there is one, else allocated; for csv, all")
+      ->type_name("")
+      ->check(CLI::IsMember({"allocated", "in_use", "pinned", "managed", "imported"}));
+  command->add_option("--measure", options.measure, "What a site counts with [peak]")
+      ->type_name("")
+      ->check(CLI::IsMember({"peak", "total", "live"}));
+  add_filters(*command, query.filter);
 }
 
 void add_merge(CLI::App& app, MergeOptions& options) {
@@ -121,10 +204,20 @@ int dispatch(std::vector<std::string> arguments) {
   app.footer(overview_footer);
   app.require_subcommand(0, 1);
   RunOptions run;
-  ReportOptions report;
+  Query query;
+  std::string page;
+  std::array<std::string, 2> runs;
+  CheckOptions check;
+  TopOptions top;
+  ExportOptions exporting;
   MergeOptions merge;
   add_run(app, run);
-  add_report(app, report);
+  add_report(app, query, page);
+  add_leaks(app, query, check.suppressions);
+  add_diff(app, query, runs);
+  add_check(app, query, check);
+  add_top(app, query, top);
+  add_export(app, query, exporting);
   add_merge(app, merge);
   app.add_subcommand("doctor", "Check the driver, GPUs, CUPTI and settings, and make a test recording");
 
@@ -145,7 +238,12 @@ int dispatch(std::vector<std::string> arguments) {
                 (chosen.empty() ? "" : chosen.front()->get_name() + " ") + "--help");
   }
 
-  if (app.got_subcommand("report")) return report_command(report);
+  if (app.got_subcommand("report")) return report_command(query, page);
+  if (app.got_subcommand("leaks")) return leaks_command(query, check.suppressions);
+  if (app.got_subcommand("diff")) return diff_command(query, runs[0], runs[1]);
+  if (app.got_subcommand("check")) return check_command(query, check);
+  if (app.got_subcommand("top")) return top_command(query, top);
+  if (app.got_subcommand("export")) return export_command(query, exporting);
   if (app.got_subcommand("merge")) return merge_command(merge);
   if (app.got_subcommand("doctor")) return doctor_command();
   if (!app.got_subcommand("run")) {

@@ -6,6 +6,7 @@
 #include "schema/merge.hpp"
 #include "schema/reader.hpp"
 #include "schema/ring_file.hpp"
+#include "tools/progress.hpp"
 
 namespace memtally {
 namespace {
@@ -16,7 +17,9 @@ namespace {
 
 void merge_best_copies(Database& target, const Inputs& inputs) {
   const auto best = inputs.best_copies();
+  Progress progress("Merging", inputs.files.size());
   for (const Input& input : inputs.files) {
+    progress.step();
     std::vector<std::int64_t> keys;
     input.read([&](Database& database) {
       for (const ProcessRecord& process : read_processes(database)) {

@@ -67,7 +67,8 @@ Parts::Parts(Path output, bool replace)
                 "choose another name with -o, or replace it with --force");
   }
   lock_ = Descriptor(folder_, O_RDONLY | O_DIRECTORY);
-  ::flock(lock_.get(), LOCK_EX | LOCK_NB);
+  // The folder is new, so only a glance of memtally top can be in the way.
+  ::flock(lock_.get(), LOCK_EX);
 }
 
 Parts::~Parts() { ::rmdir(folder_.c_str()); }

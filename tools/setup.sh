@@ -5,7 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(g++ cmake ninja-build binutils bsdutils python3 ca-certificates catch2 libcli11-dev libdw-dev libfmt-dev
-  librapidcheck-dev libspdlog-dev libsqlite3-dev libunwind8 nlohmann-json3-dev "$@")
+  libprotozero-dev librapidcheck-dev libspdlog-dev libsqlite3-dev libunwind8 nlohmann-json3-dev zlib1g-dev "$@")
+command -v npm >/dev/null || packages+=(npm)
 
 as_root() { if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi; }
 

@@ -30,6 +30,7 @@ void Call::granted(const Request& request, std::uint64_t key, StackId stack) con
                                .thread = thread_id(),
                                .stack = stack,
                                .api = recorder_.names.id(name_),
+                               .detail = took_,
                                .stream = request.place.stream,
                                .context = request.place.context,
                                .pool = request.pool,
@@ -42,6 +43,25 @@ void Call::granted(const Request& request, std::uint64_t key, StackId stack) con
   const bool is_stream_ordered = request.pool != 0 || (request.flags & event::Allocation::graph_owned) != 0;
   if (is_stream_ordered && is_made_by_pytorch(recorder_.stacks, stack))
     block_taken(recorder_, Allocator::pytorch, allocation.device, key, request.bytes, stack);
+}
+
+void Call::object_made(MemoryKind kind, const void* handle) const {
+  // A library belongs to no context, and may be loaded before there is one.
+  const Request request{
+      .kind = kind,
+      .bytes = 1,
+      .place = place(),
+      .space = Space::object,
+      .flags = name_.starts_with("cuLibrary") ? std::uint8_t{0} : event::Allocation::ends_with_context};
+  if (request.place.device != no_device) granted(request, address_of(handle), recorder_.stacks.capture());
+}
+
+void Call::object_going(const void* handle) const {
+  recorder_.ring.push(event::FreeBegun{.time = now(),
+                                       .key = address_of(handle),
+                                       .thread = thread_id(),
+                                       .space = Space::object,
+                                       .immediate = 1});
 }
 
 void Call::refused(const Request& request) const {
@@ -77,12 +97,9 @@ void Call::launched(event::Launch launch, const Place& where) const {
 void Call::send_free_begun(Space space, std::uint64_t key, std::uint64_t length) const {
   // cudaFree(0) is how programs start CUDA.
   if (key == 0) return;
-  recorder_.ring.push(event::FreeBegun{.time = now(),
-                                       .key = key,
-                                       .length = length,
-                                       .thread = thread_id(),
-                                       .stack = recorder_.stacks.capture_caller(),
-                                       .space = space});
+  const StackId stack = recorder_.stacks.capture_caller();
+  recorder_.ring.push(event::FreeBegun{
+      .time = now(), .key = key, .length = length, .thread = thread_id(), .stack = stack, .space = space});
 }
 
 void Call::settle_free(bool freed) const {

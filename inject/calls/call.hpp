@@ -2,9 +2,11 @@
 
 #include <cupti.h>
 
+#include <algorithm>
 #include <span>
 
 #include "inject/recorder.hpp"
+#include "schema/process.hpp"
 
 namespace memtally {
 
@@ -32,6 +34,10 @@ class Call {
   Call(Recorder& recorder, const CUpti_CallbackData& data, std::string_view name)
       : recorder_(recorder), data_(data), name_(name) {}
 
+  /// For a call that moves memory: the last thing at its entry, and the first at its exit.
+  static void start_clock() { began = now(); }
+  void stop_clock() { took_ = static_cast<std::uint32_t>(std::min<Time>(now() - began, UINT32_MAX)); }
+
   [[nodiscard]] Recorder& recorder() const { return recorder_; }
   [[nodiscard]] Overheads& overheads() const { return recorder_.overheads; }
   [[nodiscard]] std::string_view name() const { return name_; }
@@ -57,6 +63,9 @@ class Call {
     if (request.pool == 0) recorder_.pools.refresh(request.place.device);
     succeeded() ? granted(request, key_value(*key), recorder_.stacks.capture()) : refused(request);
   }
+  /// A graph has been instantiated or a module loaded; or, at the entry, is about to go.
+  void object_made(MemoryKind kind, const void* handle) const;
+  void object_going(const void* handle) const;
   void granted(const Request& request, std::uint64_t key, StackId stack) const;
   void refused(const Request& request) const;
   /// Fills in who, when and what the GPU held, and records the refusal.
@@ -84,9 +93,12 @@ class Call {
   /// In the _ptsz form of a call, the null stream is the thread's own.
   [[nodiscard]] CUstream spelled_out(CUstream stream) const;
 
+  static inline thread_local Time began = 0;
+
   Recorder& recorder_;
   const CUpti_CallbackData& data_;
   std::string_view name_;
+  std::uint32_t took_ = 0;
 };
 
 /// A row of the table that maps driver calls to decoders. Either decoder may be null.

@@ -44,6 +44,7 @@ void read_graph(const Call& call) {
   note_if_unread(call, call.recorder().graphs.instantiated(*params.phGraphExec, params.hGraph, flags));
   follow_reserves(call, *call.recorder().graphs.plan_of(*params.phGraphExec));
   call.overheads().note_use(key_of(*params.phGraphExec), Overheads::Use::none);
+  call.object_made(MemoryKind::graph, *params.phGraphExec);
 }
 
 template <class Params>
@@ -75,6 +76,7 @@ void add_node(const Call& call) {
 // At the entry, since by the exit another thread may have been given the handle.
 void destroy(const Call& call) {
   call.recorder().graphs.destroyed(call.params<cuGraphExecDestroy_params>().hGraphExec);
+  call.object_going(call.params<cuGraphExecDestroy_params>().hGraphExec);
   call.overheads().begin(call.place());
 }
 

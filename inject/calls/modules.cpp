@@ -32,7 +32,17 @@ void begin_library_data(const Call& call) {
 
 void begin_library_file(const Call& call) { begin_library(call, nullptr); }
 
-void begin_unload(const Call& call) { call.overheads().begin_unload(call.place()); }
+template <class Params, auto handle>
+void loaded(const Call& call) {
+  end_load(call);
+  if (call.succeeded()) call.object_made(MemoryKind::module, *(call.params<Params>().*handle));
+}
+
+template <class Params, auto handle>
+void begin_unload(const Call& call) {
+  call.object_going(call.params<Params>().*handle);
+  call.overheads().begin_unload(call.place());
+}
 
 /// With lazy loading, the first question about a kernel or a variable loads it. Programs ask again at every
 /// launch.
@@ -51,15 +61,20 @@ void begin_first_question(const Call& call) {
 #define QUESTION(name, handle) \
   MEMTALLY_CALL(name, (begin_first_question<name##_params, &name##_params::handle>), end_load)
 
+#define LOAD(name, at_entry, handle) \
+  MEMTALLY_CALL(name, at_entry, (loaded<name##_params, &name##_params::handle>))
+#define UNLOAD(name, handle) \
+  MEMTALLY_CALL(name, (begin_unload<name##_params, &name##_params::handle>), end_load)
+
 constexpr std::array table{
-    MEMTALLY_CALL(cuModuleLoad, begin_load, end_load),
-    MEMTALLY_CALL(cuModuleLoadData, begin_load, end_load),
-    MEMTALLY_CALL(cuModuleLoadDataEx, begin_load, end_load),
-    MEMTALLY_CALL(cuModuleLoadFatBinary, begin_load, end_load),
-    MEMTALLY_CALL(cuLibraryLoadData, begin_library_data, end_load),
-    MEMTALLY_CALL(cuLibraryLoadFromFile, begin_library_file, end_load),
-    MEMTALLY_CALL(cuModuleUnload, begin_unload, end_load),
-    MEMTALLY_CALL(cuLibraryUnload, begin_unload, end_load),
+    LOAD(cuModuleLoad, begin_load, module),
+    LOAD(cuModuleLoadData, begin_load, module),
+    LOAD(cuModuleLoadDataEx, begin_load, module),
+    LOAD(cuModuleLoadFatBinary, begin_load, module),
+    LOAD(cuLibraryLoadData, begin_library_data, library),
+    LOAD(cuLibraryLoadFromFile, begin_library_file, library),
+    UNLOAD(cuModuleUnload, hmod),
+    UNLOAD(cuLibraryUnload, library),
     QUESTION(cuModuleGetFunction, hmod),
     QUESTION(cuModuleGetGlobal_v2, hmod),
     QUESTION(cuLibraryGetModule, library),

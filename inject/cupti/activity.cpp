@@ -122,7 +122,7 @@ void Activity::read_memory(const CUpti_Activity& record, Time offset) {
   statics_.found(event::Allocation{.time = memory.timestamp + offset,
                                    .key = memory.address,
                                    .bytes = memory.bytes,
-                                   .name = names_.id(memory.name),
+                                   .detail = names_.id(memory.name),
                                    .device = devices_.by_ordinal(memory.deviceId),
                                    .kind = kind,
                                    .space = Space::variable},

@@ -97,9 +97,10 @@ void Subscriber::decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data
   if (decoder == nullptr) return;
   const bool is_entry = data.callbackSite == CUPTI_API_ENTER;
   if (moves_memory && is_entry) recorder_.meter.call_began();
-  if (const CallDecoder::Decode step = is_entry ? decoder->at_entry : decoder->at_exit)
-    step(Call(recorder_, data, decoder->name));
-  if (moves_memory && !is_entry) recorder_.meter.call_ended();
+  Call call(recorder_, data, decoder->name);
+  if (moves_memory && !is_entry) call.stop_clock();
+  if (const CallDecoder::Decode step = is_entry ? decoder->at_entry : decoder->at_exit) step(call);
+  if (moves_memory) is_entry ? Call::start_clock() : recorder_.meter.call_ended();
 }
 
 void Subscriber::decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {

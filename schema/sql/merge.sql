@@ -25,7 +25,8 @@ CREATE TEMP TABLE shift AS SELECT
   (SELECT coalesce(max(_id_), 0) FROM main.FrameworkBlock) AS cut,
   (SELECT coalesce(max(_id_), 0) FROM main.NamedRange) AS span,
   max((SELECT coalesce(max(_id_), 0) FROM main.CUPTI_ACTIVITY_KIND_MEMORY),
-      (SELECT coalesce(max(_id_), 0) FROM main.ImportedMemory)) AS block;
+      (SELECT coalesce(max(_id_), 0) FROM main.ImportedMemory),
+      (SELECT coalesce(max(_id_), 0) FROM main.DriverObject)) AS block;
 
 INSERT OR IGNORE INTO main.Gpu SELECT NULL, uuid, name, capacityBytes FROM source.Gpu ORDER BY _id_;
 CREATE TEMP TABLE gpu_key (old INTEGER PRIMARY KEY, new INTEGER);
@@ -35,7 +36,8 @@ INSERT INTO main.StringTable SELECT _id_ + s.text, value FROM shift s, source.St
 
 INSERT INTO main.Process
 SELECT _id_ + s.process, recordingId, pid, host, rank, program, command, start, recordingStart, end, ended,
-       exitStatus, signal, lostEvents, mismatches, maxSize, detailUntil, ringPosition, blocksSeen
+       exitStatus, signal, lostEvents, mismatches, maxSize, detailUntil, ringPosition, blocksSeen, work, madeBy,
+       firstFormat
 FROM shift s, source.Process WHERE _id_ IN temp.wanted;
 
 INSERT INTO main.Notice SELECT processKey + s.process, time, isGap, message FROM shift s, source.Notice;
@@ -49,15 +51,22 @@ INSERT INTO main.CUPTI_ACTIVITY_KIND_MEMORY
 SELECT _id_ + s.block, memoryKind, address, bytes, start, end, allocPC, freePC, processId, deviceId, contextId,
        name + (name <> 0) * s.text, processKey + s.process, g.new, allocStack + (allocStack <> 0) * s.node,
        freeStack + (freeStack <> 0) * s.node, streamId, threadId, api + (api <> 0) * s.text, poolId,
-       allocOrder, freeOrder
+       allocOrder, freeOrder, callTime
 FROM shift s CROSS JOIN source.CUPTI_ACTIVITY_KIND_MEMORY CROSS JOIN gpu_key g ON g.old = gpuKey;
 
 INSERT INTO main.ImportedMemory
 SELECT _id_ + s.block, memoryKind, address, bytes, start, end, allocPC, freePC, processId, deviceId, contextId,
        name + (name <> 0) * s.text, processKey + s.process, g.new, allocStack + (allocStack <> 0) * s.node,
        freeStack + (freeStack <> 0) * s.node, streamId, threadId, api + (api <> 0) * s.text, poolId,
-       allocOrder, freeOrder
+       allocOrder, freeOrder, callTime
 FROM shift s CROSS JOIN source.ImportedMemory CROSS JOIN gpu_key g ON g.old = gpuKey;
+
+INSERT INTO main.DriverObject
+SELECT _id_ + s.block, memoryKind, address, bytes, start, end, allocPC, freePC, processId, deviceId, contextId,
+       name + (name <> 0) * s.text, processKey + s.process, g.new, allocStack + (allocStack <> 0) * s.node,
+       freeStack + (freeStack <> 0) * s.node, streamId, threadId, api + (api <> 0) * s.text, poolId,
+       allocOrder, freeOrder, callTime
+FROM shift s CROSS JOIN source.DriverObject CROSS JOIN gpu_key g ON g.old = gpuKey;
 
 INSERT INTO main.MemoryPool
 SELECT processKey + s.process, poolId, g.new, memoryKind, firstUse, peakReservedBytes
@@ -105,7 +114,7 @@ FROM shift s CROSS JOIN source.Account CROSS JOIN gpu_key g ON g.old = gpuKey;
 
 INSERT INTO main.Site
 SELECT t.account + s.account, stack + (stack <> 0) * s.node, liveBytes, liveCount, totalBytes, totalCount,
-       savedBytes, savedCount, peakNumber
+       savedBytes, savedCount, peakNumber, churnBytes, churnCount, churnTime, firstWork
 FROM shift s, source.Site t;
 
 INSERT INTO main.Timeline
@@ -114,6 +123,10 @@ SELECT t.account + s.account, start, lowBytes, highBytes, lastBytes FROM shift s
 INSERT INTO main.SiteTimeline
 SELECT t.account + s.account, stack + (stack <> 0) * s.node, start, lowBytes, highBytes, lastBytes
 FROM shift s, source.SiteTimeline t;
+
+INSERT INTO main.SiteProgress
+SELECT t.account + s.account, stack + (stack <> 0) * s.node, work, lowBytes, highBytes, lastBytes, time
+FROM shift s, source.SiteProgress t;
 
 INSERT INTO main.FrameworkBlock
 SELECT _id_ + s.cut, processKey + s.process, g.new, deviceId, allocator, pool + (pool <> 0) * s.text, address, bytes,
@@ -171,3 +184,30 @@ DELETE FROM main.Symbol WHERE module NOT IN (SELECT _id_ FROM main.Module);
 DELETE FROM main.Site WHERE account NOT IN (SELECT _id_ FROM main.Account);
 DELETE FROM main.Timeline WHERE account NOT IN (SELECT _id_ FROM main.Account);
 DELETE FROM main.SiteTimeline WHERE account NOT IN (SELECT _id_ FROM main.Account);
+DELETE FROM main.SiteProgress WHERE account NOT IN (SELECT _id_ FROM main.Account);
+DELETE FROM main.DriverObject WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+
+-- name: copy_summaries
+-- No row of a block or launch comes along, so detail ends where the recording starts.
+INSERT INTO main.Process SELECT * FROM source.Process;
+UPDATE main.Process SET detailUntil = recordingStart;
+INSERT INTO main.StringTable SELECT * FROM source.StringTable;
+INSERT INTO main.Notice SELECT * FROM source.Notice;
+INSERT INTO main.Gpu SELECT * FROM source.Gpu;
+INSERT INTO main.ProcessGpu SELECT * FROM source.ProcessGpu;
+INSERT INTO main.MemoryPool SELECT * FROM source.MemoryPool;
+INSERT INTO main.Failure SELECT * FROM source.Failure;
+INSERT INTO main.Neighbour SELECT * FROM source.Neighbour;
+INSERT INTO main.FootprintPart SELECT * FROM source.FootprintPart;
+INSERT INTO main.Module SELECT * FROM source.Module;
+INSERT INTO main.StackNode SELECT * FROM source.StackNode;
+INSERT INTO main.Symbol SELECT * FROM source.Symbol;
+INSERT INTO main.Account SELECT * FROM source.Account;
+INSERT INTO main.Site SELECT * FROM source.Site;
+INSERT INTO main.Timeline SELECT * FROM source.Timeline;
+INSERT INTO main.SiteProgress SELECT * FROM source.SiteProgress;
+INSERT INTO main.FrameworkPool SELECT * FROM source.FrameworkPool;
+INSERT INTO main.CacheAtFailure SELECT * FROM source.CacheAtFailure;
+INSERT INTO main.PinAtFailure SELECT * FROM source.PinAtFailure;
+INSERT INTO main.RangeName SELECT * FROM source.RangeName;
+INSERT INTO main.RangeUsage SELECT * FROM source.RangeUsage;

@@ -1,14 +1,14 @@
 -- name: select_processes
 SELECT _id_, recordingId, pid, host, rank, program, command, start, recordingStart, end, ended, exitStatus,
-       signal, ringPosition, lostEvents, mismatches, detailUntil
+       signal, ringPosition, lostEvents, mismatches, detailUntil, work, coalesce(madeBy, ''), firstFormat
 FROM Process ORDER BY start, _id_
 
 -- name: select_notices
 SELECT message, isGap FROM Notice WHERE processKey = ? ORDER BY time, rowid
 
 -- name: select_devices
-SELECT d.deviceId, d.gpuKey, d.footprintSource, d.nvmlPid, g.uuid, g.name, g.capacityBytes, d.kernelLaunches,
-       d.graphLaunches, d.shedKernelLaunches + d.shedGraphLaunches,
+SELECT d.deviceId, d.gpuKey, d.footprintSource, d.nvmlPid, g.uuid, g.name, g.capacityBytes,
+       nullif(d.kernelLaunches, -1), nullif(d.graphLaunches, -1), d.shedKernelLaunches + d.shedGraphLaunches,
        (SELECT count(*) FROM MemoryPool p WHERE p.processKey = ?1 AND p.gpuKey = g._id_ AND p.memoryKind = 3),
        (SELECT max(peakReservedBytes) FROM MemoryPool p
         WHERE p.processKey = ?1 AND p.gpuKey = g._id_ AND p.memoryKind = 3)
@@ -23,9 +23,6 @@ SELECT x.time, coalesce(d.deviceId, -1), x.memoryKind, x.bytes, x.deviceFreeByte
         WHERE p.processKey = x.processKey AND p.gpuKey = x.gpuKey AND moment BETWEEN 1 AND x.eventOrder), x.threadId
 FROM Failure x LEFT JOIN ProcessGpu d ON d.processKey = x.processKey AND d.gpuKey = x.gpuKey
 WHERE x.processKey = ? ORDER BY x.eventOrder
-
--- name: select_last_launch
-SELECT time FROM Launch WHERE processKey = ? ORDER BY _id_ DESC LIMIT 1
 
 -- name: select_granted_since
 SELECT CAST(total(bytes) AS INTEGER) FROM CUPTI_ACTIVITY_KIND_MEMORY
@@ -66,6 +63,9 @@ SELECT start, lowBytes, highBytes, lastBytes FROM Timeline WHERE account = ? ORD
 
 -- name: select_site_timeline
 SELECT start, lowBytes, highBytes, lastBytes FROM SiteTimeline WHERE account = ? AND stack = ? ORDER BY start
+
+-- name: select_stretches
+SELECT work, lowBytes, highBytes, lastBytes, time FROM SiteProgress WHERE account = ? AND stack = ? ORDER BY work
 
 -- name: select_node
 SELECT n.parent, n.module, n.offset, coalesce(m.path, ''), m.resolved

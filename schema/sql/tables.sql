@@ -363,8 +363,39 @@ CREATE TABLE LedgerSegment (
   isMapping INTEGER NOT NULL
 );
 
+-- Instantiated graphs and loaded modules, with the columns of ImportedMemory.
+CREATE TABLE DriverObject (
+  _id_ INTEGER PRIMARY KEY, memoryKind INTEGER, address INTEGER, bytes INTEGER, start INTEGER, end INTEGER,
+  allocPC INTEGER, freePC INTEGER, processId INTEGER, deviceId INTEGER, contextId INTEGER, name INTEGER,
+  processKey INTEGER, gpuKey INTEGER, allocStack INTEGER, freeStack INTEGER, streamId INTEGER,
+  threadId INTEGER, api INTEGER, poolId INTEGER, allocOrder INTEGER, freeOrder INTEGER, callTime INTEGER
+);
+
+CREATE TABLE SiteProgress (
+  account INTEGER NOT NULL,
+  stack INTEGER NOT NULL,
+  work INTEGER NOT NULL,
+  lowBytes INTEGER NOT NULL, highBytes INTEGER NOT NULL, lastBytes INTEGER NOT NULL,
+  time INTEGER NOT NULL,
+  PRIMARY KEY (account, stack, work)
+) WITHOUT ROWID;
+
+ALTER TABLE CUPTI_ACTIVITY_KIND_MEMORY ADD COLUMN callTime INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE ImportedMemory ADD COLUMN callTime INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE LedgerPendingFree ADD COLUMN began INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE Site ADD COLUMN churnBytes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE Site ADD COLUMN churnCount INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE Site ADD COLUMN churnTime INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE Site ADD COLUMN firstWork INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE Process ADD COLUMN work INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE Process ADD COLUMN madeBy TEXT;
+ALTER TABLE Process ADD COLUMN firstFormat INTEGER NOT NULL DEFAULT 1;
+CREATE INDEX AccountByProcess ON Account (processKey);
+CREATE INDEX FailureByProcess ON Failure (processKey);
+
 PRAGMA user_version = 2;
 
 -- name: insert_process
-INSERT INTO Process (_id_, recordingId, pid, host, rank, program, command, start, recordingStart, end, maxSize)
-VALUES (1, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9)
+INSERT INTO Process (_id_, recordingId, pid, host, rank, program, command, start, recordingStart, end, maxSize,
+                     madeBy, firstFormat)
+VALUES (1, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9, nullif(?10, ''), 2)

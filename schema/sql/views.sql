@@ -33,7 +33,8 @@ SELECT p.pid, p.program, a.layer, nullif(a.deviceId, -1) AS device, g.name AS gp
        a.peakBytes AS peak_bytes, (a.peakTime - p.start) / 1e9 AS peak_seconds,
        CASE WHEN a.layer NOT IN ('footprint', 'idle') THEN a.totalBytes END AS total_bytes,
        CASE WHEN a.layer NOT IN ('footprint', 'idle') THEN a.totalCount END AS count, a.liveBytes AS live_at_end_bytes
-FROM Account a JOIN Process p ON p._id_ = a.processKey LEFT JOIN Gpu g ON g._id_ = a.gpuKey;
+FROM Account a JOIN Process p ON p._id_ = a.processKey LEFT JOIN Gpu g ON g._id_ = a.gpuKey
+WHERE a.layer NOT IN ('graphs', 'modules');
 
 CREATE VIEW sites AS
 SELECT p.pid, a.layer, nullif(a.deviceId, -1) AS device, f.function, f.file, f.line, f.module,
@@ -44,7 +45,7 @@ FROM Site s
 JOIN Account a ON a._id_ = s.account
 JOIN Process p ON p._id_ = a.processKey
 LEFT JOIN leading_frames f ON f.stack = s.stack
-WHERE a.layer NOT IN ('footprint', 'idle');
+WHERE a.layer NOT IN ('footprint', 'idle', 'graphs', 'modules');
 
 CREATE VIEW footprint_at_peak AS
 SELECT p.pid, d.deviceId AS device, x.kind, coalesce(name.value, m.path) AS name, x.bytes,
@@ -61,7 +62,8 @@ WHERE x.moment = -1;
 CREATE VIEW timeline_by_layer AS
 SELECT p.pid, a.layer, nullif(a.deviceId, -1) AS device, (t.start - p.start) / 1e9 AS seconds,
        t.lowBytes AS low_bytes, t.highBytes AS high_bytes, t.lastBytes AS last_bytes
-FROM Timeline t JOIN Account a ON a._id_ = t.account JOIN Process p ON p._id_ = a.processKey;
+FROM Timeline t JOIN Account a ON a._id_ = t.account JOIN Process p ON p._id_ = a.processKey
+WHERE a.layer NOT IN ('graphs', 'modules');
 
 CREATE VIEW allocations AS
 SELECT m._id_ AS id, p.pid, nullif(m.deviceId, -1) AS device,

@@ -1,4 +1,4 @@
-// Feeds damaged recordings to all that reads them: recovery, analysis, both reports and the merge.
+// Feeds damaged recordings to all that reads them: recovery, analysis, the reports and the merge.
 // Each must give a result or an Error. FUZZ_TARGET says what the input stands for:
 //   ring       the ring beside a sound database
 //   database   a database beside a sound ring
@@ -7,8 +7,11 @@
 #include <fstream>
 
 #include "schema/format.hpp"
+#include "tools/html/html.hpp"
 #include "tools/output.hpp"
 #include "tools/render/json_report.hpp"
+#include "tools/render/text_difference.hpp"
+#include "tools/render/text_leaks.hpp"
 #include "tools/render/text_report.hpp"
 
 using namespace memtally;
@@ -59,10 +62,14 @@ void edit_cells(const Path& file, std::string_view input) {
 
 void read_in_every_way(const Path& file) {
   Inputs inputs = open_inputs({file});
-  const JobSummary job = summarise(inputs, {});
+  const JobSummary job = summarise(inputs, {}, Sites::all);
   render_text(job, default_top, Style());
   render_json(job, default_top);
+  render_leaks(job, find_leaks(job, {}), default_top, Style());
+  render_html(job);
   merge_inputs(inputs, file.parent_path() / "merged.db", false);
+  const JobSummary later = summarise(inputs, {.from = job.processes.front().duration() / 2}, Sites::all);
+  render_difference(job, later, compare(job, later), default_top, Style());
 }
 
 }  // namespace

@@ -209,15 +209,6 @@ TEST_CASE("names stay in the file and a rebuilt program gives no wrong ones") {
   CHECK(innermost()["function"] == "tiny");
 }
 
-TEST_CASE("only the site that keeps growing is listed as growing") {
-  Workspace here;
-  here.record_cleanly(scenario({"leak"}));
-  const Json growing = here.only_device().at("allocated").at("growing");
-  REQUIRE(growing.size() == 1);
-  CHECK(growing[0]["bytes"] == 400 * kib);
-  CHECK(growing[0]["count"] == 100);
-}
-
 TEST_CASE("past the size limit rows stop and figures stay exact") {
   Workspace here;
   here.record_cleanly(scenario({"threads", "plain", "10000"}), Way::run,

@@ -1,4 +1,6 @@
 // The manual, the example and the recordings of released formats stay true.
+#include <algorithm>
+
 #include "tests/support/workspace.hpp"
 
 namespace fs = std::filesystem;
@@ -28,16 +30,40 @@ TEST_CASE("the README shows the report on the recording in examples") {
   CHECK(here.read("app.db") == before);
 }
 
-TEST_CASE("the example gives the same figures on the fake as it did on a GPU") {
+TEST_CASE("the examples give the same figures on the fake as they did on a GPU") {
+  const std::string name = GENERATE("spike", "leak", "local_memory");
   Workspace here;
-  here.record_cleanly({kit("bin/spike")});
+  here.record_cleanly({kit("bin/" + name)});
   const Json fake = here.only_device();
-  fs::copy(source / "examples/spike.db", here.path("real.db"));
+  fs::copy(source / "examples" / (name + ".db"), here.path("real.db"));
   const Json real = here.report({"real.db"})["processes"][0]["devices"][0];
   CHECK(figures_of(fake["allocated"]) == figures_of(real["allocated"]));
   CHECK(fake["launches"] == real["launches"]);
-  CHECK(fake["allocated"]["peak_sites"][0]["stack"][1]["line"] ==
-        real["allocated"]["peak_sites"][0]["stack"][1]["line"]);
+  CHECK(fake["footprint"]["parts"][0]["bytes"] == real["footprint"]["parts"][0]["bytes"]);
+}
+
+TEST_CASE("one command leads from each example's recording to its marked line") {
+  const auto [command, recording, file, mark] =
+      GENERATE(table<std::string, std::string, std::string, std::string>(
+          {{"leaks", "leak.db", "leak.cpp", "// Leaks."},
+           {"leaks", "train_leak.db", "train.py", "# Leaks."},
+           {"report", "out_of_memory.db", "out_of_memory.py", "# Runs out."},
+           {"report", "local_memory.db", "local_memory.cpp", "// Takes gigabytes."}}));
+  Workspace here;
+  fs::copy(source / "examples" / recording, here.path());
+  const std::string text = here.read(source / "examples" / file);
+  const auto line = 1 + std::ranges::count(text.substr(0, text.find(mark)), '\n');
+  const std::string answer = here.memtally({command, recording}).out;
+  CHECK_THAT(answer.substr(std::min(answer.find(" at " + file), answer.size()), 32),
+             contains(" at " + file + ":" + std::to_string(line) + " "));
+  if (command == "leaks") CHECK(here.json({"leaks", recording})["growing"].size() == 1);
+}
+
+TEST_CASE("a healthy training run has no leak") {
+  Workspace here;
+  fs::copy(source / "examples/train.db", here.path("app.db"));
+  CHECK(here.only_device()["in_use"]["count"] > 1000);
+  CHECK(here.memtally({"check", "--no-growth", "app.db"}).status == 0);
 }
 
 TEST_CASE("every query in the manual gives rows") {
@@ -60,7 +86,8 @@ TEST_CASE("the manual names every table and view") {
   here.record_cleanly(scenario({"nothing"}));
   const std::string manual = here.read(source / "docs/schema.md");
   for (const std::string& name : here.sql("SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')")) {
-    CHECK_THAT(manual, contains("`" + name + "`"));
+    INFO(name);
+    CHECK(manual.find("`" + name + "`") != std::string::npos);
   }
 }
 

@@ -8,14 +8,18 @@ add_library(scenario_support OBJECT scenario.cpp)
 target_compile_options(scenario_support PUBLIC -g)
 target_link_libraries(scenario_support PUBLIC fake_cuda Threads::Threads ${CMAKE_DL_LIBS})
 
-add_program(scenarios endings.cpp footprint.cpp graphs.cpp hosts.cpp memory.cpp processes.cpp ranges.cpp
-            static_runtime.cpp)
+add_program(scenarios endings.cpp footprint.cpp graphs.cpp growth.cpp hosts.cpp memory.cpp processes.cpp
+            ranges.cpp static_runtime.cpp)
 target_link_libraries(scenarios PRIVATE nvtx_headers)
 set_target_properties(scenarios PROPERTIES ENABLE_EXPORTS ON)
 set_source_files_properties(static_runtime.cpp PROPERTIES COMPILE_OPTIONS -g0)
 
 add_program(scenarios_per_thread graphs.cpp memory.cpp)
 target_compile_definitions(scenarios_per_thread PRIVATE CUDA_API_PER_THREAD_DEFAULT_STREAM)
+
+add_program(before_edit edited.cpp)
+add_program(after_edit edited.cpp)
+target_compile_definitions(after_edit PRIVATE SECOND_VERSION)
 
 add_program(scenarios_with_cupti profiler.cpp)
 target_link_libraries(scenarios_with_cupti PRIVATE fake_cupti)

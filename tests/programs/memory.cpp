@@ -293,14 +293,3 @@ SCENARIO(threads) {
     });
   }
 }
-
-SCENARIO(leak) {
-  start_cuda();
-  allocate(64 * mib);
-  for (int pass = 0; pass < 100; ++pass) {
-    CUdeviceptr pointer = 0;
-    OK(cuMemAlloc(&pointer, 4 * kib));
-    OK(cuMemFree(allocate(mib)));
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
-}

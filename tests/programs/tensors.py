@@ -29,6 +29,14 @@ def steps():
 late_import = steps
 
 
+def leak():
+    """The cache grows at one line, and the tensors that stay come from another."""
+    history = []
+    for _ in range(40):
+        tensor(32 * MIB)
+        history.append(tensor(16 * MIB)), driver.mark_line("kept")
+
+
 def nearly_all():
     """An eighth of the card, less a little."""
     return (torch.cuda.mem_get_info()[0] - 512 * MIB) // (16 * MIB) * 2 * MIB

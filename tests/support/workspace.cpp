@@ -122,8 +122,13 @@ void Workspace::write(const std::string& name, const std::string& bytes) const {
 }
 
 void Workspace::wait_for(const std::string& name) const {
-  for (int tries = 0; !fs::exists(path(name)); ++tries) {
-    if (tries == 60000) FAIL(name + " never appeared");
+  INFO(name);
+  wait_until([&] { return fs::exists(path(name)); });
+}
+
+void Workspace::wait_until(const std::function<bool()>& is_so) {
+  for (int tries = 0; !is_so(); ++tries) {
+    if (tries == 60000) FAIL("it never came to pass");
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 }
@@ -160,8 +165,9 @@ Outcome Workspace::record_cleanly(const Words& command, Way way, const Environme
   return outcome;
 }
 
-Json Workspace::report(const Words& arguments) {
-  const Outcome outcome = memtally(Words{"report", "--json"} + arguments);
+Json Workspace::json(const Words& arguments) {
+  const Outcome outcome = memtally(arguments + Words{"--json"});
+  INFO(outcome.err);
   REQUIRE(outcome.err.empty());
   REQUIRE(outcome.status == 0);
   return Json::parse(outcome.out);

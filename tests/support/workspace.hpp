@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <ostream>
@@ -93,6 +94,7 @@ class Workspace {
   [[nodiscard]] std::string read(const std::string& name) const;
   void write(const std::string& name, const std::string& bytes) const;
   void wait_for(const std::string& name) const;
+  static void wait_until(const std::function<bool()>& is_so);
 
   Job start(const Words& command, const Environment& variables = {});
   Outcome run(const Words& command, const Environment& variables = {}) {
@@ -105,7 +107,9 @@ class Workspace {
   /// The same, for a program that must succeed and about which memtally must have nothing to say.
   Outcome record_cleanly(const Words& command, Way way = Way::run, const Environment& variables = {});
 
-  Json report(const Words& arguments = {"app.db"});
+  /// The output of a command with --json, which must succeed in silence.
+  Json json(const Words& arguments);
+  Json report(const Words& arguments = {"app.db"}) { return json(Words{"report"} + arguments); }
   /// The report on app.db, which must be complete and hold one process, which is returned.
   Json only_process();
   /// The first GPU of that process.

@@ -6,7 +6,6 @@
 #include "schema/settings.hpp"
 #include "schema/text.hpp"
 #include "tests/support/catch.hpp"
-#include "tools/analysis/growth.hpp"
 #include "tools/analysis/timeline.hpp"
 #include "tools/names/function_name.hpp"
 #include "tools/render/frames.hpp"
@@ -114,18 +113,4 @@ TEST_CASE("resampling keeps a spike and carries a level on") {
   std::vector<std::uint64_t> highs(windows.size());
   std::ranges::transform(windows, highs.begin(), &Bucket::high);
   CHECK(highs == std::vector<std::uint64_t>{5, 5, 900, 7});
-}
-
-TEST_CASE("only steady growth counts as growth") {
-  constexpr Time tick = 10'000'000;
-  const auto grows = [&](Time until, bool freed_at_end) {
-    Account account;
-    for (Time i = 0; i < until; ++i) account.add(1, {10, 1}, i * tick);
-    if (freed_at_end) account.remove(1, account.totals.live, 100 * tick);
-    return growth_of(account.sites.at(1), account.sites.at(1).new_buckets, 0, 100 * tick);
-  };
-  CHECK(grows(100, false) == Amount{1000, 100});
-  CHECK(grows(100, true) == Amount{1000, 100});
-  CHECK_FALSE(grows(20, false));
-  CHECK_FALSE(grows(65, false));
 }

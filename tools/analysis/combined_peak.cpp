@@ -67,16 +67,18 @@ void add_timeline(Replay& replay, const ProcessSummary& process, const std::vect
   for (std::size_t i = 0; i < timeline.size(); ++i) {
     const bool is_last = i + 1 == timeline.size();
     const Time next = is_last ? 0 : start + timeline[i + 1].start;
+    const Time end = start + process.end();
     replay.add(timeline[i].high, start + timeline[i].start, 1,
-               is_last ? departure_of(process.record) : Departure{next, next},
+               !is_last         ? Departure{next, next}
+               : process.window ? Departure{end, end}
+                                : departure_of(process.record),
                is_last ? after_all_events : 0);
   }
 }
 
 }  // namespace
 
-std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& processes,
-                                       const std::vector<const Input*>& sources) {
+std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& processes) {
   std::vector<GpuSummary> gpus;
   std::map<std::string, std::size_t> index;
   for (const ProcessSummary& process : processes) {
@@ -97,11 +99,11 @@ std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& proces
     for (const DeviceSummary& device : processes[i].devices) {
       GpuSummary& gpu = gpus[index[device.record.uuid]];
       if (gpu.processes < 2) continue;
-      if (record.detail_until) {
+      if (record.detail_until || processes[i].window) {
         add_timeline(replays[gpu.uuid], processes[i], device.allocated.timeline);
         gpu.estimated = true;
       } else {
-        wanted[sources[i]][{record.key, gpu.uuid}] = departure_of(record);
+        wanted[processes[i].source][{record.key, gpu.uuid}] = departure_of(record);
       }
     }
   }

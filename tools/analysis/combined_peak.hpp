@@ -6,9 +6,8 @@
 
 namespace memtally {
 
-/// Each GPU's peak over all processes, of which `sources` gives the files. What a process still holds at its
+/// Each GPU's peak over all processes. What a process still holds at its
 /// end goes back to the GPU then. Only a GPU that processes shared needs the rows of blocks.
-std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& processes,
-                                       const std::vector<const Input*>& sources);
+std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& processes);
 
 }  // namespace memtally

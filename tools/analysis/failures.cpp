@@ -52,7 +52,8 @@ Cause cause_of(const Failure& failure, const DeviceSummary* device) {
 class Recovery {
  public:
   Recovery(Database& database, ProcessSummary& process) : database_(database), process_(process) {
-    last_work_ = std::max({process.since_start(read_last_launch(database, process.record.key)),
+    const std::vector<Episode> last = read_launches_around(database, process.record.key, ~Time{0}, 1);
+    last_work_ = std::max({last.empty() ? 0 : process.since_start(last.front().start),
                            process.pinned.last_allocation, process.managed.last_allocation});
     for (const DeviceSummary& device : process.devices) {
       last_work_ = std::max(

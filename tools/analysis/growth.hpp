@@ -1,3 +1,4 @@
+// Tells a site that keeps growing from one that has what it needs. docs/questions.md gives the rule.
 #pragma once
 
 #include <optional>
@@ -7,14 +8,21 @@
 
 namespace memtally {
 
-inline constexpr std::uint64_t growth_windows = 8;
+/// A site with fewer blocks shows no trend.
+inline constexpr std::uint64_t fewest_growing_blocks = 6;
 
-/// The most that a site held, if it kept growing from `begin` to `end`.
-///
-/// The time is cut into equal windows. A site grows when the least that it held rises from window to window:
-/// never falling, and pausing at most twice. The last window is left out, since a program may free there what
-/// it leaked all along. So a block taken once, a cache that levels off and a burst at the start do not count.
-std::optional<Amount> growth_of(const SiteTally& site, std::span<const Bucket> timeline, Time begin,
-                                Time end);
+struct Trend {
+  Amount amount{};  ///< What it had piled up by the end, or by the shutdown that freed it.
+  double bytes_per_second = 0;
+  bool was_freed = false;
+};
+
+/// Where the two clocks stood when the process was last seen.
+struct RunEnd {
+  std::uint64_t work = 0;
+  Time time = 0;
+};
+
+std::optional<Trend> trend_of(const SiteTally& site, std::span<const Stretch> stretches, RunEnd end);
 
 }  // namespace memtally

@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "tools/analysis/footprint.hpp"
+#include "tools/analysis/frames.hpp"
 
 namespace memtally {
 namespace {
-
-bool is_python(const SharedFrame& frame) { return frame->is_python(); }
 
 /// Two stacks of one site. Of each run of native frames, what both begin and end with is kept.
 Stack shared_by(const Stack& first, const Stack& second) {
@@ -41,14 +40,6 @@ Stack site_key(const Stack& stack) {
   Stack python;
   std::ranges::copy_if(stack, std::back_inserter(python), is_python);
   return python.empty() ? stack : python;
-}
-
-std::vector<Site> SiteList::largest_first() const {
-  std::vector<Site> sites;
-  sites.reserve(sites_.size());
-  for (const auto& [key, site] : sites_) sites.push_back(site);
-  std::ranges::stable_sort(sites, std::greater(), [](const Site& site) { return site.amount.bytes; });
-  return sites;
 }
 
 }  // namespace memtally

@@ -20,13 +20,4 @@ struct Site {
 /// Equal for the stacks of one site.
 Stack site_key(const Stack& stack);
 
-class SiteList {
- public:
-  void add(const Stack& stack, Amount amount) { sites_[site_key(stack)].add(stack, amount); }
-  [[nodiscard]] std::vector<Site> largest_first() const;
-
- private:
-  std::map<Stack, Site> sites_;
-};
-
 }  // namespace memtally

@@ -1,30 +1,17 @@
 // What a report says, as plain data. Times count from the start of their process.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "schema/reader.hpp"
-#include "tools/analysis/sites.hpp"
+#include "schema/window.hpp"
+#include "tools/analysis/usage.hpp"
 #include "tools/input.hpp"
 
 namespace memtally {
-
-struct Usage {
-  std::uint64_t peak_bytes = 0;
-  Time peak_time = 0;
-  Time last_allocation = 0;
-  Amount total;
-  Amount live_at_end;
-  std::vector<Site> peak_sites;  ///< Largest first; they add up to the peak.
-  std::vector<Site> growing;
-  std::vector<Bucket> timeline;
-
-  /// What a library held at the peak.
-  [[nodiscard]] Amount owned_by(const std::string& owner) const;
-};
 
 /// A range name's figures on one GPU.
 struct RangeSummary {
@@ -115,6 +102,11 @@ struct Failure {
   }
 };
 
+struct LaunchNearPeak {
+  std::string name;
+  Time time = 0;
+};
+
 struct DeviceSummary {
   DeviceRecord record;
   Usage allocated{};
@@ -124,12 +116,35 @@ struct DeviceSummary {
   std::vector<RangeSummary> ranges{};
   Usage statics{};
   Usage imported{};
+  Usage graphs{};
+  Usage modules{};
+  std::vector<LaunchNearPeak> launches_at_peak{};  ///< Of the in-use layer, if there is one.
+  /// At the rate at which all recorded processes grow on this GPU.
+  std::optional<double> seconds_until_full{};
   std::optional<FootprintSummary> footprint{};
   std::vector<Failure> failures{};
   std::vector<Advice> advice{};  ///< What holds with or without a failure.
 
   [[nodiscard]] bool has_pool(Allocator allocator) const;
-  [[nodiscard]] bool ran_nothing() const { return record.kernel_launches + record.graph_launches == 0; }
+  [[nodiscard]] bool ran_nothing() const { return record.kernel_launches == 0 && record.graph_launches == 0; }
+  /// The innermost layer that is known.
+  [[nodiscard]] const Usage& innermost() const { return in_use ? *in_use : allocated; }
+  /// Whether a site only made a framework's cache grow, whose blocks are known.
+  [[nodiscard]] bool feeds_cache(const Site& site) const;
+};
+
+/// A layer that has sites, and its GPU if it has one.
+struct LayerView {
+  Layer layer;
+  const DeviceSummary* device;
+  const Usage& usage;
+};
+
+/// The part of a run that a summary is about.
+struct Span {
+  Time from = 0;
+  Time to = 0;
+  std::string range{};
 };
 
 struct ProcessSummary {
@@ -141,10 +156,18 @@ struct ProcessSummary {
   std::vector<NoticeRecord> warnings{};
   bool ended_out_of_memory = false;  ///< Also when a filter has left that GPU out.
 
-  [[nodiscard]] Time since_start(Time time) const {
-    return time > record.identity.start ? time - record.identity.start : 0;
-  }
+  const Input* source = nullptr;  ///< Valid for as long as the inputs are.
+  std::optional<Span> window{};
+
+  [[nodiscard]] Time since_start(Time time) const { return record.since_start(time); }
   [[nodiscard]] Time duration() const { return since_start(record.end); }
+  /// Where the figures end.
+  [[nodiscard]] Time end() const { return window ? window->to : duration(); }
+  /// All but the static variables.
+  [[nodiscard]] std::vector<LayerView> layers() const;
+  /// Null for a layer on a GPU that is unknown.
+  Usage* place_of(Layer layer, DeviceId device);
+  void set_ranges(Database& database, const std::map<TextId, RangeName>& names);
   [[nodiscard]] DeviceSummary* device(DeviceId id);
   [[nodiscard]] bool complete() const;
   [[nodiscard]] std::uint64_t highest_peak() const;
@@ -174,9 +197,16 @@ struct JobSummary {
 struct Filter {
   std::optional<std::int64_t> pid{};
   std::optional<std::string> device{};  ///< An ordinal, or the start of a UUID.
+  std::optional<Time> from{};           ///< From each process's start.
+  std::optional<Time> to{};
+  std::optional<std::string> range{};
+
+  [[nodiscard]] bool narrows_time() const { return from || to || range; }
 };
 
+enum class Sites : std::uint8_t { notable, all };
+
 /// Summarises settled recordings. A process that several of them hold counts once.
-JobSummary summarise(const Inputs& inputs, const Filter& filter);
+JobSummary summarise(const Inputs& inputs, const Filter& filter, Sites sites = Sites::notable);
 
 }  // namespace memtally

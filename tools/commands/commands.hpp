@@ -5,11 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "tools/analysis/summary.hpp"
+#include "tools/render/text_report.hpp"
 
 namespace memtally {
 
+inline constexpr int exit_over_budget = 1;
 inline constexpr int exit_bad_input = 2;
+inline constexpr int exit_cannot_judge = 3;
 
 struct RunOptions {
   std::string output;
@@ -21,13 +23,40 @@ struct RunOptions {
 };
 int run_command(RunOptions options);
 
-struct ReportOptions {
+/// What the commands that read recordings have in common.
+struct Query {
   std::vector<std::string> files;
+  Filter filter;
   bool json = false;
   std::optional<std::size_t> top;
-  Filter filter;
+
+  [[nodiscard]] std::size_t most_entries() const { return top.value_or(json ? SIZE_MAX : default_top); }
 };
-int report_command(const ReportOptions& options);
+
+int report_command(const Query& query, const std::string& page);
+int leaks_command(const Query& query, const std::string& suppressions);
+int diff_command(const Query& query, const std::string& earlier, const std::string& later);
+
+struct CheckOptions {
+  std::map<Layer, std::string> limits;
+  bool no_growth = false;
+  std::string suppressions;
+};
+int check_command(const Query& query, const CheckOptions& options);
+
+struct TopOptions {
+  Time interval = 1'000'000'000;
+  bool once = false;
+};
+int top_command(const Query& query, const TopOptions& options);
+
+struct ExportOptions {
+  std::string format;
+  std::string output;
+  std::string layer;
+  std::string measure;
+};
+int export_command(const Query& query, const ExportOptions& options);
 
 struct MergeOptions {
   std::vector<std::string> files;

@@ -1,15 +1,23 @@
 #include <unistd.h>
 
 #include "tools/commands/commands.hpp"
+#include "tools/export/sink.hpp"
+#include "tools/html/html.hpp"
 #include "tools/render/json_report.hpp"
-#include "tools/render/text_report.hpp"
 
 namespace memtally {
 
-int report_command(const ReportOptions& options) {
-  const JobSummary job = summarise(open_inputs(options.files), options.filter);
-  print_result(options.json ? render_json(job, options.top.value_or(SIZE_MAX))
-                            : render_text(job, options.top.value_or(default_top), Style(STDOUT_FILENO)));
+int report_command(const Query& query, const std::string& page) {
+  if (!page.empty()) {
+    Sink sink(page);
+    const Inputs inputs = open_inputs(query.files);
+    sink.write(render_html(summarise(inputs, query.filter, Sites::all)));
+    sink.finish();
+    return 0;
+  }
+  const JobSummary job = summarise(open_inputs(query.files), query.filter);
+  print_result(query.json ? render_json(job, query.most_entries())
+                          : render_text(job, query.most_entries(), Style(STDOUT_FILENO)));
   return 0;
 }
 

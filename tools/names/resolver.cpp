@@ -6,6 +6,7 @@
 
 #include "tools/names/function_name.hpp"
 #include "tools/names/module_file.hpp"
+#include "tools/progress.hpp"
 
 namespace memtally {
 namespace {
@@ -29,26 +30,33 @@ NameResolver::NameResolver() {
 
 NameResolver::~NameResolver() = default;
 
+const std::vector<Symbol>& NameResolver::File::symbols_at(std::uint64_t offset) {
+  const auto [entry, is_new] = known.try_emplace(offset);
+  if (!is_new) return entry->second;
+  // A frame holds the address to return to; the call is just before it.
+  entry->second = contents->symbols_at(offset - 1);
+  for (Symbol& symbol : entry->second) {
+    symbol.is_cuda = is_cuda_runtime(symbol);
+    symbol.function = readable_function_name(symbol.function);
+  }
+  return entry->second;
+}
+
 std::vector<ResolvedModule> NameResolver::resolve(const std::vector<UnresolvedModule>& modules) {
   std::vector<ResolvedModule> resolved;
+  Progress progress("Looking up names", modules.size());
   for (const UnresolvedModule& module : modules) {
+    progress.step();
     struct stat status {};
     if (::stat(module.path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
     if (files_.size() >= most_open_files) files_.clear();
-    auto& file = files_[module.path];
-    if (!file) file = std::make_unique<ModuleFile>(module.path);
-    if (!file->is_open() || !is_the_recorded_file(module, *file, status)) continue;
+    File& file = files_[module.path];
+    if (!file.contents) file.contents = std::make_unique<ModuleFile>(module.path);
+    if (!file.contents->is_open() || !is_the_recorded_file(module, *file.contents, status)) continue;
 
     ResolvedModule& names = resolved.emplace_back(ResolvedModule{.id = module.id});
-    for (const std::uint64_t offset : module.offsets) {
-      // A frame holds the address to return to; the call is just before it.
-      std::vector<Symbol> symbols = file->symbols_at(offset - 1);
-      for (Symbol& symbol : symbols) {
-        symbol.is_cuda = is_cuda_runtime(symbol);
-        symbol.function = readable_function_name(symbol.function);
-      }
-      names.addresses.push_back({offset, std::move(symbols)});
-    }
+    for (const std::uint64_t offset : module.offsets)
+      names.addresses.push_back({offset, file.symbols_at(offset)});
   }
   return resolved;
 }

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "schema/symbols.hpp"
@@ -21,7 +22,14 @@ class NameResolver {
   std::vector<ResolvedModule> resolve(const std::vector<UnresolvedModule>& modules);
 
  private:
-  std::map<std::string, std::unique_ptr<ModuleFile>> files_;
+  struct File {
+    std::unique_ptr<ModuleFile> contents;
+    std::unordered_map<std::uint64_t, std::vector<Symbol>> known;
+
+    const std::vector<Symbol>& symbols_at(std::uint64_t offset);
+  };
+
+  std::map<std::string, File> files_;
 };
 
 }  // namespace memtally

@@ -19,6 +19,9 @@ struct Location {
 /// that have names.
 Location locate(const Stack& stack);
 
+/// "train.py:20 in step", or as much of that as is known. It is not yet safe for a terminal.
+std::string describe(const Frame& frame);
+
 /// Without template arguments and return type, and without outer scopes if it is still long.
 std::string short_function_name(const std::string& function);
 /// The same for what may be a kernel's name, or plain words. A short one keeps its template arguments.

@@ -1,65 +1,55 @@
 #include "tools/render/json_report.hpp"
 
 #include <array>
-#include <nlohmann/json.hpp>
-#include <span>
 
 #include "schema/footprint_store.hpp"
 #include "tools/analysis/footprint.hpp"
 #include "tools/render/advice.hpp"
-#include "tools/render/frames.hpp"
+#include "tools/render/json.hpp"
 #include "tools/render/units.hpp"
 
 namespace memtally {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-constexpr int json_format = 1;
 constexpr std::array cause_names{"too_large", "fragmentation", "limit", "device_full", "host", "unknown"};
 constexpr std::array ending_names{"exit", "cut_short", "running"};
 
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
+Json churn_json(const ChurnSite& churn) {
+  Json json{{"call_time_ns", churn.call_time != 0 ? Json(churn.call_time) : Json()}};
+  json.update(site_json(churn.site.amount, churn.site.stack));
+  return json;
 }
 
-Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-template <class Range, class Render>
-Json list_of(const Range& items, Render render) {
-  Json list = Json::array();
-  for (const auto& item : items) list.push_back(render(item));
-  return list;
+Json growing_json(const Usage& usage, std::size_t top, const DeviceSummary* device) {
+  return first_of(usage.growing, top, [&](const Growth& growth) { return growth_json(growth, device); });
 }
 
-Json frame_json(const Frame& frame) {
-  return {{"function", or_null(frame.function)},
-          {"file", or_null(frame.file)},
-          {"line", frame.line != 0 ? Json(frame.line) : Json()},
-          {"module", or_null(frame.module)},
-          {"offset", frame.offset}};
-}
-
-Json site_json(const Site& site) {
-  return {{"bytes", site.amount.bytes},
-          {"count", site.amount.count},
-          {"location", locate(site.stack).lines.front()},
-          {"stack", list_of(site.stack, frame_json)}};
-}
-
-Json sites_json(std::span<const Site> sites, std::size_t top) {
-  return list_of(sites.first(std::min(top, sites.size())), site_json);
-}
-
-Json usage_json(const Usage& usage, std::size_t top) {
+/// `device` is given for the layers that can fill it.
+Json usage_json(const Usage& usage, std::size_t top, const DeviceSummary* device = nullptr) {
   return {{"peak_bytes", usage.peak_bytes},
           {"peak_time_ns", usage.peak_time},
           {"total_bytes", usage.total.bytes},
           {"count", usage.total.count},
           {"live_at_end_bytes", usage.live_at_end.bytes},
-          {"peak_sites", sites_json(usage.peak_sites, top)},
-          {"growing", sites_json(usage.growing, top)}};
+          {"peak_sites", first_of(usage.peak_sites, top,
+                                  [](const Site& site) { return site_json(site.amount, site.stack); })},
+          {"growing", growing_json(usage, top, device)},
+          {"churn", first_of(usage.churn, top, churn_json)}};
+}
+
+Json objects_json(const Usage& usage, std::size_t top, const DeviceSummary& device,
+                  const ProcessRecord& process) {
+  if (process.first_format < 2 || !process.identity.made_by.empty()) return nullptr;
+  return {{"count", usage.total.count},
+          {"live_at_end_count", usage.live_at_end.count},
+          {"growing", growing_json(usage, top, &device)}};
+}
+
+Json launch_json(const LaunchNearPeak& launch) { return {{"name", launch.name}, {"time_ns", launch.time}}; }
+
+Json window_json(const std::optional<Span>& window) {
+  if (!window) return nullptr;
+  return {{"from_ns", window->from}, {"to_ns", window->to}, {"range", or_null(window->range)}};
 }
 
 Json part_json(const PartSummary& part) {
@@ -101,7 +91,7 @@ Json holders_json(const Failure& failure) {
 Json cache_json(const Failure& failure) {
   if (!failure.cache) return nullptr;
   const auto pin_json = [](const Pin& pin) {
-    Json json = site_json(pin.site);
+    Json json = site_json(pin.site.amount, pin.site.stack);
     json["idle_bytes"] = pin.idle_bytes;
     return json;
   };
@@ -130,7 +120,7 @@ Json failure_json(const Failure& failure) {
 
 Json in_use_json(const DeviceSummary& device, std::size_t top) {
   if (!device.in_use) return nullptr;
-  Json json = usage_json(*device.in_use, top);
+  Json json = usage_json(*device.in_use, top, &device);
   json["pools"] = device.pools;
   json["idle"] = {{"peak_bytes", device.idle.peak_bytes},
                   {"peak_time_ns", device.idle.peak_time},
@@ -148,14 +138,15 @@ Json range_json(const RangeSummary& range, const DeviceSummary& device) {
           {"in_use", device.in_use ? figures(range.in_use) : Json()}};
 }
 
-Json device_json(const DeviceSummary& device, std::size_t top) {
+Json device_json(const DeviceSummary& device, std::size_t top, const ProcessRecord& process) {
   const DeviceRecord& gpu = device.record;
   return {{"uuid", gpu.uuid},
           {"name", gpu.name},
           {"index", gpu.id},
-          {"capacity_bytes", gpu.capacity},
-          {"launches", {{"kernels", gpu.kernel_launches}, {"graphs", gpu.graph_launches}}},
-          {"allocated", usage_json(device.allocated, top)},
+          {"capacity_bytes", gpu.capacity != 0 ? Json(gpu.capacity) : Json()},
+          {"launches", {{"kernels", or_null(gpu.kernel_launches)}, {"graphs", or_null(gpu.graph_launches)}}},
+          {"launches_at_peak", list_of(device.launches_at_peak, launch_json)},
+          {"allocated", usage_json(device.allocated, top, &device)},
           {"in_use", in_use_json(device, top)},
           {"ranges",
            list_of(device.ranges, [&](const RangeSummary& range) { return range_json(range, device); })},
@@ -163,6 +154,8 @@ Json device_json(const DeviceSummary& device, std::size_t top) {
           {"advice", list_of(device.advice, sentences_for)},
           {"static", usage_json(device.statics, top)},
           {"imported", usage_json(device.imported, top)},
+          {"graphs", objects_json(device.graphs, top, device, process)},
+          {"modules", objects_json(device.modules, top, device, process)},
           {"failures", list_of(device.failures, failure_json)}};
 }
 
@@ -180,10 +173,12 @@ Json process_json(const ProcessSummary& process, std::size_t top) {
           {"exit_status", or_null(record.exit_status)},
           {"signal", or_null(record.signal)},
           {"complete", process.complete()},
+          {"made_by", or_null(who.made_by)},
+          {"window", window_json(process.window)},
           {"pinned", usage_json(process.pinned, top)},
           {"managed", usage_json(process.managed, top)},
-          {"devices",
-           list_of(process.devices, [&](const DeviceSummary& each) { return device_json(each, top); })},
+          {"devices", list_of(process.devices,
+                              [&](const DeviceSummary& each) { return device_json(each, top, record); })},
           {"failures", list_of(process.failures, failure_json)}};
 }
 
@@ -192,16 +187,6 @@ Json gpu_json(const GpuSummary& gpu) {
           {"name", gpu.name},
           {"allocated_peak_bytes", gpu.peak_bytes},
           {"estimated", gpu.estimated}};
-}
-
-Json warnings_json(const JobSummary& job) {
-  Json warnings = job.gaps;
-  for (const ProcessSummary& process : job.processes) {
-    const std::string scope =
-        job.processes.size() > 1 ? "pid " + std::to_string(process.record.identity.pid) + ": " : "";
-    for (const NoticeRecord& warning : process.warnings) warnings.push_back(scope + warning.message);
-  }
-  return warnings;
 }
 
 }  // namespace
@@ -215,8 +200,7 @@ std::string render_json(const JobSummary& job, std::size_t top) {
                     {"processes", list_of(job.processes, [&](const ProcessSummary& each) {
                        return process_json(each, top);
                      })}};
-  // ASCII only, so that no name can act on a terminal; bytes that are not UTF-8 become U+FFFD.
-  return report.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return json_text(report);
 }
 
 }  // namespace memtally

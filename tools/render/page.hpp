@@ -3,11 +3,15 @@
 #include <fmt/format.h>
 
 #include <set>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "schema/account.hpp"
 #include "tools/render/frames.hpp"
 #include "tools/render/terminal.hpp"
+#include "tools/render/units.hpp"
 
 namespace memtally {
 
@@ -26,6 +30,28 @@ class Page {
     Location location = locate(stack);
     if (!location.advice.empty()) footnotes_.insert(location.advice);
     return std::move(location.lines);
+  }
+
+  /// "2.0 GiB in 1 block    app.cpp:48 in make_grid", and the callers beneath.
+  void site(Amount amount, const std::vector<std::string>& location) {
+    line("  {:>10} in {:<14} {}", human_bytes(amount.bytes), counted(amount.count, "block"),
+         location.front());
+    for (std::size_t i = 1; i < location.size(); ++i) line("{:33}{}", "", style.faint("from " + location[i]));
+  }
+  /// "at app.cpp:48 in make_grid", and the callers beneath.
+  void place(const Stack& stack, std::size_t indent) {
+    const char* lead = "at";
+    for (const std::string& frame : lines_of(stack))
+      line("{:{}}{} {}", "", indent, std::exchange(lead, "from"), frame);
+  }
+  /// Says what a list has left out, if anything.
+  void rest(std::size_t all, const char* noun) {
+    if (all > top)
+      line("  {}", style.faint(counted(all - top, std::string("other ") + noun) + " (see them with --top)"));
+  }
+  template <class List>
+  [[nodiscard]] auto first_of(const List& list) const {
+    return std::span(list).first(std::min(top, list.size()));
   }
 
   std::string finish() {

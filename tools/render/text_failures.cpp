@@ -115,12 +115,6 @@ void add_holders(Page& page, const Entry& entry) {
   }
 }
 
-void add_place(Page& page, const Stack& stack, std::size_t indent) {
-  const char* lead = "at";
-  for (const std::string& frame : page.lines_of(stack))
-    page.line("{:{}}{} {}", "", indent, std::exchange(lead, "from"), frame);
-}
-
 void add_pins(Page& page, const Failure& failure) {
   constexpr std::size_t most = 3;
   if (failure.cause != Cause::fragmentation || failure.pins.empty()) return;
@@ -128,7 +122,7 @@ void add_pins(Page& page, const Failure& failure) {
   for (const Pin& pin : std::span(failure.pins).first(std::min({failure.pins.size(), page.top, most}))) {
     page.line("  {:>11}  idle beside {} in {}", human_bytes(pin.idle_bytes),
               human_bytes(pin.site.amount.bytes), counted(pin.site.amount.count, "block"));
-    add_place(page, pin.site.stack, 17);
+    page.place(pin.site.stack, 17);
   }
 }
 
@@ -137,7 +131,7 @@ void add_failure(Page& page, const Entry& entry, bool in_full) {
   page.line("  {} refused by {}{}: {}", request_of(failure.record), printable(failure.record.api),
             entry.count > 1 ? fmt::format(" (the first of {} here)", grouped(entry.count)) : "",
             reason_for(entry));
-  add_place(page, failure.stack, 4);
+  page.place(failure.stack, 4);
   if (!in_full) return;
   add_pins(page, failure);
   add_holders(page, entry);

@@ -13,7 +13,9 @@ namespace {
 /// A footprint has more kinds of part than a report has sites by default.
 constexpr std::size_t extra_parts = 3;
 
-std::string describe(Page& page, const PartSummary& part) {
+}  // namespace
+
+std::string part_title(Page& page, const PartSummary& part) {
   std::string name = printable(part.name);
   const std::string cause = printable(short_cause(part.name));
   const std::string place =
@@ -40,8 +42,6 @@ std::string describe(Page& page, const PartSummary& part) {
   }
 }
 
-}  // namespace
-
 std::string part_bytes(std::int64_t bytes, bool estimated) {
   const auto size = static_cast<std::uint64_t>(bytes);
   return (estimated ? "~" : "") + (bytes < 0 ? "-" + human_bytes(0 - size) : human_bytes(size));
@@ -56,9 +56,9 @@ void add_parts(Page& page, const PartList& parts, std::size_t indent) {
   std::size_t shown = 0;
   for (const PartSummary& part : parts) {
     if (part.kind == PartKind::unexplained) continue;
-    shown++ < most ? add(part, describe(page, part)) : rest.push_back(part);
+    shown++ < most ? add(part, part_title(page, part)) : rest.push_back(part);
   }
-  if (rest.size() == 1) add(rest.front(), describe(page, rest.front()));
+  if (rest.size() == 1) add(rest.front(), part_title(page, rest.front()));
   if (rest.size() > 1) {
     add({.name = "",
          .bytes = static_cast<std::int64_t>(sum_of(rest)),

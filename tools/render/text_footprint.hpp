@@ -5,6 +5,8 @@
 
 namespace memtally {
 
+/// "context, created at app.cpp:75 in main"
+std::string part_title(Page& page, const PartSummary& part);
 /// An amount that may be negative, with ~ before an estimate.
 std::string part_bytes(std::int64_t bytes, bool estimated);
 /// A line for each of the largest parts and one for the rest. What is unexplained keeps its own.

@@ -4,32 +4,20 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <map>
 
 #include "schema/text.hpp"
 #include "tools/analysis/footprint.hpp"
-#include "tools/analysis/timeline.hpp"
 #include "tools/render/text_failures.hpp"
 #include "tools/render/text_footprint.hpp"
-#include "tools/render/units.hpp"
+#include "tools/render/text_leaks.hpp"
+#include "tools/render/words.hpp"
 
 namespace memtally {
 namespace {
 
 constexpr std::size_t sparkline_width = 48;
 constexpr const char* row_layout = "{:<22}{:>11}{:>12}{:>14}{:>14}";
-
-std::string sparkline(const Usage& usage, std::uint64_t full, Time begin, Time end) {
-  constexpr std::array bars{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  std::string line;
-  for (const Bucket& window : resample(usage.timeline, begin, end, sparkline_width)) {
-    // Only the peak's own height fills a column.
-    const double share = std::min(static_cast<double>(window.high) / static_cast<double>(full), 1.0);
-    line += window.high == 0 ? " " : bars.at(static_cast<std::size_t>(share * (bars.size() - 1)));
-  }
-  return line;
-}
 
 void add_column_heads(Page& page) {
   page.line("  {}",
@@ -49,7 +37,7 @@ void add_sparklines(Page& page, const DeviceSummary& device, Time end) {
   const Time begin = allocated.timeline.front().start;
   const std::string first = human_duration(begin);
   const auto chart = [&](const Usage& usage) {
-    return page.style.chart(sparkline(usage, allocated.peak_bytes, begin, end));
+    return page.style.chart(sparkline(usage.timeline, allocated.peak_bytes, begin, end, sparkline_width));
   };
   page.line("  {} {} {}", page.style.faint(first), chart(allocated),
             page.style.faint(human_duration(end) + (device.in_use ? ", allocated" : "")));
@@ -72,8 +60,7 @@ void add_in_use(Page& page, const DeviceSummary& device) {
 
 void add_device(Page& page, const DeviceSummary& device, Time end) {
   const DeviceRecord& gpu = device.record;
-  page.line("\n{}", page.style.strong(fmt::format("GPU {}  {} ({})", gpu.id, printable(gpu.name),
-                                                  human_bytes(gpu.capacity))));
+  page.line("\n{}", page.style.strong(gpu_title(gpu)));
   add_column_heads(page);
   if (const auto& footprint = device.footprint) {
     const auto bytes = [&](std::uint64_t value) {
@@ -88,8 +75,9 @@ void add_device(Page& page, const DeviceSummary& device, Time end) {
   if (device.imported.total.count != 0) add_row(page, "imported (not ours)", device.imported);
 
   add_sparklines(page, device, end);
-  std::string counts = counted(gpu.kernel_launches, "kernel launch");
-  if (gpu.graph_launches != 0) counts += ", " + counted(gpu.graph_launches, "graph launch");
+  std::string counts =
+      gpu.kernel_launches ? counted(*gpu.kernel_launches, "kernel launch") : "kernel launches unknown";
+  if (gpu.graph_launches > 0) counts += ", " + counted(*gpu.graph_launches, "graph launch");
   if (gpu.pools != 0) {
     counts += fmt::format("; {}, {}up to {} reserved", counted(gpu.pools, "memory pool"),
                           gpu.pools > 1 ? "each with " : "", human_bytes(gpu.largest_pool_reserve));
@@ -107,13 +95,6 @@ void add_host(Page& page, const ProcessSummary& process) {
   page.line("  {}", page.style.faint("How much of the managed memory lay on a GPU is unknown."));
 }
 
-void add_site(Page& page, Amount amount, const std::vector<std::string>& location) {
-  page.line("  {:>10} in {:<14} {}", human_bytes(amount.bytes), counted(amount.count, "block"),
-            location.front());
-  for (const std::string& caller : std::span(location).subspan(1))
-    page.line("{:33}{}", "", page.style.faint("from " + caller));
-}
-
 void add_peak_sites(Page& page, const std::string& what, const Usage& usage) {
   if (usage.peak_sites.empty()) return;
   page.line("\n{}", page.style.strong(fmt::format("Peak of {} {}, at {}", human_bytes(usage.peak_bytes), what,
@@ -127,14 +108,14 @@ void add_peak_sites(Page& page, const std::string& what, const Usage& usage) {
   Amount rest;
   for (std::size_t i = 0; i < sites.size(); ++i) {
     if (i < page.top) {
-      add_site(page, sites[i].second, sites[i].first);
+      page.site(sites[i].second, sites[i].first);
     } else {
       rest += sites[i].second;
     }
   }
   if (sites.size() > page.top) {
-    add_site(page, rest,
-             {page.style.faint(counted(sites.size() - page.top, "other site") + " (see them with --top)")});
+    page.site(rest,
+              {page.style.faint(counted(sites.size() - page.top, "other site") + " (see them with --top)")});
   }
 }
 
@@ -156,47 +137,65 @@ void add_ranges(Page& page, const DeviceSummary& device) {
   page.line("\n{}", page.style.strong(fmt::format("Named ranges on GPU {}", device.record.id)));
   page.line("  {}", page.style.faint(
                         row("count", {"peak allocated", "net change", "peak in use", "net change"}, "name")));
-  for (const RangeSummary& range : std::span(device.ranges).first(std::min(page.top, device.ranges.size()))) {
+  for (const RangeSummary& range : page.first_of(device.ranges)) {
     page.line("  {}", row(grouped(range.count),
                           {human_bytes(range.allocated.peak_bytes), signed_bytes(range.allocated.net_bytes),
                            human_bytes(range.in_use.peak_bytes), signed_bytes(range.in_use.net_bytes)},
                           printable(range.name)));
   }
-  if (device.ranges.size() > page.top)
-    page.line("  {}", page.style.faint(counted(device.ranges.size() - page.top, "other name") +
-                                       " (see them with --top)"));
+  page.rest(device.ranges.size(), "name");
+}
+
+void add_launches_at_peak(Page& page, const DeviceSummary& device) {
+  for (const bool before : {true, false}) {
+    std::vector<std::string> names;
+    for (const LaunchNearPeak& launch : device.launches_at_peak) {
+      const std::string name = printable(short_cause(launch.name));
+      if ((launch.time < device.innermost().peak_time) == before && (names.empty() || names.back() != name))
+        names.push_back(name);
+    }
+    if (!names.empty())
+      page.line("  {} {}", page.style.faint(before ? "Launched just before:" : "Launched just after: "),
+                fmt::join(names, ", "));
+  }
+}
+
+void add_churn(Page& page, const ProcessSummary& process) {
+  std::vector<const ChurnSite*> sites;
+  Time time = 0;
+  for (const LayerView& view : process.layers()) {
+    for (const ChurnSite& each : view.usage.churn) {
+      sites.push_back(&each);
+      time += each.call_time;
+    }
+  }
+  if (sites.empty()) return;
+  std::ranges::stable_sort(sites, std::greater(), &ChurnSite::call_time);
+  page.line("\n{}",
+            page.style.strong("Short-lived allocations" +
+                              (time != 0 ? ", with " + short_duration(time) + " spent in their calls" : "")));
+  for (const ChurnSite* each : page.first_of(sites)) {
+    std::vector<std::string> lines = page.lines_of(each->site.stack);
+    if (each->call_time != 0) lines.front() += page.style.faint(" (" + short_duration(each->call_time) + ")");
+    page.site(each->site.amount, lines);
+  }
+  page.rest(sites.size(), "site");
 }
 
 }  // namespace
 
-std::string process_title(const ProcessSummary& process) {
-  const ProcessIdentity& who = process.record.identity;
-  return fmt::format("{} (pid {}{})", printable(who.program), who.pid,
-                     who.rank ? fmt::format(", rank {}", *who.rank) : "");
-}
-
-std::string process_ending(const ProcessSummary& process) {
-  const ProcessRecord& record = process.record;
-  if (record.ended == Ended::running) return "is still running";
-  if (process.ended_out_of_memory)
-    return "ended out of memory" + (record.signal ? fmt::format(", by signal {}", *record.signal) : "");
-  if (record.signal)
-    return fmt::format("was killed by signal {} ({})", *record.signal, ::strsignal(*record.signal));
-  if (record.ended == Ended::cut_short) return "was cut short (a kill, _exit or exec)";
-  return record.exit_status.value_or(0) == 0 ? "exited normally"
-                                             : fmt::format("exited with status {}", *record.exit_status);
-}
-
 std::string process_detail(const ProcessSummary& process, std::size_t top, const Style& style) {
   Page page(top, style);
-  for (const DeviceSummary& device : process.devices) add_device(page, device, process.duration());
+  for (const DeviceSummary& device : process.devices) add_device(page, device, process.end());
   add_host(page, process);
   add_failures(page, process);
+  add_growth(page, growing_sites(process), false);
   for (const DeviceSummary& device : process.devices) {
-    if (device.in_use)
-      add_peak_sites(page, fmt::format("in use on GPU {}", device.record.id), *device.in_use);
-    if (!is_mostly_cache(device))
-      add_peak_sites(page, fmt::format("allocated on GPU {}", device.record.id), device.allocated);
+    add_peak_sites(page, layer_place(device.in_use ? Layer::in_use : Layer::allocated, &device),
+                   device.innermost());
+    add_launches_at_peak(page, device);
+    if (device.in_use && !is_mostly_cache(device))
+      add_peak_sites(page, layer_place(Layer::allocated, &device), device.allocated);
     add_ranges(page, device);
     add_footprint(page, device);
   }
@@ -205,6 +204,7 @@ std::string process_detail(const ProcessSummary& process, std::size_t top, const
     add_peak_sites(page, "of managed memory", process.managed);
   if (process.pinned.peak_bytes > process.highest_peak())
     add_peak_sites(page, "of pinned memory", process.pinned);
+  add_churn(page, process);
   return page.finish();
 }
 

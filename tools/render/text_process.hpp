@@ -8,10 +8,6 @@
 
 namespace memtally {
 
-/// "train.py (pid 4121, rank 2)"
-std::string process_title(const ProcessSummary& process);
-/// "exited with status 1"
-std::string process_ending(const ProcessSummary& process);
 /// Its figures, refusals and sites. Each section starts with an empty line.
 std::string process_detail(const ProcessSummary& process, std::size_t top, const Style& style);
 

@@ -3,59 +3,22 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 
 #include "schema/text.hpp"
+#include "tools/analysis/leaks.hpp"
 #include "tools/render/text_footprint.hpp"
 #include "tools/render/text_process.hpp"
 #include "tools/render/units.hpp"
+#include "tools/render/words.hpp"
 
 namespace memtally {
 namespace {
 
 std::string short_uuid(const std::string& uuid) { return printable(uuid.substr(0, 12)); }
 
-std::string verdict_on_recording(const JobSummary& job, const Style& style) {
-  if (job.complete()) {
-    const bool running = std::ranges::any_of(
-        job.processes, [](const ProcessSummary& process) { return process.record.ended == Ended::running; });
-    return style.good(running ? "Recording complete so far." : "Recording complete.");
-  }
-  if (job.lost_events() == 0) return style.bad("Recording INCOMPLETE.");
-  return style.bad(fmt::format("Recording INCOMPLETE: {} lost.", counted(job.lost_events(), "event")));
-}
-
-/// A warning that many processes share is given once.
-std::string warnings(const JobSummary& job, const Style& style) {
-  std::vector<std::string> in_order;
-  std::map<std::string, std::vector<std::int64_t>> pids;
-  for (const ProcessSummary& process : job.processes) {
-    std::vector<NoticeRecord> all = process.warnings;
-    if (const auto until = process.record.detail_until) {
-      all.push_back(
-          {fmt::format("the size limit was reached at {}: from then on, launches and freed blocks have "
-                       "no rows, though all figures here still count them",
-                       human_duration(process.since_start(*until)))});
-    }
-    for (const NoticeRecord& warning : all) {
-      if (pids[warning.message].empty()) in_order.push_back(warning.message);
-      pids[warning.message].push_back(process.record.identity.pid);
-    }
-  }
-  std::string text;
-  for (const std::string& gap : job.gaps) text += style.warning("Warning: " + printable(gap) + ".") + "\n";
-  for (const std::string& message : in_order) {
-    const auto& who = pids[message];
-    std::string scope =
-        who.size() == 1 ? fmt::format(" (pid {})", who.front()) : " (" + counted(who.size(), "process") + ")";
-    if (job.processes.size() == 1) scope.clear();
-    text += style.warning("Warning" + scope + ": " + printable(message) + ".") + "\n";
-  }
-  return text;
-}
-
 std::string detail(const ProcessSummary& process, std::size_t top, const Style& style) {
   std::string text = process_detail(process, top, style);
+  if (process.window) return style.strong("All figures are " + window_of(process) + ".") + "\n" + text;
   if (!text.empty()) return text;
   return process.complete() ? "\nIt started CUDA, but took no memory and launched nothing.\n"
                             : "\nIts memory use is unknown.\n";
@@ -104,29 +67,40 @@ std::string gpu_table(const JobSummary& job, const Style& style) {
       job.gpus.empty() ? "" : "\n" + style.strong("Peak allocated by all processes together") + "\n";
   for (const GpuSummary& gpu : job.gpus) {
     text += fmt::format("  {}{} of {} on {} ({}), {}\n", gpu.estimated ? "at most " : "",
-                        human_bytes(gpu.peak_bytes), human_bytes(gpu.capacity), printable(gpu.name),
-                        short_uuid(gpu.uuid), counted(gpu.processes, "process"));
+                        human_bytes(gpu.peak_bytes),
+                        gpu.capacity != 0 ? human_bytes(gpu.capacity) : "an unknown size",
+                        printable(gpu.name), short_uuid(gpu.uuid), counted(gpu.processes, "process"));
   }
   return text;
+}
+
+std::string growth_elsewhere(const JobSummary& job, const ProcessSummary& shown, const Style& style) {
+  const auto others =
+      static_cast<std::uint64_t>(std::ranges::count_if(job.processes, [&](const ProcessSummary& process) {
+        return &process != &shown && !growing_sites(process).empty();
+      }));
+  if (others == 0) return "";
+  return "\n" +
+         style.warning(fmt::format("Memory keeps growing in {}. See memtally leaks.",
+                                   counted(others, "other process"))) +
+         "\n";
 }
 
 }  // namespace
 
 std::string render_text(const JobSummary& job, std::size_t top, const Style& style) {
   const ProcessSummary& worst = job.worst_process();
-  const std::string story = fmt::format("{} {} {} and {}.", style.strong(process_title(worst)),
-                                        worst.record.ended == Ended::running ? "has run" : "ran",
-                                        human_duration(worst.duration()), process_ending(worst));
-  const std::string verdict = " " + verdict_on_recording(job, style) + "\n" + warnings(job, style);
+  const std::string story = process_story(worst, style);
+  const std::string verdict = verdict_on_recording(job, style);
   if (job.processes.size() == 1) return story + verdict + detail(worst, top, style);
 
   const auto starved = static_cast<std::uint64_t>(std::ranges::count_if(
       job.processes, [](const ProcessSummary& process) { return process.ended_out_of_memory; }));
   return style.strong(counted(job.processes.size(), "process")) + " used CUDA" +
          (starved != 0 ? fmt::format(", and {} ended out of memory.", starved) : ".") + verdict +
-         process_table(job, style) + gpu_table(job, style) + "\n" + story +
-         (starved != 0 ? "" : " It had the highest peak.") + style.faint(" See another with --pid.") + "\n" +
-         detail(worst, top, style);
+         process_table(job, style) + gpu_table(job, style) + growth_elsewhere(job, worst, style) + "\n" +
+         story + (starved != 0 ? "" : " It had the highest peak.") + style.faint(" See another with --pid.") +
+         "\n" + detail(worst, top, style);
 }
 
 }  // namespace memtally

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <ctime>
 
@@ -27,6 +28,28 @@ std::string human_duration(Time nanoseconds) {
   if (seconds < 3600) return fmt::format("{:.1f} s", seconds);
   const Time minutes = nanoseconds / 60'000'000'000;
   return fmt::format("{} h {} min", minutes / 60, minutes % 60);
+}
+
+std::string short_duration(Time nanoseconds) {
+  return nanoseconds < 999'950'000 ? fmt::format("{:.1f} ms", static_cast<double>(nanoseconds) / 1e6)
+                                   : human_duration(nanoseconds);
+}
+
+std::string rough_duration(double seconds) {
+  if (seconds < 10) return fmt::format("{:.1f} s", seconds);
+  if (seconds < 120) return fmt::format("{:.0f} s", seconds);
+  if (seconds < 7200) return fmt::format("{:.0f} min", seconds / 60);
+  if (seconds < 172'800) return fmt::format("{:.0f} h", seconds / 3600);
+  return seconds < 86'400'000 ? fmt::format("{:.0f} days", seconds / 86'400) : "years";
+}
+
+std::string human_rate(double bytes_per_second) {
+  const auto per = [&](double seconds) {
+    return human_bytes(static_cast<std::uint64_t>(std::min(bytes_per_second * seconds + 0.5, 0x1p62)));
+  };
+  return bytes_per_second >= 10        ? per(1) + "/s"
+         : bytes_per_second * 60 >= 10 ? per(60) + "/min"
+                                       : per(3600) + "/h";
 }
 
 std::string grouped(std::uint64_t number) {

@@ -1,0 +1,147 @@
+#include "tools/analysis/difference.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "tools/analysis/site_match.hpp"
+
+namespace memtally {
+namespace {
+
+using Side = std::optional<std::int64_t> Change::*;
+constexpr std::array compared_layers{Layer::footprint, Layer::allocated, Layer::in_use,
+                                     Layer::pinned,    Layer::managed,   Layer::imported};
+
+void add(Change& change, Side side, std::uint64_t amount) {
+  change.*side = static_cast<std::int64_t>(static_cast<std::uint64_t>((change.*side).value_or(0)) + amount);
+}
+
+Change change_of(std::uint64_t before, std::uint64_t after) {
+  return {static_cast<std::int64_t>(before), static_cast<std::int64_t>(after)};
+}
+
+/// Both runs, summed by what is compared.
+struct Sums {
+  std::map<Layer, Difference::OfLayer> layers;
+  std::map<std::pair<PartKind, std::string>, Change> parts;
+  std::map<std::string, Change> libraries;
+  std::map<std::string, Change> processes;
+
+  void add_job(const JobSummary& job, Side side) {
+    std::map<std::string, int> seen;
+    for (const ProcessSummary& process : job.processes) {
+      const ProcessIdentity& who = process.record.identity;
+      std::string name = who.rank ? "rank " + std::to_string(*who.rank) : who.program;
+      if (const int number = ++seen[name]; number > 1) name += " #" + std::to_string(number);
+      add_process(process, side, processes[name]);
+    }
+  }
+
+  void add_process(const ProcessSummary& process, Side side, Change& own) {
+    for (const LayerView& view : process.layers()) {
+      Difference::OfLayer& sum = layers[view.layer];
+      add(sum.peak, side, view.usage.peak_bytes);
+      add(sum.total, side, view.usage.total.bytes);
+      add(sum.count, side, view.usage.total.count);
+    }
+    add(layers[Layer::allocated].peak, side, 0);
+    for (const DeviceSummary& device : process.devices) {
+      add(own, side, device.allocated.peak_bytes);
+      for (const Site& site : device.allocated.peak_sites) {
+        for (const auto& [owner, amount] : site.owners) {
+          // The program may have another name in each run.
+          add(libraries[owner == process.record.identity.program ? "the program itself" : owner], side,
+              amount.bytes);
+        }
+      }
+      if (!device.footprint) continue;
+      add(layers[Layer::footprint].peak, side, device.footprint->peak_bytes);
+      for (const PartSummary& part : device.footprint->parts) {
+        const bool is_own = part.kind == PartKind::allocated || part.name == process.record.identity.program;
+        add(parts[{part.kind, is_own ? "" : part.name}], side, static_cast<std::uint64_t>(part.bytes));
+      }
+    }
+  }
+};
+
+/// What one run has and the other lacks was 0 there.
+template <class Key, class Add>
+void list_changes(const std::map<Key, Change>& sums, Add add_entry) {
+  std::vector<std::pair<Key, Change>> changes;
+  for (const auto& [key, sum] : sums) {
+    const Change change{sum.before.value_or(0), sum.after.value_or(0)};
+    if (change.difference() != 0) changes.emplace_back(key, change);
+  }
+  std::ranges::stable_sort(changes, std::greater(),
+                           [](const auto& each) { return std::abs(each.second.difference()); });
+  for (const auto& [key, change] : changes) add_entry(key, change);
+}
+
+bool has_stacks(const JobSummary& job) {
+  return std::ranges::all_of(
+      job.processes, [](const ProcessSummary& process) { return process.record.identity.made_by.empty(); });
+}
+
+std::vector<const SiteFigures*> sites_of(const JobSummary& job, Layer layer, bool without_caches) {
+  std::vector<const SiteFigures*> sites;
+  for (const ProcessSummary& process : job.processes) {
+    for (const LayerView& view : process.layers()) {
+      if (view.layer != layer) continue;
+      for (const SiteFigures& each : view.usage.sites) {
+        if (!without_caches || !view.device->feeds_cache(each.site)) sites.push_back(&each);
+      }
+    }
+  }
+  return sites;
+}
+
+void compare_sites(const JobSummary& before, const JobSummary& after, bool both_have_in_use,
+                   Difference& difference) {
+  for (const Difference::OfLayer& each : difference.layers) {
+    if (!each.peak.is_known()) continue;
+    const bool without_caches = both_have_in_use && each.layer == Layer::allocated;
+    for (const auto& [old, now] : match_sites(sites_of(before, each.layer, without_caches),
+                                              sites_of(after, each.layer, without_caches))) {
+      if (old.at_peak.bytes == now.at_peak.bytes && old.total == now.total) continue;
+      difference.sites.push_back(
+          {each.layer, now.stack != nullptr ? now.stack : old.stack, old.stack == nullptr,
+           now.stack == nullptr, change_of(old.at_peak.bytes, now.at_peak.bytes),
+           change_of(old.total.bytes, now.total.bytes), change_of(old.total.count, now.total.count)});
+    }
+  }
+  std::ranges::stable_sort(difference.sites, std::greater(), [](const Difference::OfSite& site) {
+    return std::pair(std::abs(site.at_peak.difference()), std::abs(site.total.difference()));
+  });
+}
+
+}  // namespace
+
+Difference compare(const JobSummary& before, const JobSummary& after) {
+  Sums sums;
+  sums.add_job(before, &Change::before);
+  sums.add_job(after, &Change::after);
+
+  Difference difference;
+  for (const Layer layer : compared_layers) {
+    Difference::OfLayer& sum = sums.layers[layer];
+    sum.layer = layer;
+    if (layer == Layer::allocated || sum.peak.before > 0 || sum.peak.after > 0)
+      difference.layers.push_back(sum);
+  }
+  if (sums.layers[Layer::footprint].peak.is_known())
+    list_changes(sums.parts, [&](const auto& key, Change change) {
+      difference.parts.push_back({key.first, key.second, change});
+    });
+  if (before.processes.size() > 1 || after.processes.size() > 1)
+    list_changes(sums.processes, [&](const auto& name, Change change) {
+      difference.processes.push_back({name, change});
+    });
+  if (!has_stacks(before) || !has_stacks(after)) return difference;
+  list_changes(sums.libraries, [&](const auto& name, Change change) {
+    difference.libraries.push_back({name, change});
+  });
+  compare_sites(before, after, sums.layers[Layer::in_use].peak.is_known(), difference);
+  return difference;
+}
+
+}  // namespace memtally

@@ -1,0 +1,139 @@
+#include "tools/analysis/leaks.hpp"
+
+#include <algorithm>
+
+#include "tools/analysis/footprint.hpp"
+#include "tools/analysis/frames.hpp"
+
+namespace memtally {
+namespace {
+
+/// An object does not tell its size, so each gets an equal share of what all took in the footprint.
+void estimate_sizes(Usage& objects, const DeviceSummary& device, PartKind kind) {
+  const auto is_theirs = [&](const PartSummary& part) {
+    return part.kind == kind && part.name != graph_pool;
+  };
+  const std::uint64_t bytes = device.footprint ? sum_of(device.footprint->parts, is_theirs) : 0;
+  const std::uint64_t each = bytes / std::max<std::uint64_t>(objects.peak_bytes, 1);
+  for (Growth& growth : objects.growing) {
+    growth.site.amount.bytes = each * growth.site.amount.count;
+    growth.bytes_per_second = static_cast<double>(each) * growth.count_per_second;
+  }
+}
+
+/// cuBLAS and its like load their code bit by bit, as new shapes come, until they have it all.
+bool is_lazy_loading(const Growth& growth) {
+  const Stack& stack = growth.site.stack;
+  return !stack.empty() && owner_of(stack).starts_with("cu") &&
+         owner_of(stack) != file_name(stack.front()->module);
+}
+
+double rate_of(const DeviceSummary& device) {
+  double rate = 0;
+  for (const Usage* usage : {&device.allocated, &device.graphs, &device.modules}) {
+    for (const Growth& growth : usage->growing) rate += growth.bytes_per_second;
+  }
+  // A pool of the program's own may grow in both layers.
+  double in_use = 0;
+  for (const Growth& growth : device.innermost().growing) in_use += growth.bytes_per_second;
+  return device.has_pool(Allocator::pytorch) || device.has_pool(Allocator::cupy) ? rate + in_use
+                                                                                 : std::max(rate, in_use);
+}
+
+/// At its worst moment, less the cache that its blocks can still grow into.
+std::uint64_t need_of(const DeviceSummary& device) {
+  const std::uint64_t most =
+      std::max(device.footprint ? device.footprint->peak_bytes : 0, device.allocated.peak_bytes);
+  if (!device.in_use || device.in_use->growing.empty()) return most;
+  const std::uint64_t cache = device.in_use->live_at_end.bytes + device.idle.live_at_end.bytes;
+  return most - std::min(most, cache - std::min(cache, device.in_use->peak_bytes));
+}
+
+void forecast(const std::vector<ProcessSummary>& processes, const ProcessSummary& process,
+              DeviceSummary& device) {
+  device.seconds_until_full.reset();
+  if (rate_of(device) <= 0 || device.record.capacity == 0) return;
+  // The processes of a job do not all end in the same instant.
+  const Time moment = process.record.identity.start + process.end() - process.end() / 10;
+  double rate = 0;
+  auto room = static_cast<double>(device.record.capacity);
+  for (const ProcessSummary& other : processes) {
+    if (other.record.identity.start > moment || other.record.end < moment) continue;
+    for (const DeviceSummary& its : other.devices) {
+      if (its.record.uuid != device.record.uuid) continue;
+      rate += rate_of(its);
+      room -= static_cast<double>(need_of(its));
+    }
+  }
+  if (rate > 0) device.seconds_until_full = std::max(room, 0.0) / rate;
+}
+
+void fastest_first(std::vector<Finding>& findings) {
+  std::ranges::stable_sort(findings, std::greater(), [](const Finding& finding) {
+    return std::pair(finding.growth->bytes_per_second, finding.growth->count_per_second);
+  });
+}
+
+void add_live_sites(const ProcessSummary& process, std::vector<Finding>& findings) {
+  for (const LayerView& view : process.layers()) {
+    std::set<Stack> growing;
+    for (const Growth& growth : view.usage.growing) growing.insert(site_key(growth.site.stack));
+    for (const SiteFigures& each : view.usage.sites) {
+      const bool is_cache = view.layer == Layer::allocated && view.device->feeds_cache(each.site);
+      if (each.live.count != 0 && !is_cache && !growing.contains(site_key(each.site.stack)))
+        findings.push_back({&process, view.device, view.layer, &each.site.stack, each.live});
+    }
+  }
+}
+
+}  // namespace
+
+void judge_growth(std::vector<ProcessSummary>& processes) {
+  for (ProcessSummary& process : processes) {
+    for (DeviceSummary& device : process.devices) {
+      std::erase_if(device.allocated.growing,
+                    [&](const Growth& growth) { return device.feeds_cache(growth.site); });
+      std::erase_if(device.modules.growing, is_lazy_loading);
+      estimate_sizes(device.graphs, device, PartKind::graph);
+      estimate_sizes(device.modules, device, PartKind::code);
+    }
+  }
+  for (ProcessSummary& process : processes) {
+    for (DeviceSummary& device : process.devices) forecast(processes, process, device);
+  }
+}
+
+std::vector<Finding> growing_sites(const ProcessSummary& process) {
+  std::vector<Finding> findings;
+  for (const LayerView& view : process.layers()) {
+    for (const Growth& growth : view.usage.growing)
+      findings.push_back(
+          {&process, view.device, view.layer, &growth.site.stack, growth.site.amount, &growth});
+  }
+  fastest_first(findings);
+  return findings;
+}
+
+Leaks find_leaks(const JobSummary& job, std::vector<Suppression> suppressions) {
+  Leaks leaks{.growing = {}, .live_at_end = {}, .suppressions = std::move(suppressions)};
+  for (const ProcessSummary& process : job.processes) {
+    std::ranges::copy(growing_sites(process), std::back_inserter(leaks.growing));
+    add_live_sites(process, leaks.live_at_end);
+  }
+  const auto is_suppressed = [&](const Finding& finding) {
+    const auto rule = std::ranges::find_if(
+        leaks.suppressions, [&](const Suppression& each) { return each.matches(*finding.stack); });
+    if (rule == leaks.suppressions.end()) return false;
+    ++rule->sites;
+    rule->bytes += finding.amount.bytes;
+    return true;
+  };
+  std::erase_if(leaks.growing, is_suppressed);
+  std::erase_if(leaks.live_at_end, is_suppressed);
+  fastest_first(leaks.growing);
+  std::ranges::stable_sort(leaks.live_at_end, std::greater(),
+                           [](const Finding& finding) { return finding.amount.bytes; });
+  return leaks;
+}
+
+}  // namespace memtally

@@ -1,0 +1,158 @@
+#include "tools/analysis/narrow.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "schema/ranges_store.hpp"
+#include "tools/progress.hpp"
+
+namespace memtally {
+namespace {
+
+using Spans = std::vector<std::pair<Time, Time>>;
+
+/// Shrinks the window to the ranges of a name, which may be given without its domain. False if none lies in
+/// it.
+bool fit_to_ranges(Database& database, const ProcessRecord& record, const std::string& wanted,
+                   Window& window) {
+  for (const auto& entry : load_range_names(database, record.key)) {
+    const std::string name = read_text(database, entry.first);
+    if (name == wanted || name.ends_with(":" + wanted)) window.ranges.insert(entry.first);
+  }
+  Time first = window.to;
+  Time last = 0;
+  read_history(database, record.key, Follow::ranges, [&](const HistoryStep& step) {
+    const Episode& range = step.episode;
+    if (window.ranges.contains(range.name) && range.start <= window.to) {
+      first = std::min(first, range.start);
+      last = std::max(last, range.end != 0 ? range.end : record.end);
+    }
+    return !window.ranges.empty();
+  });
+  window.from = std::max(window.from, first);
+  window.to = std::min(window.to, last);
+  return window.from <= window.to;
+}
+
+bool touches(const Spans& spans, Time from, Time to) {
+  const auto span = std::ranges::lower_bound(spans, from, {}, &Spans::value_type::second);
+  return span != spans.end() && span->first <= to;
+}
+
+/// For the layers that have no rows. A bucket that reaches over the window's edge counts in full.
+void clip(std::vector<Bucket>& timeline, const Spans& spans, std::uint64_t& peak, Time& peak_time,
+          std::uint64_t& last) {
+  std::vector<Bucket> kept;
+  std::uint64_t highest = 0;
+  Time when = 0;
+  last = 0;
+  for (auto bucket = timeline.begin();
+       bucket != timeline.end() && !spans.empty() && bucket->start <= spans.back().second; ++bucket) {
+    last = bucket->last;
+    const Time next = bucket + 1 != timeline.end() ? (bucket + 1)->start - 1 : ~Time{0};
+    if (!touches(spans, bucket->start, next)) continue;
+    const bool is_within = touches(spans, bucket->start, bucket->start + bucket_width(bucket->start));
+    const Time start = std::max(bucket->start, spans.front().first);
+    kept.push_back(is_within ? Bucket{start, bucket->low, bucket->high, last}
+                             : Bucket{start, last, last, last});
+    if (kept.back().high > highest) std::tie(highest, when) = std::pair(kept.back().high, start);
+  }
+  timeline = std::move(kept);
+  if (!touches(spans, peak_time, peak_time)) std::tie(peak, peak_time) = std::pair(highest, when);
+}
+
+void narrow_device(DeviceSummary& device, const Spans& spans, WindowBooks::Launches launches) {
+  if (device.record.kernel_launches) device.record.kernel_launches = launches.kernels;
+  if (device.record.graph_launches) device.record.graph_launches = launches.graphs;
+  Usage& idle = device.idle;
+  clip(idle.timeline, spans, idle.peak_bytes, idle.peak_time, idle.live_at_end.bytes);
+  if (!device.footprint) return;
+  FootprintSummary& footprint = *device.footprint;
+  const std::uint64_t peak_of_run = footprint.peak_bytes;
+  clip(footprint.timeline, spans, footprint.peak_bytes, footprint.peak_time, footprint.at_end_bytes);
+  if (footprint.peak_bytes == peak_of_run) return;
+  footprint.estimated = true;
+  footprint.parts = {{.name = "not split: parts are kept for the peak of the whole run",
+                      .bytes = static_cast<std::int64_t>(footprint.peak_bytes),
+                      .estimated = true}};
+}
+
+void note_missing_rows(ProcessSummary& process, const Window& window) {
+  if (window.to <= process.record.detail_until.value_or(window.to)) return;
+  process.warnings.push_back(
+      {"this window reaches past the size limit, so blocks that were freed after it are missing from these "
+       "figures",
+       true});
+}
+
+bool narrow_process(Database& database, ProcessSummary& process, const Filter& filter, Sites sites) {
+  const ProcessRecord& record = process.record;
+  const Time start = record.identity.start;
+  Window window{.from = start + filter.from.value_or(0),
+                .to = start + std::min(filter.to.value_or(process.duration()), process.duration())};
+  if (window.from > window.to || (filter.range && !fit_to_ranges(database, record, *filter.range, window)))
+    return false;
+
+  WindowBooks replay(window);
+  Progress progress("Replaying", record.events);
+  read_history(database, record.key, Follow::everything, [&](const HistoryStep& step) {
+    progress.step();
+    return replay.apply(step);
+  });
+  replay.finish();
+
+  for (const LayerView& view : process.layers())
+    *process.place_of(view.layer, view.device != nullptr ? view.device->record.id : no_device) = {};
+  for (DeviceSummary& device : process.devices) device.statics = {};
+  StackReader stacks(database);
+  const Books books{stacks, record, sites == Sites::all, Books::Replay{replay.accounts.work, window.to}};
+  for (const auto& [key, account] : replay.accounts.all) {
+    if (Usage* usage = process.place_of(key.first, key.second)) *usage = usage_of(books, account);
+  }
+  process.set_ranges(database, {replay.ranges.names.begin(), replay.ranges.names.end()});
+
+  Spans spans;
+  for (const auto& [from, to] : replay.spans) spans.emplace_back(from - start, to - start);
+  const auto lies_outside = [&](const Failure& failure) {
+    return !touches(spans, failure.record.time, failure.record.time);
+  };
+  std::erase_if(process.failures, lies_outside);
+  for (DeviceSummary& device : process.devices) {
+    std::erase_if(device.failures, lies_outside);
+    narrow_device(device, spans, replay.launches[device.record.id]);
+  }
+  process.window = {window.from - start, window.to - start, filter.range.value_or("")};
+  note_missing_rows(process, window);
+  return true;
+}
+
+}  // namespace
+
+void narrow(std::vector<ProcessSummary>& processes, const Filter& filter, Sites sites) {
+  if (filter.from > filter.to.value_or(~Time{0})) throw Error("--from is later than --to");
+  Time longest = 0;
+  std::set<std::string> names;
+  std::vector<ProcessSummary> kept;
+  for (ProcessSummary& process : processes) {
+    longest = std::max(longest, process.duration());
+    for (const DeviceSummary& device : process.devices) {
+      for (std::size_t i = 0; i < device.ranges.size() && names.size() < 8; ++i)
+        names.insert(device.ranges[i].name);
+    }
+    process.source->read([&](Database& database) {
+      if (narrow_process(database, process, filter, sites)) kept.push_back(std::move(process));
+    });
+  }
+  processes = std::move(kept);
+  if (!processes.empty()) return;
+  if (!filter.range || filter.from > longest)
+    throw Error(
+        fmt::format("--from is past the end: the run lasted {:.3f} s", static_cast<double>(longest) / 1e9));
+  throw Error(fmt::format("no range named '{}' was recorded{}. {}", *filter.range,
+                          filter.from || filter.to ? " in that time" : "",
+                          names.empty() ? "The recording has no NVTX ranges"
+                                        : fmt::format("Some that were: {}", fmt::join(names, ", "))));
+}
+
+}  // namespace memtally

@@ -1,0 +1,127 @@
+// Sites are grouped by the functions that they pass through, which a rebuild leaves alone. Within a group an
+// edit moves lines but keeps their order, so the two lists are aligned as a diff aligns text.
+#include "tools/analysis/site_match.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "tools/analysis/footprint.hpp"
+#include "tools/analysis/frames.hpp"
+
+namespace memtally {
+namespace {
+
+using Functions = std::vector<std::string>;
+using Lines = std::vector<std::uint64_t>;
+using Group = std::map<Lines, SiteSum>;
+using Pairs = std::vector<std::pair<SiteSum, SiteSum>>;
+
+/// The user's own frames and the one that they lead to, so that an upgrade of a library changes little.
+void identify(const Stack& stack, Functions& functions, Lines& lines) {
+  const bool has_python = std::ranges::any_of(stack, is_python);
+  if (const std::string step = has_python ? "" : autograd_step(stack); !step.empty())
+    return functions.push_back(step);
+  const auto counts = [&](const Frame& frame) { return !has_python || frame.is_python(); };
+  const auto is_own = [&](const Frame& frame) { return counts(frame) && is_users(frame); };
+  const auto innermost_own = std::ranges::find_if(stack, is_own);
+  for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame) {
+    if (innermost_own != stack.end() ? !is_own(*frame) : !counts(*frame)) continue;
+    functions.push_back((*frame)->function);
+    lines.push_back((*frame)->line != 0 ? static_cast<std::uint64_t>((*frame)->line) : (*frame)->offset);
+  }
+  if (innermost_own == stack.end() || innermost_own == stack.begin()) return;
+  const auto inner = std::find_if(stack.begin(), innermost_own, [](const Frame& frame) {
+    return frame.is_python() && !is_frameworks(frame);
+  });
+  if (inner != innermost_own) functions.push_back(file_name((*inner)->file) + (*inner)->function);
+  if (!has_python && stack.front()->module != (*innermost_own)->module) functions.push_back(owner_of(stack));
+}
+
+std::map<Functions, Group> grouped(const std::vector<const SiteFigures*>& sites) {
+  std::map<Functions, Group> groups;
+  for (const SiteFigures* each : sites) {
+    Functions functions;
+    Lines lines;
+    identify(each->site.stack, functions, lines);
+    SiteSum& sum = groups[functions][lines];
+    if (sum.stack == nullptr) sum.stack = &each->site.stack;
+    sum.at_peak += each->at_peak;
+    sum.total += each->site.amount;
+  }
+  return groups;
+}
+
+std::uint32_t likeness(const Group::value_type& one, const Group::value_type& other) {
+  const Amount &ours = one.second.total, &theirs = other.second.total;
+  return 1U + (ours.bytes == theirs.bytes ? 8U : 0U) + (one.first == other.first ? 4U : 0U) +
+         (ours.count == theirs.count ? 1U : 0U);
+}
+
+void align(const Group& before, const Group& after, Pairs& pairs) {
+  constexpr std::size_t largest_table = 16'000'000;
+  const bool has_same_lines =
+      std::ranges::equal(before, after, {}, &Group::value_type::first, &Group::value_type::first);
+  if (has_same_lines || before.size() * after.size() > largest_table) {
+    std::map<Lines, Pairs::value_type> by_line;
+    for (const auto& [lines, sum] : before) by_line[lines].first = sum;
+    for (const auto& [lines, sum] : after) by_line[lines].second = sum;
+    for (const auto& entry : by_line) pairs.push_back(entry.second);
+    return;
+  }
+  const std::vector<Group::value_type> old(before.begin(), before.end());
+  const std::vector<Group::value_type> now(after.begin(), after.end());
+  // best[i][j] is the highest likeness that the rests of both lists can reach.
+  std::vector best(old.size() + 1, std::vector<std::uint32_t>(now.size() + 1));
+  for (std::size_t i = old.size(); i-- > 0;) {
+    for (std::size_t j = now.size(); j-- > 0;)
+      best[i][j] = std::max({best[i + 1][j], best[i][j + 1], best[i + 1][j + 1] + likeness(old[i], now[j])});
+  }
+  for (std::size_t i = 0, j = 0; i < old.size() || j < now.size();) {
+    const bool pair_up =
+        i < old.size() && j < now.size() && best[i][j] == best[i + 1][j + 1] + likeness(old[i], now[j]);
+    const bool skip_old = !pair_up && i < old.size() && best[i][j] == best[i + 1][j];
+    auto& [first, second] = pairs.emplace_back();
+    if (pair_up || skip_old) first = old[i++].second;
+    if (!skip_old) second = now[j++].second;
+  }
+}
+
+/// Whether both end alike, and the one is the other less some callers.
+bool lacks_only_callers(const Functions& shorter, const Functions& longer) {
+  if (shorter.empty() || longer.empty() || shorter.back() != longer.back()) return false;
+  auto next = shorter.begin();
+  for (const std::string& function : longer) next += next != shorter.end() && *next == function ? 1 : 0;
+  return next == shorter.end();
+}
+
+/// A caller leaves the stack when the compiler turns its call into a jump.
+void follow_tail_calls(std::map<Functions, Group>& old, const std::map<Functions, Group>& now) {
+  std::vector<Functions> gone;
+  for (const auto& entry : old) {
+    if (!now.contains(entry.first)) gone.push_back(entry.first);
+  }
+  for (const auto& entry : now) {
+    if (old.contains(entry.first)) continue;
+    const auto same = std::ranges::find_if(gone, [&](const Functions& earlier) {
+      return lacks_only_callers(earlier, entry.first) || lacks_only_callers(entry.first, earlier);
+    });
+    if (same == gone.end()) continue;
+    old[entry.first] = std::move(old.extract(*same).mapped());
+    gone.erase(same);
+  }
+}
+
+}  // namespace
+
+Pairs match_sites(const std::vector<const SiteFigures*>& before,
+                  const std::vector<const SiteFigures*>& after) {
+  std::map<Functions, Group> old = grouped(before);
+  std::map<Functions, Group> now = grouped(after);
+  follow_tail_calls(old, now);
+  for (const auto& entry : now) old.try_emplace(entry.first);
+  Pairs pairs;
+  for (const auto& [functions, group] : old) align(group, now[functions], pairs);
+  return pairs;
+}
+
+}  // namespace memtally

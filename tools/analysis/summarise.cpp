@@ -1,0 +1,186 @@
+// Puts the summary of a job together.
+#include <algorithm>
+
+#include "schema/footprint_store.hpp"
+#include "schema/ranges_store.hpp"
+#include "tools/analysis/advice.hpp"
+#include "tools/analysis/combined_peak.hpp"
+#include "tools/analysis/failures.hpp"
+#include "tools/analysis/footprint.hpp"
+#include "tools/analysis/leaks.hpp"
+#include "tools/analysis/narrow.hpp"
+#include "tools/names/function_name.hpp"
+#include "tools/progress.hpp"
+
+namespace memtally {
+namespace {
+
+void add_footprint(const Books& books, const Account& account, ProcessSummary& process) {
+  DeviceSummary* device = process.device(account.device);
+  if (device == nullptr) return;
+  device->footprint = {.peak_bytes = account.totals.peak_bytes,
+                       .peak_time = process.since_start(account.totals.peak_time),
+                       .at_end_bytes = account.totals.live.bytes,
+                       .estimated = device->record.source != Source::process,
+                       .parts = parts_at(books.stacks, process.record.key, device->record, moment_of_peak),
+                       .timeline = timeline_of(books, account)};
+  const auto is_context = [](const PartSummary& part) {
+    return part.kind == PartKind::context && part.name == context_itself;
+  };
+  if (device->record.source == Source::device && std::ranges::none_of(device->footprint->parts, is_context)) {
+    process.warnings.push_back({"the size of the context on GPU " + std::to_string(account.device) +
+                                " could not be measured, so the footprint leaves it out"});
+  }
+}
+
+void add_launches_at_peak(Database& database, ProcessSummary& process) {
+  constexpr std::size_t on_each_side = 3;
+  // Launches on other GPUs come in between.
+  const std::size_t reach = on_each_side * process.devices.size() * process.devices.size();
+  const ProcessRecord& record = process.record;
+  for (DeviceSummary& device : process.devices) {
+    device.launches_at_peak.clear();
+    const Time peak = record.identity.start + device.innermost().peak_time;
+    if (device.innermost().peak_bytes == 0 || peak > record.detail_until.value_or(peak)) continue;
+    std::vector<Episode> launches = read_launches_around(database, record.key, peak, reach);
+    std::erase_if(launches, [&](const Episode& launch) { return launch.device != device.record.id; });
+    const auto before = static_cast<std::size_t>(
+        std::ranges::count_if(launches, [&](const Episode& launch) { return launch.start < peak; }));
+    for (std::size_t i = before - std::min(before, on_each_side);
+         i < std::min(before + on_each_side, launches.size()); ++i) {
+      const Episode& launch = launches[i];
+      device.launches_at_peak.push_back({launch.kind == MemoryKind::graph
+                                             ? "graph " + std::to_string(launch.address)
+                                             : readable_function_name(read_text(database, launch.name)),
+                                         process.since_start(launch.start)});
+    }
+  }
+}
+
+/// A framework that holds memory, and showed no block.
+void note_closed_frameworks(ProcessSummary& process) {
+  const auto is_closed = [&](Allocator allocator, const char* owner) {
+    return std::ranges::any_of(process.devices, [&](const DeviceSummary& device) {
+      return !device.has_pool(allocator) && device.allocated.owned_by(owner).count != 0;
+    });
+  };
+  if (is_closed(Allocator::pytorch, pytorch_allocator)) {
+    process.warnings.push_back(
+        {"memtally cannot see inside this PyTorch's allocator, since its hook was not found, so tensors are "
+         "unknown"});
+  }
+  if (is_closed(Allocator::cupy, cupy_library)) {
+    process.warnings.push_back(
+        {"memtally cannot see inside CuPy here. It needs CuPy's MemoryPool, and the folder "
+         "lib/memtally/python on the PYTHONPATH, where memtally run puts it"});
+  }
+}
+
+void add_warnings(ProcessSummary& process) {
+  const ProcessRecord& record = process.record;
+  if (record.lost_events != 0) {
+    process.warnings.push_back(
+        {std::to_string(record.lost_events) +
+             " events were lost because they could not be written in time; every figure "
+             "may be off",
+         true});
+  } else if (record.mismatches != 0) {
+    process.warnings.push_back(
+        {std::to_string(record.mismatches) +
+             " allocations or frees had no recorded counterpart, so some came by a way "
+             "that memtally does not follow",
+         true});
+  }
+  std::uint64_t shed = 0;
+  for (const DeviceSummary& device : process.devices) shed += device.record.shed_launches;
+  if (shed != 0) {
+    process.warnings.push_back(
+        {std::to_string(shed) + " launches came too fast to get a row of their own; the counts include them",
+         false});
+  }
+}
+
+ProcessSummary summarise_process(StackReader& stacks, const ProcessRecord& record, Sites sites) {
+  Database& database = stacks.database();
+  const Books books{stacks, record, sites == Sites::all};
+  ProcessSummary process{.record = record, .warnings = read_notices(database, record.key)};
+  for (const DeviceRecord& device : read_devices(database, record.key))
+    process.devices.push_back({.record = device, .pools = read_pool_names(database, record.key, device.id)});
+
+  for (const Account& account : load_accounts(database, record.key)) {
+    if (account.layer == Layer::footprint) {
+      add_footprint(books, account, process);
+    } else if (Usage* usage = process.place_of(account.layer, account.device)) {
+      *usage = usage_of(books, account);
+    } else if (account.layer == Layer::allocated) {
+      process.warnings.push_back({"some memory is left out, because its GPU is unknown", true});
+    }
+  }
+
+  process.set_ranges(database, load_range_names(database, record.key));
+  add_launches_at_peak(database, process);
+  add_failures(stacks, process);
+  note_closed_frameworks(process);
+  add_warnings(process);
+  return process;
+}
+
+bool matches(const DeviceRecord& device, const std::string& wanted) {
+  return wanted == std::to_string(device.id) ||
+         (wanted.starts_with("GPU-") && device.uuid.starts_with(wanted));
+}
+
+std::vector<ProcessSummary> filtered(std::vector<ProcessSummary> processes, const Filter& filter) {
+  if (const auto pid = filter.pid) {
+    std::erase_if(processes,
+                  [&](const ProcessSummary& process) { return process.record.identity.pid != *pid; });
+    if (processes.empty()) throw Error("no recorded process has the pid " + std::to_string(*pid));
+  }
+  if (const auto wanted = filter.device) {
+    for (ProcessSummary& process : processes) {
+      std::erase_if(process.devices,
+                    [&](const DeviceSummary& device) { return !matches(device.record, *wanted); });
+    }
+    std::erase_if(processes, [](const ProcessSummary& process) { return process.devices.empty(); });
+    if (processes.empty()) throw Error("no recorded process used the GPU '" + *wanted + "'");
+  }
+  return processes;
+}
+
+}  // namespace
+
+JobSummary summarise(const Inputs& inputs, const Filter& filter, Sites sites) {
+  // The filter comes last, since the processes that it leaves out may be those that filled the GPU.
+  std::vector<ProcessSummary> all;
+  const auto best = inputs.best_copies();
+  Progress progress("Reading processes", best.size());
+  for (const Input& input : inputs.files) {
+    input.read([&](Database& database) {
+      for (const ProcessRecord& record : read_processes(database)) {
+        if (best.at(record.identity.recording_id) != &input) continue;
+        StackReader stacks(database);
+        all.push_back(summarise_process(stacks, record, sites));
+        all.back().source = &input;
+        progress.step();
+      }
+    });
+  }
+  identify_holders(all);
+  add_advice(all);
+  judge_growth(all);
+
+  JobSummary job{.processes = filtered(std::move(all), filter), .gpus = {}, .gaps = inputs.gaps};
+  if (filter.narrows_time()) {
+    narrow(job.processes, filter, sites);
+    for (ProcessSummary& process : job.processes)
+      process.source->read([&](Database& database) { add_launches_at_peak(database, process); });
+    judge_growth(job.processes);
+  }
+  job.gpus = combine_by_gpu(job.processes);
+  std::ranges::stable_sort(job.processes, {}, [](const ProcessSummary& process) {
+    return std::pair(process.record.identity.start, process.record.identity.recording_start);
+  });
+  return job;
+}
+
+}  // namespace memtally

@@ -1,0 +1,220 @@
+#include "tools/analysis/trace.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "schema/ledger_store.hpp"
+#include "tools/analysis/timeline.hpp"
+#include "tools/progress.hpp"
+
+namespace memtally {
+namespace {
+
+/// A bucket does not tell when within it the high was, so that holds for all of it.
+void add_buckets(Thinner& thinner, const std::vector<Bucket>& timeline, Time from, Time to) {
+  for (auto bucket = timeline.begin(); bucket != timeline.end(); ++bucket) {
+    const Time next = bucket + 1 != timeline.end() ? (bucket + 1)->start - 1 : to;
+    const Time end = std::min(bucket->start + bucket_width(bucket->start), next);
+    if (end < from) continue;
+    thinner.add({std::max(bucket->start, from), bucket->high});
+    thinner.add({end, bucket->last});
+  }
+}
+
+/// Replays one layer's rows through an account.
+class TrackBuilder {
+ public:
+  TrackBuilder(const LayerView& view, const TraceLimits& limits, Time from, Time to)
+      : track_{view.layer, view.device},
+        usage_(view.usage),
+        from_(from),
+        to_(to),
+        most_moments_(limits.moments),
+        thinner_(limits.points, 2 * view.usage.total.count + 1, to - from),
+        columns_(limits.moments / 2, 2 * view.usage.total.count + 1, to - from) {
+    for (std::size_t i = 0; i < usage_.sites.size(); ++i) {
+      for (const StackId stack : usage_.sites[i].stacks) site_of_[stack] = i;
+    }
+  }
+
+  void apply(const Episode& block, bool ends, Time time) {
+    if (time >= from_ && !has_begun_ && account_.totals.live.bytes != 0) note(from_, begin_step(from_));
+    const bool is_new_column = time >= from_ && begin_step(time);
+    const Amount amount{block.bytes, 1};
+    ends ? account_.carry(block.stack, {}, amount) : account_.carry(block.stack, amount, {});
+    if (time >= from_) note(time, is_new_column);
+  }
+
+  Track finish(Database& database, const ProcessSummary& process) {
+    if (!has_begun_ && account_.totals.live.bytes != 0) note(from_, begin_step(from_));
+    close_moment(to_);
+    if (const auto until = process.record.detail_until) {
+      const Time from = std::max(process.since_start(*until), from_);
+      if (from < to_) add_buckets(thinner_, usage_.timeline, from, to_);
+      if (from < to_ && most_moments_ != 0) add_coarse_moments(database, process, from);
+    }
+    track_.points = thinner_.finish();
+    return std::move(track_);
+  }
+
+ private:
+  bool begin_step(Time time) {
+    const bool begins = most_moments_ != 0 && columns_.begins_at(std::max(time, last_step_));
+    if (begins) close_moment(time);
+    return begins;
+  }
+
+  void note(Time time, bool is_new_column) {
+    has_begun_ = true;
+    last_step_ = std::max(time, last_step_);
+    thinner_.add({time, account_.totals.live.bytes});
+    if (is_new_column) column_start_ = last_step_;
+    if (is_new_column || account_.totals.live.bytes > account_.totals.peak_bytes)
+      account_.reset_peak(last_step_);
+  }
+
+  void close_moment(Time next) {
+    if (!has_begun_ || most_moments_ == 0) return;
+    add_moment(column_start_);
+    // A long quiet after the column's last step gets a moment of its own.
+    if (next < last_step_ + columns_.width() || account_.totals.live.bytes == account_.totals.peak_bytes)
+      return;
+    account_.reset_peak(last_step_);
+    add_moment(last_step_);
+  }
+
+  void add_moment(Time from) {
+    Moment moment{from,
+                  {account_.totals.peak_time, account_.totals.peak_bytes},
+                  true,
+                  std::vector<std::uint64_t>(usage_.sites.size())};
+    for (const auto& [stack, site] : account_.sites) {
+      if (const auto index = site_of_.find(stack); index != site_of_.end())
+        moment.sites[index->second] += account_.held_at_peak(site).bytes;
+    }
+    track_.moments.push_back(std::move(moment));
+  }
+
+  void add_coarse_moments(Database& database, const ProcessSummary& process, Time from) {
+    const std::vector<Account> accounts = load_accounts(database, process.record.key);
+    const auto stored = std::ranges::find_if(accounts, [&](const Account& account) {
+      return account.layer == track_.layer &&
+             (track_.device == nullptr || account.device == track_.device->record.id);
+    });
+    if (stored == accounts.end()) return;
+    const Time start = process.record.identity.start;
+    std::vector<Moment> moments(
+        most_moments_ / 4 + 1, {.is_exact = false, .sites = std::vector<std::uint64_t>(usage_.sites.size())});
+    for (const auto& [stack, index] : site_of_) {
+      auto moment = moments.begin();
+      for (const Bucket& window : resample(read_site_timeline(database, *stored, stack), start + from,
+                                           start + to_, moments.size())) {
+        moment->from = moment->fullest.time = window.start - start;
+        moment->fullest.bytes += window.last;
+        (moment++)->sites[index] += window.last;
+      }
+    }
+    std::ranges::move(moments, std::back_inserter(track_.moments));
+  }
+
+  Track track_;
+  const Usage& usage_;
+  Time from_;
+  Time to_;
+  std::size_t most_moments_;
+  Thinner thinner_;
+  Columns columns_;
+  Account account_;
+  std::unordered_map<StackId, std::size_t> site_of_;
+  bool has_begun_ = false;
+  Time column_start_ = 0;
+  Time last_step_ = 0;
+};
+
+/// Keeps the longest.
+class RangeKeeper {
+ public:
+  explicit RangeKeeper(std::size_t most) : most_(most) {}
+
+  void add(const Episode& range) {
+    ranges_.push_back(range);
+    if (ranges_.size() > 2 * most_) prune();
+  }
+
+  std::vector<RangeSpan> finish(Database& database, const ProcessSummary& process) {
+    prune();
+    std::ranges::sort(ranges_, {}, &Episode::order);
+    std::vector<RangeSpan> spans;
+    spans.reserve(ranges_.size());
+    for (const Episode& range : ranges_)
+      spans.push_back({read_text(database, range.name), process.since_start(range.start),
+                       process.since_start(range.end), range.thread});
+    return spans;
+  }
+
+ private:
+  void prune() {
+    std::ranges::stable_sort(ranges_, std::greater(),
+                             [](const Episode& range) { return range.end - range.start; });
+    ranges_.resize(std::min(ranges_.size(), most_));
+  }
+
+  std::size_t most_;
+  std::vector<Episode> ranges_;
+};
+
+Trace trace_in(Database& database, const ProcessSummary& process, const TraceLimits& limits) {
+  const ProcessRecord& record = process.record;
+  const Time from = process.window ? process.window->from : 0;
+  const Time to = std::max(process.end(), from);
+  Trace trace;
+  const auto add_stored = [&](Layer layer, const DeviceSummary& device, const std::vector<Bucket>& timeline) {
+    Thinner thinner(limits.points, 2 * timeline.size(), to - from);
+    add_buckets(thinner, timeline, from, to);
+    if (!timeline.empty()) trace.tracks.push_back({layer, &device, thinner.finish()});
+  };
+  for (const DeviceSummary& device : process.devices) {
+    if (device.footprint) add_stored(Layer::footprint, device, device.footprint->timeline);
+    add_stored(Layer::idle, device, device.idle.timeline);
+  }
+
+  std::map<AccountKey, TrackBuilder> builders;
+  for (const LayerView& view : process.layers()) {
+    if (view.usage.peak_bytes != 0 && !counts_objects(view.layer))
+      builders.try_emplace({view.layer, view.device != nullptr ? view.device->record.id : no_device}, view,
+                           limits, from, to);
+  }
+  RangeKeeper ranges(limits.ranges);
+  Progress progress("Drawing timelines", record.events);
+  const Time last = std::min(to, process.since_start(record.detail_until.value_or(record.end)));
+  read_history(database, record.key, Follow::blocks_and_ranges, [&](const HistoryStep& step) {
+    progress.step();
+    Episode episode = step.episode;
+    const Time time = process.since_start(step.time());
+    if (time > last) return true;
+    if (episode.type == Episode::Type::block) {
+      const bool is_on_gpu = episode.layer != Layer::pinned && episode.layer != Layer::managed;
+      const auto builder = builders.find({episode.layer, is_on_gpu ? episode.device : no_device});
+      if (builder != builders.end()) builder->second.apply(episode, step.ends, time);
+    } else if (!step.ends) {
+      if (episode.end == 0) episode.end = std::max(record.end, episode.start);
+      if (process.since_start(episode.end) < from) return true;
+      ranges.add(episode);
+      ++trace.range_count;
+    }
+    return true;
+  });
+  for (auto& [key, builder] : builders) trace.tracks.push_back(builder.finish(database, process));
+  trace.ranges = ranges.finish(database, process);
+  return trace;
+}
+
+}  // namespace
+
+Trace trace_of(const ProcessSummary& process, const TraceLimits& limits) {
+  Trace trace;
+  process.source->read([&](Database& database) { trace = trace_in(database, process, limits); });
+  return trace;
+}
+
+}  // namespace memtally

@@ -1,0 +1,45 @@
+// A process's memory over time, in as much detail as a chart can use. Times count from its start.
+#pragma once
+
+#include "tools/analysis/summary.hpp"
+#include "tools/analysis/thinning.hpp"
+
+namespace memtally {
+
+/// What each site held at the fullest instant between `from` and the next moment.
+struct Moment {
+  Time from = 0;
+  Point fullest{};
+  bool is_exact = true;  ///< Past the size limit, only the sites' own coarse timelines are left.
+  std::vector<std::uint64_t> sites{};  ///< In the order of Usage::sites.
+};
+
+struct Track {
+  Layer layer = Layer::allocated;
+  const DeviceSummary* device = nullptr;
+  std::vector<Point> points{};
+  std::vector<Moment> moments{};
+};
+
+struct RangeSpan {
+  std::string name;
+  Time start = 0;
+  Time end = 0;
+  std::uint32_t thread = 0;
+};
+
+struct Trace {
+  std::vector<Track> tracks{};
+  std::vector<RangeSpan> ranges{};  ///< By start. Of too many, the longest.
+  std::uint64_t range_count = 0;
+};
+
+struct TraceLimits {
+  std::size_t points = 0;   ///< For each track.
+  std::size_t moments = 0;  ///< For each track. They need a summary with all sites.
+  std::size_t ranges = 0;
+};
+
+Trace trace_of(const ProcessSummary& process, const TraceLimits& limits);
+
+}  // namespace memtally

@@ -1,0 +1,142 @@
+#include "tools/analysis/usage.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "tools/analysis/growth.hpp"
+
+namespace memtally {
+namespace {
+
+constexpr std::uint64_t fewest_churned_blocks = 100;
+
+/// Gathers the stacks of each site into one entry.
+template <class Entry>
+class BySite {
+ public:
+  Entry& add(const Stack& stack, Amount amount) {
+    Entry& entry = entries_[site_key(stack)];
+    entry.site.add(stack, amount);
+    return entry;
+  }
+
+  template <class Rank>
+  std::vector<Entry> highest_first(Rank rank) {
+    std::vector<Entry> list;
+    list.reserve(entries_.size());
+    for (auto& [key, entry] : entries_) list.push_back(std::move(entry));
+    std::ranges::stable_sort(list, std::greater(), rank);
+    return list;
+  }
+
+ private:
+  std::map<Stack, Entry> entries_;
+};
+
+std::optional<Trend> trend_at(const Books& books, const Account& account, StackId stack, Time first_change) {
+  const SiteTally& site = account.sites.at(stack);
+  Database& database = books.stacks.database();
+  if (site.total.count < fewest_growing_blocks || account.layer == Layer::statics) return std::nullopt;
+  if (books.replay) return trend_of(site, site.new_stretches, {books.replay->work, books.replay->end});
+  const Time end = books.process.end;
+  if (books.process.first_format >= 2)
+    return trend_of(site, read_stretches(database, account, stack), {books.process.work, end});
+
+  // Format 1 has no clock of work, so time stands in for it.
+  std::vector<Stretch> stretches;
+  for (const Bucket& bucket : read_site_timeline(database, account, stack))
+    stretches.push_back(
+        {{std::max(bucket.start, first_change) - first_change, bucket.low, bucket.high, bucket.last},
+         bucket.start});
+  return trend_of(site, stretches, {end - first_change, end});
+}
+
+std::vector<Growth> growing_in(const Books& books, const Account& account, Time first_change) {
+  BySite<Growth> growing;
+  for (const auto& [stack, site] : account.sites) {
+    const auto trend = trend_at(books, account, stack, first_change);
+    if (!trend) continue;
+    Growth& growth = growing.add(books.stacks.read(stack), trend->amount);
+    growth.bytes_per_second += trend->bytes_per_second;
+    growth.count_per_second += trend->bytes_per_second * static_cast<double>(trend->amount.count) /
+                               static_cast<double>(std::max<std::uint64_t>(trend->amount.bytes, 1));
+    growth.was_freed |= trend->was_freed;
+  }
+  return growing.highest_first(&Growth::bytes_per_second);
+}
+
+std::vector<ChurnSite> churn_in(const Books& books, const Account& account) {
+  BySite<ChurnSite> sites;
+  for (const auto& [stack, site] : account.sites) {
+    if (site.churn.amount.count != 0)
+      sites.add(books.stacks.read(stack), site.churn.amount).call_time += site.churn.call_time;
+  }
+  auto list = sites.highest_first(
+      [](const ChurnSite& each) { return std::pair(each.call_time, each.site.amount.count); });
+  std::erase_if(list, [](const ChurnSite& each) { return each.site.amount.count < fewest_churned_blocks; });
+  return list;
+}
+
+std::vector<SiteFigures> all_sites_in(const Books& books, const Account& account) {
+  BySite<SiteFigures> sites;
+  for (const auto& [stack, site] : account.sites) {
+    const Amount at_peak = account.held_at_peak(site);
+    if (site.total.count + site.live.count + at_peak.count == 0) continue;
+    SiteFigures& figures = sites.add(books.stacks.read(stack), site.total);
+    figures.at_peak += at_peak;
+    figures.live += site.live;
+    figures.stacks.push_back(stack);
+  }
+  return sites.highest_first(
+      [](const SiteFigures& each) { return std::pair(each.at_peak.bytes, each.site.amount.bytes); });
+}
+
+std::vector<Site> peak_sites_in(const Books& books, const Account& account) {
+  struct Entry {
+    Site site;
+  };
+  BySite<Entry> at_peak;
+  for (const auto& [stack, site] : account.sites) {
+    if (const Amount held = account.held_at_peak(site); held.bytes != 0)
+      at_peak.add(books.stacks.read(stack), held);
+  }
+  std::vector<Site> sites;
+  for (Entry& entry : at_peak.highest_first([](const Entry& each) { return each.site.amount.bytes; }))
+    sites.push_back(std::move(entry.site));
+  return sites;
+}
+
+}  // namespace
+
+Amount Usage::owned_by(const std::string& owner) const {
+  Amount amount;
+  for (const Site& site : peak_sites) {
+    if (const auto found = site.owners.find(owner); found != site.owners.end()) amount += found->second;
+  }
+  return amount;
+}
+
+std::vector<Bucket> timeline_of(const Books& books, const Account& account) {
+  std::vector<Bucket> timeline =
+      books.replay ? account.new_buckets : read_timeline(books.stacks.database(), account);
+  for (Bucket& bucket : timeline) bucket.start = books.process.since_start(bucket.start);
+  return timeline;
+}
+
+Usage usage_of(const Books& books, const Account& account) {
+  Usage usage{.peak_bytes = account.totals.peak_bytes,
+              .peak_time = books.process.since_start(account.totals.peak_time),
+              .last_allocation = books.process.since_start(account.totals.last_allocation),
+              .total = account.totals.total,
+              .live_at_end = account.totals.live,
+              .timeline = timeline_of(books, account)};
+  if (!has_blocks(account.layer) || usage.timeline.empty()) return usage;
+  usage.growing = growing_in(books, account, books.process.identity.start + usage.timeline.front().start);
+  if (counts_objects(account.layer)) return usage;
+  usage.peak_sites = peak_sites_in(books, account);
+  usage.churn = churn_in(books, account);
+  if (books.lists_all_sites) usage.sites = all_sites_in(books, account);
+  return usage;
+}
+
+}  // namespace memtally

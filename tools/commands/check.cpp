@@ -1,0 +1,38 @@
+#include <unistd.h>
+
+#include "schema/settings.hpp"
+#include "schema/text.hpp"
+#include "tools/commands/commands.hpp"
+#include "tools/render/text_leaks.hpp"
+
+namespace memtally {
+namespace {
+
+std::uint64_t limit_from(const std::string& text) {
+  const std::uint64_t bytes = parse_size(text);
+  const std::string number(trimmed(text));
+  if (number.find_first_not_of("0123456789.") != std::string::npos) return bytes;
+  const std::string advice = "Write " + number + "GiB or " + number + "MiB";
+  if (number.find('.') != std::string::npos)
+    throw Error("'" + number + "' is ambiguous without a unit. " + advice);
+  if (bytes != 0 && bytes < 1024)
+    tell("'" + number + "' has no unit, so it means bytes. " + advice + " for more");
+  return bytes;
+}
+
+}  // namespace
+
+int check_command(const Query& query, const CheckOptions& options) {
+  Budget budget{.forbids_growth = options.no_growth};
+  for (const auto& [layer, text] : options.limits) budget.limits[layer] = limit_from(text);
+  if (budget.limits.empty() && !budget.forbids_growth)
+    throw Error("there is nothing to check. Give --max-peak, --max-in-use, --max-footprint or --no-growth");
+  if (!options.suppressions.empty()) budget.suppressions = read_suppressions(options.suppressions);
+
+  const JobSummary job = summarise(open_inputs(query.files), query.filter);
+  const Verdict verdict = judge(job, budget);
+  print_result(render_verdict(job, budget, verdict, Style(STDOUT_FILENO)));
+  return verdict.failed() ? exit_over_budget : verdict.doubts.empty() ? 0 : exit_cannot_judge;
+}
+
+}  // namespace memtally
