@@ -7,7 +7,7 @@ add_library(memtally SHARED
   frameworks/blocks.cpp frameworks/cupy.cpp frameworks/pytorch.cpp
   host/dynamic_section.cpp host/modules.cpp host/redirect.cpp host/threads.cpp
   nvtx/heaps.cpp nvtx/ranges.cpp python/frames.cpp python/interpreter.cpp
-  stacks/join.cpp stacks/stack_tree.cpp stacks/unwinder.cpp
+  stacks/join.cpp stacks/stack_tree.cpp stacks/trails.cpp stacks/unwinder.cpp
   devices.cpp driver.cpp entry.cpp graphs.cpp log.cpp names.cpp pools.cpp recorder.cpp self_test.cpp
   session.cpp writer_thread.cpp)
 target_link_libraries(memtally PRIVATE memtally_schema memtally::cuda_headers memtally::fmt ${CMAKE_DL_LIBS})

@@ -55,6 +55,25 @@ Place Devices::of_context(CUcontext context) {
 }
 
 Place Devices::of_stream(CUcontext current, CUstream stream) {
+  struct Known {
+    CUcontext current;
+    CUstream stream;
+    std::uint64_t epoch;
+    Place place;
+  };
+  thread_local std::array<Known, 4> recent{};
+  thread_local std::size_t next = 0;
+  const std::uint64_t epoch = epoch_.load(std::memory_order_relaxed);
+  for (const Known& known : recent) {
+    if (known.stream == stream && known.current == current && known.epoch == epoch) return known.place;
+  }
+  const Place place = ask_about_stream(current, stream);
+  if (place.stream != 0 && place.device != no_device)
+    recent[next++ % recent.size()] = {current, stream, epoch, place};
+  return place;
+}
+
+Place Devices::ask_about_stream(CUcontext current, CUstream stream) {
   CUcontext context = current;
   const bool is_default = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
   if (!is_default && driver_.stream_context(stream, &context) != CUDA_SUCCESS) context = current;
@@ -67,6 +86,7 @@ Place Devices::of_stream(CUcontext current, CUstream stream) {
 }
 
 void Devices::forget_context(CUcontext context) {
+  forget_streams();
   const std::scoped_lock lock(mutex_);
   contexts_.set({address_of(context)}, forgotten);
 }

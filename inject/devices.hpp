@@ -33,9 +33,12 @@ class Devices {
   Place of_stream(CUcontext current, CUstream stream);
   /// The driver may give a new context the same handle.
   void forget_context(CUcontext context);
+  /// And a new stream.
+  void forget_streams() { ++epoch_; }
 
  private:
   bool describe(int ordinal);
+  Place ask_about_stream(CUcontext current, CUstream stream);
 
   const Driver& driver_;
   const Cupti& cupti_;
@@ -43,6 +46,7 @@ class Devices {
   Names& names_;
   std::array<std::atomic<bool>, RingCounters::max_devices> described_{};
   LookupTable contexts_;
+  std::atomic<std::uint64_t> epoch_{1};
   std::mutex mutex_;
 };
 

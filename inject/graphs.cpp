@@ -41,6 +41,7 @@ bool Graphs::updated(CUgraphExec exec, CUgraph graph) {
 void Graphs::destroyed(CUgraphExec exec) {
   const std::scoped_lock lock(mutex_);
   plans_.erase(exec);
+  plain_numbers_.set({address_of(exec)}, 0);
 }
 
 std::shared_ptr<const GraphPlan> Graphs::plan_of(CUgraphExec exec) {
@@ -53,6 +54,7 @@ std::shared_ptr<const GraphPlan> Graphs::plan_of(CUgraphExec exec) {
 bool Graphs::make_plan(CUgraphExec exec, CUgraph graph, GraphPlan plan) {
   const bool whole = add_steps(graph, plan.steps);
   const std::scoped_lock lock(mutex_);
+  plain_numbers_.set({address_of(exec)}, plan.steps.empty() ? plan.number : 0);
   plans_[exec] = std::make_shared<GraphPlan>(std::move(plan));
   return whole;
 }

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "inject/host/modules.hpp"
 #include "inject/pools.hpp"
 
 namespace memtally {
@@ -40,6 +41,10 @@ class Graphs {
   bool instantiated(CUgraphExec exec, CUgraph graph, std::uint64_t flags);
   bool updated(CUgraphExec exec, CUgraph graph);
   void destroyed(CUgraphExec exec);
+  /// The number of a graph that is known to have no memory nodes, or else 0. It takes no lock.
+  [[nodiscard]] std::uint32_t plain_number(CUgraphExec exec) const {
+    return static_cast<std::uint32_t>(plain_numbers_.find({address_of(exec)}).value_or(0));
+  }
   /// Never null.
   std::shared_ptr<const GraphPlan> plan_of(CUgraphExec exec);
 
@@ -62,6 +67,7 @@ class Graphs {
   std::mutex mutex_;
   std::unordered_map<CUgraphNode, StackId> stacks_;
   std::unordered_map<CUgraphExec, std::shared_ptr<const GraphPlan>> plans_;
+  LookupTable plain_numbers_;
   std::atomic<std::uint32_t> last_number_{0};
 };
 

@@ -20,6 +20,12 @@ class Names {
   TextId id(std::string_view text);
   TextId id(const char* text) { return text != nullptr ? id(std::string_view(text)) : 0; }
 
+  /// The same for a text that is always the same, whose id is kept in `known`.
+  TextId id(std::string_view text, std::atomic<TextId>& known) {
+    if (known.load(std::memory_order_acquire) == 0) known = id(text);
+    return known.load(std::memory_order_acquire);
+  }
+
   /// Puts a message into the recording. A gap, which makes it incomplete, is also said on stderr.
   void note(const std::string& message);
   void note_gap(const std::string& message);

@@ -130,6 +130,7 @@ void WriterThread::write_until_exit(Writer& writer) {
   Time last_batch = now();
   for (milliseconds pause{0}; !wait_while(State::writing, pause);) {
     const Time time = ring_file_->header().heartbeat = now();
+    ring_file_->prepare_pages();
     const std::uint64_t backlog = writer.backlog();
     pause = poll_interval;
     if (backlog < ring().capacity() / 16 &&

@@ -1,29 +1,12 @@
 #include "schema/account.hpp"
 
 #include <algorithm>
-#include <bit>
 
 namespace memtally {
 namespace {
 
-struct Resolution {
-  unsigned narrowest;  ///< Buckets are at least 2^narrowest nanoseconds wide...
-  unsigned precision;  ///< ...and there are 2^precision of them each time that the run doubles in length.
-};
-
-constexpr Resolution account_resolution{.narrowest = 14, .precision = 9};
-constexpr Resolution site_resolution{.narrowest = 20, .precision = 6};
-
-constexpr Resolution work_resolution{.narrowest = 0, .precision = 5};
-
-unsigned width_bits(std::uint64_t elapsed, Resolution resolution) {
-  return std::max(static_cast<unsigned>(std::bit_width(elapsed >> (resolution.precision + 1))),
-                  resolution.narrowest);
-}
-
 Time bucket_start(Time origin, Time time, Resolution resolution) {
-  const unsigned shift = width_bits(time - origin, resolution);
-  return origin + ((time - origin) >> shift << shift);
+  return origin + ((time - origin) & ~(resolution.width_at(time - origin) - 1));
 }
 
 template <class Entry>
@@ -56,8 +39,6 @@ Layer layer_of(MemoryKind kind) {
       return Layer::allocated;
   }
 }
-
-Time bucket_width(Time elapsed) { return Time{1} << width_bits(elapsed, account_resolution); }
 
 Time Account::add(StackId stack, Amount amount, Time time) {
   return totals.last_allocation = change(stack, amount, {}, time);

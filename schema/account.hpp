@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <map>
 #include <unordered_map>
@@ -45,6 +47,20 @@ struct Amount {
   }
   bool operator==(const Amount&) const = default;
 };
+
+struct Resolution {
+  unsigned narrowest;  ///< Buckets are at least 2^narrowest wide...
+  unsigned precision;  ///< ...and there are 2^precision of them each time that the run doubles in length.
+
+  [[nodiscard]] std::uint64_t width_at(std::uint64_t elapsed) const {
+    return std::uint64_t{1} << std::max(static_cast<unsigned>(std::bit_width(elapsed >> (precision + 1))),
+                                        narrowest);
+  }
+};
+
+inline constexpr Resolution account_resolution{.narrowest = 14, .precision = 9};
+inline constexpr Resolution site_resolution{.narrowest = 20, .precision = 6};
+inline constexpr Resolution work_resolution{.narrowest = 0, .precision = 5};
 
 /// What was held during one bucket of a timeline. Until the next bucket, `last` holds.
 struct Bucket {
@@ -97,7 +113,7 @@ struct AccountTotals {
 /// Totals, the exact peak and timelines for one layer on one GPU, in constant time per change.
 ///
 /// A timeline's buckets widen with the time since `origin`, in steps that double. So it suits a run of any
-/// length, grows with the logarithm of that length, and is never rewritten.
+/// length, and grows with the logarithm of that length.
 struct Account {
   std::uint32_t id = 0;
   Layer layer = Layer::allocated;
@@ -135,9 +151,6 @@ struct Account {
   SiteTally& changing(StackId stack);
   Time change(StackId stack, Amount added, Amount removed, Time time);
 };
-
-/// How wide the bucket of an account's timeline is that starts so long after the origin.
-Time bucket_width(Time elapsed);
 
 using AccountKey = std::pair<Layer, DeviceId>;
 

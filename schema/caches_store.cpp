@@ -9,28 +9,28 @@ namespace {
 
 void store_block(Database& database, const CutBlock& block, const RowContext& context) {
   const event::BlockTaken& taken = block.taken;
-  database.run(sql::replace_cut_block, block.order, context.gpu_key(taken.device), taken.device,
-               taken.allocator, taken.pool, taken.address, taken.bytes, taken.time, block.end, taken.stack,
-               taken.thread, block.free_order);
+  database.insert_soon(sql::replace_cut_block, block.order, context.gpu_key(taken.device), taken.device,
+                       taken.allocator, taken.pool, taken.address, taken.bytes, taken.time, block.end,
+                       taken.stack, taken.thread, block.order, block.free_order);
 }
 
 void store_blocks(Database& database, const Caches& caches, const RowContext& context) {
-  std::vector<const CutBlock*> rows;
+  std::vector<std::pair<Order, const CutBlock*>> rows;
   for (const CutBlock& block : caches.ended) {
     if (context.keeps_row_from(block.taken.time)) {
-      rows.push_back(&block);
+      rows.emplace_back(block.order, &block);
     } else if (block.stored) {
       database.run(sql::delete_cut_block, block.order);
     }
   }
   for (const std::uint64_t address : caches.begun) {
     if (const auto block = caches.blocks.find(address); block != caches.blocks.end())
-      rows.push_back(&block->second);
+      rows.emplace_back(block->second.order, &block->second);
   }
   // In the order of their ids, so that most rows are appended.
-  std::ranges::sort(rows, {}, &CutBlock::order);
+  std::ranges::stable_sort(rows, {}, &decltype(rows)::value_type::first);
   rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
-  for (const CutBlock* block : rows) store_block(database, *block, context);
+  for (const auto& [order, block] : rows) store_block(database, *block, context);
 }
 
 }  // namespace

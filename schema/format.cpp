@@ -133,6 +133,8 @@ bool is_in_log_mode(const Path& path) { return FileHeader(path).in_log_mode(); }
 void enter_log_mode(Database& database) {
   // No event is at stake yet, so the switch need not wait for the disk.
   database.run_script("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+  // Each checkpoint waits for the disk.
+  database.run_script("PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -16384");
 }
 
 bool leave_log_mode(Database& database) {

@@ -27,10 +27,11 @@ Table table_of(const Block& block) {
 
 void store_block(Database& database, const Block& block, const RowContext& context) {
   const event::Allocation& made = block.allocation;
-  database.run(table_of(block).replace, block.id, made.kind, block.address, made.bytes, made.time, block.end,
-               context.pc(made.stack), context.pc(block.free_stack), context.pid, device_column(made.device),
-               made.context, made.detail, context.gpu_key(made.device), made.stack, block.free_stack,
-               made.stream, made.thread, made.api, made.pool, block.order, block.free_order, block.call_time);
+  database.insert_soon(table_of(block).replace, block.id, made.kind, block.address, made.bytes, made.time,
+                       block.end, context.pc(made.stack), context.pc(block.free_stack), context.pid,
+                       device_column(made.device), made.context, made.detail, context.gpu_key(made.device),
+                       made.stack, block.free_stack, made.stream, made.thread, made.api, made.pool,
+                       block.order, block.free_order, block.call_time);
 }
 
 void store_ended_block(Database& database, const Block& block, const RowContext& context) {
@@ -61,19 +62,20 @@ void store_account(Database& database, const Account& account, const RowContext&
                totals.total.count, totals.peak_bytes, totals.peak_time, totals.peak_number,
                totals.last_change, totals.last_allocation);
   for (const Bucket& bucket : account.new_buckets) {
-    database.run(sql::upsert_bucket, account.id, bucket.start, bucket.low, bucket.high, bucket.last);
+    database.insert_soon(sql::upsert_bucket, account.id, bucket.start, bucket.low, bucket.high, bucket.last);
   }
   for (const StackId stack : account.changed_sites) {
     const SiteTally& site = account.sites.at(stack);
-    database.run(sql::replace_site, account.id, stack, site.live.bytes, site.live.count, site.total.bytes,
-                 site.total.count, site.saved.bytes, site.saved.count, site.peak_number,
-                 site.churn.amount.bytes, site.churn.amount.count, site.churn.call_time, site.first_work);
+    database.insert_soon(sql::replace_site, account.id, stack, site.live.bytes, site.live.count,
+                         site.total.bytes, site.total.count, site.saved.bytes, site.saved.count,
+                         site.peak_number, site.churn.amount.bytes, site.churn.amount.count,
+                         site.churn.call_time, site.first_work);
     for (const Stretch& each : site.new_stretches)
-      database.run(sql::upsert_stretch, account.id, stack, each.start, each.low, each.high, each.last,
-                   each.time);
+      database.insert_soon(sql::upsert_stretch, account.id, stack, each.start, each.low, each.high, each.last,
+                           each.time);
     for (const Bucket& bucket : site.new_buckets) {
-      database.run(sql::upsert_site_bucket, account.id, stack, bucket.start, bucket.low, bucket.high,
-                   bucket.last);
+      database.insert_soon(sql::upsert_site_bucket, account.id, stack, bucket.start, bucket.low, bucket.high,
+                           bucket.last);
     }
   }
 }

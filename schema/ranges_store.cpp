@@ -7,8 +7,8 @@ namespace {
 
 void store_range(Database& database, const Range& range) {
   const event::RangeBegun& begun = range.begun;
-  database.run(sql::replace_range, range.order, begun.name, begun.time, range.end, begun.thread,
-               range.end_order, begun.key);
+  database.insert_soon(sql::replace_range, range.order, begun.name, begun.time, range.end, begun.thread,
+                       range.order, range.end_order, begun.key);
 }
 
 }  // namespace

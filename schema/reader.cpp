@@ -24,7 +24,7 @@ std::vector<ProcessRecord> read_processes(Database& database) {
        rows.next(process.key, who.recording_id, who.pid, who.host, who.rank, who.program, who.command,
                  who.start, who.recording_start, process.end, ended, process.exit_status, process.signal,
                  process.events, process.lost_events, process.mismatches, process.detail_until, process.work,
-                 who.made_by, process.first_format);) {
+                 who.made_by, process.first_format, process.coarse_until);) {
     process.ended = ended == "exit" ? Ended::exit : ended == "running" ? Ended::running : Ended::cut_short;
     processes.push_back(process);
   }

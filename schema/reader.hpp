@@ -28,6 +28,13 @@ struct ProcessRecord {
   std::uint64_t work = 0;          ///< The clock of its stretches, at its end.
   std::uint64_t first_format = 0;  ///< That in which it was recorded.
 
+  Time coarse_until = 0;  ///< From the recording's start.
+
+  /// The most that a bucket of an account's timeline can span, by its time since the process's start.
+  [[nodiscard]] Time bucket_width(Time start) const {
+    return account_resolution.width_at(
+        std::max(start - std::min(start, since_start(identity.recording_start)), coarse_until));
+  }
   [[nodiscard]] Time since_start(Time time) const {
     return time > identity.start ? time - identity.start : 0;
   }

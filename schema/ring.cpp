@@ -20,6 +20,8 @@ bool Ring::push(const Event& event, Priority priority) {
   if (!position && priority != Priority::launch) position = wait_and_claim(limit);
   if (!position) return false;
 
+  // A slot was last touched a lap ago, and the next atomic operation would wait for it to come from memory.
+  __builtin_prefetch(&slots_[(*position + 4) & (capacity() - 1)], 1);
   Slot& slot = slots_[*position & (capacity() - 1)];
   slot.payload = event.payload;
   // Pairs with the acquire in read().

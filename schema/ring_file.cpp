@@ -104,6 +104,23 @@ std::unique_ptr<RingFile> RingFile::open(const Path& path) {
   return std::unique_ptr<RingFile>(new RingFile(std::move(file), std::move(header)));
 }
 
+void RingFile::prepare_pages() {
+  constexpr int populate_for_writing = 23;  // From Linux 5.14. Before, the call fails and nothing is lost.
+  // In pieces, since the host cannot map memory meanwhile.
+  constexpr std::size_t piece = std::size_t{256} << 10U;
+  const std::uint64_t position = ring_.claimed();
+  if (position - prepared_at_ < ring_.capacity() / 32) return;
+  prepared_at_ = position;
+  const std::size_t size = header_.get_deleter().bytes;
+  const std::size_t first = position % ring_.capacity() * sizeof(Slot) / piece;
+  const std::size_t pieces = (size + piece - 1) / piece;
+  for (std::size_t i = 0; i <= pieces / 4; ++i) {
+    const std::size_t offset = (first + i) % pieces * piece;
+    ::madvise(reinterpret_cast<char*>(header_.get()) + offset, std::min(piece, size - offset),
+              populate_for_writing);
+  }
+}
+
 std::string RingFile::recording_id() const { return load_text(header_->recording_id); }
 
 std::string RingFile::fault() const { return load_text(header_->fault); }

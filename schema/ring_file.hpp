@@ -59,6 +59,9 @@ class RingFile {
   /// False once someone else has closed our descriptor, whether or not its number is in use again.
   [[nodiscard]] bool descriptor_is_intact() const { return file_identity(file_.get()) == identity_; }
 
+  /// Takes the page faults that producers would take next. A page faults anew each time that the kernel has
+  /// written it back.
+  void prepare_pages();
   void note_exit(int status);
   void note_fault(const std::string& message);
 
@@ -76,6 +79,7 @@ class RingFile {
   std::optional<FileIdentity> identity_ = file_identity(file_.get());
   Mapping header_;
   Ring ring_;
+  std::uint64_t prepared_at_ = 0;
 };
 
 /// Whether a living process records into this database.

@@ -20,6 +20,16 @@ namespace {
   throw Error(system_error != 0 ? message + " (" + errno_text(system_error) + ")" : message);
 }
 
+constexpr std::size_t rows_at_a_time = 32;
+
+std::string with_more_rows(std::string sql) {
+  const std::size_t begin = sql.find('(', sql.find("VALUES"));
+  const std::size_t end = sql.find(')', begin) + 1;
+  const std::string row = ", " + sql.substr(begin, end - begin);
+  for (std::size_t i = 1; i < rows_at_a_time; ++i) sql.insert(end, row);
+  return sql;
+}
+
 }  // namespace
 
 void Rows::Reset::operator()(sqlite3_stmt* statement) const { sqlite3_reset(statement); }
@@ -72,6 +82,8 @@ Database::Database(const Path& path, Access access) {
 }
 
 void Database::open(const std::string& name, int flags, const char* vfs) {
+  // Its statistics take a lock for each allocation. This copy of SQLite is ours alone.
+  [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   sqlite3* connection = nullptr;
   const int result = sqlite3_open_v2(name.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX, vfs);
   connection_.reset(connection);
@@ -96,6 +108,34 @@ void Database::run_script(const char* sql) {
   if (sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr) != SQLITE_OK) fail(connection_.get());
 }
 
+void Database::add_row(const char* sql, std::span<const std::int64_t> row) {
+  Waiting& waiting = waiting_[sql];
+  waiting.columns = row.size();
+  waiting.values.insert(waiting.values.end(), row.begin(), row.end());
+  if (waiting.values.size() < rows_at_a_time * row.size()) return;
+
+  if (waiting.sql.empty()) waiting.sql = with_more_rows(sql);
+  Rows rows(prepared(waiting.sql.c_str()));
+  for (std::size_t i = 0; i < waiting.values.size(); ++i) {
+    if (waiting.bound.empty() || waiting.bound[i] != waiting.values[i])
+      rows.bind_integer(static_cast<int>(i + 1), waiting.values[i]);
+  }
+  waiting.bound.swap(waiting.values);
+  waiting.values.clear();
+  rows.step();
+}
+
+void Database::insert_waiting_rows() {
+  for (auto& [sql, waiting] : waiting_) {
+    for (auto value = waiting.values.begin(); value != waiting.values.end();) {
+      Rows rows(prepared(sql));
+      for (std::size_t i = 1; i <= waiting.columns; ++i) rows.bind_integer(static_cast<int>(i), *value++);
+      rows.step();
+    }
+    waiting.values.clear();
+  }
+}
+
 void Database::wait_for_locks(int milliseconds) { sqlite3_busy_timeout(connection_.get(), milliseconds); }
 
 std::string Database::image() const {
@@ -114,13 +154,16 @@ void Database::copy_to(Database& target) const {
 
 Transaction::~Transaction() {
   try {
-    if (database_ != nullptr) database_->run("ROLLBACK");
+    if (database_ == nullptr) return;
+    for (auto& entry : database_->waiting_) entry.second.values.clear();
+    database_->run("ROLLBACK");
   } catch (const std::exception&) {
     // After some errors SQLite has rolled back by itself.
   }
 }
 
 void Transaction::commit() {
+  database_->insert_waiting_rows();
   database_->run("COMMIT");
   database_ = nullptr;
 }

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <unordered_map>
+#include <vector>
 
 #include "schema/error.hpp"
 #include "schema/file.hpp"
@@ -98,6 +101,14 @@ class Database {
     query(sql, values...).step();
   }
   void run_script(const char* sql);
+  /// The same as run(), for many rows of whole numbers, within a Transaction. They are inserted several at a
+  /// time, which takes a third less, so no other statement sees them before the commit. `sql` has one "VALUES
+  /// (?, ...)".
+  template <Integer... Values>
+  void insert_soon(const char* sql, Values... values) {
+    const std::array row{static_cast<std::int64_t>(values)...};
+    add_row(sql, row);
+  }
 
   void wait_for_locks(int milliseconds);
   /// The bytes of a file that holds this database.
@@ -111,11 +122,22 @@ class Database {
     void operator()(sqlite3_stmt* statement) const;
   };
 
+  struct Waiting {
+    std::string sql;  ///< For a full set of rows.
+    std::size_t columns = 0;
+    std::vector<std::int64_t> values;
+    std::vector<std::int64_t> bound;  ///< Bindings last, and most stay the same.
+  };
+  friend class Transaction;
+
+  void add_row(const char* sql, std::span<const std::int64_t> row);
+  void insert_waiting_rows();
   void open(const std::string& name, int flags, const char* vfs);
   sqlite3_stmt* prepared(const char* sql);
 
   std::unique_ptr<sqlite3, Close> connection_;
   std::unordered_map<const char*, std::unique_ptr<sqlite3_stmt, Close>> statements_;
+  std::unordered_map<const char*, Waiting> waiting_;
 };
 
 /// Takes the write lock at once, and rolls back unless committed.

@@ -68,6 +68,7 @@ void Writer::store_batch(std::uint64_t stop, bool skip_unpublished) {
   database_.query(sql::select_position).next(stored);
   if (stored != stored_position_) throw Error("another memtally is recovering it");
   try {
+    if (context_.detail_until) coarsener_.step(database_, ledger_.state().accounts, last_event_);
     for (stop = std::min(stop, position_ + largest_batch); position_ < stop; ++position_) {
       const auto event = ring_.read(position_);
       if (!event && !skip_unpublished) break;
@@ -230,17 +231,18 @@ void Writer::store(const event::Launch& launch, Order order) {
   ++(launch.graph != 0 ? counts.graphs : counts.kernels);
   if (context_.detail_until) return;
   const event::Shape& shape = launch.shape;
-  database_.run(sql::insert_launch, context_.gpu_key(launch.device), launch.time, launch.name, launch.graph,
-                shape.grid_x, shape.grid_y, shape.grid_z, shape.block_x, shape.block_y, shape.block_z,
-                launch.shared_bytes, launch.context, launch.stream, launch.thread, launch.correlation, order);
+  database_.insert_soon(sql::insert_launch, context_.gpu_key(launch.device), launch.time, launch.name,
+                        launch.graph, shape.grid_x, shape.grid_y, shape.grid_z, shape.block_x, shape.block_y,
+                        shape.block_z, launch.shared_bytes, launch.context, launch.stream, launch.thread,
+                        launch.correlation, order);
 }
 
 void Writer::store(const event::KernelTime& kernel) {
   if (context_.detail_until) return;
   const event::Shape& shape = kernel.shape;
-  database_.run(sql::insert_kernel_time, kernel.start, kernel.end, kernel.device, kernel.context,
-                kernel.stream, shape.grid_x, shape.grid_y, shape.grid_z, shape.block_x, shape.block_y,
-                shape.block_z, kernel.correlation, kernel.name, context_.gpu_key(kernel.device));
+  database_.insert_soon(sql::insert_kernel_time, kernel.start, kernel.end, kernel.device, kernel.context,
+                        kernel.stream, shape.grid_x, shape.grid_y, shape.grid_z, shape.block_x, shape.block_y,
+                        shape.block_z, kernel.correlation, kernel.name, context_.gpu_key(kernel.device));
 }
 
 }  // namespace memtally

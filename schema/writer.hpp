@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "schema/coarsen.hpp"
 #include "schema/ledger.hpp"
 #include "schema/ledger_store.hpp"
 #include "schema/ring.hpp"
@@ -66,6 +67,7 @@ class Writer {
   Database& database_;
   Ring& ring_;
   Ledger ledger_;
+  Coarsener coarsener_;
   RowContext context_;
   std::map<DeviceId, Launches> new_launches_;
   std::uint64_t position_ = 0;

@@ -12,6 +12,7 @@ target_link_libraries(nvtx_headers INTERFACE ${CMAKE_DL_LIBS})
 
 add_subdirectory(fake)
 add_subdirectory(programs)
+add_subdirectory(bench)
 add_subdirectory(fuzz)
 add_subdirectory(../examples "${PROJECT_BINARY_DIR}/examples")
 
@@ -42,8 +43,8 @@ add_test_program(unit_tests unit/caches_test.cpp unit/footprint_test.cpp unit/le
 target_link_libraries(unit_tests PRIVATE memtally_tools memtally::cuda_headers rapidcheck)
 add_test(NAME units_and_properties COMMAND unit_tests)
 
-set(subjects caches command database endings exports figures footprint hosts jobs leaks manual other_tools
-             out_of_memory questions ranges)
+set(subjects caches command database endings exports figures footprint hosts jobs leaks long_runs manual
+             other_tools out_of_memory questions ranges)
 list(TRANSFORM subjects REPLACE "(.+)" "product/\\1_test.cpp" OUTPUT_VARIABLE product_tests)
 add_test_program(product_tests support/parts.cpp support/workspace.cpp product/frameworks_test.cpp
                  product/python_test.cpp ${product_tests})

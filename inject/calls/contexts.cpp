@@ -69,6 +69,7 @@ StreamCount streams;
 
 template <int change>
 void begin_stream(const Call& call) {
+  call.recorder().devices.forget_streams();
   if (streams.is_news_after(change)) call.overheads().begin(call.place());
 }
 

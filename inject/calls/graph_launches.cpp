@@ -130,8 +130,10 @@ void launch(const Call& call) {
   end_first_use(call, true);
   if (!call.succeeded()) return;
   const auto& params = call.params<cuGraphLaunch_params>();
-  const auto plan = call.recorder().graphs.plan_of(params.hGraph);
   const Place place = call.place(params.hStream);
+  if (const std::uint32_t number = call.recorder().graphs.plain_number(params.hGraph); number != 0)
+    return call.launched({.graph = number}, place);
+  const auto plan = call.recorder().graphs.plan_of(params.hGraph);
   call.launched({.graph = plan->number}, place);
   if (!plan->steps.empty()) follow_plan(call, *plan, place);
 }

@@ -9,11 +9,11 @@ namespace {
 
 /// The forms of a launch spell these fields alike.
 template <class Config>
-void launch(const Call& call, const Config& config) {
+void launch(const Call& call, const Config& config, TextId name = 0) {
   if (call.is_captured(config.hStream)) return;
   call.launched({.shape = shape_of(config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX,
                                    config.blockDimY, config.blockDimZ),
-                 .name = call.recorder().names.id(call.data().symbolName),
+                 .name = name != 0 ? name : call.recorder().names.id(call.data().symbolName),
                  .shared_bytes = config.sharedMemBytes},
                 call.place(config.hStream));
 }
@@ -63,7 +63,8 @@ void end_launch(const Call& call, CUfunction kernel, CUstream stream) {
     call.overheads().end_run(name != nullptr ? name : "", call.outcome(!captured));
     if (call.succeeded())
       call.overheads().note_use(key_of(call, kernel),
-                                captured ? Overheads::Use::captured : Overheads::Use::done);
+                                captured ? Overheads::Use::captured : Overheads::Use::done,
+                                call.recorder().names.id(name));
   }
   if (call.ran_out_of_memory()) refuse_launch(call, kernel);
 }
@@ -77,7 +78,7 @@ template <class Params>
 void launch_with_arguments(const Call& call) {
   const auto& params = call.params<Params>();
   end_launch(call, params.f, params.hStream);
-  if (call.succeeded()) launch(call, params);
+  if (call.succeeded()) launch(call, params, call.overheads().name_of(key_of(call, params.f)));
 }
 
 void before_config(const Call& call) {
@@ -89,7 +90,7 @@ void launch_with_config(const Call& call) {
   const auto& params = call.params<cuLaunchKernelEx_params>();
   if (params.config == nullptr) return;
   end_launch(call, params.f, params.config->hStream);
-  if (call.succeeded()) launch(call, *params.config);
+  if (call.succeeded()) launch(call, *params.config, call.overheads().name_of(key_of(call, params.f)));
 }
 
 void launch_on_several_devices(const Call& call) {

@@ -23,6 +23,7 @@ Activity* instance = nullptr;
 void Activity::start(bool kernel_times) {
   instance = this;
   kernel_times_ = kernel_times;
+  last_weighed_ = now();
   const CUptiResult registered = cupti_.register_buffers(provide_buffer, take_buffer);
   owns_buffers_ = registered == CUPTI_SUCCESS;
   const auto enable = [&](CUpti_ActivityKind kind) {
@@ -62,6 +63,17 @@ void Activity::before_free_in_stream(CUdeviceptr pointer) {
   if (records_memory_ && driver_.attribute_of<CUcontext>(pointer, CU_POINTER_ATTRIBUTE_CONTEXT) != nullptr) {
     stop_recording_memory("after a cudaFreeAsync of plain memory, which CUPTI cannot follow,");
   }
+}
+
+void Activity::weigh(std::uint64_t calls) {
+  constexpr std::uint64_t fewest_calls = 40'000;
+  constexpr Time longest_gap = 200'000;
+  if (!records_memory_ || calls < calls_when_weighed_ + fewest_calls) return;
+  const Time time = now();
+  if (time - last_weighed_ < (calls - calls_when_weighed_) * longest_gap)
+    stop_recording_memory("after allocations had become frequent");
+  calls_when_weighed_ = calls;
+  last_weighed_ = time;
 }
 
 // Every thread that gets here disables it, so that none goes on before that is done.

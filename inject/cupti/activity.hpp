@@ -24,6 +24,10 @@ class Activity {
   /// While it records memory activity, CUPTI 13.0 crashes the program on a cuMemFreeAsync of memory that came
   /// from no pool, which CUDA allows. So that recording ends before the first such call.
   void before_free_in_stream(CUdeviceptr pointer);
+  /// Memory activity triples the cost of a stream-ordered allocation, and is only for static variables. So it
+  /// ends for good once calls that move memory are frequent. For one thread, which tells now and then how
+  /// many there have been.
+  void weigh(std::uint64_t calls);
   /// CUPTI has one set of buffers. Gives them up for good to a profiler inside the program.
   void yield();
 
@@ -44,6 +48,8 @@ class Activity {
   Devices& devices_;
   StaticVariables statics_{ring_};
   bool kernel_times_ = false;
+  std::uint64_t calls_when_weighed_ = 0;
+  Time last_weighed_ = 0;
   std::atomic<bool> owns_buffers_{false};
   std::atomic<bool> records_memory_{false};
   std::atomic<const char*> why_not_{"while CUPTI refused to record them"};

@@ -39,14 +39,17 @@ bool calls_malloc(std::string_view image) {
 
 }  // namespace
 
-Overheads::Use Overheads::use_of(LookupTable::Key key) const {
+/// A name, 30 bits of the epoch, and a use; or 0.
+std::uint64_t Overheads::noted(LookupTable::Key key) const {
   const std::uint64_t value = uses_.find(key).value_or(0);
-  return value >> 2U == epoch_.load(std::memory_order_relaxed) ? static_cast<Use>(value & 3U) : Use::none;
+  return static_cast<std::uint32_t>(value & ~3U) == epoch_.load(std::memory_order_relaxed) << 2U ? value : 0;
 }
 
-void Overheads::note_use(LookupTable::Key key, Use use) {
+Overheads::Use Overheads::use_of(LookupTable::Key key) const { return static_cast<Use>(noted(key) & 3U); }
+
+void Overheads::note_use(LookupTable::Key key, Use use, TextId name) {
   const std::scoped_lock lock(mutex_);
-  uses_.set(key, epoch_ << 2U | static_cast<std::uint64_t>(use));
+  uses_.set(key, std::uint64_t{name} << 32U | epoch_ << 2U | static_cast<std::uint64_t>(use));
 }
 
 bool Overheads::is_measuring() { return current.call != Around::none; }

@@ -23,7 +23,9 @@ class Overheads {
   enum class Use : std::uint8_t { none, captured, done };
   /// For the hot path: it takes no lock.
   [[nodiscard]] Use use_of(LookupTable::Key key) const;
-  void note_use(LookupTable::Key key, Use use);
+  void note_use(LookupTable::Key key, Use use, TextId name = 0);
+  /// The name that was noted, for as long as the handle means the same; else 0.
+  [[nodiscard]] TextId name_of(LookupTable::Key key) const { return static_cast<TextId>(noted(key) >> 32U); }
   [[nodiscard]] static bool is_measuring();
 
   void begin(const Place& place);
@@ -61,6 +63,7 @@ class Overheads {
   [[nodiscard]] std::uint64_t resident_threads(DeviceId device) const;
 
  private:
+  [[nodiscard]] std::uint64_t noted(LookupTable::Key key) const;
   void close(std::span<event::Claim> claims);
   void read(const Place& place, std::span<event::Claim> claims, bool has_baseline, Meter::Moment moment);
   [[nodiscard]] bool reads_whole_gpu(DeviceId device);
@@ -75,7 +78,7 @@ class Overheads {
 
   LookupTable uses_;
   /// Moves on whenever a handle may come back with another meaning, or a kernel may need its memory again.
-  std::atomic<std::uint64_t> epoch_{1};
+  std::atomic<std::uint32_t> epoch_{1};
   std::atomic<int> loading_mode_{0};
   std::atomic<bool> any_code_calls_malloc_{false};
   std::array<std::atomic<bool>, RingCounters::max_devices> local_memory_released_{};

@@ -5,7 +5,9 @@
 namespace memtally {
 
 TextId pool_name(Recorder& recorder, Allocator allocator) {
-  return recorder.names.id(pool_names.at(static_cast<std::size_t>(allocator)));
+  static std::array<std::atomic<TextId>, pool_names.size()> ids;
+  const auto index = static_cast<std::size_t>(allocator);
+  return recorder.names.id(pool_names.at(index), ids.at(index));
 }
 
 void block_taken(Recorder& recorder, Allocator allocator, DeviceId device, std::uint64_t address,

@@ -7,6 +7,13 @@
 
 namespace memtally {
 
+/// Whether a return address lies right below the caller's stack pointer.
+#if defined(__x86_64__)
+inline constexpr bool calls_push_return_address = true;
+#else
+inline constexpr bool calls_push_return_address = false;
+#endif
+
 /// Whether a relocation fills a slot with the address of an imported function.
 constexpr bool is_import_slot(std::uint64_t relocation_type) {
 #if defined(__x86_64__)

@@ -25,41 +25,73 @@ std::uint64_t hash_of(std::span<T> items) {
 }  // namespace
 
 StackId StackTree::capture(std::size_t depth, Extent extent) {
-  std::array<void*, deepest> buffer;
-  const auto frames = unwinder_.walk(std::span(buffer).first(depth));
-  for (;;) {
-    PythonFrames* python = extent != Extent::native ? python_.load() : nullptr;
-    const auto stack =
-        python != nullptr ? look_up_with_python(frames, *python, extent) : look_up(frames, {}, extent);
-    // Only a walk that missed Python's frames is repeated.
-    if (python != nullptr || extent == Extent::native || python_ == nullptr) return stack;
+  if (extent == Extent::native) return identify(depth, {}, extent);
+  if (python_ == nullptr) {
+    const StackId stack = identify(depth, {}, extent);
+    // Unless this was the stack on which Python first showed.
+    if (python_ == nullptr) return stack;
   }
+  return capture_with_python(depth, *python_, extent);
 }
 
 // Its buffer must not burden the small stacks of programs without Python.
-[[gnu::noinline]] StackId StackTree::look_up_with_python(Frames frames, PythonFrames& python, Extent extent) {
+[[gnu::noinline]] StackId StackTree::capture_with_python(std::size_t depth, PythonFrames& python,
+                                                         Extent extent) {
   std::array<PythonFrames::Line, 2 * deepest_in_python> buffer;
-  return look_up(frames, python.walk(buffer), extent);
+  return identify(depth, python.walk(buffer), extent);
 }
 
-StackId StackTree::look_up(Frames frames, Lines lines, Extent extent) {
-  const auto key = [&, hash = hash_of(frames) + 3 * hash_of(lines)] {
-    return LookupTable::Key{hash, unloads_.load(std::memory_order_relaxed)};
-  };
-  if (const auto known = known_stacks_.find(key())) return static_cast<StackId>(*known);
+// The first mark of a trail is this function's own return address, so it needs a frame.
+[[gnu::noinline]] StackId StackTree::identify(std::size_t depth, Lines lines, Extent extent) {
+  const std::uintptr_t anchor = address_of(__builtin_frame_address(0));
+  const std::uint64_t context = hash_of(lines) + (unloads_.load(std::memory_order_relaxed) << 40U) +
+                                (static_cast<std::uint64_t>(extent) << 36U);
+  StackId stack = trails_.find(anchor, context);
+  if (stack == 0) stack = unwind(depth, lines, extent, anchor, context);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  return stack;
+}
 
+[[gnu::noinline]] StackId StackTree::unwind(std::size_t depth, Lines lines, Extent extent,
+                                            std::uintptr_t anchor, std::uint64_t context) {
+  std::array<void*, deepest> buffer;
+  const Frames frames = unwinder_.walk(std::span(buffer).first(depth));
+  const auto known = known_stacks_.find(key_of(frames, lines));
+  if (!known) return look_up_new(frames, lines, extent);
+  // Many stacks come only once, and are not worth a trail.
+  trails_.learn(anchor, context, frames, static_cast<StackId>(*known));
+  return static_cast<StackId>(*known);
+}
+
+LookupTable::Key StackTree::key_of(Frames frames, Lines lines) const {
+  return {hash_of(frames) + 3 * hash_of(lines), unloads_.load(std::memory_order_relaxed)};
+}
+
+StackId StackTree::look_up_new(Frames frames, Lines lines, Extent extent) {
+  if (stack_count_ < most_stacks) return define(frames, lines, extent, frames.size() == deepest);
+
+  frames = frames.first(std::min<std::size_t>(frames.size(), 18));
+  lines = lines.first(std::min<std::size_t>(lines.size(), 8));
+  if (const auto known = known_stacks_.find(key_of(frames, lines))) return static_cast<StackId>(*known);
+  return stack_count_ < 2 * most_stacks ? define(frames, lines, extent, true) : 0;
+}
+
+StackId StackTree::define(Frames frames, Lines lines, Extent extent, bool is_cut) {
   refresh_modules();
   greet_new_modules(frames);
   const std::scoped_lock lock(mutex_);
-  const std::vector<JoinedFrame> joined = join(frames, lines, extent);
+  const std::vector<JoinedFrame> joined = join(frames, lines, extent, is_cut);
   StackId node = 0;
   for (auto frame = joined.rbegin(); frame != joined.rend(); ++frame) {
     node = node_for(node, *frame);
     if (node == 0) break;
   }
   if (node == 0) return 0;
+  if (!innermost_pcs_.find({node}) && ++stack_count_ == most_stacks)
+    names_.note("the limit of " + std::to_string(most_stacks) +
+                " distinct stacks was reached, so later ones have only their innermost frames");
   innermost_pcs_.set({node}, joined.front().pc);
-  known_stacks_.set(key(), node);
+  known_stacks_.set(key_of(frames, lines), node);
   return node;
 }
 
@@ -94,7 +126,7 @@ void StackTree::greet_python(const LoadedModule& module) {
   }
 }
 
-std::vector<JoinedFrame> StackTree::join(Frames frames, Lines lines, Extent extent) {
+std::vector<JoinedFrame> StackTree::join(Frames frames, Lines lines, Extent extent, bool is_cut) {
   using Role = NativeFrame::Role;
   const PythonFrames* python = python_;
   std::vector<NativeFrame> native;
@@ -104,7 +136,7 @@ std::vector<JoinedFrame> StackTree::join(Frames frames, Lines lines, Extent exte
                           : interpreter_.contains(pc)                   ? Role::interpreter
                                                                         : Role::other});
   }
-  std::vector<JoinedFrame> joined = join_frames(native, lines, frames.size() == deepest);
+  std::vector<JoinedFrame> joined = join_frames(native, lines, is_cut);
   const auto script = std::ranges::find(joined, 0U, &JoinedFrame::pc);
   if (extent == Extent::beyond_script && script != joined.end()) joined.erase(joined.begin(), script + 1);
   return joined;

@@ -14,17 +14,20 @@
 #include "inject/names.hpp"
 #include "inject/python/frames.hpp"
 #include "inject/stacks/join.hpp"
+#include "inject/stacks/trails.hpp"
 #include "inject/stacks/unwinder.hpp"
 
 namespace memtally {
 
 /// Interns the calling thread's stack in a prefix tree, and sends new nodes through the ring.
-/// A stack that was seen before costs a walk, a hash and a lookup without a lock.
+/// A stack that was seen before costs a look at its return addresses, and no lock.
 class StackTree {
  public:
   /// Deeper stacks lose their outer frames.
   static constexpr std::size_t deepest = 256;
   static constexpr std::size_t deepest_in_python = 512;
+  /// Later ones keep only their innermost frames, and past twice as many none.
+  static constexpr std::size_t most_stacks = 100'000;
 
   /// Is told of each module when it first shows on a stack, before any such stack is returned. By then the
   /// loader is done with it, which is not true of every module that it lists.
@@ -64,11 +67,16 @@ class StackTree {
   };
 
   StackId capture(std::size_t depth, Extent extent);
-  StackId look_up(Frames frames, Lines lines, Extent extent);
+  StackId capture_with_python(std::size_t depth, PythonFrames& python, Extent extent);
+  StackId identify(std::size_t depth, Lines lines, Extent extent);
+  StackId unwind(std::size_t depth, Lines lines, Extent extent, std::uintptr_t anchor, std::uint64_t context);
+  StackId look_up_new(Frames frames, Lines lines, Extent extent);
+  [[nodiscard]] LookupTable::Key key_of(Frames frames, Lines lines) const;
+  StackId define(Frames frames, Lines lines, Extent extent, bool is_cut);
   StackId look_up_with_python(Frames frames, PythonFrames& python, Extent extent);
   void greet_new_modules(Frames frames);
   void greet_python(const LoadedModule& module);
-  std::vector<JoinedFrame> join(Frames frames, Lines lines, Extent extent);
+  std::vector<JoinedFrame> join(Frames frames, Lines lines, Extent extent, bool is_cut);
   Frames outside_cuda(Frames frames);
   StackId node_for(StackId parent, JoinedFrame frame);
   void refresh_modules();
@@ -79,6 +87,7 @@ class StackTree {
   Names& names_;
   const Greeter greet_;
   Unwinder unwinder_;
+  Trails trails_;
   LookupTable known_stacks_;
   LookupTable innermost_pcs_;
   std::atomic<std::uint64_t> unloads_{0};
@@ -98,6 +107,7 @@ class StackTree {
   LoadedModule interpreter_;  ///< Empty where Python is linked into a program, whose frames must stay.
   LookupTable nodes_;
   StackId last_node_ = 0;
+  std::atomic<std::size_t> stack_count_{0};
 };
 
 }  // namespace memtally

@@ -1,5 +1,5 @@
 -- name: replace_cut_block
-INSERT OR REPLACE INTO FrameworkBlock VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?1, ?12)
+INSERT OR REPLACE INTO FrameworkBlock VALUES (?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 
 -- name: delete_cut_block
 DELETE FROM FrameworkBlock WHERE _id_ = ?

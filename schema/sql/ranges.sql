@@ -1,5 +1,5 @@
 -- name: replace_range
-INSERT OR REPLACE INTO NamedRange VALUES (?1, 1, ?2, ?3, ?4, ?5, ?1, ?6, ?7)
+INSERT OR REPLACE INTO NamedRange VALUES (?, 1, ?, ?, ?, ?, ?, ?, ?)
 
 -- name: delete_range
 DELETE FROM NamedRange WHERE _id_ = ?

@@ -25,9 +25,15 @@ std::filesystem::path shared_folder() {
 
 int gpu_of(int device) { return state().visible.at(static_cast<std::size_t>(device)); }
 
+/// With no system call, so that a test can count memtally's.
+pid_t own_pid() {
+  static pid_t pid = (pthread_atfork(nullptr, nullptr, [] { pid = getpid(); }), getpid());
+  return pid;
+}
+
 void tell_neighbours(int device) {
   if (device < 0 || shared_folder().empty()) return;
-  const auto name = shared_folder() / (std::to_string(getpid()) + "." + std::to_string(gpu_of(device)));
+  const auto name = shared_folder() / (std::to_string(own_pid()) + "." + std::to_string(gpu_of(device)));
   std::ofstream(name.string() + "~") << state().used[device];
   std::filesystem::rename(name.string() + "~", name);
 }
@@ -56,11 +62,11 @@ std::map<unsigned, std::uint64_t> fake::processes_on(int gpu) {
     const int pid = std::stoi(entry.path().stem());
     std::uint64_t bytes = 0;
     std::ifstream(entry.path()) >> bytes;
-    if (bytes != 0 && pid != getpid() && kill(pid, 0) == 0) processes[static_cast<unsigned>(pid)] = bytes;
+    if (bytes != 0 && pid != own_pid() && kill(pid, 0) == 0) processes[static_cast<unsigned>(pid)] = bytes;
   }
   for (const auto& [device, contexts] : state().contexts) {
     if (contexts != 0 && gpu_of(device) == gpu)
-      processes[static_cast<unsigned>(getpid())] = state().used[device];
+      processes[static_cast<unsigned>(own_pid())] = state().used[device];
   }
   return processes;
 }

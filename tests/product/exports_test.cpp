@@ -69,8 +69,7 @@ INSERT INTO CUPTI_ACTIVITY_KIND_MEMORY VALUES
 
 // As Nsight Systems 2025.3 exports them, less the columns that are not read.
 constexpr const char* nsys_names =
-    "CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value); INSERT INTO StringIds VALUES (1, 'void "
-    "fill<int>(int*)');";
+    "CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value); INSERT INTO StringIds VALUES (1, 'fill');";
 constexpr const char* nsys_tables = R"(
 CREATE TABLE TARGET_INFO_SESSION_START_TIME AS SELECT 1700000000000000000 AS utcEpochNs;
 CREATE TABLE TARGET_INFO_GPU AS SELECT 3 AS id, 'NVIDIA H200' AS name, 9000 AS totalMemory, '00000000-0000-0000-0000-000000000001' AS uuid;

@@ -8,14 +8,18 @@ add_library(scenario_support OBJECT scenario.cpp)
 target_compile_options(scenario_support PUBLIC -g)
 target_link_libraries(scenario_support PUBLIC fake_cuda Threads::Threads ${CMAKE_DL_LIBS})
 
-add_program(scenarios endings.cpp footprint.cpp graphs.cpp growth.cpp hosts.cpp memory.cpp processes.cpp
-            ranges.cpp static_runtime.cpp)
+add_program(scenarios endings.cpp footprint.cpp graphs.cpp growth.cpp hosts.cpp load.cpp memory.cpp
+            processes.cpp ranges.cpp static_runtime.cpp)
 target_link_libraries(scenarios PRIVATE nvtx_headers)
 set_target_properties(scenarios PROPERTIES ENABLE_EXPORTS ON)
 set_source_files_properties(static_runtime.cpp PROPERTIES COMPILE_OPTIONS -g0)
 
 add_program(scenarios_per_thread graphs.cpp memory.cpp)
 target_compile_definitions(scenarios_per_thread PRIVATE CUDA_API_PER_THREAD_DEFAULT_STREAM)
+
+add_program(hot_path hot_path.cpp)
+target_link_libraries(hot_path PRIVATE nvtx_headers)
+set_target_properties(hot_path PROPERTIES ENABLE_EXPORTS ON)
 
 add_program(before_edit edited.cpp)
 add_program(after_edit edited.cpp)
@@ -40,6 +44,10 @@ if(MEMTALLY_NVCC)
       COMMAND "${MEMTALLY_NVCC}" -g -cudart ${linkage} -o "${program}" "${CMAKE_CURRENT_SOURCE_DIR}/runtime.cu")
     list(APPEND runtime_programs "${program}")
   endforeach()
+  set(program "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/calls")
+  add_custom_command(OUTPUT "${program}" DEPENDS ../bench/calls.cu
+    COMMAND "${MEMTALLY_NVCC}" -O2 -o "${program}" "${CMAKE_CURRENT_SOURCE_DIR}/../bench/calls.cu")
+  list(APPEND runtime_programs "${program}")
   # Not part of "all", since nvcc accepts only some compilers.
   add_custom_target(runtime_programs DEPENDS ${runtime_programs})
 endif()

@@ -22,16 +22,6 @@ CUfunction kernel_named(const std::string& name) {
   return kernel;
 }
 
-/// Each number leads to another stack, with a frame for each of its bits.
-// NOLINTNEXTLINE(misc-no-recursion)
-[[gnu::noinline]] CUdeviceptr allocate_by_path(unsigned path, std::size_t bytes) {
-  volatile CUdeviceptr block = 0;
-  if (path <= 1) block = allocate(bytes);
-  if (path > 1 && path % 2 == 0) block = allocate_by_path(path / 2, bytes);
-  if (path > 1 && path % 2 == 1) block = block + allocate_by_path(path / 2, bytes);
-  return block;
-}
-
 }  // namespace
 
 // All but two lines are healthy. The argument is the pause in each pass, in milliseconds.
@@ -106,7 +96,7 @@ SCENARIO(busy) {
   for (unsigned round = 0; round < rounds; ++round) {
     const auto slot = static_cast<unsigned>(std::size_t{round} * 7919 % blocks.size());
     if (blocks[slot] != 0) OK(cuMemFree(blocks[slot]));
-    blocks[slot] = allocate_by_path(slot + 2, (1 + round % 13) * kib);
+    from_stack(slot, [&] { blocks[slot] = allocate((1 + round % 13) * kib); });
     if (round == rounds / 3) OK(cuMemFree(allocate(1024 * mib)));
   }
 }

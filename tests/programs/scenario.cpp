@@ -92,6 +92,22 @@ CUmemAllocationProp handle_properties(CUmemLocationType location) {
   return properties;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion)
+[[gnu::noinline]] void from_stack(unsigned number, const std::function<void()>& work) {
+  // What follows each call keeps it a call, and apart from the other.
+  thread_local volatile unsigned turn = 0;
+  if (number == 0) {
+    work();
+  } else if (number % 2 == 1) {
+    from_stack(number / 2, work);
+    turn = 1;
+  } else {
+    from_stack(number / 2, work);
+    turn = turn + 2;
+  }
+  turn = turn + 1;
+}
+
 void wait_for_file(const std::string& name) {
   for (int tries = 0; !std::filesystem::exists(name); ++tries) {
     insist(tries < 60000, "the awaited file appears");

@@ -5,6 +5,7 @@
 #include <cuda.h>
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -53,6 +54,9 @@ CUgraph capture(CUstream stream, Work work) {
 CUdeviceptr allocate(std::size_t bytes);
 CUmemPoolProps pool_properties(CUmemLocationType location = CU_MEM_LOCATION_TYPE_DEVICE);
 CUmemAllocationProp handle_properties(CUmemLocationType location = CU_MEM_LOCATION_TYPE_DEVICE);
+
+/// Each number gives `work` another stack, with a frame for each of its bits.
+void from_stack(unsigned number, const std::function<void()>& work);
 
 void wait_for_file(const std::string& name);
 /// Replaces this process with another scenario.

@@ -130,3 +130,22 @@ TEST_CASE("a timeline grows with the logarithm of the run's length") {
   CHECK(account.new_buckets.size() < 6000);
   CHECK(account.sites.at(1).new_buckets.size() < 1000);
 }
+
+TEST_CASE("past the size limit timelines stop growing and keep their highest point") {
+  Recording recording(1);
+  Time time = Recording::origin;
+  for (std::uint64_t i = 1; i <= 20'000; ++i) {
+    time += 1000 + time / 1000;
+    recording.push_all(
+        event::Allocation{.time = time, .key = 0x1000, .bytes = i == 7000 ? 999U : 10U, .device = 0},
+        event::FreeBegun{.time = time, .key = 0x1000, .immediate = 1});
+    if (i % 100 == 0) recording.commit();
+  }
+  const Account account = recording.finish().at(0);
+  for (const auto& [timeline, most] : {std::pair(read_timeline(recording.database(), account), 2200U),
+                                       {read_site_timeline(recording.database(), account, 0), 300U}}) {
+    CHECK(timeline.size() < most);
+    CHECK(std::ranges::max(timeline, {}, &Bucket::high).high == 999);
+  }
+  CHECK(read_stretches(recording.database(), account, 0).size() < 150);
+}

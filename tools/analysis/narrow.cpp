@@ -41,8 +41,8 @@ bool touches(const Spans& spans, Time from, Time to) {
 }
 
 /// For the layers that have no rows. A bucket that reaches over the window's edge counts in full.
-void clip(std::vector<Bucket>& timeline, const Spans& spans, std::uint64_t& peak, Time& peak_time,
-          std::uint64_t& last) {
+void clip(const ProcessRecord& process, std::vector<Bucket>& timeline, const Spans& spans,
+          std::uint64_t& peak, Time& peak_time, std::uint64_t& last) {
   std::vector<Bucket> kept;
   std::uint64_t highest = 0;
   Time when = 0;
@@ -52,7 +52,7 @@ void clip(std::vector<Bucket>& timeline, const Spans& spans, std::uint64_t& peak
     last = bucket->last;
     const Time next = bucket + 1 != timeline.end() ? (bucket + 1)->start - 1 : ~Time{0};
     if (!touches(spans, bucket->start, next)) continue;
-    const bool is_within = touches(spans, bucket->start, bucket->start + bucket_width(bucket->start));
+    const bool is_within = touches(spans, bucket->start, bucket->start + process.bucket_width(bucket->start));
     const Time start = std::max(bucket->start, spans.front().first);
     kept.push_back(is_within ? Bucket{start, bucket->low, bucket->high, last}
                              : Bucket{start, last, last, last});
@@ -62,15 +62,16 @@ void clip(std::vector<Bucket>& timeline, const Spans& spans, std::uint64_t& peak
   if (!touches(spans, peak_time, peak_time)) std::tie(peak, peak_time) = std::pair(highest, when);
 }
 
-void narrow_device(DeviceSummary& device, const Spans& spans, WindowBooks::Launches launches) {
+void narrow_device(const ProcessRecord& process, DeviceSummary& device, const Spans& spans,
+                   WindowBooks::Launches launches) {
   if (device.record.kernel_launches) device.record.kernel_launches = launches.kernels;
   if (device.record.graph_launches) device.record.graph_launches = launches.graphs;
   Usage& idle = device.idle;
-  clip(idle.timeline, spans, idle.peak_bytes, idle.peak_time, idle.live_at_end.bytes);
+  clip(process, idle.timeline, spans, idle.peak_bytes, idle.peak_time, idle.live_at_end.bytes);
   if (!device.footprint) return;
   FootprintSummary& footprint = *device.footprint;
   const std::uint64_t peak_of_run = footprint.peak_bytes;
-  clip(footprint.timeline, spans, footprint.peak_bytes, footprint.peak_time, footprint.at_end_bytes);
+  clip(process, footprint.timeline, spans, footprint.peak_bytes, footprint.peak_time, footprint.at_end_bytes);
   if (footprint.peak_bytes == peak_of_run) return;
   footprint.estimated = true;
   footprint.parts = {{.name = "not split: parts are kept for the peak of the whole run",
@@ -120,7 +121,7 @@ bool narrow_process(Database& database, ProcessSummary& process, const Filter& f
   std::erase_if(process.failures, lies_outside);
   for (DeviceSummary& device : process.devices) {
     std::erase_if(device.failures, lies_outside);
-    narrow_device(device, spans, replay.launches[device.record.id]);
+    narrow_device(record, device, spans, replay.launches[device.record.id]);
   }
   process.window = {window.from - start, window.to - start, filter.range.value_or("")};
   note_missing_rows(process, window);

@@ -11,10 +11,11 @@ namespace memtally {
 namespace {
 
 /// A bucket does not tell when within it the high was, so that holds for all of it.
-void add_buckets(Thinner& thinner, const std::vector<Bucket>& timeline, Time from, Time to) {
+void add_buckets(Thinner& thinner, const ProcessRecord& process, const std::vector<Bucket>& timeline,
+                 Time from, Time to) {
   for (auto bucket = timeline.begin(); bucket != timeline.end(); ++bucket) {
     const Time next = bucket + 1 != timeline.end() ? (bucket + 1)->start - 1 : to;
-    const Time end = std::min(bucket->start + bucket_width(bucket->start), next);
+    const Time end = std::min(bucket->start + process.bucket_width(bucket->start), next);
     if (end < from) continue;
     thinner.add({std::max(bucket->start, from), bucket->high});
     thinner.add({end, bucket->last});
@@ -50,7 +51,7 @@ class TrackBuilder {
     close_moment(to_);
     if (const auto until = process.record.detail_until) {
       const Time from = std::max(process.since_start(*until), from_);
-      if (from < to_) add_buckets(thinner_, usage_.timeline, from, to_);
+      if (from < to_) add_buckets(thinner_, process.record, usage_.timeline, from, to_);
       if (from < to_ && most_moments_ != 0) add_coarse_moments(database, process, from);
     }
     track_.points = thinner_.finish();
@@ -170,7 +171,7 @@ Trace trace_in(Database& database, const ProcessSummary& process, const TraceLim
   Trace trace;
   const auto add_stored = [&](Layer layer, const DeviceSummary& device, const std::vector<Bucket>& timeline) {
     Thinner thinner(limits.points, 2 * timeline.size(), to - from);
-    add_buckets(thinner, timeline, from, to);
+    add_buckets(thinner, record, timeline, from, to);
     if (!timeline.empty()) trace.tracks.push_back({layer, &device, thinner.finish()});
   };
   for (const DeviceSummary& device : process.devices) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "tools/analysis/footprint.hpp"
 #include "tools/analysis/growth.hpp"
 
 namespace memtally {
@@ -14,8 +15,9 @@ constexpr std::uint64_t fewest_churned_blocks = 100;
 template <class Entry>
 class BySite {
  public:
-  Entry& add(const Stack& stack, Amount amount) {
-    Entry& entry = entries_[site_key(stack)];
+  /// Stacks with different `part`s stay apart.
+  Entry& add(const Stack& stack, Amount amount, const std::string& part = "") {
+    Entry& entry = entries_[{site_key(stack), part}];
     entry.site.add(stack, amount);
     return entry;
   }
@@ -30,8 +32,13 @@ class BySite {
   }
 
  private:
-  std::map<Stack, Entry> entries_;
+  std::map<std::pair<Stack, std::string>, Entry> entries_;
 };
+
+/// One Python line may make a cache grow, and have cuBLAS take a workspace.
+std::string part_of(const Account& account, const Stack& stack) {
+  return account.layer == Layer::allocated ? owner_of(stack) : "";
+}
 
 std::optional<Trend> trend_at(const Books& books, const Account& account, StackId stack, Time first_change) {
   const SiteTally& site = account.sites.at(stack);
@@ -56,7 +63,8 @@ std::vector<Growth> growing_in(const Books& books, const Account& account, Time 
   for (const auto& [stack, site] : account.sites) {
     const auto trend = trend_at(books, account, stack, first_change);
     if (!trend) continue;
-    Growth& growth = growing.add(books.stacks.read(stack), trend->amount);
+    const Stack frames = books.stacks.read(stack);
+    Growth& growth = growing.add(frames, trend->amount, part_of(account, frames));
     growth.bytes_per_second += trend->bytes_per_second;
     growth.count_per_second += trend->bytes_per_second * static_cast<double>(trend->amount.count) /
                                static_cast<double>(std::max<std::uint64_t>(trend->amount.bytes, 1));
@@ -82,7 +90,8 @@ std::vector<SiteFigures> all_sites_in(const Books& books, const Account& account
   for (const auto& [stack, site] : account.sites) {
     const Amount at_peak = account.held_at_peak(site);
     if (site.total.count + site.live.count + at_peak.count == 0) continue;
-    SiteFigures& figures = sites.add(books.stacks.read(stack), site.total);
+    const Stack frames = books.stacks.read(stack);
+    SiteFigures& figures = sites.add(frames, site.total, part_of(account, frames));
     figures.at_peak += at_peak;
     figures.live += site.live;
     figures.stacks.push_back(stack);

@@ -150,7 +150,9 @@ void add_launches_at_peak(Page& page, const DeviceSummary& device) {
   for (const bool before : {true, false}) {
     std::vector<std::string> names;
     for (const LaunchNearPeak& launch : device.launches_at_peak) {
-      const std::string name = printable(short_cause(launch.name));
+      constexpr std::size_t longest = 48;
+      std::string name = printable(short_cause(launch.name));
+      if (name.size() > longest) name = printable(short_cause(launch.name).substr(0, longest - 3)) + "...";
       if ((launch.time < device.innermost().peak_time) == before && (names.empty() || names.back() != name))
         names.push_back(name);
     }

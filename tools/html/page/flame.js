@@ -51,5 +51,7 @@ function drawFlame(layer, snapshot, search) {
     .setColorMapper(({ data }) => (search && data.name.toLowerCase().includes(search) ? match : data.own ? own : library))
     .setDetailsHandler(describe);
   d3.select(byId("flame")).datum(root).call(chart);
+  // Frames would otherwise grow from nothing at each keystroke.
+  for (const frame of byId("flame").querySelectorAll("g")) frame.querySelector("rect")?.setAttribute("width", frame.getAttribute("width") ?? "0");
   describe(null);
 }

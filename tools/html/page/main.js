@@ -96,10 +96,11 @@ class Viewer {
 
   /** @param {boolean} keepsZoom */
   showCharts(keepsZoom) {
-    const { min, max } = (keepsZoom && this.timeline?.plot.scales.x) || {};
+    const earlier = keepsZoom ? this.timeline?.plot.scales.x : undefined;
     this.timeline?.plot.destroy();
     byId("over-time").hidden = this.place.layers.length === 0;
     this.timeline = this.place.layers.length > 0 ? new Timeline(this.process, this.place, (time) => this.pick(time)) : undefined;
+    const { min, max } = earlier ?? this.timeline?.busyPart() ?? {};
     if (min !== undefined && max !== undefined) this.timeline?.plot.setScale("x", { min, max });
     this.showMoment();
   }

@@ -11,6 +11,7 @@ class Timeline {
     this.place = place;
     this.wholeCard = /** @type {HTMLInputElement} */ (byId("whole-card")).checked && place.capacity > 0;
     this.marked = NaN;
+    this.openedAt = NaN;
     this.lanes = Timeline.lanesOf(process.ranges);
     const laneCount = Math.min(this.lanes.reduce((most, lane) => Math.max(most, lane + 1), 0), Timeline.mostLanes);
     const highest = Math.max(1024, ...place.layers.map((layer) => layer.peak));
@@ -28,7 +29,7 @@ class Timeline {
       ],
       cursor: { y: false, drag: { dist: 4 }, points: { show: false }, dataIdx: (plot, _, index, x) => (plot.data[0][index] > x && index > 0 ? index - 1 : index) },
       series: [{ label: "time", value: (_, seconds) => (seconds === null ? "" : secondsText(seconds * 1e9)) }, ...place.layers.map(Timeline.seriesOf)],
-      hooks: { draw: [(plot) => this.decorate(plot)], setCursor: [(plot) => this.describePointer(plot)] },
+      hooks: { draw: [(plot) => this.decorate(plot)], setCursor: [(plot) => this.describePointer(plot)], setScale: [(plot) => this.describePointer(plot)] },
     }, this.columns(), byId("timeline"));
 
     let pressedAt = 0;
@@ -37,6 +38,19 @@ class Timeline {
       if (Math.abs(event.clientX - pressedAt) < 4) onPick(this.plot.posToVal(event.clientX - this.plot.over.getBoundingClientRect().left, "x") * 1e9);
     });
     this.describePointer(this.plot);
+  }
+
+  /** A long start would leave little room for the work. Nothing for a run that is busy most of the time.
+   * @returns {{min: number, max: number} | undefined} in seconds */
+  busyPart() {
+    const times = this.plot.data[0];
+    const [first, last] = [times[0], times[times.length - 1]];
+    const marks = [...this.place.layers.filter((layer) => layer.sites).map((layer) => layer.peakTime), ...this.place.failures.map(([time]) => time)].map((time) => time / 1e9);
+    const from = Math.min(times[Math.floor(times.length * 0.03)], ...marks);
+    const to = Math.max(times[Math.floor(times.length * 0.98)], ...marks);
+    if (times.length < 500 || to - from > (last - first) / 3 || to <= from) return undefined;
+    this.openedAt = Math.max(first, from - (to - from) / 8);
+    return { min: this.openedAt, max: Math.min(last, to + (to - from) / 12) };
   }
 
   /** @param {number} time */
@@ -134,7 +148,8 @@ class Timeline {
     const { ranges, rangeCount } = this.process;
     const left = plot.cursor.left ?? -1;
     if (left < 0) {
-      byId("pointer").textContent = rangeCount > ranges.length ? `The ${countText(ranges.length)} longest of ${countText(rangeCount)} ranges are shown.` : "";
+      byId("pointer").textContent = (plot.scales.x.min === this.openedAt ? "This is the busy part of the run. Double-click for all of it. " : "") +
+        (rangeCount > ranges.length ? `The ${countText(ranges.length)} longest of ${countText(rangeCount)} ranges are shown.` : "");
       return;
     }
     const time = plot.posToVal(left, "x") * 1e9;

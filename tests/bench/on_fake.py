@@ -1,0 +1,98 @@
+"""on_fake.py [PART...]: how memtally's own parts scale, on the fake driver. It needs no GPU, and 4 GiB of disk."""
+
+import argparse
+import os
+import sqlite3
+import subprocess
+import tempfile
+import time
+
+from common import CORES, KIT, MEMTALLY, checked_device, last_json, recorded, run, show, summary
+
+os.environ.update(LD_LIBRARY_PATH=f"{KIT}/fake/driver:{KIT}/fake/nvml", CUDA_HOME=f"{KIT}/fake/toolkit")
+SCENARIOS = KIT / "bin/scenarios"
+PEAK_BY_WINDOW = """
+WITH steps AS (SELECT allocOrder AS place, bytes FROM FrameworkBlock
+               UNION ALL SELECT freeOrder, -bytes FROM FrameworkBlock WHERE end <> 0)
+SELECT max(held) FROM (SELECT sum(bytes) OVER (ORDER BY place) AS held FROM steps)"""
+
+
+def timed(*arguments):
+    """The seconds and the MiB that a command of memtally takes."""
+    start = time.perf_counter()
+    job = subprocess.Popen([MEMTALLY, *arguments], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(job.pid, 0)
+    assert status == 0
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def train(events, output, *options):
+    own = last_json(run([*recorded(output, *options), SCENARIOS, "training", events]))
+    in_use = checked_device(output)["in_use"]
+    assert (in_use["count"], in_use["peak_bytes"]) == (own["blocks"], own["peak"])
+    return own
+
+
+def threads():
+    counts = [count for count in (1, 2, 4, 8) if count < len(CORES) or count == 1]
+    rounds = []
+    for _ in range(7):
+        rounds.append({})
+        for count in counts:
+            own = last_json(run([*recorded("app.db"), SCENARIOS, "threaded_blocks", count]))
+            assert checked_device("app.db")["in_use"]["count"] == own["blocks"]
+            rounds[-1][count] = own["nanoseconds"]
+    show("Cost of an event on one thread, ns", summary([each[1] for each in rounds], 0))
+    for count in counts[1:]:
+        show(f"  on {count} threads, over that", summary([each[count] / each[1] for each in rounds]))
+
+
+def writer():
+    for load in ("allocations", "training"):
+        rounds = [last_json(run([KIT / "bin/writer_speed", load])) for _ in range(7)]
+        show(f"Writer, {load}, rows a second", summary([each["writer"] for each in rounds], 0))
+        show("  over a bare insert of the same rows", summary([each["writer"] / each["bare"] for each in rounds]))
+
+
+def memory():
+    bare = last_json(run([SCENARIOS, "training", 1]))["resident_kib"]
+    for events in (10_000_000, 100_000_000):
+        added = (train(events, "app.db")["resident_kib"] - bare) / 1024
+        show(f"Host memory added, {events:,} events, MiB", f"{added:.0f}; the file has {os.path.getsize('app.db') >> 20}")
+
+
+def report():
+    peak = train(10_000_000, "app.db")["peak"]
+    rounds = []
+    for _ in range(3):
+        start = time.perf_counter()
+        assert sqlite3.connect("app.db").execute(PEAK_BY_WINDOW).fetchone()[0] == peak
+        rounds.append((time.perf_counter() - start, *timed("report", "app.db")))
+    show("report on 10,000,000 events, s", summary([each[1] for each in rounds]))
+    show("  times faster than a window query for the peak", summary([each[0] / each[1] for each in rounds], 0))
+    show("  MiB", f"{max(each[2] for each in rounds):.0f}")
+    seconds, _ = timed("report", "--html", "app.html", "app.db")
+    show("  its page", f"{os.path.getsize('app.html') / 1e6:.1f} MB, in {seconds:.1f} s")
+
+
+def processes():
+    environment = dict(os.environ, CUDA_INJECTION64_PATH=str(KIT / "prefix/lib/libmemtally.so"))
+    for count in (64, 640):
+        environment["MEMTALLY_OUTPUT"] = f"{count}/%p.db"
+        run(["xargs", "-n", 1, "-P", 4, SCENARIOS, "training"], input="5000\n" * count, env=environment)
+        timed("report", str(count))
+    commands = {"merge": lambda n: ["merge", "--force", "-o", f"{n}.db", n], "report": lambda n: ["report", f"{n}.db"]}
+    for name, command in commands.items():
+        rounds = [[timed(*command(count))[0] for count in ("64", "640")] for _ in range(5)]
+        show(f"{name} of 640 processes, s", summary([each[1] for each in rounds]))
+        show("  over that of 64", summary([each[1] / each[0] for each in rounds], 1))
+
+
+parts = {part.__name__: part for part in (threads, writer, memory, report, processes)}
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+chosen = parser.parse_args().parts or parts
+with tempfile.TemporaryDirectory() as folder:
+    os.chdir(folder)
+    for name in chosen:
+        parts[name]()

@@ -1,0 +1,123 @@
+"""on_gpu.py [--rounds N] [PART...]: memtally with its defaults against a bare run, nsys and PyTorch's snapshot."""
+
+import argparse
+import glob
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+
+from common import CORES, KIT, MEMTALLY, checked_device, last_json, pinned, recorded, rotated, run, show, summary
+
+CALLS = KIT / "bin/calls"
+STEP = ["python3", KIT / "bench/step.py"]
+NSYS = shutil.which("nsys") or glob.glob("/opt/nvidia/nsight-compute/*/host/target-linux-x64/nsys")[0]
+PINNED = pinned(CORES[-4:])
+
+
+def wrappers(name="app"):
+    nsys = [NSYS, "profile", "--trace=cuda", "--cuda-memory-usage=true", "--sample=none", "--cpuctxsw=none"]
+    return {"bare": [], "memtally": recorded(name + ".db"), "nsys": [*nsys, "--force-overwrite=true", "-o", name]}
+
+
+def measure(tool, arguments):
+    # An nsys that cannot convert its trace fails after the program has run.
+    command = [*PINNED, *wrappers()[tool], str(CALLS), *arguments]
+    return last_json(subprocess.run(command, check=tool != "nsys", text=True, capture_output=True).stdout)
+
+
+def show_added(what, results, key, unit, scale=1):
+    def added(tool):
+        return [(result[tool][key] - result["bare"][key]) / scale for result in results]
+
+    show(f"{what}, bare, {unit}", summary([result["bare"][key] / scale for result in results], 0))
+    for tool in ("memtally", "nsys"):
+        show(f"  added by {tool}", summary(added(tool), 0))
+    show("  memtally's over nsys's", summary([ours / theirs for ours, theirs in zip(added("memtally"), added("nsys"))]))
+
+
+def calls(rounds):
+    results = []
+    for turn in range(rounds):
+        results.append({tool: measure(tool, ["speed", "1000000"]) for tool in rotated(list(wrappers()), turn)})
+        own, device = results[-1]["memtally"], checked_device("app.db")
+        assert device["launches"] == {"kernels": own["kernels"], "graphs": own["graphs"]}
+        assert device["allocated"]["count"] == own["blocks"] and device["allocated"]["peak_bytes"] == 4096
+    show_added("Kernel launch", results, "launch", "ns")
+    show_added("cudaMallocAsync + cudaFreeAsync", results, "pair", "ns")
+    for tool in ("memtally", "nsys"):
+        show(f"Graph replay, {tool} over bare", summary([each[tool]["graph"] / each["bare"]["graph"] for each in results], 3))
+
+
+def start(rounds):
+    def timed(tool):
+        began = time.monotonic_ns()
+        return {"start": measure(tool, ["ready"])["ready"] - began}
+
+    results = [{tool: timed(tool) for tool in rotated(list(wrappers()), turn)} for turn in range(rounds)]
+    show_added("Start-up until CUDA is ready", results, "start", "ms", 1e6)
+
+
+def memory(_):
+    bare, own = measure("bare", ["memory", "1000"]), measure("memtally", ["memory", "300000"])
+    assert checked_device("app.db")["launches"]["graphs"] == own["graphs"]
+    taken = [(own[when] - bare["before"]) / 2**20 for when in ("before", "after")]
+    show("GPU memory taken, MiB", f"{taken[0]:.0f} at first, {taken[1]:.0f} after {own['graphs'] * 100:,} graph kernels")
+
+
+def steps(job, count):
+    job.stdin.write(f"{count}\n")
+    job.stdin.flush()
+
+
+def step_time(job):
+    return float(next(line for line in job.stdout if line.startswith("step ")).split()[1])
+
+
+def step(rounds):
+    """Each round has a fresh process for each variant. These take turns on the same cores, in short bursts."""
+    ratios, bare = {}, []
+    for _ in range(rounds):
+        commands = {tool: [*wrapper, *STEP] for tool, wrapper in wrappers().items()} | {"snapshot": [*STEP, "snapshot"]}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+        jobs = {tool: subprocess.Popen([*PINNED, *command], **pipes) for tool, command in commands.items()}
+        for job in jobs.values():
+            steps(job, 20)
+        for job in jobs.values():
+            step_time(job)
+        bursts = []
+        for turn in range(12):
+            bursts.append({tool: steps(jobs[tool], 10) or step_time(jobs[tool]) for tool in rotated(list(jobs), turn)})
+        own = {tool: job.communicate()[0] for tool, job in jobs.items()}["memtally"]
+        in_use = checked_device("app.db")["in_use"]
+        assert {"peak": in_use["peak_bytes"], "blocks": in_use["count"]} == last_json(own)
+        bare.append(statistics.median(burst["bare"] / 1e6 for burst in bursts))
+        for tool in list(jobs)[1:]:
+            ratios.setdefault(tool, []).append(statistics.median(burst[tool] / burst["bare"] for burst in bursts))
+    show("Training step, bare, ms", summary(bare, 1))
+    for tool, values in ratios.items():
+        show(f"  {tool} over bare", summary(values, 3))
+
+
+def ending(_):
+    waits = []
+    for _ in range(3):
+        job = ["sh", "-c", '"$@" >/dev/null; date +%s%N', "sh", *STEP]
+        ended = run([*PINNED, MEMTALLY, "run", "--force", "-o", "app.db", "--", *job], input="20\n", stderr=subprocess.DEVNULL)
+        waits.append((time.time_ns() - int(ended)) / 1e9)
+        assert checked_device("app.db")["in_use"]["peak_sites"][0]["stack"][0]["function"]
+    show("From the end of a PyTorch job to its report, s", summary(waits))
+
+
+parts = {part.__name__: part for part in (calls, start, memory, step, ending)}
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--rounds", type=int, default=7)
+parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+options = parser.parse_args()
+print(run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]) + run([NSYS, "--version"]), end="")
+with tempfile.TemporaryDirectory() as folder:
+    os.chdir(folder)
+    for name in options.parts or parts:
+        parts[name](options.rounds)
