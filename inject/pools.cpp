@@ -44,6 +44,18 @@ void Pools::destroying(CUmemoryPool handle) {
   publish(*pool, 0);
 }
 
+CUmemoryPool Pools::current(DeviceId device, CUdeviceptr pointer) const {
+  thread_local struct {
+    DeviceId device;
+    std::uint64_t choice;
+    CUmemoryPool handle;
+  } last{};
+  const std::uint64_t choice = choices_;
+  if (last.handle == nullptr || last.device != device || device == no_device || last.choice != choice)
+    last = {device, choice, driver_.attribute_of<CUmemoryPool>(pointer, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE)};
+  return last.handle;
+}
+
 const Pools::Pool& Pools::granted(CUmemoryPool handle, CUdeviceptr pointer) {
   Pool* pool = lookup(handle);
   if (pool == nullptr) pool = &add(handle, residence_of(driver_, devices_, pointer), false);

@@ -44,6 +44,10 @@ class Pools {
   /// it back.
   void destroying(CUmemoryPool handle);
   [[nodiscard]] const Pool* find(CUmemoryPool handle) const { return lookup(handle); }
+  /// The pool that a GPU's allocations come from unless they name one, such as `pointer`. The driver is slow
+  /// to tell.
+  CUmemoryPool current(DeviceId device, CUdeviceptr pointer) const;
+  void forget_current() { ++choices_; }
   /// The pool that has just granted `pointer`. A default pool is met here for the first time.
   const Pool& granted(CUmemoryPool handle, CUdeviceptr pointer);
   /// From now on the reserve of this GPU's graphs is followed too.
@@ -63,6 +67,7 @@ class Pools {
   Ring& ring_;
   LookupTable by_handle_;
   std::atomic<bool> any_{false};
+  std::atomic<std::uint64_t> choices_{1};
   std::shared_mutex mutex_;
   std::deque<Pool> pools_;
   std::vector<Pool*> followed_;

@@ -124,7 +124,7 @@ std::int64_t Footprint::idle_in(std::uint32_t pool) const {
 void Footprint::use_pool(std::uint32_t pool, std::int64_t bytes) {
   std::int64_t& used = used_in_pool_[pool];
   used = bounded_sum(used, bytes);
-  if (used == 0) used_in_pool_.erase(pool);
+  if (used == 0 && !state_.reserves.contains(pool)) used_in_pool_.erase(pool);
 }
 
 void Footprint::apply(const event::Gauge& gauge) {

@@ -14,15 +14,15 @@ namespace {
 constexpr std::array<std::string_view, 10> layer_names{"allocated", "pinned", "managed", "static", "imported",
                                                        "footprint", "in_use", "idle",    "graphs", "modules"};
 
-struct Table {
+struct RowStatements {
   const char* replace;
   const char* erase;
 };
 
-Table table_of(const Block& block) {
+RowStatements table_of(const Block& block) {
   if (block.imported()) return {sql::replace_import, sql::delete_import};
-  return counts_objects(block.layer()) ? Table{sql::replace_object, sql::delete_object}
-                                       : Table{sql::replace_block, sql::delete_block};
+  return counts_objects(block.layer()) ? RowStatements{sql::replace_object, sql::delete_object}
+                                       : RowStatements{sql::replace_block, sql::delete_block};
 }
 
 void store_block(Database& database, const Block& block, const RowContext& context) {

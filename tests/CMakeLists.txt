@@ -23,11 +23,12 @@ add_library(catch_main STATIC support/catch_main.cpp)
 target_link_libraries(catch_main PUBLIC Catch2::Catch2)
 target_include_directories(catch_main PUBLIC "${PROJECT_SOURCE_DIR}")
 
-# The tests' own code needs no speed, and builds in half the time without it.
+# The tests' own code needs no speed, and builds in half the time without it. Most of the rest goes into headers.
 function(add_test_program name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE catch_main)
   target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
 endfunction()
 target_compile_options(catch_main PRIVATE -O0)
 

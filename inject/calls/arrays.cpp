@@ -8,7 +8,7 @@ namespace memtally {
 namespace {
 
 /// An array's padding depends on a layout that the driver keeps to itself, so it is measured.
-void begin(const Call& call) { call.overheads().begin(call.place()); }
+void begin_array(const Call& call) { call.overheads().begin(call.place()); }
 
 template <void (*decode)(const Call&)>
 void measured(const Call& call) {
@@ -52,25 +52,25 @@ void create_mipmapped(const Call& call) {
 }
 
 void destroy(const Call& call) {
-  begin(call);
+  begin_array(call);
   call.begin_free(Space::array, call.params<cuArrayDestroy_params>().hArray);
 }
 
 void destroy_mipmapped(const Call& call) {
-  begin(call);
+  begin_array(call);
   call.begin_free(Space::array, call.params<cuMipmappedArrayDestroy_params>().hMipmappedArray);
 }
 
-constexpr std::array table{
-    MEMTALLY_CALL(cuArrayCreate_v2, begin, measured<create_2d>),
-    MEMTALLY_CALL(cuArray3DCreate_v2, begin, measured<create_3d>),
-    MEMTALLY_CALL(cuMipmappedArrayCreate, begin, measured<create_mipmapped>),
+constexpr std::array array_table{
+    MEMTALLY_CALL(cuArrayCreate_v2, begin_array, measured<create_2d>),
+    MEMTALLY_CALL(cuArray3DCreate_v2, begin_array, measured<create_3d>),
+    MEMTALLY_CALL(cuMipmappedArrayCreate, begin_array, measured<create_mipmapped>),
     MEMTALLY_CALL(cuArrayDestroy, destroy, measured<Call::end_free>),
     MEMTALLY_CALL(cuMipmappedArrayDestroy, destroy_mipmapped, measured<Call::end_free>),
 };
 
 }  // namespace
 
-std::span<const CallDecoder> array_calls() { return table; }
+std::span<const CallDecoder> array_calls() { return array_table; }
 
 }  // namespace memtally

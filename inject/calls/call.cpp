@@ -24,7 +24,7 @@ bool Call::is_captured(CUstream stream) const {
 void Call::granted(const Request& request, std::uint64_t key, StackId stack) const {
   // A request for nothing succeeds with a null pointer.
   if (key == 0) return;
-  event::Allocation allocation{.time = now(),
+  event::Allocation allocation{.time = time(),
                                .key = key,
                                .bytes = request.bytes,
                                .thread = thread_id(),
@@ -99,11 +99,11 @@ void Call::send_free_begun(Space space, std::uint64_t key, std::uint64_t length)
   if (key == 0) return;
   const StackId stack = recorder_.stacks.capture_caller();
   recorder_.ring.push(event::FreeBegun{
-      .time = now(), .key = key, .length = length, .thread = thread_id(), .stack = stack, .space = space});
+      .time = time(), .key = key, .length = length, .thread = thread_id(), .stack = stack, .space = space});
 }
 
 void Call::settle_free(bool freed) const {
-  recorder_.ring.push(event::FreeEnded{.time = now(), .thread = thread_id(), .succeeded = freed ? 1U : 0U});
+  recorder_.ring.push(event::FreeEnded{.time = time(), .thread = thread_id(), .succeeded = freed ? 1U : 0U});
 }
 
 }  // namespace memtally

@@ -34,9 +34,10 @@ class Call {
   Call(Recorder& recorder, const CUpti_CallbackData& data, std::string_view name)
       : recorder_(recorder), data_(data), name_(name) {}
 
-  /// For a call that moves memory: the last thing at its entry, and the first at its exit.
-  static void start_clock() { began = now(); }
-  void stop_clock() { took_ = static_cast<std::uint32_t>(std::min<Time>(now() - began, UINT32_MAX)); }
+  /// For a call that moves memory: the last thing at its entry, and the first at its exit. Reading the clock
+  /// is a good part of what a call costs, so its events use these readings.
+  void start_clock() const { began = time(); }
+  void stop_clock() { took_ = static_cast<std::uint32_t>(std::min<Time>(time() - began, UINT32_MAX)); }
 
   [[nodiscard]] Recorder& recorder() const { return recorder_; }
   [[nodiscard]] Overheads& overheads() const { return recorder_.overheads; }
@@ -90,6 +91,7 @@ class Call {
   static std::uint64_t key_value(std::uint64_t key) { return key; }
   static std::uint64_t key_value(const void* key) { return address_of(key); }
   void send_free_begun(Space space, std::uint64_t key, std::uint64_t length) const;
+  [[nodiscard]] Time time() const { return time_ != 0 ? time_ : time_ = now(); }
   /// In the _ptsz form of a call, the null stream is the thread's own.
   [[nodiscard]] CUstream spelled_out(CUstream stream) const;
 
@@ -99,6 +101,7 @@ class Call {
   const CUpti_CallbackData& data_;
   std::string_view name_;
   std::uint32_t took_ = 0;
+  mutable Time time_ = 0;
 };
 
 /// A row of the table that maps driver calls to decoders. Either decoder may be null.

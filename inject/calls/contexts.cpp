@@ -87,7 +87,7 @@ void end_stream(const Call& call) {
   }
 
 // clang-format off
-constexpr std::array table{
+constexpr std::array context_table{
     CREATION(cuDevicePrimaryCtxRetain),
     CREATION(cuCtxCreate_v2),
     CREATION(cuCtxCreate_v3),
@@ -109,6 +109,6 @@ constexpr std::array table{
 
 }  // namespace
 
-std::span<const CallDecoder> context_calls() { return table; }
+std::span<const CallDecoder> context_calls() { return context_table; }
 
 }  // namespace memtally

@@ -15,9 +15,9 @@ void note_if_unread(const Call& call, bool was_read) {
 
 LookupTable::Key key_of(CUgraphExec exec) { return {address_of(exec), 0}; }
 
-void begin(const Call& call) { call.overheads().begin_run(call.place()); }
+void begin_graph_call(const Call& call) { call.overheads().begin_run(call.place()); }
 
-void end(const Call& call, bool runs) {
+void end_graph_call(const Call& call, bool runs) {
   call.overheads().end_run(call.name(), call.outcome(runs), PartKind::graph, "instantiated graphs");
 }
 
@@ -50,7 +50,7 @@ void read_graph(const Call& call) {
 template <class Params>
 void instantiate(const Call& call) {
   if (call.succeeded()) read_graph<Params>(call);
-  end(call, false);
+  end_graph_call(call, false);
   note_refusal(call);
 }
 
@@ -74,7 +74,7 @@ void add_node(const Call& call) {
 }
 
 // At the entry, since by the exit another thread may have been given the handle.
-void destroy(const Call& call) {
+void begin_destroy(const Call& call) {
   call.recorder().graphs.destroyed(call.params<cuGraphExecDestroy_params>().hGraphExec);
   call.object_going(call.params<cuGraphExecDestroy_params>().hGraphExec);
   call.overheads().begin(call.place());
@@ -108,13 +108,13 @@ void follow_plan(const Call& call, const GraphPlan& plan, const Place& place) {
 /// An upload has the parameters of a launch, and takes the memory of the first one.
 void begin_first_use(const Call& call) {
   if (call.overheads().use_of(key_of(call.params<cuGraphLaunch_params>().hGraph)) != Overheads::Use::done)
-    begin(call);
+    begin_graph_call(call);
 }
 
 void end_first_use(const Call& call, bool runs) {
   CUgraphExec exec = call.params<cuGraphLaunch_params>().hGraph;
   if (Overheads::is_measuring()) {
-    end(call, runs);
+    end_graph_call(call, runs);
     if (call.succeeded() && runs) call.overheads().note_use(key_of(exec), Overheads::Use::done);
   }
   if (!call.ran_out_of_memory()) return;
@@ -138,22 +138,24 @@ void launch(const Call& call) {
   if (!plan->steps.empty()) follow_plan(call, *plan, place);
 }
 
-constexpr std::array table {
+constexpr std::array graph_table {
   MEMTALLY_CALL(cuGraphAddMemAllocNode, nullptr, add_node<cuGraphAddMemAllocNode_params>),
       MEMTALLY_CALL(cuGraphAddMemFreeNode, nullptr, add_node<cuGraphAddMemFreeNode_params>),
 #if CUDA_VERSION >= 12030
       MEMTALLY_LATER_CALL(cuGraphAddNode, nullptr, add_node<cuGraphAddNode_params>),
       MEMTALLY_LATER_CALL(cuGraphAddNode_v2, nullptr, add_node<cuGraphAddNode_v2_params>),
 #endif
-      MEMTALLY_CALL(cuGraphInstantiate, begin, instantiate<cuGraphInstantiate_params>),
-      MEMTALLY_CALL(cuGraphInstantiate_v2, begin, instantiate<cuGraphInstantiate_v2_params>),
-      MEMTALLY_CALL(cuGraphInstantiateWithFlags, begin, instantiate<cuGraphInstantiateWithFlags_params>),
-      MEMTALLY_CALL(cuGraphInstantiateWithParams, begin, instantiate<cuGraphInstantiateWithParams_params>),
-      MEMTALLY_CALL(cuGraphInstantiateWithParams_ptsz, begin,
+      MEMTALLY_CALL(cuGraphInstantiate, begin_graph_call, instantiate<cuGraphInstantiate_params>),
+      MEMTALLY_CALL(cuGraphInstantiate_v2, begin_graph_call, instantiate<cuGraphInstantiate_v2_params>),
+      MEMTALLY_CALL(cuGraphInstantiateWithFlags, begin_graph_call,
+                    instantiate<cuGraphInstantiateWithFlags_params>),
+      MEMTALLY_CALL(cuGraphInstantiateWithParams, begin_graph_call,
+                    instantiate<cuGraphInstantiateWithParams_params>),
+      MEMTALLY_CALL(cuGraphInstantiateWithParams_ptsz, begin_graph_call,
                     instantiate<cuGraphInstantiateWithParams_params>),
       MEMTALLY_CALL(cuGraphExecUpdate, nullptr, update<cuGraphExecUpdate_params>),
       MEMTALLY_CALL(cuGraphExecUpdate_v2, nullptr, update<cuGraphExecUpdate_v2_params>),
-      MEMTALLY_CALL(cuGraphExecDestroy, destroy, end_destroy),
+      MEMTALLY_CALL(cuGraphExecDestroy, begin_destroy, end_destroy),
       MEMTALLY_CALL(cuGraphLaunch, begin_first_use, launch),
       MEMTALLY_CALL(cuGraphLaunch_ptsz, begin_first_use, launch),
       MEMTALLY_CALL(cuGraphUpload, begin_first_use, upload),
@@ -162,6 +164,6 @@ constexpr std::array table {
 
 }  // namespace
 
-std::span<const CallDecoder> graph_calls() { return table; }
+std::span<const CallDecoder> graph_calls() { return graph_table; }
 
 }  // namespace memtally

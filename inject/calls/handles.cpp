@@ -48,7 +48,7 @@ void unmap(const Call& call) {
   call.begin_free(Space::mapping, params.ptr, params.size);
 }
 
-constexpr std::array table{
+constexpr std::array handle_table{
     MEMTALLY_CALL(cuMemCreate, nullptr, create),
     MEMTALLY_CALL(cuMemImportFromShareableHandle, nullptr, import),
     MEMTALLY_CALL(cuMemRetainAllocationHandle, nullptr, retain),
@@ -59,6 +59,6 @@ constexpr std::array table{
 
 }  // namespace
 
-std::span<const CallDecoder> handle_calls() { return table; }
+std::span<const CallDecoder> handle_calls() { return handle_table; }
 
 }  // namespace memtally

@@ -125,7 +125,7 @@ constexpr auto before_cooperative = before_arguments<cuLaunchCooperativeKernel_p
 constexpr auto launch_plain = launch_with_arguments<cuLaunchKernel_params>;
 constexpr auto launch_cooperative = launch_with_arguments<cuLaunchCooperativeKernel_params>;
 
-constexpr std::array table{
+constexpr std::array launch_table{
     MEMTALLY_CALL(cuLaunchKernel, before_plain, launch_plain),
     MEMTALLY_CALL(cuLaunchKernel_ptsz, before_plain, launch_plain),
     MEMTALLY_CALL(cuLaunchKernelEx, before_config, launch_with_config),
@@ -140,6 +140,6 @@ constexpr std::array table{
 
 }  // namespace
 
-std::span<const CallDecoder> launch_calls() { return table; }
+std::span<const CallDecoder> launch_calls() { return launch_table; }
 
 }  // namespace memtally

@@ -66,7 +66,7 @@ void begin_first_question(const Call& call) {
 #define UNLOAD(name, handle) \
   MEMTALLY_CALL(name, (begin_unload<name##_params, &name##_params::handle>), end_load)
 
-constexpr std::array table{
+constexpr std::array module_table{
     LOAD(cuModuleLoad, begin_load, module),
     LOAD(cuModuleLoadData, begin_load, module),
     LOAD(cuModuleLoadDataEx, begin_load, module),
@@ -87,6 +87,6 @@ constexpr std::array table{
 
 }  // namespace
 
-std::span<const CallDecoder> module_calls() { return table; }
+std::span<const CallDecoder> module_calls() { return module_table; }
 
 }  // namespace memtally

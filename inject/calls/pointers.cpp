@@ -68,7 +68,7 @@ void free_host(const Call& call) {
 constexpr auto allocate_plain = allocate<cuMemAlloc_v2_params, MemoryKind::device>;
 constexpr auto allocate_managed = allocate<cuMemAllocManaged_params, MemoryKind::managed>;
 
-constexpr std::array table{
+constexpr std::array pointer_table{
     MEMTALLY_CALL(cuMemAlloc_v2, nullptr, allocate_plain),
     MEMTALLY_CALL(cuMemAllocPitch_v2, nullptr, allocate_pitched),
     MEMTALLY_CALL(cuMemAllocManaged, nullptr, allocate_managed),
@@ -87,6 +87,6 @@ constexpr std::array table{
 
 }  // namespace
 
-std::span<const CallDecoder> pointer_calls() { return table; }
+std::span<const CallDecoder> pointer_calls() { return pointer_table; }
 
 }  // namespace memtally

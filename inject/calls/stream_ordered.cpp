@@ -14,13 +14,12 @@ void allocate(const Call& call, const CUdeviceptr* pointer, std::uint64_t bytes,
   if (call.succeeded() && call.is_captured(stream))
     return recorder.graphs.node_captured(recorder.stacks.capture());
 
-  if (call.succeeded() && handle == nullptr) {
-    handle = recorder.driver.attribute_of<CUmemoryPool>(*pointer, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE);
-  }
+  const Place place = call.place(stream);
+  if (call.succeeded() && handle == nullptr) handle = recorder.pools.current(place.device, *pointer);
   const Pools::Pool* pool = call.succeeded() && handle != nullptr ? &recorder.pools.granted(handle, *pointer)
                                                                   : recorder.pools.find(handle);
 
-  const Request request{.bytes = bytes, .place = call.place(stream), .pool = pool != nullptr ? pool->id : 0};
+  const Request request{.bytes = bytes, .place = place, .pool = pool != nullptr ? pool->id : 0};
   call.allocated(pool != nullptr ? request.in(pool->residence) : request, pointer);
 }
 
@@ -57,6 +56,8 @@ void destroy_pool(const Call& call) {
   call.recorder().pools.destroying(call.params<cuMemPoolDestroy_params>().pool);
 }
 
+void choose_pool(const Call& call) { call.recorder().pools.forget_current(); }
+
 void import_pointer(const Call& call) {
   if (!call.succeeded()) return;
   Recorder& recorder = call.recorder();
@@ -66,7 +67,7 @@ void import_pointer(const Call& call) {
   call.allocated(request.in(residence_of(recorder.driver, recorder.devices, *pointer)), pointer);
 }
 
-constexpr std::array table{
+constexpr std::array pool_table{
     MEMTALLY_CALL(cuMemAllocAsync, nullptr, allocate_from_current_pool),
     MEMTALLY_CALL(cuMemAllocAsync_ptsz, nullptr, allocate_from_current_pool),
     MEMTALLY_CALL(cuMemAllocFromPoolAsync, nullptr, allocate_from_pool),
@@ -74,12 +75,15 @@ constexpr std::array table{
     MEMTALLY_CALL(cuMemFreeAsync, begin_free, end_free),
     MEMTALLY_CALL(cuMemFreeAsync_ptsz, begin_free, end_free),
     MEMTALLY_CALL(cuMemPoolCreate, nullptr, create_pool),
-    MEMTALLY_CALL(cuMemPoolDestroy, destroy_pool, nullptr),
+    MEMTALLY_CALL(cuMemPoolDestroy, destroy_pool, choose_pool),
+    MEMTALLY_CALL(cuDeviceSetMemPool, choose_pool, choose_pool),
+    // CUDA 13's cuMemSetMemPool, by its number, so that a build against CUDA 12 follows it too.
+    CallDecoder{803, "cuMemSetMemPool", choose_pool, choose_pool, false},
     MEMTALLY_CALL(cuMemPoolImportPointer, nullptr, import_pointer),
 };
 
 }  // namespace
 
-std::span<const CallDecoder> pool_calls() { return table; }
+std::span<const CallDecoder> pool_calls() { return pool_table; }
 
 }  // namespace memtally

@@ -16,12 +16,12 @@ using KernelRecord = CUpti_ActivityKernel9;
 
 constexpr std::size_t buffer_bytes = std::size_t{256} << 10U;
 
-Activity* instance = nullptr;
+Activity* activity_instance = nullptr;
 
 }  // namespace
 
 void Activity::start(bool kernel_times) {
-  instance = this;
+  activity_instance = this;
   kernel_times_ = kernel_times;
   last_weighed_ = now();
   const CUptiResult registered = cupti_.register_buffers(provide_buffer, take_buffer);
@@ -102,9 +102,9 @@ void Activity::take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std:
                            std::size_t /*size*/, std::size_t used) {
   const HostThreadGuard guard;
   try {
-    if (!is_forked_child()) instance->read({buffer, used});
+    if (!is_forked_child()) activity_instance->read({buffer, used});
   } catch (const std::exception& error) {
-    instance->ring_.count_lost(1);
+    activity_instance->ring_.count_lost(1);
     log::warn(std::string("cannot read CUPTI's records: ") + error.what());
   }
   std::free(buffer);

@@ -82,8 +82,22 @@ void Subscriber::check_subscription() {
 void Subscriber::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   auto& subscriber = *static_cast<Subscriber*>(self);
   if (!subscriber.ready_ || Recorder::is_recording) return;
-  subscriber.recorder_.record([&] { subscriber.decode(domain, id, data); });
+  if (domain != CUPTI_CB_DOMAIN_DRIVER_API ||
+      subscriber.needs_decoding(id, *static_cast<const CUpti_CallbackData*>(data)))
+    subscriber.recorder_.record([&] { subscriber.decode(domain, id, data); });
   subscriber.guest_->forward({domain, id}, data);
+}
+
+/// What is left to do at many entries can neither fail nor wait, and so goes without the guards of record().
+bool Subscriber::needs_decoding(CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  const auto [decoder, moves_memory] = id < decoders_.size() ? decoders_[id] : Entry{};
+  if (decoder == nullptr) return false;
+  if (data.callbackSite != CUPTI_API_ENTER || decoder->at_entry != nullptr) return true;
+  if (moves_memory) {
+    recorder_.meter.call_began();
+    Call(recorder_, data, decoder->name).start_clock();
+  }
+  return false;
 }
 
 void Subscriber::decode(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
@@ -93,20 +107,20 @@ void Subscriber::decode(CUpti_CallbackDomain domain, CUpti_CallbackId id, const 
 }
 
 void Subscriber::decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
-  const auto [decoder, moves_memory] = id < decoders_.size() ? decoders_[id] : Entry{};
-  if (decoder == nullptr) return;
+  const auto [decoder, moves_memory] = decoders_[id];
   const bool is_entry = data.callbackSite == CUPTI_API_ENTER;
   if (moves_memory && is_entry) recorder_.meter.call_began();
   Call call(recorder_, data, decoder->name);
   if (moves_memory && !is_entry) call.stop_clock();
   if (const CallDecoder::Decode step = is_entry ? decoder->at_entry : decoder->at_exit) step(call);
-  if (moves_memory) is_entry ? Call::start_clock() : recorder_.meter.call_ended();
+  if (moves_memory) is_entry ? call.start_clock() : recorder_.meter.call_ended();
 }
 
 void Subscriber::decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   Devices& devices = recorder_.devices;
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
     devices.forget_context(data.context);
+    recorder_.pools.forget_current();
     recorder_.overheads.context_created(devices.of_context(data.context));
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
     // The driver frees all that the context owns without a word.

@@ -29,6 +29,7 @@ class Subscriber {
   void enable_callbacks();
   void enable(std::span<const CallDecoder> table, bool moves_memory);
   void enable(CallbackKey key, bool needed);
+  bool needs_decoding(CUpti_CallbackId id, const CUpti_CallbackData& data);
   void decode(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
   void decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
   void decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);

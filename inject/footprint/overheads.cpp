@@ -8,7 +8,7 @@ namespace memtally {
 namespace {
 
 constexpr std::uint64_t mib = std::uint64_t{1} << 20U;
-constexpr std::uint64_t page = 2 * mib;
+constexpr std::uint64_t page_bytes = 2 * mib;
 
 /// CUPTI takes its memory while the driver makes a context, where no reading can tell the two apart. This is
 /// what a context grows by under CUPTI 13.0; a GPU test compares it with a run without memtally.
@@ -103,8 +103,8 @@ void Overheads::end_run(std::string_view cause, Outcome outcome, PartKind rest, 
   if (const auto local = local_memory_claim(cause, outcome)) claims.push_back(*local);
   if (const std::size_t heap = any_code_calls_malloc_ ? driver_.limit_on(CU_LIMIT_MALLOC_HEAP_SIZE) : 0;
       heap != 0) {
-    claims.push_back({.most = heap + 2 * page,
-                      .least_mib = static_cast<std::uint32_t>(std::max(heap, page) / mib),
+    claims.push_back({.most = heap + 2 * page_bytes,
+                      .least_mib = static_cast<std::uint32_t>(std::max(heap, page_bytes) / mib),
                       .name = names_.id(cause),
                       .stack = stacks_.capture(),
                       .kind = PartKind::device_heap});
@@ -125,8 +125,8 @@ std::optional<event::Claim> Overheads::local_memory_claim(std::string_view cause
 
   const std::uint64_t threads = resident_threads(current.place.device);
   const std::uint64_t most = refused || released
-                                 ? (std::max(before, after) + local_memory_base) * threads + page
-                                 : (std::max(before, after) - std::min(before, after)) * threads + page;
+                                 ? (std::max(before, after) + local_memory_base) * threads + page_bytes
+                                 : (std::max(before, after) - std::min(before, after)) * threads + page_bytes;
   if (refused || after < before) ++epoch_;
   released = refused || (released && outcome != Outcome::ran && after == before);
   return event::Claim{.most = most,

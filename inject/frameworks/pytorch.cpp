@@ -48,7 +48,7 @@ void look_at_caller(const Call& call) {
   if (allocator_module == nullptr) call.recorder().stacks.capture_caller();
 }
 
-constexpr std::array table{MEMTALLY_CALL(cuMemGetInfo_v2, look_at_caller, nullptr)};
+constexpr std::array pytorch_table{MEMTALLY_CALL(cuMemGetInfo_v2, look_at_caller, nullptr)};
 
 }  // namespace
 
@@ -75,6 +75,6 @@ bool is_made_by_pytorch(const StackTree& stacks, StackId stack) {
   return module != nullptr && module->contains(stacks.innermost_pc(stack));
 }
 
-std::span<const CallDecoder> pytorch_calls() { return table; }
+std::span<const CallDecoder> pytorch_calls() { return pytorch_table; }
 
 }  // namespace memtally

@@ -12,7 +12,7 @@ namespace {
 
 constexpr unsigned address_bits = 48;
 constexpr std::uint64_t address_mask = (std::uint64_t{1} << address_bits) - 1;
-constexpr std::size_t word = sizeof(std::uintptr_t);
+constexpr std::size_t word_bytes = sizeof(std::uintptr_t);
 
 struct Survey {
   std::uintptr_t anchor;
@@ -21,11 +21,11 @@ struct Survey {
 
   /// False once the stack turns out to be one that cannot be marked, or all of it is.
   bool pass(std::uintptr_t pc, std::uintptr_t stack_pointer) {
-    const std::uintptr_t place = stack_pointer - word;
+    const std::uintptr_t place = stack_pointer - word_bytes;
     if (place < anchor) return marks.empty();
     // The two unwinders start in different frames of ours.
     if (marks.empty()) unmet = {std::ranges::find(unmet, at_address<void>(pc)), unmet.end()};
-    const std::uintptr_t distance = (place - anchor) / word;
+    const std::uintptr_t distance = (place - anchor) / word_bytes;
     if (unmet.empty() || address_of(unmet.front()) != pc || pc > address_mask ||
         distance >> (64 - address_bits) != 0 || field_of(place, 0) != pc)
       return false;
@@ -55,7 +55,7 @@ std::vector<std::uint64_t> marks_of(std::uintptr_t anchor, std::span<void* const
 StackId Trails::find(std::uintptr_t anchor, std::uint64_t context) const {
   // From the innermost on, so that no place is read that this stack does not have.
   const auto is_there = [&](std::uint64_t mark) {
-    return field_of(anchor, (mark >> address_bits) * word) == (mark & address_mask);
+    return field_of(anchor, (mark >> address_bits) * word_bytes) == (mark & address_mask);
   };
   for (const Trail* trail = first_at({anchor, context}); trail != nullptr; trail = trail->other) {
     if (std::ranges::all_of(trail->marks, is_there)) return trail->stack;

@@ -58,7 +58,8 @@ def memory():
     bare = last_json(run([SCENARIOS, "training", 1]))["resident_kib"]
     for events in (10_000_000, 100_000_000):
         added = (train(events, "app.db")["resident_kib"] - bare) / 1024
-        show(f"Host memory added, {events:,} events, MiB", f"{added:.0f}; the file has {os.path.getsize('app.db') >> 20}")
+        size = os.path.getsize("app.db") >> 20
+        show(f"Host memory added, {events:,} events, MiB", f"{added:.0f}; the file has {size}")
 
 
 def report():

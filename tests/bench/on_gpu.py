@@ -48,7 +48,8 @@ def calls(rounds):
     show_added("Kernel launch", results, "launch", "ns")
     show_added("cudaMallocAsync + cudaFreeAsync", results, "pair", "ns")
     for tool in ("memtally", "nsys"):
-        show(f"Graph replay, {tool} over bare", summary([each[tool]["graph"] / each["bare"]["graph"] for each in results], 3))
+        ratios = [each[tool]["graph"] / each["bare"]["graph"] for each in results]
+        show(f"Graph replay, {tool} over bare", summary(ratios, 3))
 
 
 def start(rounds):
@@ -64,7 +65,8 @@ def memory(_):
     bare, own = measure("bare", ["memory", "1000"]), measure("memtally", ["memory", "300000"])
     assert checked_device("app.db")["launches"]["graphs"] == own["graphs"]
     taken = [(own[when] - bare["before"]) / 2**20 for when in ("before", "after")]
-    show("GPU memory taken, MiB", f"{taken[0]:.0f} at first, {taken[1]:.0f} after {own['graphs'] * 100:,} graph kernels")
+    kernels = own["graphs"] * 100
+    show("GPU memory taken, MiB", f"{taken[0]:.0f} at first, {taken[1]:.0f} after {kernels:,} graph kernels")
 
 
 def steps(job, count):
@@ -105,7 +107,8 @@ def ending(_):
     waits = []
     for _ in range(3):
         job = ["sh", "-c", '"$@" >/dev/null; date +%s%N', "sh", *STEP]
-        ended = run([*PINNED, MEMTALLY, "run", "--force", "-o", "app.db", "--", *job], input="20\n", stderr=subprocess.DEVNULL)
+        command = [*PINNED, MEMTALLY, "run", "--force", "-o", "app.db", "--", *job]
+        ended = run(command, input="20\n", stderr=subprocess.DEVNULL)
         waits.append((time.time_ns() - int(ended)) / 1e9)
         assert checked_device("app.db")["in_use"]["peak_sites"][0]["stack"][0]["function"]
     show("From the end of a PyTorch job to its report, s", summary(waits))
@@ -116,7 +119,8 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--rounds", type=int, default=7)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
 options = parser.parse_args()
-print(run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]) + run([NSYS, "--version"]), end="")
+print(run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]), end="")
+print(run([NSYS, "--version"]), end="")
 with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     for name in options.parts or parts:

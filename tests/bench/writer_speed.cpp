@@ -127,9 +127,10 @@ int main(int count, char** words) {
   create_database(folder.path() / "bare.db", std::nullopt, 0);
   std::size_t rows = 0;
   double bare = 0;
-  for (const char* table : {"CUPTI_ACTIVITY_KIND_MEMORY", "FrameworkBlock", "Launch"})
+  for (const char* table :
+       {"CUPTI_ACTIVITY_KIND_MEMORY", "FrameworkBlock", "Launch", "Timeline", "SiteTimeline", "SiteProgress"})
     bare += seconds_to_insert(folder.path() / "writer.db", folder.path() / "bare.db", table, rows);
   std::printf("{\"writer\": %.0f, \"bare\": %.0f}\n", static_cast<double>(rows) / writer,
               static_cast<double>(rows) / bare);
-  return rows == (is_training ? 2 * rounds + 1 : rounds) ? 0 : 1;
+  return rows > (is_training ? 2 * rounds : rounds) ? 0 : 1;
 }

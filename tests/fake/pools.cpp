@@ -16,12 +16,13 @@ CUmemoryPool pool_on(CUmemLocation location, CUmemAllocationType type = CU_MEM_A
   return pool;
 }
 
+auto& current_pools = *new std::map<int, CUmemoryPool>;
+
 CUmemoryPool default_pool(CUstream stream) {
-  static auto& pools = *new std::map<int, CUmemoryPool>;
   const bool is_default = stream == nullptr || stream == CU_STREAM_LEGACY;
   const int device = is_default ? needed_context()->device : stream->context->device;
-  if (!pools.contains(device)) pools[device] = pool_on({CU_MEM_LOCATION_TYPE_DEVICE, device});
-  return pools[device];
+  if (!current_pools.contains(device)) current_pools[device] = pool_on({CU_MEM_LOCATION_TYPE_DEVICE, device});
+  return current_pools[device];
 }
 
 CUdeviceptr allocate(std::uint64_t bytes, CUmemoryPool pool, CUstream stream) {
@@ -52,6 +53,10 @@ void release(CUdeviceptr pointer, CUstream stream) {
 }
 
 }  // namespace
+
+CUresult cuDeviceSetMemPool(CUdevice device, CUmemoryPool pool) {
+  return traced(CALL(cuDeviceSetMemPool, device, pool), [&] { current_pools[device] = pool; });
+}
 
 CUresult cuMemAllocAsync(CUdeviceptr* pointer, size_t bytes, CUstream stream) {
   return traced(CALL(cuMemAllocAsync, pointer, bytes, stream),

@@ -13,7 +13,7 @@ int line_in_script(const Json& stack) {
   return 0;
 }
 
-Json fatal_refusal(Workspace& here, const Words& command) {
+Json fatal_refusal_in_script(Workspace& here, const Words& command) {
   const Outcome outcome = here.record(command, Way::run, with_frameworks());
   INFO(outcome.err);
   REQUIRE(outcome.status == 1);
@@ -25,8 +25,6 @@ Json fatal_refusal(Workspace& here, const Words& command) {
   failure["printed"] = outcome.out;
   return failure;
 }
-
-std::string text_of(Workspace& here) { return here.memtally({"report", "app.db"}).out; }
 
 }  // namespace
 
@@ -50,14 +48,14 @@ TEST_CASE("tensors fill the in-use layer however memtally is started and wheneve
   CHECK(line_in_script(device["allocated"]["peak_sites"][0]["stack"]) == outcome.marked_line("activations"));
   CHECK(here.sql("SELECT count(*), count(DISTINCT file) FROM blocks_in_use WHERE end_seconds > start_seconds "
                  "AND bytes = 32 << 20") == Words{"6|1"});
-  CHECK_THAT(text_of(here),
+  CHECK_THAT(here.text_report(),
              contains("in use (PyTorch)") && contains("96.0 MiB in 3 blocks       tensors.py:"));
   if (!on_gpu()) CHECK(outcome.marked_line("reports") == 13);
 }
 
 TEST_CASE("small tensors that pin large segments are diagnosed as fragmentation", "[both][alone]") {
   Workspace here;
-  const Json failure = fatal_refusal(here, script("tensors.py", {"fragment"}));
+  const Json failure = fatal_refusal_in_script(here, script("tensors.py", {"fragment"}));
   const Json& cache = failure.at("cache");
   CHECK(failure["cause"] == "fragmentation");
   CHECK(cache["in_use_bytes"] == 32 * mib);
@@ -66,20 +64,21 @@ TEST_CASE("small tensors that pin large segments are diagnosed as fragmentation"
   REQUIRE(cache["pinned_by"].size() == 1);
   CHECK(line_in_script(cache["pinned_by"][0]["stack"]) ==
         Outcome{1, failure["printed"], ""}.marked_line("pin"));
-  CHECK_THAT(text_of(here), contains("ended out of memory") && contains("cached but in pieces") &&
-                                contains("expandable_segments:True"));
+  CHECK_THAT(here.text_report(), contains("ended out of memory") && contains("cached but in pieces") &&
+                                     contains("expandable_segments:True"));
 }
 
 TEST_CASE("tensors that fill the card are not fragmentation", "[both][alone]") {
   Workspace here;
-  CHECK(fatal_refusal(here, script("tensors.py", {"fill"}))["cause"] == "device_full");
-  CHECK_THAT(text_of(here), contains("allocated by PyTorch's allocator") && !contains("expandable_segments"));
+  CHECK(fatal_refusal_in_script(here, script("tensors.py", {"fill"}))["cause"] == "device_full");
+  CHECK_THAT(here.text_report(),
+             contains("allocated by PyTorch's allocator") && !contains("expandable_segments"));
 }
 
 TEST_CASE("a limit on the process is told from a full card", "[both]") {
   Workspace here;
-  CHECK(fatal_refusal(here, script("tensors.py", {"limit"}))["cause"] == "limit");
-  CHECK_THAT(text_of(here), contains("set_per_process_memory_fraction"));
+  CHECK(fatal_refusal_in_script(here, script("tensors.py", {"limit"}))["cause"] == "limit");
+  CHECK_THAT(here.text_report(), contains("set_per_process_memory_fraction"));
 }
 
 TEST_CASE("a refusal that PyTorch survives by emptying its cache is not fatal", "[both][alone]") {
@@ -98,7 +97,7 @@ TEST_CASE("on a torch without the hook the report says that it cannot see inside
   const Json device = here.only_device();
   CHECK(device["in_use"].is_null());
   CHECK(device["allocated"]["peak_bytes"] == 160 * mib);
-  CHECK_THAT(text_of(here), contains("cannot see inside this PyTorch"));
+  CHECK_THAT(here.text_report(), contains("cannot see inside this PyTorch"));
 }
 
 TEST_CASE("CuPy's pool fills the in-use layer from every thread", "[both]") {
@@ -117,7 +116,7 @@ TEST_CASE("CuPy's pool fills the in-use layer from every thread", "[both]") {
 
 TEST_CASE("CuPy's own limit is a cause", "[both]") {
   Workspace here;
-  CHECK(fatal_refusal(here, script("arrays.py", {"limit"}))["cause"] == "limit");
+  CHECK(fatal_refusal_in_script(here, script("arrays.py", {"limit"}))["cause"] == "limit");
 }
 
 TEST_CASE("a user's sitecustomize still runs and the path is as it was", "[both]") {

@@ -80,6 +80,12 @@ TEST_CASE("stream-ordered blocks count from request to free", "[both]") {
   check_both_stream_forms("pools", {.allocated = {10 * mib + 1001, 13 * mib + 1001, 3, 1001}});
 }
 
+TEST_CASE("a block belongs to the pool that is current at its call", "[both]") {
+  Workspace here;
+  here.record_cleanly(scenario({"current_pool_changes"}));
+  CHECK(here.sql("SELECT poolId FROM CUPTI_ACTIVITY_KIND_MEMORY ORDER BY _id_") == Words{"1", "1", "2", "2"});
+}
+
 TEST_CASE("plain memory may be freed in a stream", "[both]") {
   check(scenario({"plain_memory_freed_in_a_stream"}), {.allocated = {3 * mib, 3 * mib, 1, 0}, .kernels = 1});
 }

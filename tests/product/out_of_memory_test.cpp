@@ -22,8 +22,6 @@ Json fatal_refusal(Workspace& here, const Words& arguments, const Environment& v
   return failure;
 }
 
-std::string text_of(Workspace& here) { return here.memtally({"report", "app.db"}).out; }
-
 }  // namespace
 
 TEST_CASE("one library fills the card and another is refused", "[both][alone]") {
@@ -36,7 +34,7 @@ TEST_CASE("one library fills the card and another is refused", "[both][alone]") 
   CHECK(held["processes"].empty());
   CHECK(held["other_bytes"] < 16 * mib);
   CHECK(failure["advice"].empty());
-  const std::string text = text_of(here);
+  const std::string text = here.text_report();
   CHECK_THAT(text.substr(0, text.find("Peak of")), contains("ended out of memory") &&
                                                        contains("libsecond.so") &&
                                                        contains("allocated by libfirst.so"));
@@ -49,8 +47,8 @@ TEST_CASE("a launch that fails for local memory is the out-of-memory", "[both][a
   CHECK(failure["name"] == "deep");
   CHECK(failure["bytes"] == 4224 * mib);
   CHECK(failure["held_by"]["other_bytes"] < 16 * mib);
-  CHECK_THAT(text_of(here), contains("4.1 GiB of local memory for deep (16.0 KiB per thread) refused") &&
-                                contains("smaller local arrays in deep"));
+  CHECK_THAT(here.text_report(), contains("4.1 GiB of local memory for deep (16.0 KiB per thread) refused") &&
+                                     contains("smaller local arrays in deep"));
 }
 
 TEST_CASE("a limit or a module or a graph or a context may be refused", "[both][alone]") {
@@ -70,7 +68,7 @@ TEST_CASE("a refusal that the program survives is counted as recovered", "[both]
   CHECK(failure["fatal"] == false);
   CHECK(failure["recovered"] == true);
   CHECK(failure["stack"][0]["line"] == outcome.marked_line("refusal"));
-  CHECK_THAT(text_of(here), contains("1 request refused; the program recovered from it"));
+  CHECK_THAT(here.text_report(), contains("1 request refused; the program recovered from it"));
   // The refusal released the default stack, and the next launch took it again.
   CHECK(here.only_device()["footprint"]["live_at_end_bytes"] ==
         static_cast<std::uint64_t>(outcome.marked_line("end")) * mib);
@@ -140,7 +138,7 @@ TEST_CASE("a refused pinned request is a failure of the host") {
   const Json failure = only_failure(here);
   CHECK(failure["cause"] == "host");
   CHECK(failure["held_by"].is_null());
-  CHECK_THAT(text_of(here), contains("Out of host memory") && !contains("Who held"));
+  CHECK_THAT(here.text_report(), contains("Out of host memory") && !contains("Who held"));
 }
 
 TEST_CASE("a pool that is refused while it holds enough idle is fragmented") {
@@ -150,7 +148,7 @@ TEST_CASE("a pool that is refused while it holds enough idle is fragmented") {
   CHECK(here.sql("UPDATE StringTable SET value = 'cuMemAllocAsync' WHERE _id_ = (SELECT api FROM Failure)")
             .empty());
   CHECK(only_failure(here)["cause"] == "fragmentation");
-  CHECK_THAT(text_of(here), contains("in pieces") && !contains("cudaMemPoolTrimTo"));
+  CHECK_THAT(here.text_report(), contains("in pieces") && !contains("cudaMemPoolTrimTo"));
 }
 
 TEST_CASE("a refusal is fatal unless the request was met later or the work went on") {
@@ -171,5 +169,6 @@ TEST_CASE("a refusal is fatal unless the request was met later or the work went 
 TEST_CASE("a launch may be refused its device heap") {
   Workspace here;
   CHECK(fatal_refusal(here, {"after_refusal", "heap"})["bytes"] == 4096 * mib);
-  CHECK_THAT(text_of(here), contains("4.0 GiB of device heap for hungry refused") && contains("Who held"));
+  CHECK_THAT(here.text_report(),
+             contains("4.0 GiB of device heap for hungry refused") && contains("Who held"));
 }

@@ -116,6 +116,15 @@ SCENARIO(statics) {
   OK(cuCtxSynchronize());
 }
 
+SCENARIO(current_pool_changes) {
+  start_cuda();
+  CUdeviceptr block = 0;
+  for (int i = 0; i < 4; ++i) {
+    if (i == 2) OK(cuDeviceSetMemPool(0, new_pool(pool_properties())));
+    OK(cuMemAllocAsync(&block, mib, nullptr));
+  }
+}
+
 SCENARIO(pools) {
   start_cuda();
   CUstream stream = new_stream();

@@ -110,6 +110,7 @@ class Workspace {
   /// The output of a command with --json, which must succeed in silence.
   Json json(const Words& arguments);
   Json report(const Words& arguments = {"app.db"}) { return json(Words{"report"} + arguments); }
+  std::string text_report() { return memtally({"report", "app.db"}).out; }
   /// The report on app.db, which must be complete and hold one process, which is returned.
   Json only_process();
   /// The first GPU of that process.

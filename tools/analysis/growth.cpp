@@ -8,7 +8,7 @@
 namespace memtally {
 namespace {
 
-constexpr Time second = 1'000'000'000;
+constexpr Time one_second = 1'000'000'000;
 /// Each step of the clock is cut this fine, so that a short run has enough of them for all windows.
 constexpr std::uint64_t fine = 1000;
 constexpr std::size_t window_count = 20;
@@ -18,7 +18,7 @@ constexpr std::size_t last_window = 17;
 /// A burst at the end, such as a checkpoint or an optimizer's first step, has had no time to level off.
 bool began_too_late(std::span<const Stretch> stretches, RunEnd end) {
   const std::uint64_t span = end.work - stretches.front().start;
-  const bool has_lasted = stretches.back().time - stretches.front().time >= 60 * second;
+  const bool has_lasted = stretches.back().time - stretches.front().time >= 60 * one_second;
   return span == 0 || span < end.work / (has_lasted ? 20 : 3);
 }
 
@@ -27,7 +27,7 @@ bool stopped_long_ago(const SiteTally& site, std::span<const Stretch> stretches,
   const Time last_rise = std::ranges::max(stretches, {}, &Stretch::high).time;
   const bool did_nothing_else = site.total.count >= end.work - end.work / 10;
   const Time patience =
-      std::max(last_rise - stretches.front().time, did_nothing_else ? second / 2 : 30 * second);
+      std::max(last_rise - stretches.front().time, did_nothing_else ? one_second / 2 : 30 * one_second);
   return end.time > last_rise && end.time - last_rise > patience;
 }
 

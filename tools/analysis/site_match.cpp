@@ -1,5 +1,5 @@
-// Sites are grouped by the functions that they pass through, which a rebuild leaves alone. Within a group an
-// edit moves lines but keeps their order, so the two lists are aligned as a diff aligns text.
+// Sites are by_functions by the functions that they pass through, which a rebuild leaves alone. Within a
+// group an edit moves lines but keeps their order, so the two lists are aligned as a diff aligns text.
 #include "tools/analysis/site_match.hpp"
 
 #include <algorithm>
@@ -13,7 +13,7 @@ namespace {
 
 using Functions = std::vector<std::string>;
 using Lines = std::vector<std::uint64_t>;
-using Group = std::map<Lines, SiteSum>;
+using SitesByLines = std::map<Lines, SiteSum>;
 using Pairs = std::vector<std::pair<SiteSum, SiteSum>>;
 
 /// The user's own frames and the one that they lead to, so that an upgrade of a library changes little.
@@ -37,8 +37,8 @@ void identify(const Stack& stack, Functions& functions, Lines& lines) {
   if (!has_python && stack.front()->module != (*innermost_own)->module) functions.push_back(owner_of(stack));
 }
 
-std::map<Functions, Group> grouped(const std::vector<const SiteFigures*>& sites) {
-  std::map<Functions, Group> groups;
+std::map<Functions, SitesByLines> by_functions(const std::vector<const SiteFigures*>& sites) {
+  std::map<Functions, SitesByLines> groups;
   for (const SiteFigures* each : sites) {
     Functions functions;
     Lines lines;
@@ -51,16 +51,16 @@ std::map<Functions, Group> grouped(const std::vector<const SiteFigures*>& sites)
   return groups;
 }
 
-std::uint32_t likeness(const Group::value_type& one, const Group::value_type& other) {
+std::uint32_t likeness(const SitesByLines::value_type& one, const SitesByLines::value_type& other) {
   const Amount &ours = one.second.total, &theirs = other.second.total;
   return 1U + (ours.bytes == theirs.bytes ? 8U : 0U) + (one.first == other.first ? 4U : 0U) +
          (ours.count == theirs.count ? 1U : 0U);
 }
 
-void align(const Group& before, const Group& after, Pairs& pairs) {
+void align(const SitesByLines& before, const SitesByLines& after, Pairs& pairs) {
   constexpr std::size_t largest_table = 16'000'000;
-  const bool has_same_lines =
-      std::ranges::equal(before, after, {}, &Group::value_type::first, &Group::value_type::first);
+  const bool has_same_lines = std::ranges::equal(before, after, {}, &SitesByLines::value_type::first,
+                                                 &SitesByLines::value_type::first);
   if (has_same_lines || before.size() * after.size() > largest_table) {
     std::map<Lines, Pairs::value_type> by_line;
     for (const auto& [lines, sum] : before) by_line[lines].first = sum;
@@ -68,8 +68,8 @@ void align(const Group& before, const Group& after, Pairs& pairs) {
     for (const auto& entry : by_line) pairs.push_back(entry.second);
     return;
   }
-  const std::vector<Group::value_type> old(before.begin(), before.end());
-  const std::vector<Group::value_type> now(after.begin(), after.end());
+  const std::vector<SitesByLines::value_type> old(before.begin(), before.end());
+  const std::vector<SitesByLines::value_type> now(after.begin(), after.end());
   // best[i][j] is the highest likeness that the rests of both lists can reach.
   std::vector best(old.size() + 1, std::vector<std::uint32_t>(now.size() + 1));
   for (std::size_t i = old.size(); i-- > 0;) {
@@ -95,7 +95,7 @@ bool lacks_only_callers(const Functions& shorter, const Functions& longer) {
 }
 
 /// A caller leaves the stack when the compiler turns its call into a jump.
-void follow_tail_calls(std::map<Functions, Group>& old, const std::map<Functions, Group>& now) {
+void follow_tail_calls(std::map<Functions, SitesByLines>& old, const std::map<Functions, SitesByLines>& now) {
   std::vector<Functions> gone;
   for (const auto& entry : old) {
     if (!now.contains(entry.first)) gone.push_back(entry.first);
@@ -115,8 +115,8 @@ void follow_tail_calls(std::map<Functions, Group>& old, const std::map<Functions
 
 Pairs match_sites(const std::vector<const SiteFigures*>& before,
                   const std::vector<const SiteFigures*>& after) {
-  std::map<Functions, Group> old = grouped(before);
-  std::map<Functions, Group> now = grouped(after);
+  std::map<Functions, SitesByLines> old = by_functions(before);
+  std::map<Functions, SitesByLines> now = by_functions(after);
   follow_tail_calls(old, now);
   for (const auto& entry : now) old.try_emplace(entry.first);
   Pairs pairs;

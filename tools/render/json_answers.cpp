@@ -37,7 +37,7 @@ Json layer_json(const Difference::OfLayer& each) {
           {"count", change_json(each.count)}};
 }
 
-Json part_json(const Difference::OfPart& part) {
+Json changed_part_json(const Difference::OfPart& part) {
   return {{"kind", name_of(part.kind)}, {"name", or_null(part.name)}, {"bytes", change_json(part.bytes)}};
 }
 
@@ -79,7 +79,7 @@ std::string render_difference_json(const JobSummary& before, const JobSummary& a
                     {"before", run_json(before)},
                     {"after", run_json(after)},
                     {"layers", list_of(difference.layers, layer_json)},
-                    {"parts", list_of(difference.parts, part_json)},
+                    {"parts", list_of(difference.parts, changed_part_json)},
                     {"libraries", list_of(difference.libraries, named_json)},
                     {"processes", list_of(difference.processes, named_json)},
                     {"sites", first_of(difference.sites, top, changed_site_json)}});

@@ -11,7 +11,7 @@
 namespace memtally {
 namespace {
 
-constexpr const char* row_layout = "{:>11}{:>12}{:>12}  {}";
+constexpr const char* change_layout = "{:>11}{:>12}{:>12}  {}";
 
 std::string amount(std::optional<std::int64_t> bytes) {
   return bytes ? part_bytes(*bytes, false) : "unknown";
@@ -20,7 +20,7 @@ std::string amount(std::optional<std::int64_t> bytes) {
 void add_row(Page& page, const Change& change, const std::string& what) {
   const std::string difference =
       fmt::format("{:>11}", change.is_known() ? signed_bytes(change.difference()) : "");
-  page.line("  {}", fmt::format(row_layout,
+  page.line("  {}", fmt::format(change_layout,
                                 change.difference() > 0   ? page.style.warning(difference)
                                 : change.difference() < 0 ? page.style.good(difference)
                                                           : difference,
@@ -30,7 +30,7 @@ void add_row(Page& page, const Change& change, const std::string& what) {
 void add_heading(Page& page, const std::string& title) { page.line("\n{}", page.style.strong(title)); }
 
 void add_layers(Page& page, const Difference& difference) {
-  page.line("\n  {}", page.style.faint(fmt::format(row_layout, "change", "before", "after", "")));
+  page.line("\n  {}", page.style.faint(fmt::format(change_layout, "change", "before", "after", "")));
   for (const Difference::OfLayer& each : difference.layers)
     add_row(page, each.peak, "peak, " + layer_title(each.layer));
   for (const Difference::OfLayer& each : difference.layers) {
