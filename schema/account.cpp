@@ -1,6 +1,7 @@
 #include "schema/account.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace memtally {
 namespace {
@@ -9,15 +10,12 @@ Time bucket_start(Time origin, Time time, Resolution resolution) {
   return origin + ((time - origin) & ~(resolution.width_at(time - origin) - 1));
 }
 
-template <class Entry>
-Entry& plot(std::vector<Entry>& buckets, Time start, std::uint64_t before, std::uint64_t after) {
-  if (buckets.empty() || buckets.back().start != start)
-    static_cast<Bucket&>(buckets.emplace_back()) = {start, before, before, before};
-  Entry& bucket = buckets.back();
+void plot(std::vector<Bucket>& buckets, Time start, std::uint64_t before, std::uint64_t after) {
+  if (buckets.empty() || buckets.back().start != start) buckets.push_back({start, before, before, before});
+  Bucket& bucket = buckets.back();
   bucket.low = std::min(bucket.low, after);
   bucket.high = std::max(bucket.high, after);
   bucket.last = after;
-  return bucket;
 }
 
 }  // namespace
@@ -69,9 +67,16 @@ Time Account::change(StackId stack, Amount added, Amount removed, Time time) {
   book(totals, new_buckets, account_resolution);
   if (work != 0) {
     if (site.first_work == 0 || site.first_work > work) site.first_work = work;
-    plot(site.new_stretches, bucket_start(site.first_work, work, work_resolution), site_before,
-         site.live.bytes)
-        .time = time;
+    // Only a level that lasted while work was done can be a low: a buffer may be freed and at once taken
+    // larger.
+    const bool has_lasted = std::exchange(site.last_work, work) != work;
+    const std::uint64_t start = bucket_start(site.first_work, work, work_resolution);
+    if (site.new_stretches.empty() || site.new_stretches.back().start != start)
+      site.new_stretches.push_back({{start, INT64_MAX, site_before, 0}});
+    Stretch& stretch = site.new_stretches.back();
+    stretch = {{start, has_lasted ? std::min(stretch.low, site_before) : stretch.low,
+                std::max(stretch.high, site.live.bytes), site.live.bytes},
+               time};
   }
   high_since_mark = std::max(high_since_mark, totals.live.bytes);
   if (totals.live.bytes > totals.peak_bytes) reset_peak(time);
@@ -128,7 +133,8 @@ Time Accounts::take(AccountKey key, StackId stack, std::uint64_t bytes, Time tim
 
 Time Accounts::give_back(AccountKey key, StackId stack, std::uint64_t bytes, Time time) {
   Account& account = of(key.first, key.second);
-  if (key.first != Layer::statics) account.work = work;
+  // A free counts with the work that comes next.
+  if (key.first != Layer::statics) account.work = work + 1;
   return account.remove(stack, {bytes, 1}, time);
 }
 

@@ -96,6 +96,7 @@ struct SiteTally {
   std::uint64_t peak_number = 0;
   Churn churn;
   std::uint64_t first_work = 0;
+  std::uint64_t last_work = 0;
   std::vector<Bucket> new_buckets;  ///< Not yet stored. Empty when the site has not changed.
   std::vector<Stretch> new_stretches;
 };

@@ -110,6 +110,7 @@ class Converter {
   }
 
   void allocate(const Step& step) {
+    if (step.bytes > INT64_MAX) throw Error("it is damaged (a block has a negative size)");
     std::uint64_t key = step.address;
     // Where the file says which free is whose, equal addresses must not end a block.
     if (step.identity) {

@@ -117,7 +117,7 @@ void Ledger::apply(const event::Mapping& mapping, Order order) {
   if (block.imported() && block.allocation.bytes == 0) {
     block.allocation.bytes = mapping.bytes;
     Account& account = state_.accounts.of(Layer::imported, block.allocation.device);
-    account.work = state_.accounts.work;
+    account.work = state_.accounts.work + 1;
     account.add(block.allocation.stack, {mapping.bytes, 0}, mapping.time);
   }
   add_hold(block, key, length, order);

@@ -69,7 +69,7 @@ void store_account(Database& database, const Account& account, const RowContext&
     database.insert_soon(sql::replace_site, account.id, stack, site.live.bytes, site.live.count,
                          site.total.bytes, site.total.count, site.saved.bytes, site.saved.count,
                          site.peak_number, site.churn.amount.bytes, site.churn.amount.count,
-                         site.churn.call_time, site.first_work);
+                         site.churn.call_time, site.first_work, site.last_work);
     for (const Stretch& each : site.new_stretches)
       database.insert_soon(sql::upsert_stretch, account.id, stack, each.start, each.low, each.high, each.last,
                            each.time);
@@ -199,7 +199,7 @@ std::vector<Account> load_accounts(Database& database, std::int64_t process_key)
     for (Rows rows = database.query(sql::select_sites, account.id);
          rows.next(stack, site.live.bytes, site.live.count, site.total.bytes, site.total.count,
                    site.saved.bytes, site.saved.count, site.peak_number, site.churn.amount.bytes,
-                   site.churn.amount.count, site.churn.call_time, site.first_work);) {
+                   site.churn.amount.count, site.churn.call_time, site.first_work, site.last_work);) {
       account.sites[stack] = site;
     }
   }

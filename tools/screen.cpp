@@ -11,6 +11,22 @@
 #include "schema/file.hpp"
 
 namespace memtally {
+namespace {
+
+/// Colour codes take no room, and are all kept.
+std::string clipped(std::string_view line, int columns) {
+  std::string kept;
+  bool is_in_code = false;
+  for (const char byte : line) {
+    is_in_code |= byte == '\x1b';
+    if (!is_in_code && (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U) --columns;
+    if (is_in_code || columns >= 0) kept += byte;
+    is_in_code &= byte != 'm';
+  }
+  return kept;
+}
+
+}  // namespace
 
 Screen::Screen() {
   // They are taken between two frames, so that the terminal is restored and no temporary file stays.
@@ -46,7 +62,7 @@ void Screen::draw(std::string_view text, std::string_view footer) {
   std::string frame = "\x1b[H";
   for (int row = 1; row < rows && !text.empty(); ++row) {
     const std::string_view line = text.substr(0, text.find('\n'));
-    frame.append("\x1b[K").append(line).append("\r\n");
+    frame.append("\x1b[K").append(clipped(line, size.ws_col != 0 ? size.ws_col : 80)).append("\r\n");
     text.remove_prefix(std::min(text.size(), line.size() + 1));
   }
   write_all(STDOUT_FILENO, frame.append("\x1b[J\x1b[" + std::to_string(rows) + "H").append(footer));

@@ -33,7 +33,7 @@ DELETE FROM LedgerPendingFree
 INSERT OR REPLACE INTO Account VALUES (?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 
 -- name: replace_site
-INSERT OR REPLACE INTO Site VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT OR REPLACE INTO Site VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 
 -- name: upsert_bucket
 INSERT INTO Timeline VALUES (?, ?, ?, ?, ?) ON CONFLICT (account, start)
@@ -63,7 +63,7 @@ FROM Account WHERE processKey = ? ORDER BY _id_
 
 -- name: select_sites
 SELECT stack, liveBytes, liveCount, totalBytes, totalCount, savedBytes, savedCount, peakNumber, churnBytes,
-       churnCount, churnTime, firstWork
+       churnCount, churnTime, firstWork, lastWork
 FROM Site WHERE account = ?
 
 -- name: select_holds

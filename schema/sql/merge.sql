@@ -114,7 +114,7 @@ FROM shift s CROSS JOIN source.Account CROSS JOIN gpu_key g ON g.old = gpuKey;
 
 INSERT INTO main.Site
 SELECT t.account + s.account, stack + (stack <> 0) * s.node, liveBytes, liveCount, totalBytes, totalCount,
-       savedBytes, savedCount, peakNumber, churnBytes, churnCount, churnTime, firstWork
+       savedBytes, savedCount, peakNumber, churnBytes, churnCount, churnTime, firstWork, lastWork
 FROM shift s, source.Site t;
 
 INSERT INTO main.Timeline

@@ -28,10 +28,10 @@ def run(command, **options):
     return subprocess.run(list(map(str, command)), check=True, text=True, stdout=subprocess.PIPE, **options).stdout
 
 
-def checked_device(recording):
-    """The one GPU of a recording's one process. Nothing may be lost, not even a launch's row."""
+def checked_device(recording, keeps_launches=True):
+    """The one GPU of a recording's one process. Nothing may be lost, as a rule not even a launch's row."""
     job = json.loads(run([MEMTALLY, "report", "--json", "--top", "1", recording]))
-    assert job["complete"] and not any("too fast" in warning for warning in job["warnings"]), job["warnings"]
+    assert job["complete"] and not (keeps_launches and "too fast" in str(job["warnings"])), job["warnings"]
     (process,) = job["processes"]
     return process["devices"][0]
 

@@ -28,8 +28,10 @@ def timed(*arguments):
 
 def train(events, output, *options):
     own = last_json(run([*recorded(output, *options), SCENARIOS, "training", events]))
-    in_use = checked_device(output)["in_use"]
-    assert (in_use["count"], in_use["peak_bytes"]) == (own["blocks"], own["peak"])
+    # This load is ten times as fast as a training job.
+    device = checked_device(output, keeps_launches=False)
+    assert (device["in_use"]["count"], device["in_use"]["peak_bytes"]) == (own["blocks"], own["peak"])
+    assert device["launches"]["kernels"] == (own["blocks"] - device["in_use"]["live_at_end_bytes"] // 512) // 5
     return own
 
 

@@ -12,7 +12,7 @@ cmake --build build-fuzz --target fuzz_readers -j "$(nproc)"
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 mkdir "$work"/{samples,ring,database,cells}
-cp tests/formats/1/*.db* "$work/samples"
+cp tests/formats/2/*.db* "$work/samples"
 # Folds the log into the database, so that one file holds all that the ring goes on from.
 python3 -c 'import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute("PRAGMA wal_checkpoint(TRUNCATE)")' "$work/samples/killed.db"
 cp "$work/samples/killed.db-ring" "$work/ring"

@@ -94,6 +94,7 @@ test("sites are sorted and searched", async (context) => {
 test("the pickers lead to each process and GPU, in light and dark", async (context) => {
   const page = await open(context, ["sh", "-c", '"$0" two_gpus; "$0" acts', scenarios], { colorScheme: "dark" });
   assert.equal(await page.evaluate(() => viewer.processPicker.selectedIndex), 1);
+  assert.match(await page.innerText("#job"), /2 processes used CUDA[^]*all processes together/);
   await page.selectOption("#process", { index: 0 });
   await page.selectOption("#place", { index: 1 });
   const { processes } = JSON.parse(memtally("report", "--json", "app.db"));

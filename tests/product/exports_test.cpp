@@ -185,6 +185,8 @@ TEST_CASE("an nvprof database with only two tables is read") {
              contains("cannot show stacks") && contains("kernel launches unknown"));
   CHECK(folded_sum(here, {"any name"}) == 1055);
   CHECK(here.read("any name") == before);
+  CHECK(here.sql("UPDATE CUPTI_ACTIVITY_KIND_MEMORY SET bytes = -5", "any name").empty());
+  CHECK_THAT(here.memtally({"report", "any name"}).err, contains("negative size"));
 }
 
 TEST_CASE("an export of Nsight Systems is read and can be compared") {

@@ -103,7 +103,7 @@ TEST_CASE("suppressions hide a site and say what they hid") {
         Json{{"pattern", "gro*.cpp:" + lost}, {"sites", 1}, {"bytes", 400 * kib}});
   CHECK(found["suppressions"][1]["sites"] == 0);
   CHECK(status_of_check(here, {"--no-growth", "--suppressions", "known"}) == 1);
-  here.write("known", "^leak$\n");
+  here.write("known", "^growth.cpp$  # All of it.\n");
   CHECK(status_of_check(here, {"--no-growth", "--suppressions", "known"}) == 0);
   CHECK_THAT(here.memtally({"leaks", "--suppressions", "absent", "app.db"}).err,
              contains("cannot read absent"));

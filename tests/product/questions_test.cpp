@@ -76,8 +76,17 @@ TEST_CASE("a range name leaves out the time between its ranges", "[both]") {
   const Json device = device_in(here, {"--range", "second"});
   CHECK(figures_of(device["allocated"]) == Figures{28 * mib, 40 * mib, 2, 8 * mib});
   CHECK(device["failures"].empty());
+  CHECK(device["ranges"].size() == 1);
   CHECK_THAT(here.memtally({"report", "--range", "second", "app.db"}).out,
              contains("within the ranges named second"));
+}
+
+TEST_CASE("a spike just before a range is not its footprint") {
+  Workspace here;
+  here.record_cleanly(scenario({"range_after_a_spike"}));
+  const Json footprint = device_in(here, {"--range", "small"})["footprint"];
+  CHECK(footprint["estimated"] == true);
+  CHECK(footprint["peak_bytes"] == here.only_device()["footprint"]["live_at_end_bytes"]);
 }
 
 TEST_CASE("a window past the size limit is marked incomplete") {

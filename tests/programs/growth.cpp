@@ -88,6 +88,15 @@ SCENARIO(acts) {
   spike("second", 20 * mib);
 }
 
+SCENARIO(range_after_a_spike) {
+  start_cuda();
+  pause_for(300);
+  OK(cuMemFree(allocate(1000 * mib)));
+  nvtxRangePushA("small");
+  allocate(16 * mib);
+  nvtxRangePop();
+}
+
 // So many rounds, from so many stacks, with one spike of 1 GiB that lasts for a single call.
 SCENARIO(busy) {
   start_cuda();

@@ -61,7 +61,9 @@ std::string Recording::dump() {
         "FootprintPart",
         "SELECT json_group_array(json_array(_id_, address, bytes, start, end, freeOrder)) FROM "
         "FrameworkBlock",
-        "SELECT json_group_array(json_array(_id_, name, start, end, endOrder)) FROM NamedRange"}) {
+        "SELECT json_group_array(json_array(_id_, name, start, end, endOrder)) FROM NamedRange",
+        "SELECT json_group_array(json_array(stack, work, lowBytes, highBytes, lastBytes)) FROM "
+        "SiteProgress"}) {
     std::string rows;
     database_.query(query).next(rows);
     text += rows;

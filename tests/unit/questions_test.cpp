@@ -49,6 +49,22 @@ TEST_CASE("growth that is rare or late or uneven is found") {
         })->amount == Amount{99'000, 990});
 }
 
+TEST_CASE("a buffer that is freed and at once taken larger grows") {
+  constexpr AccountKey key{Layer::allocated, 0};
+  const std::uint64_t passes = GENERATE(20U, 200U, 5000U);
+  Accounts accounts;
+  for (std::uint64_t size = 1; size <= passes; ++size) {
+    accounts.take(key, 1, size, size * millisecond);
+    accounts.take(key, 2, 5, size * millisecond);
+    accounts.give_back(key, 1, size, size * millisecond);
+  }
+  const SiteTally& site = accounts.of(key.first, key.second).sites[1];
+  const auto trend = trend_of(site, site.new_stretches, {accounts.work, passes * millisecond});
+  REQUIRE(trend);
+  CHECK(trend->is_estimate);
+  CHECK((trend->amount.bytes <= passes && trend->amount.bytes >= passes * 9 / 10));
+}
+
 TEST_CASE("what levels off or comes in one burst is no growth") {
   CHECK_FALSE(trend_over(1000, [](int pass) { return pass < 750 ? 1 : 0; }));
   CHECK_FALSE(trend_over(1000, [](int pass) { return pass == 0 ? 3000 : 0; }));

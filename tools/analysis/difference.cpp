@@ -29,7 +29,11 @@ struct Sums {
 
   void add_job(const JobSummary& job, Side side) {
     std::map<std::string, int> seen;
-    for (const ProcessSummary& process : job.processes) {
+    // Workers race to start CUDA, but get their pids in the order in which they were made.
+    std::multimap<std::int64_t, const ProcessSummary*> by_pid;
+    for (const ProcessSummary& process : job.processes) by_pid.emplace(process.record.identity.pid, &process);
+    for (const auto& entry : by_pid) {
+      const ProcessSummary& process = *entry.second;
       const ProcessIdentity& who = process.record.identity;
       std::string name = who.rank ? "rank " + std::to_string(*who.rank) : who.program;
       if (const int number = ++seen[name]; number > 1) name += " #" + std::to_string(number);

@@ -31,11 +31,14 @@ bool stopped_long_ago(const SiteTally& site, std::span<const Stretch> stretches,
   return end.time > last_rise && end.time - last_rise > patience;
 }
 
-Amount piled_up(const SiteTally& site, std::uint64_t most) {
+/// Before the shutdown that freed it.
+Amount piled_up(const SiteTally& site, std::span<const Stretch> stretches) {
+  if (std::ranges::max(stretches, {}, &Stretch::high).high == site.total.bytes) return site.total;
   // Timelines have no counts, so blocks that were freed again are counted by their mean size.
+  const std::uint64_t most = std::ranges::max(stretches, {}, &Stretch::low).low;
   const std::uint64_t mean =
       std::max<std::uint64_t>(site.total.bytes / std::max<std::uint64_t>(site.total.count, 1), 1);
-  return {most, (most + mean / 2) / mean};
+  return {most, std::max<std::uint64_t>(most / mean, 1)};
 }
 
 }  // namespace
@@ -64,11 +67,12 @@ std::optional<Trend> trend_of(const SiteTally& site, std::span<const Stretch> st
     return stretches[static_cast<std::size_t>(std::max<std::ptrdiff_t>(next - scaled.begin(), 1) - 1)].time;
   };
   const bool was_freed = site.live.bytes < floor[last_window];
-  return Trend{.amount = was_freed ? piled_up(site, std::ranges::max(last_windows, {}, &Bucket::high).high)
-                                   : site.live,
+  const Amount amount = was_freed ? piled_up(site, stretches) : site.live;
+  return Trend{.amount = amount,
                .bytes_per_second = static_cast<double>(floor[last_window] - floor[6]) * 1e9 /
                                    static_cast<double>(std::max<Time>(time_at(last_window) - time_at(6), 1)),
-               .was_freed = was_freed};
+               .was_freed = was_freed,
+               .is_estimate = was_freed && amount != site.total};
 }
 
 }  // namespace memtally

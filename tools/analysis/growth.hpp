@@ -15,6 +15,7 @@ struct Trend {
   Amount amount{};  ///< What it had piled up by the end, or by the shutdown that freed it.
   double bytes_per_second = 0;
   bool was_freed = false;
+  bool is_estimate = false;
 };
 
 /// Where the two clocks stood when the process was last seen.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "schema/ranges_store.hpp"
+#include "tools/analysis/footprint.hpp"
 #include "tools/progress.hpp"
 
 namespace memtally {
@@ -40,9 +41,15 @@ bool touches(const Spans& spans, Time from, Time to) {
   return span != spans.end() && span->first <= to;
 }
 
-/// For the layers that have no rows. A bucket that reaches over the window's edge counts in full.
+bool encloses(const Spans& spans, Time from, Time to) {
+  const auto span = std::ranges::lower_bound(spans, to, {}, &Spans::value_type::second);
+  return span != spans.end() && span->first <= from;
+}
+
+/// For the layers that have no rows. The high of a bucket that reaches over an edge may lie outside, so it
+/// counts with at most `swing` above its low.
 void clip(const ProcessRecord& process, std::vector<Bucket>& timeline, const Spans& spans,
-          std::uint64_t& peak, Time& peak_time, std::uint64_t& last) {
+          std::uint64_t swing, std::uint64_t& peak, Time& peak_time, std::uint64_t& last) {
   std::vector<Bucket> kept;
   std::uint64_t highest = 0;
   Time when = 0;
@@ -52,10 +59,14 @@ void clip(const ProcessRecord& process, std::vector<Bucket>& timeline, const Spa
     last = bucket->last;
     const Time next = bucket + 1 != timeline.end() ? (bucket + 1)->start - 1 : ~Time{0};
     if (!touches(spans, bucket->start, next)) continue;
-    const bool is_within = touches(spans, bucket->start, bucket->start + process.bucket_width(bucket->start));
+    const Time end = std::min(bucket->start + process.bucket_width(bucket->start), next);
     const Time start = std::max(bucket->start, spans.front().first);
-    kept.push_back(is_within ? Bucket{start, bucket->low, bucket->high, last}
-                             : Bucket{start, last, last, last});
+    const std::uint64_t high =
+        encloses(spans, bucket->start, end) ? bucket->high : std::min(bucket->high, bucket->low + swing);
+    const std::uint64_t level = touches(spans, end, next) ? last : 0;
+    kept.push_back(touches(spans, bucket->start, end)
+                       ? Bucket{start, bucket->low, std::max(high, level), last}
+                       : Bucket{start, last, last, last});
     if (kept.back().high > highest) std::tie(highest, when) = std::pair(kept.back().high, start);
   }
   timeline = std::move(kept);
@@ -67,12 +78,17 @@ void narrow_device(const ProcessRecord& process, DeviceSummary& device, const Sp
   if (device.record.kernel_launches) device.record.kernel_launches = launches.kernels;
   if (device.record.graph_launches) device.record.graph_launches = launches.graphs;
   Usage& idle = device.idle;
-  clip(process, idle.timeline, spans, idle.peak_bytes, idle.peak_time, idle.live_at_end.bytes);
+  clip(process, idle.timeline, spans, device.allocated.peak_bytes, idle.peak_bytes, idle.peak_time,
+       idle.live_at_end.bytes);
   if (!device.footprint) return;
   FootprintSummary& footprint = *device.footprint;
   const std::uint64_t peak_of_run = footprint.peak_bytes;
-  clip(process, footprint.timeline, spans, footprint.peak_bytes, footprint.peak_time, footprint.at_end_bytes);
-  if (footprint.peak_bytes == peak_of_run) return;
+  const auto is_allocated = [](const PartSummary& part) { return part.kind == PartKind::allocated; };
+  clip(process, footprint.timeline, spans, device.allocated.peak_bytes, footprint.peak_bytes,
+       footprint.peak_time, footprint.at_end_bytes);
+  if (footprint.peak_bytes == peak_of_run &&
+      sum_of(footprint.parts, is_allocated) <= device.allocated.peak_bytes)
+    return;
   footprint.estimated = true;
   footprint.parts = {{.name = "not split: parts are kept for the peak of the whole run",
                       .bytes = static_cast<std::int64_t>(footprint.peak_bytes),
@@ -111,6 +127,9 @@ bool narrow_process(Database& database, ProcessSummary& process, const Filter& f
   for (const auto& [key, account] : replay.accounts.all) {
     if (Usage* usage = process.place_of(key.first, key.second)) *usage = usage_of(books, account);
   }
+  // The figures of other names would take in the time between.
+  std::erase_if(replay.ranges.names,
+                [&](const auto& name) { return filter.range && !window.ranges.contains(name.first); });
   process.set_ranges(database, {replay.ranges.names.begin(), replay.ranges.names.end()});
 
   Spans spans;

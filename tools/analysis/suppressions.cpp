@@ -33,8 +33,11 @@ bool Suppression::matches(const Stack& stack) const {
     return !text.empty() && ::fnmatch(glob.c_str(), text.c_str(), 0) == 0;
   };
   return std::ranges::any_of(stack, [&](const Frame& frame) {
-    return fits(frame.function) || fits(frame.file) || fits(frame.module) ||
-           (!frame.file.empty() && fits(frame.file + ":" + std::to_string(frame.line)));
+    const auto fits_place = [&](const std::string& file) {
+      return !file.empty() && (fits(file) || fits(file + ":" + std::to_string(frame.line)));
+    };
+    return fits(frame.function) || fits(frame.module) || fits_place(frame.file) ||
+           fits_place(Path(frame.file).filename());
   });
 }
 
@@ -50,7 +53,7 @@ std::vector<Suppression> read_suppressions(const Path& file) {
     if (text.find('\0') != std::string::npos)
       throw Error(place + ": this is not plain text. Save the suppressions as UTF-8");
     if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-    std::string_view line = trimmed(text);
+    std::string_view line = trimmed(std::string_view(text).substr(0, text.find(" #")));
     if (line.empty() || line.starts_with('#')) continue;
     if (line.starts_with("leak:")) line = trimmed(line.substr(line.find(':') + 1));
     if (line.empty()) throw Error(place + ": 'leak:' needs a pattern after it");

@@ -69,6 +69,7 @@ std::vector<Growth> growing_in(const Books& books, const Account& account, Time 
     growth.count_per_second += trend->bytes_per_second * static_cast<double>(trend->amount.count) /
                                static_cast<double>(std::max<std::uint64_t>(trend->amount.bytes, 1));
     growth.was_freed |= trend->was_freed;
+    growth.is_estimate |= trend->is_estimate || counts_objects(account.layer);
   }
   return growing.highest_first(&Growth::bytes_per_second);
 }

@@ -15,6 +15,7 @@ struct Growth {
   double bytes_per_second = 0;
   double count_per_second = 0;
   bool was_freed = false;  ///< By the end.
+  bool is_estimate = false;
 };
 
 struct ChurnSite {

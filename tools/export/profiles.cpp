@@ -6,6 +6,7 @@
 
 #include "schema/ledger_store.hpp"
 #include "schema/text.hpp"
+#include "tools/analysis/frames.hpp"
 #include "tools/export/exports.hpp"
 #include "tools/render/frames.hpp"
 #include "tools/render/words.hpp"
@@ -19,6 +20,14 @@ constexpr std::array measure_names{"peak", "total", "live"};
 
 Amount measured(const SiteFigures& site, Measure measure) {
   return measure == Measure::peak ? site.at_peak : measure == Measure::total ? site.site.amount : site.live;
+}
+
+/// A viewer gives the bytes to the innermost frame, which under a framework would always be its allocator's.
+Stack profiled(const Stack& stack) {
+  const auto python = std::ranges::find_if(stack, is_python);
+  if (python != stack.end()) return {python, stack.end()};
+  const std::string step = stack.empty() ? "no stack" : autograd_step(stack);
+  return step.empty() ? stack : Stack{SharedFrame({.function = step, .module = python_module})};
 }
 
 template <class Visit>
@@ -71,8 +80,7 @@ class Pprof {
 
   void add(const SiteFigures& site, const std::map<std::string, std::string>& labels) {
     std::vector<std::uint64_t> places;
-    for (const Frame& frame : site.site.stack) places.push_back(place_of(frame));
-    if (places.empty()) places.push_back(place_of({.function = "no stack"}));
+    for (const Frame& frame : profiled(site.site.stack)) places.push_back(place_of(frame));
     std::vector<std::uint64_t> values;
     for (const Measure measure : {Measure::peak, Measure::total, Measure::live})
       values.insert(values.end(), {measured(site, measure).count, measured(site, measure).bytes});
@@ -161,10 +169,9 @@ void export_folded(const JobSummary& job, ProfileChoice choice, Sink& sink) {
                   if (job.processes.size() > 1) names.push_back(process_title(process));
                   if (process.devices.size() > 1 && device != nullptr)
                     names.push_back("GPU " + std::to_string(device->record.id));
-                  const Stack& stack = site.site.stack;
+                  const Stack stack = profiled(site.site.stack);
                   for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame)
                     names.push_back(printable(describe(*frame)));
-                  if (stack.empty()) names.emplace_back("no stack");
                   std::string line;
                   for (std::string& name : names) {
                     std::ranges::replace(name, ';', ':');

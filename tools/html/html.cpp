@@ -10,6 +10,7 @@
 #include "tools/render/text_failures.hpp"
 #include "tools/render/text_footprint.hpp"
 #include "tools/render/text_leaks.hpp"
+#include "tools/render/text_report.hpp"
 #include "tools/render/words.hpp"
 
 namespace memtally {
@@ -161,7 +162,8 @@ class PageData {
     for (const SiteFigures& site : usage.sites) {
       if (!table.is_full() && sites.size() <= most_sites / tracks_) {
         const auto rate = rates.find(site_key(site.site.stack));
-        add(table.node(site.site.stack), locate(site.site.stack).lines.front(), site,
+        const std::vector<std::string> lines = locate(site.site.stack).lines;
+        add(table.node(site.site.stack), lines.front() + (lines.size() > 1 ? ", from " + lines[1] : ""), site,
             rate != rates.end() ? rate->second : 0);
         continue;
       }
@@ -171,7 +173,7 @@ class PageData {
     }
     const std::size_t listed = sites.size();
     if (listed < usage.sites.size())
-      add(table.node({SharedFrame({.function = "smaller sites", .module = "/lib/not listed"})}),
+      add(table.node({SharedFrame({.function = "smaller sites", .module = python_module})}),
           "smaller sites, together", rest, 0);
 
     std::size_t shares = 0;
@@ -197,8 +199,11 @@ class PageData {
 
 std::string render_html(const JobSummary& job) {
   PageData data(job);
-  // The worst process comes first to the budget for stacks.
-  const auto worst = static_cast<std::size_t>(&job.worst_process() - job.processes.data());
+  // The page opens on the worst process, which also comes first to the budget for stacks.
+  const std::vector<Finding> growing = find_leaks(job, {}).growing;
+  const bool leads_with_growth = !growing.empty() && !job.worst_process().ended_out_of_memory;
+  const auto worst = static_cast<std::size_t>(
+      (leads_with_growth ? growing.front().process : &job.worst_process()) - job.processes.data());
   std::vector<Json> processes(job.processes.size());
   for (std::size_t i = 0; i < processes.size(); ++i) {
     const std::size_t index = (worst + i) % processes.size();
@@ -207,6 +212,7 @@ std::string render_html(const JobSummary& job) {
   const Json all{{"verdict", verdict_on_recording(job, Style()).substr(1, 20'000)},
                  {"complete", job.complete()},
                  {"worst", worst},
+                 {"overview", job.processes.size() > 1 ? job_overview(job, Style()).substr(1, 200'000) : ""},
                  {"processes", std::move(processes)},
                  {"texts", std::move(data.table.texts)},
                  {"nodes", std::move(data.table.nodes)}};

@@ -45,6 +45,7 @@ std::string describe(const Frame& frame) {
     return fmt::format("{}:{}{}{}", file_name(frame.file), frame.line, function.empty() ? "" : " in ",
                        function);
   }
+  if (frame.is_python()) return function;
   return function.empty() ? fmt::format("{}+{:#x}", module, frame.offset)
                           : fmt::format("{} ({})", function, module);
 }

@@ -23,7 +23,8 @@ Json growth_json(const Growth& growth, const DeviceSummary* device) {
   Json json{{"bytes_per_second", growth.bytes_per_second},
             {"count_per_second", growth.count_per_second},
             {"seconds_until_full", device != nullptr ? or_null(device->seconds_until_full) : Json()},
-            {"freed_at_end", growth.was_freed}};
+            {"freed_at_end", growth.was_freed},
+            {"estimated", growth.is_estimate}};
   json.update(site_json(growth.site.amount, growth.site.stack));
   return json;
 }

@@ -48,7 +48,8 @@ std::string whose(const Group& group, bool names_processes) {
 void add_group(Page& page, const Group& group, bool names_processes) {
   const Layer layer = group.first->layer;
   std::string rate = human_rate(group.bytes_per_second);
-  std::string pile = human_bytes(group.amount.bytes) + " in " + counted(group.amount.count, "block");
+  std::string pile = (group.first->growth->is_estimate ? "about " : "") + human_bytes(group.amount.bytes) +
+                     " in " + counted(group.amount.count, "block");
   if (counts_objects(layer)) {
     rate = group.bytes_per_second > 0 ? "~" + rate : fmt::format("{:.1f}/s", group.count_per_second);
     pile = counted(group.amount.count, layer == Layer::graphs ? "instantiated graph" : "loaded module") +

@@ -88,6 +88,10 @@ std::string growth_elsewhere(const JobSummary& job, const ProcessSummary& shown,
 
 }  // namespace
 
+std::string job_overview(const JobSummary& job, const Style& style) {
+  return process_table(job, style) + gpu_table(job, style);
+}
+
 std::string render_text(const JobSummary& job, std::size_t top, const Style& style) {
   const ProcessSummary& worst = job.worst_process();
   const std::string story = process_story(worst, style);
@@ -98,9 +102,9 @@ std::string render_text(const JobSummary& job, std::size_t top, const Style& sty
       job.processes, [](const ProcessSummary& process) { return process.ended_out_of_memory; }));
   return style.strong(counted(job.processes.size(), "process")) + " used CUDA" +
          (starved != 0 ? fmt::format(", and {} ended out of memory.", starved) : ".") + verdict +
-         process_table(job, style) + gpu_table(job, style) + growth_elsewhere(job, worst, style) + "\n" +
-         story + (starved != 0 ? "" : " It had the highest peak.") + style.faint(" See another with --pid.") +
-         "\n" + detail(worst, top, style);
+         job_overview(job, style) + growth_elsewhere(job, worst, style) + "\n" + story +
+         (starved != 0 ? "" : " It had the highest peak.") + style.faint(" See another with --pid.") + "\n" +
+         detail(worst, top, style);
 }
 
 }  // namespace memtally

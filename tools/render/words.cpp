@@ -35,7 +35,7 @@ std::string warnings(const JobSummary& job, const Style& style) {
   std::map<std::string, std::vector<std::int64_t>> pids;
   for (const ProcessSummary& process : job.processes) {
     std::vector<NoticeRecord> all = process.warnings;
-    if (const auto until = process.record.detail_until) {
+    if (const auto until = process.record.detail_until; until && !process.window) {
       all.push_back(
           {fmt::format("the size limit was reached at {}: from then on, launches and freed blocks have "
                        "no rows, though all figures here still count them",

@@ -17,6 +17,11 @@ class Viewer {
 
     byId("verdict").textContent = job.verdict.trim();
     byId("verdict").classList.toggle("bad", !job.complete);
+    const overview = /** @type {HTMLDetailsElement} */ (byId("job"));
+    overview.hidden = job.overview === "";
+    overview.open = job.processes.length <= 8;
+    overview.children[0].textContent = `${countText(job.processes.length)} processes used CUDA. Pick one above.`;
+    overview.children[1].textContent = job.overview;
     this.processPicker.append(...job.processes.map((process) => new Option(process.title)));
     this.processPicker.selectedIndex = job.worst;
     this.processPicker.addEventListener("change", () => this.showProcess());

@@ -42,6 +42,8 @@ interface Job {
   verdict: string;
   complete: boolean;
   worst: number;
+  /** Empty for one process. */
+  overview: string;
   processes: RecordedProcess[];
   texts: string[];
   /** Triples of a parent, a text, and 1 for the user's own code. Node 0 is the root. */
