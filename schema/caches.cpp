@@ -80,9 +80,11 @@ std::uint64_t Caches::take(Accounts& accounts, event::BlockTaken taken, std::spa
   }
   taken.time = accounts.take({Layer::in_use, taken.device}, taken.stack, taken.bytes, taken.time);
   change_idle(accounts, taken.device, freed, covered(taken.address, taken.bytes), taken.time);
-  blocks.emplace_hint(block, taken.address, CutBlock{.taken = taken, .order = order});
-  begun.push_back(taken.address);
-  has_new_pools |= pools.emplace(taken.device, taken.pool).second;
+  begun.push_back(&blocks
+                       .emplace_hint(block, taken.address,
+                                     CutBlock{.taken = taken, .order = order, .place_in_begun = begun.size()})
+                       ->second);
+  has_new_pools |= pools.insert({taken.device, taken.pool}).second;
   // NVTX resizes a block by announcing it again.
   return taken.allocator == Allocator::nvtx ? 0 : unseen;
 }
@@ -160,9 +162,7 @@ void Caches::note_layout(const event::Failure& failure, Order order) {
 }
 
 void Caches::forget_changes() {
-  for (const std::uint64_t address : begun) {
-    if (const auto block = blocks.find(address); block != blocks.end()) block->second.stored = true;
-  }
+  for (CutBlock* block : begun) block->stored = true;
   begun.clear();
   ended.clear();
   changed_segments.clear();
@@ -180,6 +180,10 @@ std::uint64_t Caches::add_segment(const Segment& segment) {
 /// Moves `block` on to the next.
 std::uint64_t Caches::end_block(Accounts& accounts, Blocks::iterator& block, Time time, Order order) {
   CutBlock& cut = ended.emplace_back(block->second);
+  if (!cut.stored) {
+    (begun[cut.place_in_begun] = begun.back())->place_in_begun = cut.place_in_begun;
+    begun.pop_back();
+  }
   block = blocks.erase(block);
   cut.end = accounts.give_back({Layer::in_use, cut.taken.device}, cut.taken.stack, cut.taken.bytes, time);
   cut.free_order = order;

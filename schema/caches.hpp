@@ -24,6 +24,7 @@ struct CutBlock {
   Order order = 0;
   Time end = 0;
   Order free_order = 0;
+  std::size_t place_in_begun = 0;  ///< Until it is stored.
   bool stored = false;
 };
 
@@ -58,7 +59,7 @@ struct Caches {
 
   // What has happened since forget_changes().
   std::vector<CutBlock> ended{};
-  std::vector<std::uint64_t> begun{};  ///< Addresses; some may have ended since, or come twice.
+  std::vector<CutBlock*> begun{};  ///< And still live.
   std::set<std::uint64_t> changed_segments{};
   std::vector<CacheLayout> layouts{};
   bool has_new_pools = false;

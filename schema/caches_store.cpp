@@ -23,13 +23,9 @@ void store_blocks(Database& database, const Caches& caches, const RowContext& co
       database.run(sql::delete_cut_block, block.order);
     }
   }
-  for (const std::uint64_t address : caches.begun) {
-    if (const auto block = caches.blocks.find(address); block != caches.blocks.end())
-      rows.emplace_back(block->second.order, &block->second);
-  }
+  for (const CutBlock* block : caches.begun) rows.emplace_back(block->order, block);
   // In the order of their ids, so that most rows are appended.
   std::ranges::stable_sort(rows, {}, &decltype(rows)::value_type::first);
-  rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
   for (const auto& [order, block] : rows) store_block(database, *block, context);
 }
 

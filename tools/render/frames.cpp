@@ -39,7 +39,7 @@ std::vector<std::string> lines_in_script(const Stack& stack) {
 }  // namespace
 
 std::string describe(const Frame& frame) {
-  const std::string function = frame.is_python() ? frame.function : short_function_name(frame.function);
+  std::string function = frame.is_python() ? frame.function : short_function_name(frame.function);
   const std::string module = frame.module.empty() ? "unknown code" : file_name(frame.module);
   if (!frame.file.empty()) {
     return fmt::format("{}:{}{}{}", file_name(frame.file), frame.line, function.empty() ? "" : " in ",
