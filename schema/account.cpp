@@ -112,7 +112,7 @@ void Account::forget_changes() {
 }
 
 Account& Accounts::of(Layer layer, DeviceId device) {
-  if (layer == Layer::pinned || layer == Layer::managed) device = no_device;
+  if (!is_per_gpu(layer)) device = no_device;
   const auto [entry, is_new] = all.try_emplace({layer, device});
   Account& account = entry->second;
   if (is_new) {

@@ -29,6 +29,8 @@ enum class Layer : std::uint8_t {
 inline bool counts_objects(Layer layer) { return layer == Layer::graphs || layer == Layer::modules; }
 /// Whether it is made of blocks that have rows and sites.
 inline bool has_blocks(Layer layer) { return layer != Layer::footprint && layer != Layer::idle; }
+/// Whether it has an account for each GPU. Pinned and managed memory belong to none.
+inline bool is_per_gpu(Layer layer) { return layer != Layer::pinned && layer != Layer::managed; }
 Layer layer_of(MemoryKind kind);
 
 struct Amount {

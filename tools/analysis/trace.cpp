@@ -194,7 +194,7 @@ Trace trace_in(Database& database, const ProcessSummary& process, const TraceLim
     const Time time = process.since_start(step.time());
     if (time > last) return true;
     if (episode.type == Episode::Type::block) {
-      const bool is_on_gpu = episode.layer != Layer::pinned && episode.layer != Layer::managed;
+      const bool is_on_gpu = is_per_gpu(episode.layer);
       const auto builder = builders.find({episode.layer, is_on_gpu ? episode.device : no_device});
       if (builder != builders.end()) builder->second.apply(episode, step.ends, time);
     } else if (!step.ends) {

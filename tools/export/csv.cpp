@@ -45,7 +45,7 @@ void export_process(Database& database, const ProcessSummary& process, std::opti
     if (step.ends || block.type != Episode::Type::block || counts_objects(block.layer) ||
         layer.value_or(block.layer) != block.layer)
       return true;
-    const bool is_on_gpu = block.layer != Layer::pinned && block.layer != Layer::managed;
+    const bool is_on_gpu = is_per_gpu(block.layer);
     const Time start = process.since_start(block.start);
     const Time end = process.since_start(block.end);
     if (is_on_gpu && std::ranges::none_of(process.devices, [&](const DeviceSummary& each) {

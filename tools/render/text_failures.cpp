@@ -164,7 +164,7 @@ void add_others(Page& page, const std::vector<Entry>& entries, bool explain_one)
 
   const std::vector<Entry> groups = grouped_by_site(entries);
   std::size_t rest = entries.size();
-  for (const Entry& group : std::span(groups).first(std::min(page.top, groups.size()))) {
+  for (const Entry& group : page.first_of(groups)) {
     const bool has_more_to_say = group.failure->found_gpu_full() || !group.failure->advice.empty();
     add_failure(page, group, has_more_to_say && std::exchange(explain_one, false));
     rest -= group.count;
