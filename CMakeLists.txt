@@ -1,13 +1,18 @@
 cmake_minimum_required(VERSION 3.22)
-project(memtally VERSION 0.1.0 DESCRIPTION "A GPU memory profiler for CUDA programs" LANGUAGES CXX)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags of the release build")
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(memtally VERSION ${version} DESCRIPTION "A GPU memory profiler for CUDA programs" LANGUAGES CXX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pyproject.toml)
 
 option(BUILD_TESTING "Build the tests, the fake driver and the examples" ON)
 option(MEMTALLY_FUZZ "Instrument for libFuzzer and AddressSanitizer; needs clang" OFF)
 option(MEMTALLY_WERROR "Treat compiler warnings as errors" OFF)
+option(MEMTALLY_WHEEL "Install into a wheel; pyproject.toml sets this" OFF)
+option(MEMTALLY_LIBRARY_ONLY "Leave out the command and the tests that need it, as a cross build must" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags of the release build" FORCE)
 endif()
 
 set(CMAKE_CXX_STANDARD 20)
@@ -29,13 +34,28 @@ if(MEMTALLY_FUZZ)
 endif()
 add_compile_definitions(MEMTALLY_VERSION="${PROJECT_VERSION}")
 
+if(MEMTALLY_WHEEL)
+  # The command itself goes on the PATH: a Python in between would change the signals and the environment that the
+  # program gets. pip install --target drops a folder named lib.
+  set(library_folder libexec)
+  set(install_root "${SKBUILD_DATA_DIR}/")
+  set(command_destination "${SKBUILD_SCRIPTS_DIR}")
+else()
+  set(library_folder lib)
+  set(install_root "")
+  set(command_destination bin)
+endif()
+
 include(cmake/dependencies.cmake)
 include(cmake/embed_sql.cmake)
 include(cmake/private_libraries.cmake)
 
 add_subdirectory(schema)
 add_subdirectory(inject)
-add_subdirectory(tools)
+if(NOT MEMTALLY_LIBRARY_ONLY)
+  add_subdirectory(tools)
+  add_subdirectory(packaging)
+endif()
 
 if(BUILD_TESTING)
   enable_testing()

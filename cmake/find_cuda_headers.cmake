@@ -6,7 +6,7 @@ get_filename_component(nvcc_folder "${MEMTALLY_NVCC}" DIRECTORY)
 cmake_host_system_information(RESULT processor QUERY OS_PLATFORM)
 set(cuda_roots ${CUDAToolkit_ROOT} "${CMAKE_CURRENT_LIST_DIR}/../.deps/cuda" $ENV{CUDA_HOME} $ENV{CUDA_PATH}
                "${nvcc_folder}/.." /usr/local/cuda $ENV{CONDA_PREFIX} /usr)
-set(cuda_suffixes "targets/${processor}-linux/include" include extras/CUPTI/include)
+set(cuda_suffixes "targets/${processor}-linux/include" targets/sbsa-linux/include include extras/CUPTI/include)
 find_path(CUPTI_INCLUDE_DIR cupti.h HINTS ${cuda_roots} PATH_SUFFIXES ${cuda_suffixes})
 find_path(CUDA_INCLUDE_DIR cuda.h HINTS "${CUPTI_INCLUDE_DIR}" ${cuda_roots} PATH_SUFFIXES ${cuda_suffixes})
 

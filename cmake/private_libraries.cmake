@@ -1,8 +1,50 @@
 # The prefix must work on a machine that has only the NVIDIA driver, so libdw, libunwind and what they need go
 # into lib/memtally. The build folder has the same layout.
-set(private_folder "${PROJECT_BINARY_DIR}/lib/memtally")
-execute_process(
-  COMMAND "${CMAKE_COMMAND}" "-DROOTS=${DW_LIBRARY};${UNWIND_LIBRARY}" "-DFOLDER=${private_folder}"
-          -P "${CMAKE_CURRENT_LIST_DIR}/copy_libraries.cmake"
-  COMMAND_ERROR_IS_FATAL ANY)
-install(DIRECTORY "${private_folder}" DESTINATION lib PATTERN __pycache__ EXCLUDE)
+set(private_folder "${PROJECT_BINARY_DIR}/${library_folder}/memtally")
+
+function(memtally_ask variable)
+  execute_process(COMMAND ${ARGN} OUTPUT_VARIABLE answer OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  string(REPLACE "\n" ";" answer "${answer}")
+  set(${variable} "${answer}" PARENT_SCOPE)
+endfunction()
+
+# Copies a library, and all that it needs but the C library, with `mark` added to their names.
+function(memtally_copy_library library mark)
+  memtally_ask(soname "${PATCHELF}" --print-soname "${library}")
+  memtally_ask(needs "${PATCHELF}" --print-needed "${library}")
+  list(FILTER needs EXCLUDE REGEX "^ld-|^lib(c|m|dl|rt|pthread|gcc_s)\\.so")
+  string(REPLACE ".so" "${mark}.so" name "${soname}")
+  set(copy "${private_folder}/${name}")
+  if(EXISTS "${copy}")
+    return()
+  endif()
+  file(REAL_PATH "${library}" file)
+  set_property(GLOBAL APPEND PROPERTY memtally_borrowed "${file}")
+  file(COPY_FILE "${file}" "${copy}")
+  file(CHMOD "${copy}" PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
+
+  get_filename_component(folder "${file}" DIRECTORY)
+  foreach(need IN LISTS needs)
+    unset(needed)
+    find_library(needed "${need}" HINTS "${folder}" NO_CACHE REQUIRED)
+    memtally_copy_library("${needed}" "${mark}")
+    if(mark)
+      string(REPLACE ".so" "${mark}.so" marked "${need}")
+      memtally_ask(unused "${PATCHELF}" --replace-needed "${need}" "${marked}" "${copy}")
+      memtally_ask(unused "${PATCHELF}" --force-rpath --set-rpath "$ORIGIN" "${copy}")
+    endif()
+  endforeach()
+  if(mark)
+    memtally_ask(unused "${PATCHELF}" --set-soname "${name}" "${copy}")
+  endif()
+endfunction()
+
+file(REMOVE_RECURSE "${private_folder}")
+file(MAKE_DIRECTORY "${private_folder}")
+# What is loaded into a user's program must not take a name that the program may ask for later.
+memtally_copy_library("${UNWIND_LIBRARY}" -memtally)
+if(NOT MEMTALLY_LIBRARY_ONLY)
+  memtally_copy_library("${DW_LIBRARY}" "")
+  memtally_copy_library("${ZLIB_LIBRARY_RELEASE}" "")
+endif()
+install(DIRECTORY "${private_folder}" DESTINATION "${install_root}${library_folder}" PATTERN __pycache__ EXCLUDE)

@@ -1,6 +1,6 @@
 #include "inject/devices.hpp"
 
-#include "inject/host/modules.hpp"
+#include "inject/host/addresses.hpp"
 #include "schema/text.hpp"
 
 namespace memtally {

@@ -10,6 +10,7 @@
 #include "inject/nvtx/heaps.hpp"
 #include "inject/nvtx/ranges.hpp"
 #include "inject/session.hpp"
+#include "schema/injection.hpp"
 #include "schema/settings.hpp"
 
 namespace memtally {

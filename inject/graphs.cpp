@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "inject/cupti/later_cuda.hpp"
+
 namespace memtally {
 namespace {
 
@@ -125,7 +127,7 @@ bool Graphs::link(CUgraph graph, std::vector<Node>& nodes) const {
   if (!edges(nullptr, nullptr, nullptr, &count)) return false;
   std::vector<CUgraphNode> from(count);
   std::vector<CUgraphNode> to(count);
-  std::vector<std::uint64_t> data(count);  // A CUgraphEdgeData is eight bytes.
+  std::vector<later::GraphEdgeData> data(count);
   if (count != 0 && !edges(from.data(), to.data(), data.data(), &count)) return false;
 
   std::unordered_map<CUgraphNode, std::size_t> index;

@@ -1,9 +1,17 @@
 #include "inject/log.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
+
+// GCC 14 sees a fault in fmt 9's buffer that is not there.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Warray-bounds"
+#pragma GCC diagnostic ignored "-Wstringop-overflow"
+#endif
 #include <spdlog/logger.h>
 #include <spdlog/sinks/base_sink.h>
-#include <unistd.h>
+#pragma GCC diagnostic pop
 
 #include <csignal>
 #include <mutex>

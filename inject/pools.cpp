@@ -2,21 +2,16 @@
 
 #include <mutex>
 
-#include "inject/host/modules.hpp"
+#include "inject/cupti/later_cuda.hpp"
+#include "inject/host/addresses.hpp"
 #include "schema/process.hpp"
 
 namespace memtally {
-namespace {
-
-// CU_MEM_ALLOCATION_TYPE_MANAGED, which CUDA 12's headers lack.
-constexpr int managed_allocation = 2;
-
-}  // namespace
 
 Residence residence_of(Devices& devices, CUmemAllocationType type, const CUmemLocation& location) {
   const bool on_device = location.type == CU_MEM_LOCATION_TYPE_DEVICE;
   const MemoryKind kind = on_device ? MemoryKind::device : MemoryKind::pinned;
-  return {static_cast<int>(type) == managed_allocation ? MemoryKind::managed : kind,
+  return {static_cast<int>(type) == later::managed_allocation ? MemoryKind::managed : kind,
           on_device ? devices.by_ordinal(location.id) : no_device};
 }
 

@@ -22,9 +22,10 @@ class SelfTest {
   bool run() {
     const bool has_driver = check_driver();
     const bool has_gpu = has_driver && check_gpus();
-    has_driver ? check_cupti() : look_for_cupti();
+    if (!has_driver) look_for_cupti();
+    const bool has_cupti = has_driver && check_cupti();
     check_nvml();
-    return has_gpu && take_and_free_a_block();
+    return has_gpu && has_cupti && take_and_free_a_block();
   }
 
  private:
@@ -77,15 +78,17 @@ class SelfTest {
     return count != 0;
   }
 
-  void check_cupti() const {
+  [[nodiscard]] bool check_cupti() const {
     try {
       const Cupti cupti(version_);
       say("CUPTI", Health::fine, cupti.path + " (version " + std::to_string(cupti.version) + ")");
+      return true;
     } catch (const Error& error) {
       const std::string message = error.what();
       const std::size_t stop = message.find(". ");
       say("CUPTI", Health::problem, message.substr(0, stop),
           stop != std::string::npos ? message.substr(stop + 2) + "." : "Correct or unset the variable.");
+      return false;
     }
   }
 

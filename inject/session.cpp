@@ -5,6 +5,8 @@
 #include "inject/host/threads.hpp"
 #include "inject/log.hpp"
 #include "inject/nvtx/ranges.hpp"
+#include "schema/injection.hpp"
+#include "schema/process.hpp"
 #include "schema/settings.hpp"
 
 namespace memtally {
@@ -56,10 +58,7 @@ void Session::attach() {
   try {
     // Such a tool starts CUDA to look at the GPUs. A clean, empty recording of that would pass for the
     // program's.
-    std::error_code ignored;
-    if (const auto tool = rival_tool(std::filesystem::read_symlink("/proc/self/exe", ignored))) {
-      throw Error(displaced_by(*tool));
-    }
+    if (const auto tool = rival_tool(own_executable())) throw Error(displaced_by(*tool));
     recorder_ = std::make_unique<Recorder>(writer_.ring(), names_);
     subscriber_ = std::make_unique<Subscriber>(*recorder_, environment_flag("MEMTALLY_KERNEL_TIMES"));
     send_early_ranges(*recorder_);
@@ -119,6 +118,7 @@ void Session::begin_exit() {
   sample_footprint();
   recorder_->meter.stop();
   recorder_->activity.flush(true);
+  subscriber_->leave_if_fragile();
 }
 
 void Session::finish(int exit_status) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "inject/host/descriptors.hpp"
 #include "inject/host/threads.hpp"
 #include "schema/format.hpp"
 

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "schema/event.hpp"
+#include "schema/terms.hpp"
 
 namespace memtally {
 
@@ -153,6 +153,14 @@ struct Account {
  private:
   SiteTally& changing(StackId stack);
   Time change(StackId stack, Amount added, Amount removed, Time time);
+};
+
+/// Launches on one GPU.
+struct LaunchTally {
+  std::uint64_t kernels = 0;
+  std::uint64_t graphs = 0;
+
+  void count(bool is_graph) { ++(is_graph ? graphs : kernels); }
 };
 
 using AccountKey = std::pair<Layer, DeviceId>;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "schema/account.hpp"
+#include "schema/event.hpp"
 
 namespace memtally {
 

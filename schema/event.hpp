@@ -7,60 +7,9 @@
 #include <cstring>
 #include <type_traits>
 
+#include "schema/terms.hpp"
+
 namespace memtally {
-
-using Time = std::uint64_t;      ///< Nanoseconds since the Unix epoch.
-using TextId = std::uint32_t;    ///< A row of StringTable, or 0.
-using StackId = std::uint32_t;   ///< The innermost node of a stack, or 0.
-using DeviceId = std::uint16_t;  ///< CUDA's ordinal within the process.
-using Order = std::uint64_t;     ///< An event's place in its process's order, from 1.
-
-inline constexpr DeviceId no_device = 0xFFFF;
-/// The path of the module that stands for interpreted code. Its offsets number source lines.
-inline constexpr const char* python_module = "[python]";
-
-/// CUPTI's numbering, and then ours for objects that take memory without telling how much.
-enum class MemoryKind : std::uint8_t {
-  pinned = 2,
-  device = 3,
-  array = 4,
-  managed = 5,
-  device_static = 6,
-  managed_static = 7,
-  graph = 64,
-  module = 65,
-};
-
-/// What sort of value a program uses to refer to a block. Equal values in different spaces are unrelated.
-enum class Space : std::uint8_t { pointer = 1, array = 2, handle = 3, mapping = 4, variable = 5, object = 6 };
-
-/// What a part of the footprint is for.
-enum class PartKind : std::uint8_t {
-  allocated,
-  rounding,
-  pool_idle,
-  graph,
-  context,
-  code,
-  local_memory,
-  device_heap,
-  memtally,
-  unexplained,
-};
-
-/// What readings of the footprint are taken from.
-enum class Source : std::uint8_t {
-  process,  ///< NVML's figure for our pid.
-  matched,  ///< NVML's figure for the foreign pid that appeared with our context.
-  device,   ///< What the whole GPU has in use.
-};
-
-/// What a refused call was for.
-enum class Purpose : std::uint8_t { allocation, launch, module, graph, limit, context, block };
-
-/// Who cuts blocks out of what the driver gave.
-enum class Allocator : std::uint8_t { pytorch, cupy, nvtx };
-inline constexpr std::array<const char*, 3> pool_names{"PyTorch", "CuPy", "unnamed pool"};
 
 enum class EventType : std::uint8_t {
   text = 1,
@@ -345,7 +294,8 @@ struct Claim {
   std::uint8_t estimated = 0;
 };
 
-/// A measurement of the footprint. Several claims on one measurement are sent as several readings.
+/// A measurement of the footprint. Several claims on one measurement are sent as several readings, the one
+/// without a bound last.
 struct Reading {
   static constexpr auto type = EventType::reading;
   static constexpr auto priority = Priority::memory;

@@ -1,30 +1,10 @@
 #include "schema/footprint_store.hpp"
 
-#include <algorithm>
-#include <array>
-
+#include "schema/spelling.hpp"
 #include "sql/footprint.hpp"
 
 namespace memtally {
 namespace {
-
-constexpr std::array<std::string_view, 10> kind_names{
-    "allocated", "rounding",     "pool_idle",   "graph",    "context",
-    "code",      "local_memory", "device_heap", "memtally", "unexplained"};
-constexpr std::array<std::string_view, 3> source_names{"process", "matched", "device"};
-constexpr std::array<std::string_view, 7> purpose_names{"allocation", "launch",  "module", "graph",
-                                                        "limit",      "context", "block"};
-
-std::string_view name_in(const auto& names, auto value) {
-  const auto index = static_cast<std::size_t>(value);
-  return index < names.size() ? names[index] : "unknown";
-}
-
-template <class T>
-T value_in(const auto& names, std::string_view name, T fallback) {
-  const auto* const found = std::ranges::find(names, name);
-  return found != names.end() ? static_cast<T>(found - names.begin()) : fallback;
-}
 
 void store_parts(Database& database, std::int64_t gpu, std::int64_t moment, const std::vector<Part>& parts) {
   database.run(sql::delete_parts, gpu, moment);
@@ -68,13 +48,6 @@ std::map<std::uint32_t, std::uint64_t> load_reserves(Database& database, DeviceI
 }
 
 }  // namespace
-
-std::string_view name_of(PartKind kind) { return name_in(kind_names, kind); }
-std::string_view name_of(Source source) { return name_in(source_names, source); }
-std::string_view name_of(Purpose purpose) { return name_in(purpose_names, purpose); }
-PartKind part_kind_named(std::string_view name) { return value_in(kind_names, name, PartKind::unexplained); }
-Source source_named(std::string_view name) { return value_in(source_names, name, Source::device); }
-Purpose purpose_named(std::string_view name) { return value_in(purpose_names, name, Purpose::allocation); }
 
 void store_footprints(Database& database, const LedgerState& state, const RowContext& context) {
   for (const FailureParts& failure : state.failures) {

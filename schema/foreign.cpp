@@ -39,33 +39,36 @@ constexpr std::array nsys_scripts{Script{"TARGET_INFO_SESSION_START_TIME", sql::
                                   Script{"NVTX_EVENTS", sql::read_nsys_ranges},
                                   Script{"PROCESSES", sql::read_nsys_programs}};
 
-constexpr std::array tools{
-    Tool{"nvprof", "StringTable", "CUPTI_ACTIVITY_KIND_MEMORY", nvprof_scripts,
-         "Either nvprof ran without --track-memory-allocations on, or the program died before nvprof wrote "
-         "its records",
-         "a file of nvprof cannot show stacks, tensors, the footprint, refused requests or how the program "
-         "ended"},
-    Tool{
-        "Nsight Systems", "StringIds", "CUDA_GPU_MEMORY_USAGE_EVENTS", nsys_scripts,
-        "Either nsys ran without --cuda-memory-usage=true, or the program died early (a crash or a kill), "
-        "before its records were flushed",
-        "a file of Nsight Systems cannot show stacks, tensors, the footprint, refused requests or how the "
-        "program ended. "
-        "It has graph memory in chunks, kernels at the time when they ran, and no frees for a device reset"}};
+constexpr Tool nvprof{
+    "nvprof",
+    "StringTable",
+    "CUPTI_ACTIVITY_KIND_MEMORY",
+    nvprof_scripts,
+    "Either nvprof ran without --track-memory-allocations on, or the program died before nvprof wrote "
+    "its records",
+    "a file of nvprof cannot show stacks, tensors, the footprint, refused requests or how the program "
+    "ended"};
+constexpr Tool nsys{
+    "Nsight Systems",
+    "StringIds",
+    "CUDA_GPU_MEMORY_USAGE_EVENTS",
+    nsys_scripts,
+    "Either nsys ran without --cuda-memory-usage=true, or the program died early (a crash or a kill), "
+    "before its records were flushed",
+    "a file of Nsight Systems cannot show stacks, tensors, the footprint, refused requests or how the "
+    "program ended. "
+    "It has graph memory in chunks, kernels at the time when they ran, and no frees for a device reset"};
 
 bool has_table(Database& database, const char* name) {
   return database.query(sql::select_has_table, name).next();
 }
 
 const Tool* tool_of(Database& database) {
-  for (const Tool& tool : tools) {
-    if (has_table(database, tool.memory_table) ||
-        (&tool != &tools.front() && has_table(database, tool.names_table)))
-      return &tool;
-  }
-  return has_table(database, tools.front().names_table) && has_table(database, "CUPTI_ACTIVITY_KIND_RUNTIME")
-             ? &tools.front()
-             : nullptr;
+  const auto has = [&](const char* table) { return has_table(database, table); };
+  if (has(nvprof.memory_table)) return &nvprof;
+  if (has(nsys.memory_table) || has(nsys.names_table)) return &nsys;
+  // The name of nvprof's table of names is too common to tell by itself.
+  return has(nvprof.names_table) && has("CUPTI_ACTIVITY_KIND_RUNTIME") ? &nvprof : nullptr;
 }
 
 struct Step {
@@ -194,6 +197,23 @@ class Converter {
   std::uint64_t last_made_up_key_ = 0;
 };
 
+/// Fills a new recording with one process's steps. `reach` is told how many are done.
+void convert_steps(Database& source, std::int64_t pid, Time end, Database& target,
+                   const std::function<void(std::uint64_t)>& reach) {
+  target.run_script("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
+  Converter converter(source, pid, target);
+  Step step;
+  std::uint64_t done = 0;
+  for (Rows rows = source.query(sql::select_foreign_steps, pid);
+       rows.next(step.time, step.what, step.device, step.kind, step.address, step.bytes, step.identity,
+                 step.name, step.pc, step.context, step.stream);) {
+    converter.apply(step);
+    reach(++done);
+  }
+  converter.finish(end);
+  target.run_script(sql::forget_what_was_not_told);
+}
+
 }  // namespace
 
 std::optional<std::string> foreign_tool(const Path& file) {
@@ -239,18 +259,9 @@ std::vector<Path> convert_foreign(const Path& file, const Path& folder,
                     INT64_MAX);
 
     Database target(recordings.back(), Database::Access::write);
-    target.run_script("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
-    Converter converter(source, process.pid, target);
-    Step step;
-    std::uint64_t done = 0;
-    for (Rows each = source.query(sql::select_foreign_steps, process.pid);
-         each.next(step.time, step.what, step.device, step.kind, step.address, step.bytes, step.identity,
-                   step.name, step.pc, step.context, step.stream);) {
-      converter.apply(step);
-      advance(static_cast<double>(++done) / static_cast<double>(steps));
-    }
-    converter.finish(end);
-    target.run_script(sql::forget_what_was_not_told);
+    convert_steps(source, process.pid, end, target, [&](std::uint64_t done) {
+      advance(static_cast<double>(done) / static_cast<double>(steps));
+    });
     store_notice(target, tool->limits, false);
   }
   if (recordings.empty())

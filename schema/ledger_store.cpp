@@ -1,18 +1,13 @@
 #include "schema/ledger_store.hpp"
 
-#include <algorithm>
-#include <array>
-
 #include "schema/caches_store.hpp"
 #include "schema/footprint_store.hpp"
 #include "schema/ranges_store.hpp"
+#include "schema/spelling.hpp"
 #include "sql/ledger.hpp"
 
 namespace memtally {
 namespace {
-
-constexpr std::array<std::string_view, 10> layer_names{"allocated", "pinned", "managed", "static", "imported",
-                                                       "footprint", "in_use", "idle",    "graphs", "modules"};
 
 struct RowStatements {
   const char* replace;
@@ -57,7 +52,7 @@ void store_live_block(Database& database, const Block& block, const LedgerState&
 
 void store_account(Database& database, const Account& account, const RowContext& context) {
   const AccountTotals& totals = account.totals;
-  database.run(sql::replace_account, account.id, layer_name(account.layer), device_column(account.device),
+  database.run(sql::replace_account, account.id, name_of(account.layer), device_column(account.device),
                context.gpu_key(account.device), totals.live.bytes, totals.live.count, totals.total.bytes,
                totals.total.count, totals.peak_bytes, totals.peak_time, totals.peak_number,
                totals.last_change, totals.last_allocation);
@@ -119,14 +114,6 @@ std::uint64_t RowContext::pc(StackId stack) const {
 std::int64_t RowContext::gpu_key(DeviceId device) const {
   const auto found = gpu_keys.find(device);
   return found != gpu_keys.end() ? found->second : 0;
-}
-
-std::string_view layer_name(Layer layer) { return layer_names.at(static_cast<std::size_t>(layer)); }
-
-std::optional<Layer> layer_named(std::string_view name) {
-  const auto* const found = std::ranges::find(layer_names, name);
-  if (found == layer_names.end()) return std::nullopt;
-  return static_cast<Layer>(found - layer_names.begin());
 }
 
 void store_changes(Database& database, const LedgerState& state, const RowContext& context) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -24,8 +23,6 @@ struct RowContext {
   [[nodiscard]] bool keeps_row_from(Time start) const { return !detail_until || start <= *detail_until; }
 };
 
-std::string_view layer_name(Layer layer);
-std::optional<Layer> layer_named(std::string_view name);
 inline int device_column(DeviceId device) { return device == no_device ? -1 : device; }
 
 /// Writes what has changed since Ledger::forget_changes().

@@ -10,7 +10,6 @@
 #include <ctime>
 #include <sstream>
 
-#include "schema/file.hpp"
 #include "schema/text.hpp"
 
 namespace memtally {
@@ -117,6 +116,11 @@ std::int64_t launcher_ranks() {
     if (ranks > 1 && whole_number(environment(launcher.rank))) return ranks;
   }
   return 1;
+}
+
+Path own_executable() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored);
 }
 
 std::string host_name() {

@@ -6,7 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "schema/event.hpp"
+#include "schema/file.hpp"
+#include "schema/terms.hpp"
 
 namespace memtally {
 
@@ -27,6 +28,8 @@ struct ProcessIdentity {
 };
 
 ProcessIdentity identify_this_process();
+/// The file that this process runs; empty without /proc.
+Path own_executable();
 
 /// The rank that a launcher (torchrun, MPI, Slurm) gave this process.
 std::optional<std::int64_t> launcher_rank();

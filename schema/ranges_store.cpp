@@ -1,5 +1,6 @@
 #include "schema/ranges_store.hpp"
 
+#include "schema/spelling.hpp"
 #include "sql/ranges.hpp"
 
 namespace memtally {
@@ -28,7 +29,7 @@ void store_ranges(Database& database, const Ranges& ranges, const RowContext& co
     const RangeName& name = ranges.names.at(id);
     database.run(sql::replace_range_name, id, name.count);
     for (const auto& [key, usage] : name.usage)
-      database.run(sql::replace_range_usage, id, layer_name(key.first), key.second, usage.peak_bytes,
+      database.run(sql::replace_range_usage, id, name_of(key.first), key.second, usage.peak_bytes,
                    usage.net_bytes);
   }
 }

@@ -1,6 +1,6 @@
 #include "schema/reader.hpp"
 
-#include "schema/footprint_store.hpp"
+#include "schema/spelling.hpp"
 #include "sql/reader.hpp"
 
 namespace memtally {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <memory>
 
 #include "schema/format.hpp"
@@ -79,18 +78,6 @@ void store_tail(Database& database, Tail& tail, bool running) {
 }
 
 }  // namespace
-
-ScratchFolder::ScratchFolder(Path parent) {
-  if (parent.empty()) parent = environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR");
-  std::string name = parent / "memtally-XXXXXX";
-  if (::mkdtemp(name.data()) == nullptr) throw_errno("cannot write in " + parent.string());
-  path_ = name;
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
 
 SettledRecording::SettledRecording(const Path& original, Look look)
     : path_(original), version_(check_format(original)), look_(look) {

@@ -3,25 +3,11 @@
 #include <optional>
 
 #include "schema/file.hpp"
+#include "schema/scratch_folder.hpp"
 #include "schema/sqlite.hpp"
 #include "schema/writer.hpp"
 
 namespace memtally {
-
-/// A new folder, removed with all that it holds.
-class ScratchFolder {
- public:
-  /// By default under TMPDIR.
-  explicit ScratchFolder(Path parent = {});
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder();
-
-  [[nodiscard]] const Path& path() const { return path_; }
-
- private:
-  Path path_;
-};
 
 /// A recording made fit to read: one file, with the ring's tail drained into it.
 ///

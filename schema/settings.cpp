@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 
@@ -73,33 +72,6 @@ Time parse_time(std::string_view text) {
 bool environment_flag(const char* name) {
   const std::string value = lower_case(environment(name));
   return !value.empty() && value != "0" && value != "false" && value != "no" && value != "off";
-}
-
-std::optional<std::string> python_path_with_hook(const Path& library) {
-  std::error_code ignored;
-  const std::string folder = std::filesystem::canonical(library, ignored).parent_path() / "memtally/python";
-  const std::string others = environment("PYTHONPATH");
-  if (folder.find(':') != std::string::npos || (others + ":").starts_with(folder + ":") ||
-      !name_is_taken(folder))
-    return std::nullopt;
-  return others.empty() ? folder : folder + ":" + others;
-}
-
-std::optional<std::string> rival_tool(const Path& executable) {
-  constexpr std::array<std::pair<const char*, const char*>, 3> rivals{
-      {{"nsys", "libToolsInjection64.so"},
-       {"ncu", "libcuda-injection.so"},
-       {"compute-sanitizer", "libsanitizer-collection.so"}}};
-  for (const auto& [tool, library] : rivals) {
-    const bool lies_beside = executable.is_absolute() && name_is_taken(executable.parent_path() / library);
-    if (executable.filename() == tool || lies_beside) return tool;
-  }
-  return std::nullopt;
-}
-
-std::string displaced_by(const std::string& tool) {
-  return tool +
-         " puts its own injection in memtally's place in the program that it starts. Use one tool at a time";
 }
 
 std::string expand_output_pattern(std::string_view pattern, const ProcessIdentity& process) {

@@ -5,7 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "schema/file.hpp"
 #include "schema/process.hpp"
 
 namespace memtally {
@@ -22,20 +21,6 @@ Time parse_time(std::string_view text);
 
 /// Whether a variable is set to something other than 0, false, no or off.
 bool environment_flag(const char* name);
-
-/// Whether a variable's value names this library, from whichever installation.
-inline bool names_memtally(std::string_view value) {
-  return value.find("libmemtally") != std::string_view::npos;
-}
-
-/// PYTHONPATH with the folder beside this library that hooks CuPy; none if it is there, or cannot be spelled.
-std::optional<std::string> python_path_with_hook(const Path& library);
-
-/// The tool that an executable belongs to, if it is one that starts programs with an injection of its own.
-/// Its helpers have many names, so they are also known by the library that lies beside them.
-std::optional<std::string> rival_tool(const Path& executable);
-/// The reason to give the user.
-std::string displaced_by(const std::string& tool);
 
 /// Replaces %p with the pid, %h with the host, %r with the rank (0 without a launcher), %i with a random
 /// id and %% with %.

@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "schema/event.hpp"
 #include "schema/sqlite.hpp"
+#include "schema/terms.hpp"
 
 namespace memtally {
 

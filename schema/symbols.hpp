@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "schema/event.hpp"
 #include "schema/sqlite.hpp"
+#include "schema/terms.hpp"
 
 namespace memtally {
 

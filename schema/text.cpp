@@ -1,9 +1,9 @@
 #include "schema/text.hpp"
 
-#include <array>
-
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <cctype>
 
 namespace memtally {
 namespace {

@@ -13,8 +13,7 @@ bool WindowBooks::apply(const HistoryStep& step) {
   if (episode.type == Episode::Type::range) apply_range(step);
   if (episode.type == Episode::Type::launch && is_open()) {
     ++accounts.work;
-    Launches& counts = launches[episode.device];
-    ++(episode.kind == MemoryKind::graph ? counts.graphs : counts.kernels);
+    launches[episode.device].count(episode.kind == MemoryKind::graph);
   }
   return true;
 }

@@ -20,11 +20,6 @@ struct Window {
 /// accounts.
 class WindowBooks {
  public:
-  struct Launches {
-    std::uint64_t kernels = 0;
-    std::uint64_t graphs = 0;
-  };
-
   explicit WindowBooks(Window window) : accounts{.origin = window.from}, window_(std::move(window)) {}
 
   /// False once no later step can matter.
@@ -35,7 +30,7 @@ class WindowBooks {
 
   Accounts accounts;
   Ranges ranges;
-  std::map<DeviceId, Launches> launches;
+  std::map<DeviceId, LaunchTally> launches;
   /// The times that counted, in order.
   std::vector<std::pair<Time, Time>> spans;
 

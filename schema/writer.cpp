@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/footprint_store.hpp"
+#include "schema/spelling.hpp"
 #include "sql/writer.hpp"
 
 namespace memtally {
@@ -11,15 +11,6 @@ namespace {
 constexpr std::uint64_t largest_batch = 32768;
 
 }  // namespace
-
-void store_ending(Database& database, const Ending& ending) {
-  database.run(sql::update_ending, ending.exited ? "exit" : "cut_short", ending.status, ending.signal,
-               ending.time);
-}
-
-void store_notice(Database& database, const std::string& message, bool is_gap) {
-  database.run(sql::insert_notice, is_gap, message);
-}
 
 Writer::Writer(Database& database, Ring& ring) : database_(database), ring_(ring) {
   if (!database.query(sql::select_progress)
@@ -91,7 +82,7 @@ void Writer::store_progress() {
   const RingCounters& counters = ring_.counters();
   for (const auto& [device, key] : context_.gpu_keys) {
     if (device >= RingCounters::max_devices) continue;
-    const Launches stored = new_launches_[device];
+    const LaunchTally stored = new_launches_[device];
     const LaunchCounts& shed = counters.shed[device];
     database_.run(sql::add_launch_counts, device, stored.kernels, stored.graphs, shed.kernels.load(),
                   shed.graphs.load());
@@ -227,8 +218,7 @@ void Writer::store(const event::Failure& failure, Order order) {
 void Writer::store(const event::Launch& launch, Order order) {
   last_event_ = std::max(last_event_, launch.time);
   ledger_.count_launch();
-  Launches& counts = new_launches_[launch.device];
-  ++(launch.graph != 0 ? counts.graphs : counts.kernels);
+  new_launches_[launch.device].count(launch.graph != 0);
   if (context_.detail_until) return;
   const event::Shape& shape = launch.shape;
   database_.insert_soon(sql::insert_launch, context_.gpu_key(launch.device), launch.time, launch.name,

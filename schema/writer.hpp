@@ -5,24 +5,13 @@
 #include <string>
 
 #include "schema/coarsen.hpp"
+#include "schema/ending.hpp"
 #include "schema/ledger.hpp"
 #include "schema/ledger_store.hpp"
 #include "schema/ring.hpp"
 #include "schema/sqlite.hpp"
 
 namespace memtally {
-
-/// How and when a process ended.
-struct Ending {
-  bool exited = false;  ///< Otherwise it was cut short.
-  std::optional<int> status{};
-  std::optional<int> signal{};
-  Time time = 0;
-};
-
-void store_ending(Database& database, const Ending& ending);
-/// Attaches a notice to every process in the database.
-void store_notice(Database& database, const std::string& message, bool is_gap);
 
 /// Drains a ring into one process's database, from wherever the database says that the last drain stopped.
 ///
@@ -44,11 +33,6 @@ class Writer {
   [[nodiscard]] std::uint64_t backlog() const { return ring_.claimed() - position_; }
 
  private:
-  struct Launches {
-    std::uint64_t kernels = 0;
-    std::uint64_t graphs = 0;
-  };
-
   void store_batch(std::uint64_t stop, bool skip_unpublished);
   void store_progress();
   void dispatch(const Event& event, Order order);
@@ -69,7 +53,7 @@ class Writer {
   Ledger ledger_;
   Coarsener coarsener_;
   RowContext context_;
-  std::map<DeviceId, Launches> new_launches_;
+  std::map<DeviceId, LaunchTally> new_launches_;
   std::uint64_t position_ = 0;
   std::uint64_t stored_position_ = 0;
   std::uint64_t max_size_ = 0;

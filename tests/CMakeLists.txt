@@ -12,9 +12,15 @@ target_link_libraries(nvtx_headers INTERFACE ${CMAKE_DL_LIBS})
 
 add_subdirectory(fake)
 add_subdirectory(programs)
+add_subdirectory(../examples "${PROJECT_BINARY_DIR}/examples")
+if(MEMTALLY_LIBRARY_ONLY)
+  return()
+endif()
 add_subdirectory(bench)
 add_subdirectory(fuzz)
-add_subdirectory(../examples "${PROJECT_BINARY_DIR}/examples")
+# portability/cuda_versions.sh runs this against other headers. It is a target so that it is linted.
+add_library(layouts OBJECT portability/layouts.cpp)
+target_link_libraries(layouts PRIVATE memtally_schema memtally::cuda_headers)
 
 find_package(Catch2 REQUIRED)
 find_package(rapidcheck REQUIRED)
@@ -44,13 +50,13 @@ add_test_program(unit_tests unit/caches_test.cpp unit/footprint_test.cpp unit/le
 target_link_libraries(unit_tests PRIVATE memtally_tools memtally::cuda_headers rapidcheck)
 add_test(NAME units_and_properties COMMAND unit_tests)
 
-set(subjects caches command database endings exports figures footprint hosts jobs leaks long_runs manual
+set(subjects caches command database endings exports figures footprint help hosts jobs leaks long_runs manual
              other_tools out_of_memory questions ranges)
 list(TRANSFORM subjects REPLACE "(.+)" "product/\\1_test.cpp" OUTPUT_VARIABLE product_tests)
-add_test_program(product_tests support/parts.cpp support/workspace.cpp product/frameworks_test.cpp
+add_test_program(product_tests support/help.cpp support/parts.cpp support/workspace.cpp product/frameworks_test.cpp
                  product/python_test.cpp ${product_tests})
 target_link_libraries(product_tests PRIVATE memtally_schema memtally::sqlite memtally::cuda_headers memtally::protozero
-                      nlohmann_json::nlohmann_json)
+                      memtally::json)
 target_compile_definitions(product_tests PRIVATE "SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\"")
 
 file(GLOB scripts CONFIGURE_DEPENDS gpu/*.py programs/*.py)

@@ -1,16 +1,19 @@
 include(html/embed.cmake)
 
-file(GLOB stages CONFIGURE_DEPENDS analysis/*.cpp commands/*.cpp export/*.cpp html/*.cpp names/*.cpp render/*.cpp)
-add_library(memtally_tools STATIC ${stages} ${page_source}
-  child.cpp group_witness.cpp input.cpp output.cpp parts.cpp progress.cpp screen.cpp)
-target_link_libraries(memtally_tools PUBLIC memtally_schema
-                      PRIVATE memtally::fmt memtally::protozero nlohmann_json::nlohmann_json ZLIB::ZLIB "${DW_LIBRARY}"
-                              ${CMAKE_DL_LIBS})
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+set(front_end main.cpp command_line.cpp)
+list(TRANSFORM front_end PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
+list(REMOVE_ITEM sources ${front_end})
 
-add_executable(memtally_command main.cpp)
-target_link_libraries(memtally_command PRIVATE memtally_tools CLI11::CLI11)
-# The old kind of search path also serves the libraries that libdw needs.
+add_library(memtally_tools STATIC ${sources} ${page_source})
+target_link_libraries(memtally_tools PUBLIC memtally_schema
+                      PRIVATE memtally::dw memtally::fmt memtally::json memtally::protozero ZLIB::ZLIB ${CMAKE_DL_LIBS})
+set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS "MEMTALLY_LIBRARY_FOLDER=\"${library_folder}\"")
+
+add_executable(memtally_command ${front_end})
+target_link_libraries(memtally_command PRIVATE memtally_tools memtally::cli11)
+# The old kind of search path also serves the libraries that libdw needs, and comes before LD_LIBRARY_PATH.
 target_link_options(memtally_command PRIVATE -static-libstdc++ -static-libgcc LINKER:--disable-new-dtags)
 set_target_properties(memtally_command PROPERTIES OUTPUT_NAME memtally RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin"
-                      INSTALL_RPATH "$ORIGIN/../lib/memtally" BUILD_WITH_INSTALL_RPATH ON)
-install(TARGETS memtally_command RUNTIME DESTINATION bin)
+                      INSTALL_RPATH "$ORIGIN/../${library_folder}/memtally" BUILD_WITH_INSTALL_RPATH ON)
+install(TARGETS memtally_command RUNTIME DESTINATION "${command_destination}")

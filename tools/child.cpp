@@ -8,7 +8,6 @@
 #include <cstdlib>
 
 #include "schema/process.hpp"
-#include "schema/settings.hpp"
 #include "tools/group_witness.hpp"
 
 namespace memtally {
@@ -96,27 +95,6 @@ Ending Child::wait() {
   }
   if (WIFEXITED(status)) return {.exited = true, .status = WEXITSTATUS(status), .time = now()};
   return {.status = 128 + WTERMSIG(status), .signal = WTERMSIG(status), .time = now()};
-}
-
-Path library_path() {
-  Path path =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/libmemtally.so";
-  // The driver would pass over a missing file in silence.
-  if (::access(path.c_str(), R_OK) != 0) throw_errno("memtally is not fully installed: " + path.string());
-  return path;
-}
-
-Variables injection_variables(const Path& output_pattern) {
-  const std::string library = library_path();
-  Variables variables{{"CUDA_INJECTION64_PATH", library}, {"MEMTALLY_OUTPUT", output_pattern}};
-  variables["NVTX_INJECTION64_PATH"] = library;
-  if (const auto path = python_path_with_hook(library)) variables["PYTHONPATH"] = *path;
-  // The program may change its directory before CUDA starts.
-  for (const char* name : {"MEMTALLY_LOG", "MEMTALLY_CUPTI"}) {
-    const std::string value = environment(name);
-    if (!value.empty() && value != "stderr") variables[name] = std::filesystem::absolute(value);
-  }
-  return variables;
 }
 
 }  // namespace memtally

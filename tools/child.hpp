@@ -8,8 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "schema/ending.hpp"
 #include "schema/error.hpp"
-#include "schema/writer.hpp"
+#include "schema/file.hpp"
 
 namespace memtally {
 
@@ -44,10 +45,5 @@ class Child {
   sigset_t mask_before_{};
   struct sigaction child_action_before_ {};
 };
-
-/// Where the library is that belongs to this command.
-Path library_path();
-/// The variables that make the driver load it.
-Variables injection_variables(const Path& output_pattern);
 
 }  // namespace memtally

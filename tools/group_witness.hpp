@@ -5,7 +5,7 @@
 #include <csignal>
 #include <vector>
 
-#include "schema/event.hpp"
+#include "schema/terms.hpp"
 
 namespace memtally {
 

@@ -1,257 +1,35 @@
-// The command line: its options. The work is in commands/.
-#include <CLI/CLI.hpp>
+#include <unistd.h>
 
-#include "schema/settings.hpp"
-#include "tools/commands/commands.hpp"
-#include "tools/help.hpp"
-#include "tools/render/terminal.hpp"
+#include "tools/command_line.hpp"
+#include "tools/installation.hpp"
+#include "tools/terminal.hpp"
 
 namespace memtally {
 namespace {
 
-const CLI::Validator file_name(
-    [](const std::string& text) { return text.empty() ? "the name is empty" : ""; }, "");
-
-/// CLI11's own conversion would let a negative number wrap.
-const CLI::Validator whole_number(
-    [](const std::string& text) {
-      const bool valid =
-          !text.empty() && text.size() < 19 && text.find_first_not_of("0123456789") == std::string::npos;
-      return valid ? "" : "'" + text + "' is not a whole number";
-    },
-    "");
-
-void add_run(CLI::App& app, RunOptions& options) {
-  CLI::App* run = app.add_subcommand("run", "Run a program, record its GPU memory, and print a summary");
-  run->add_option("-o,--output", options.output,
-                  "The recording; %p is a pid, %h the host, %r the rank [memtally.%p.db]")
-      ->type_name("FILE")
-      ->check(file_name);
-  run->add_flag("--force", options.force, "Replace the recording if it exists");
-  run->add_flag("-q,--quiet", options.quiet, "Print no summary");
-  run->add_flag("--kernel-times", options.kernel_times,
-                "Record when kernels ran on the GPU (slows graphs about 2.5x)");
-  run->add_option("--max-size", options.max_size,
-                  "Past this size per process, keep figures but no more rows [1GiB]")
-      ->type_name("SIZE");
-  run->add_option("PROGRAM", options.command, "The program and its arguments, after --")->type_name("");
-  run->footer(run_footer);
+int answer_with(const std::string& text) {
+  print_result(text);
+  return 0;
 }
 
-CLI::App* add_reader(CLI::App& app, const char* name, const char* description, const char* footer,
-                     Query& query) {
-  CLI::App* command = app.add_subcommand(name, description)->footer(footer);
-  command->add_option("FILE", query.files, "Recordings, or folders of them")->required()->type_name("");
-  return command;
-}
-
-void add_time(CLI::App& command, const std::string& name, const char* description,
-              const std::function<void(Time)>& store) {
-  const auto parse = [name, store](const std::string& text) {
-    try {
-      store(parse_time(text));
-    } catch (const Error& error) {
-      throw Error(name + ": " + error.what());
-    }
-  };
-  command.add_option_function<std::string>(name, parse, description)->type_name("T");
-}
-
-void add_device_filter(CLI::App& command, Filter& filter) {
-  command.add_option("--device", filter.device, "Only this GPU: its number, or the start of its UUID")
-      ->type_name("D");
-}
-
-void add_process_filters(CLI::App& command, Filter& filter) {
-  add_device_filter(command, filter);
-  command.add_option("--pid", filter.pid, "Only this process")->type_name("P")->check(whole_number);
-}
-
-void add_time_filters(CLI::App& command, Filter& filter) {
-  add_time(command, "--from", "Only from this long after the process's start, as in 12.5s, 800ms or 3min",
-           [&](Time time) { filter.from = time; });
-  add_time(command, "--to", "Only until then", [&](Time time) { filter.to = time; });
-  command.add_option("--range", filter.range, "Only while an NVTX range of this name is open")
-      ->type_name("NAME");
-}
-
-void add_filters(CLI::App& command, Filter& filter) {
-  add_process_filters(command, filter);
-  add_time_filters(command, filter);
-}
-
-void add_listing(CLI::App& command, Query& query) {
-  command.add_flag("--json", query.json, "Print JSON");
-  command.add_option("--top", query.top, "How many sites to list [5; with --json, all]")
-      ->type_name("N")
-      ->check(whole_number);
-}
-
-CLI::Option* add_suppressions(CLI::App& command, std::string& file) {
-  return command.add_option("--suppressions", file, "Leave out the sites that match a line of this file")
-      ->type_name("FILE")
-      ->check(file_name);
-}
-
-void add_report(CLI::App& app, Query& query, std::string& page) {
-  CLI::App* report = add_reader(app, "report", "Show peak and total memory, and the lines that held the peak",
-                                report_footer, query);
-  add_listing(*report, query);
-  report->add_option("--html", page, "Write one page to explore, which needs no network")
-      ->type_name("FILE")
-      ->check(file_name)
-      ->excludes("--json");
-  add_filters(*report, query.filter);
-}
-
-void add_leaks(CLI::App& app, Query& query, std::string& suppressions) {
-  CLI::App* leaks = add_reader(
-      app, "leaks", "Show the sites that keep growing, and when the GPU will be full", leaks_footer, query);
-  add_listing(*leaks, query);
-  add_suppressions(*leaks, suppressions);
-  add_filters(*leaks, query.filter);
-}
-
-void add_diff(CLI::App& app, Query& query, std::array<std::string, 2>& runs) {
-  CLI::App* diff = app.add_subcommand("diff", "Show what changed between two runs")->footer(diff_footer);
-  diff->add_option("BEFORE", runs[0], "A recording, or a folder of them")->required()->type_name("");
-  diff->add_option("AFTER", runs[1], "Another")->required()->type_name("");
-  add_listing(*diff, query);
-  add_device_filter(*diff, query.filter);
-  add_time_filters(*diff, query.filter);
-}
-
-void add_check(CLI::App& app, Query& query, CheckOptions& options) {
-  CLI::App* check =
-      add_reader(app, "check", "Hold a run to limits, and answer with the exit status", check_footer, query);
-  const auto add_limit = [&](const char* name, Layer layer, const char* description) {
-    check
-        ->add_option_function<std::string>(
-            name, [&options, layer](const std::string& text) { options.limits[layer] = text; }, description)
-        ->type_name("SIZE");
-  };
-  add_limit("--max-peak", Layer::allocated, "The most that may be allocated at once");
-  add_limit("--max-in-use", Layer::in_use, "The same for tensors, arrays and other blocks of pools");
-  add_limit("--max-footprint", Layer::footprint, "The same for what nvidia-smi shows");
-  check->add_flag("--no-growth", options.no_growth, "No site may keep growing");
-  add_suppressions(*check, options.suppressions)->needs("--no-growth");
-  add_filters(*check, query.filter);
-}
-
-void add_top(CLI::App& app, Query& query, TopOptions& options) {
-  CLI::App* top = add_reader(app, "top", "Watch a job that is being recorded", top_footer, query);
-  add_time(*top, "--interval", "The time between two views [1s]",
-           [&](Time time) { options.interval = time; });
-  top->add_flag("--once", options.once, "Print one view and exit");
-  top->add_option("--top", query.top, "How many sites to list [10]")->type_name("N")->check(whole_number);
-  add_process_filters(*top, query.filter);
-}
-
-void add_export(CLI::App& app, Query& query, ExportOptions& options) {
-  CLI::App* command =
-      add_reader(app, "export", "Write a run in the format of another tool", export_footer, query);
-  command->add_option("--format", options.format, "See below")
-      ->required()
-      ->type_name("")
-      ->check(CLI::IsMember({"perfetto", "pprof", "folded", "csv"}));
-  command->add_option("-o,--output", options.output, "The file to make, or - for the standard output")
-      ->required()
-      ->type_name("OUT")
-      ->check(file_name);
-  command
-      ->add_option("--layer", options.layer,
-                   "By default in_use if there is one, else allocated; for csv, all")
-      ->type_name("")
-      ->check(CLI::IsMember({"allocated", "in_use", "pinned", "managed", "imported"}));
-  command->add_option("--measure", options.measure, "What a site counts with [peak]")
-      ->type_name("")
-      ->check(CLI::IsMember({"peak", "total", "live"}));
-  add_filters(*command, query.filter);
-}
-
-void add_merge(CLI::App& app, MergeOptions& options) {
-  CLI::App* merge =
-      app.add_subcommand("merge", "Join recordings into one file that can be read on any machine");
-  merge->add_option("FILE", options.files, "Recordings, or folders of them")->required()->type_name("");
-  merge->add_option("-o,--output", options.output, "The file to make")
-      ->required()
-      ->type_name("OUT")
-      ->check(file_name);
-  merge->add_flag("--force", options.force, "Replace it if it is a recording");
-  merge->footer(merge_footer);
-}
-
-/// Cuts off the program of `run`, which starts after -- or at the first word that is no option. The parser
-/// must never see its arguments, since it would give a meaning to some, such as [a,b] and ++.
-std::vector<std::string> take_program(std::vector<std::string>& arguments, const CLI::App& run) {
-  if (arguments.empty() || arguments.front() != run.get_name()) return {};
-  auto word = arguments.begin() + 1;
-  for (; word != arguments.end() && word->starts_with('-') && *word != "--"; ++word) {
-    // The last letter of -qo may be the one that takes a value.
-    const bool is_cluster = !word->starts_with("--") && word->find_first_not_of("-q") + 1 == word->size();
-    const CLI::Option* option = run.get_option_no_throw(is_cluster ? std::string{'-', word->back()} : *word);
-    if (option != nullptr && option->get_items_expected_max() != 0 && word + 1 != arguments.end()) ++word;
-  }
-  std::vector<std::string> program(word != arguments.end() && *word == "--" ? word + 1 : word,
-                                   arguments.end());
-  arguments.erase(word, arguments.end());
-  return program;
-}
-
-int dispatch(std::vector<std::string> arguments) {
-  CLI::App app(overview, "memtally");
-  app.set_version_flag("--version", "memtally " MEMTALLY_VERSION, "Print the version and exit");
-  app.footer(overview_footer);
-  app.require_subcommand(0, 1);
-  RunOptions run;
-  Query query;
-  std::string page;
-  std::array<std::string, 2> runs;
-  CheckOptions check;
-  TopOptions top;
-  ExportOptions exporting;
-  MergeOptions merge;
-  add_run(app, run);
-  add_report(app, query, page);
-  add_leaks(app, query, check.suppressions);
-  add_diff(app, query, runs);
-  add_check(app, query, check);
-  add_top(app, query, top);
-  add_export(app, query, exporting);
-  add_merge(app, merge);
-  app.add_subcommand("doctor", "Check the driver, GPUs, CUPTI and settings, and make a test recording");
-
-  const auto is_named = [&](const CLI::App* command) { return command->get_name() == arguments.front(); };
-  if (!arguments.empty() && !arguments.front().starts_with('-') && app.get_subcommands(is_named).empty()) {
-    throw Error("'" + arguments.front() +
-                "' is not a command. To record a program, use memtally run -- PROGRAM");
-  }
-  run.command = take_program(arguments, *app.get_subcommand("run"));
-  try {
-    std::reverse(arguments.begin(), arguments.end());
-    app.parse(arguments);
-  } catch (const CLI::Success& request) {
-    return app.exit(request);
-  } catch (const CLI::ParseError& error) {
-    const auto chosen = app.get_subcommands();
-    throw Error(error.what() + std::string(". See memtally ") +
-                (chosen.empty() ? "" : chosen.front()->get_name() + " ") + "--help");
-  }
-
-  if (app.got_subcommand("report")) return report_command(query, page);
-  if (app.got_subcommand("leaks")) return leaks_command(query, check.suppressions);
-  if (app.got_subcommand("diff")) return diff_command(query, runs[0], runs[1]);
-  if (app.got_subcommand("check")) return check_command(query, check);
-  if (app.got_subcommand("top")) return top_command(query, top);
-  if (app.got_subcommand("export")) return export_command(query, exporting);
-  if (app.got_subcommand("merge")) return merge_command(merge);
-  if (app.got_subcommand("doctor")) return doctor_command();
-  if (!app.got_subcommand("run")) {
-    std::cerr << app.help();
-    return exit_bad_input;
-  }
-  if (run.command.empty()) throw Error("name a program to run, as in: memtally run -o app.db -- ./app");
-  return run_command(run);
+int dispatch(const Invocation& wanted) {
+  const std::string& command = wanted.command;
+  if (wanted.wants_library) return answer_with(library_path().string() + "\n");
+  if (command == "run") return run_command(wanted.run);
+  if (command == "report") return report_command(wanted.query, wanted.page);
+  if (command == "leaks") return leaks_command(wanted.query, wanted.suppressions);
+  if (command == "diff") return diff_command(wanted.query, wanted.runs[0], wanted.runs[1]);
+  if (command == "check") return check_command(wanted.query, wanted.check);
+  if (command == "top") return top_command(wanted.query, wanted.top);
+  if (command == "export") return export_command(wanted.query, wanted.exporting);
+  if (command == "merge") return merge_command(wanted.merge);
+  if (command == "doctor") return doctor_command();
+  if (command == "man") return answer_with(man_page(outline_of_command_line()));
+  if (command == "completion")
+    return answer_with(
+        (wanted.shell == "bash" ? bash_completion : zsh_completion)(outline_of_command_line()));
+  write_all(STDERR_FILENO, overall_help());
+  return exit_bad_input;
 }
 
 }  // namespace
@@ -259,7 +37,8 @@ int dispatch(std::vector<std::string> arguments) {
 
 int main(int count, char** arguments) {
   try {
-    return memtally::dispatch({arguments + 1, arguments + count});
+    const auto wanted = memtally::parse_command_line({arguments + 1, arguments + count});
+    return wanted ? memtally::dispatch(*wanted) : 0;
   } catch (const std::exception& error) {
     memtally::tell(error.what());
     return memtally::exit_bad_input;

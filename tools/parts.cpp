@@ -14,7 +14,7 @@
 #include "schema/settings.hpp"
 #include "tools/names/resolver.hpp"
 #include "tools/output.hpp"
-#include "tools/render/terminal.hpp"
+#include "tools/terminal.hpp"
 
 namespace memtally {
 namespace {

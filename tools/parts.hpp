@@ -2,8 +2,8 @@
 
 #include <sys/types.h>
 
+#include "schema/ending.hpp"
 #include "schema/file.hpp"
-#include "schema/writer.hpp"
 
 namespace memtally {
 

@@ -8,6 +8,7 @@
 #include "schema/file.hpp"
 #include "schema/process.hpp"
 #include "schema/text.hpp"
+#include "tools/terminal.hpp"
 
 namespace memtally {
 namespace {
@@ -22,7 +23,7 @@ bool is_silenced = false;
 
 Progress::Progress(std::string task, std::uint64_t steps)
     : task_(std::move(task)), steps_(std::max<std::uint64_t>(steps, 1)), next_show_(now() + first_delay) {
-  if (is_silenced || ::isatty(STDERR_FILENO) == 0 || environment("TERM") == "dumb") next_look_ = UINT64_MAX;
+  if (is_silenced || !is_smart_terminal(STDERR_FILENO)) next_look_ = UINT64_MAX;
 }
 
 Progress::~Progress() {

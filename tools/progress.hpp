@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "schema/event.hpp"
+#include "schema/terms.hpp"
 
 namespace memtally {
 

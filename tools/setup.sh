@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-packages=(g++ cmake ninja-build binutils bsdutils python3 ca-certificates catch2 libcli11-dev libdw-dev libfmt-dev
+packages=(g++ cmake ninja-build binutils patchelf bsdutils python3 ca-certificates catch2 libcli11-dev libdw-dev libfmt-dev
   libprotozero-dev librapidcheck-dev libspdlog-dev libsqlite3-dev libunwind8 nlohmann-json3-dev zlib1g-dev "$@")
 command -v npm >/dev/null || packages+=(npm)
 
@@ -26,17 +26,12 @@ have_cuda_headers() { cmake -P cmake/find_cuda_headers.cmake 2>/dev/null; }
 
 fetch_cuda_headers() {
   # CUPTI's library comes along, and must not be of a later major version than the driver.
-  local major=13 client
+  local major=13 machine
+  machine=$(uname -m)
   if nvidia-smi 2>/dev/null | grep 'CUDA Version: 12' >/dev/null; then major=12; fi
-  for client in micromamba mamba conda; do
-    command -v "$client" >/dev/null || continue
-    echo "Installing the headers of CUDA $major from conda-forge into .deps/cuda"
-    "$client" create -q -y -p "$PWD/.deps/cuda" --override-channels -c conda-forge \
-      "cuda-version=$major" cuda-cupti-dev cuda-cudart-dev cuda-crt-dev_linux-64
-    return
-  done
+  tools/conda_env.sh .deps/cuda "cuda-version=$major" cuda-cupti-dev cuda-cudart-dev "cuda-crt-dev_linux-${machine/x86_64/64}" && return
 
-  echo "There is no conda client, so the headers of CUDA $major come from NVIDIA's wheels, into .deps/cuda"
+  echo "So the headers of CUDA $major come from NVIDIA's wheels, into .deps/cuda"
   local wheels=(nvidia-cuda-{cupti,runtime,crt}'==13.*') part
   [ "$major" = 13 ] || wheels=(nvidia-cuda-{cupti,runtime,nvcc}-cu12)
   install_missing python3-pip
@@ -49,12 +44,7 @@ fetch_cuda_headers() {
 
 # The tests and an example use NVTX's memory extension, which toolkits before 12.8 lack.
 fetch_nvtx_headers() {
-  local client
-  for client in micromamba mamba conda; do
-    command -v "$client" >/dev/null || continue
-    "$client" create -q -y -p "$PWD/.deps/nvtx" --override-channels -c conda-forge 'cuda-nvtx-dev>=13' >/dev/null
-    return
-  done
+  tools/conda_env.sh .deps/nvtx 'cuda-nvtx-dev>=13' && return
   install_missing python3-pip
   /usr/bin/python3 -m pip install -q --no-deps --upgrade --target .deps/nvtx 'nvidia-nvtx==13.*'
   cp -r .deps/nvtx/nvidia/cu13/include .deps/nvtx

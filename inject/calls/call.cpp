@@ -1,6 +1,6 @@
 #include "inject/calls/call.hpp"
 
-#include "inject/frameworks/blocks.hpp"
+#include "inject/frameworks/pytorch.hpp"
 #include "schema/process.hpp"
 
 namespace memtally {
@@ -39,10 +39,8 @@ void Call::granted(const Request& request, std::uint64_t key, StackId stack) con
                                .space = request.space};
   allocation.flags = request.flags & 0xFU;
   recorder_.ring.push(allocation);
-  // On its cudaMallocAsync back end PyTorch has no cache, and calls no hook. The block ends with its memory.
-  const bool is_stream_ordered = request.pool != 0 || (request.flags & event::Allocation::graph_owned) != 0;
-  if (is_stream_ordered && is_made_by_pytorch(recorder_.stacks, stack))
-    block_taken(recorder_, Allocator::pytorch, allocation.device, key, request.bytes, stack);
+  if (request.pool != 0 || (request.flags & event::Allocation::graph_owned) != 0)
+    book_if_tensor(recorder_, allocation);
 }
 
 void Call::object_made(MemoryKind kind, const void* handle) const {

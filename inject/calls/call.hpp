@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "inject/cupti/later_cuda.hpp"
 #include "inject/recorder.hpp"
 #include "schema/process.hpp"
 
@@ -119,9 +120,8 @@ struct CallDecoder {
 #define MEMTALLY_CALL(name, at_entry, at_exit) \
   CallDecoder { CUPTI_DRIVER_TRACE_CBID_##name, #name, at_entry, at_exit }
 
-// For a call that is newer than CUDA 12.0.
 #define MEMTALLY_LATER_CALL(name, at_entry, at_exit) \
-  CallDecoder { CUPTI_DRIVER_TRACE_CBID_##name, #name, at_entry, at_exit, false }
+  CallDecoder { later::name##_params::id, #name, at_entry, at_exit, false }
 
 std::span<const CallDecoder> pointer_calls();
 std::span<const CallDecoder> array_calls();
@@ -132,6 +132,6 @@ std::span<const CallDecoder> context_calls();
 std::span<const CallDecoder> module_calls();
 std::span<const CallDecoder> launch_calls();
 std::span<const CallDecoder> graph_calls();
-std::span<const CallDecoder> pytorch_calls();
+std::span<const CallDecoder> query_calls();
 
 }  // namespace memtally

@@ -81,19 +81,14 @@ void end_stream(const Call& call) {
                                 .purpose = Purpose::context});
 }
 
-#define CREATION(name)                                                                                   \
-  CallDecoder {                                                                                          \
-    CUPTI_DRIVER_TRACE_CBID_##name, #name, begin_create<name##_params>, end_create<name##_params>, false \
-  }
+#define CREATION(name) MEMTALLY_CALL(name, begin_create<name##_params>, end_create<name##_params>)
 
-// clang-format off
 constexpr std::array context_table{
     CREATION(cuDevicePrimaryCtxRetain),
     CREATION(cuCtxCreate_v2),
     CREATION(cuCtxCreate_v3),
-#if CUDA_VERSION >= 12050
-    CREATION(cuCtxCreate_v4),
-#endif
+    MEMTALLY_LATER_CALL(cuCtxCreate_v4, begin_create<later::cuCtxCreate_v4_params>,
+                        end_create<later::cuCtxCreate_v4_params>),
     // These need no decoder. They are listed so that no reading is taken while a context is half gone.
     MEMTALLY_CALL(cuCtxDestroy_v2, nullptr, nullptr),
     MEMTALLY_CALL(cuDevicePrimaryCtxRelease, nullptr, nullptr),
@@ -105,7 +100,6 @@ constexpr std::array context_table{
     MEMTALLY_CALL(cuStreamCreateWithPriority, begin_stream<1>, end_stream),
     MEMTALLY_CALL(cuStreamDestroy_v2, begin_stream<-1>, end_stream),
 };
-// clang-format on
 
 }  // namespace
 

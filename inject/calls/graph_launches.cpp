@@ -138,28 +138,26 @@ void launch(const Call& call) {
   if (!plan->steps.empty()) follow_plan(call, *plan, place);
 }
 
-constexpr std::array graph_table {
-  MEMTALLY_CALL(cuGraphAddMemAllocNode, nullptr, add_node<cuGraphAddMemAllocNode_params>),
-      MEMTALLY_CALL(cuGraphAddMemFreeNode, nullptr, add_node<cuGraphAddMemFreeNode_params>),
-#if CUDA_VERSION >= 12030
-      MEMTALLY_LATER_CALL(cuGraphAddNode, nullptr, add_node<cuGraphAddNode_params>),
-      MEMTALLY_LATER_CALL(cuGraphAddNode_v2, nullptr, add_node<cuGraphAddNode_v2_params>),
-#endif
-      MEMTALLY_CALL(cuGraphInstantiate, begin_graph_call, instantiate<cuGraphInstantiate_params>),
-      MEMTALLY_CALL(cuGraphInstantiate_v2, begin_graph_call, instantiate<cuGraphInstantiate_v2_params>),
-      MEMTALLY_CALL(cuGraphInstantiateWithFlags, begin_graph_call,
-                    instantiate<cuGraphInstantiateWithFlags_params>),
-      MEMTALLY_CALL(cuGraphInstantiateWithParams, begin_graph_call,
-                    instantiate<cuGraphInstantiateWithParams_params>),
-      MEMTALLY_CALL(cuGraphInstantiateWithParams_ptsz, begin_graph_call,
-                    instantiate<cuGraphInstantiateWithParams_params>),
-      MEMTALLY_CALL(cuGraphExecUpdate, nullptr, update<cuGraphExecUpdate_params>),
-      MEMTALLY_CALL(cuGraphExecUpdate_v2, nullptr, update<cuGraphExecUpdate_v2_params>),
-      MEMTALLY_CALL(cuGraphExecDestroy, begin_destroy, end_destroy),
-      MEMTALLY_CALL(cuGraphLaunch, begin_first_use, launch),
-      MEMTALLY_CALL(cuGraphLaunch_ptsz, begin_first_use, launch),
-      MEMTALLY_CALL(cuGraphUpload, begin_first_use, upload),
-      MEMTALLY_CALL(cuGraphUpload_ptsz, begin_first_use, upload),
+constexpr std::array graph_table{
+    MEMTALLY_CALL(cuGraphAddMemAllocNode, nullptr, add_node<cuGraphAddMemAllocNode_params>),
+    MEMTALLY_CALL(cuGraphAddMemFreeNode, nullptr, add_node<cuGraphAddMemFreeNode_params>),
+    MEMTALLY_LATER_CALL(cuGraphAddNode, nullptr, add_node<later::cuGraphAddNode_params>),
+    MEMTALLY_LATER_CALL(cuGraphAddNode_v2, nullptr, add_node<later::cuGraphAddNode_v2_params>),
+    MEMTALLY_CALL(cuGraphInstantiate, begin_graph_call, instantiate<cuGraphInstantiate_params>),
+    MEMTALLY_CALL(cuGraphInstantiate_v2, begin_graph_call, instantiate<cuGraphInstantiate_v2_params>),
+    MEMTALLY_CALL(cuGraphInstantiateWithFlags, begin_graph_call,
+                  instantiate<cuGraphInstantiateWithFlags_params>),
+    MEMTALLY_CALL(cuGraphInstantiateWithParams, begin_graph_call,
+                  instantiate<cuGraphInstantiateWithParams_params>),
+    MEMTALLY_CALL(cuGraphInstantiateWithParams_ptsz, begin_graph_call,
+                  instantiate<cuGraphInstantiateWithParams_params>),
+    MEMTALLY_CALL(cuGraphExecUpdate, nullptr, update<cuGraphExecUpdate_params>),
+    MEMTALLY_CALL(cuGraphExecUpdate_v2, nullptr, update<cuGraphExecUpdate_v2_params>),
+    MEMTALLY_CALL(cuGraphExecDestroy, begin_destroy, end_destroy),
+    MEMTALLY_CALL(cuGraphLaunch, begin_first_use, launch),
+    MEMTALLY_CALL(cuGraphLaunch_ptsz, begin_first_use, launch),
+    MEMTALLY_CALL(cuGraphUpload, begin_first_use, upload),
+    MEMTALLY_CALL(cuGraphUpload_ptsz, begin_first_use, upload),
 };
 
 }  // namespace

@@ -77,8 +77,7 @@ constexpr std::array pool_table{
     MEMTALLY_CALL(cuMemPoolCreate, nullptr, create_pool),
     MEMTALLY_CALL(cuMemPoolDestroy, destroy_pool, choose_pool),
     MEMTALLY_CALL(cuDeviceSetMemPool, choose_pool, choose_pool),
-    // CUDA 13's cuMemSetMemPool, by its number, so that a build against CUDA 12 follows it too.
-    CallDecoder{803, "cuMemSetMemPool", choose_pool, choose_pool, false},
+    MEMTALLY_LATER_CALL(cuMemSetMemPool, choose_pool, choose_pool),
     MEMTALLY_CALL(cuMemPoolImportPointer, nullptr, import_pointer),
 };
 

@@ -10,10 +10,6 @@
 namespace memtally {
 namespace {
 
-// Later versions of these records only add fields at the end, so the oldest layout of CUDA 12 reads them all.
-using MemoryRecord = CUpti_ActivityMemory3;
-using KernelRecord = CUpti_ActivityKernel9;
-
 constexpr std::size_t buffer_bytes = std::size_t{256} << 10U;
 
 Activity* activity_instance = nullptr;
@@ -24,6 +20,13 @@ void Activity::start(bool kernel_times) {
   activity_instance = this;
   kernel_times_ = kernel_times;
   last_weighed_ = now();
+  if (reader_ == nullptr) {
+    why_not_ = "under a CUPTI whose records this memtally does not know";
+    if (kernel_times)
+      names_.note_gap("kernel times are not recorded: this memtally does not know the records of CUPTI " +
+                      std::to_string(cupti_.version));
+    return;
+  }
   const CUptiResult registered = cupti_.register_buffers(provide_buffer, take_buffer);
   owns_buffers_ = registered == CUPTI_SUCCESS;
   const auto enable = [&](CUpti_ActivityKind kind) {
@@ -83,12 +86,17 @@ void Activity::stop_recording_memory(const char* when) {
   records_memory_ = false;
 }
 
-void Activity::yield() {
-  if (!owns_buffers_.exchange(false)) return;
-  stop_recording_memory("after the program started its own profiler");
+bool Activity::stop(const char* when) {
+  if (!owns_buffers_.exchange(false)) return false;
+  stop_recording_memory(when);
   if (kernel_times_) cupti_.disable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   cupti_.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  if (kernel_times_) names_.note_gap("kernel times stop where the program started its own profiler");
+  return true;
+}
+
+void Activity::yield() {
+  if (stop("after the program started its own profiler") && kernel_times_)
+    names_.note_gap("kernel times stop where the program started its own profiler");
 }
 
 void Activity::provide_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* most_records) {
@@ -117,8 +125,8 @@ void Activity::read(std::span<std::uint8_t> records) {
 
   CUpti_Activity* record = nullptr;
   while (!records.empty() && cupti_.next_record(records.data(), records.size(), &record) == CUPTI_SUCCESS) {
-    if (record->kind == CUPTI_ACTIVITY_KIND_MEMORY2) read_memory(*record, offset);
-    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) read_kernel(*record, offset);
+    if (record->kind == CUPTI_ACTIVITY_KIND_MEMORY2) take(reader_->memory(*record), offset);
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) take(reader_->kernel(*record), offset);
   }
   std::size_t dropped = 0;
   if (kernel_times_ && cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS && dropped != 0) {
@@ -126,34 +134,32 @@ void Activity::read(std::span<std::uint8_t> records) {
   }
 }
 
-void Activity::read_memory(const CUpti_Activity& record, Time offset) {
-  const auto& memory = reinterpret_cast<const MemoryRecord&>(record);
-  const auto kind = static_cast<MemoryKind>(memory.memoryKind);
-  if (kind != MemoryKind::device_static && kind != MemoryKind::managed_static) return;
-  if (memory.memoryOperationType != CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION) return;
+void Activity::take(const MemoryRecord& memory, Time offset) {
+  const auto kind = static_cast<MemoryKind>(memory.kind);
+  if (!memory.is_allocation || (kind != MemoryKind::device_static && kind != MemoryKind::managed_static))
+    return;
   statics_.found(event::Allocation{.time = memory.timestamp + offset,
                                    .key = memory.address,
                                    .bytes = memory.bytes,
                                    .detail = names_.id(memory.name),
-                                   .device = devices_.by_ordinal(memory.deviceId),
+                                   .device = devices_.by_ordinal(memory.device),
                                    .kind = kind,
                                    .space = Space::variable},
                  memory.timestamp);
 }
 
-void Activity::read_kernel(const CUpti_Activity& record, Time offset) {
-  const auto& kernel = reinterpret_cast<const KernelRecord&>(record);
+void Activity::take(const KernelRecord& kernel, Time offset) {
   // One that was still running at the exit has no times.
   if (kernel.start == 0 || kernel.end == 0) return;
   ring_.push(event::KernelTime{.start = kernel.start + offset,
                                .end = kernel.end + offset,
-                               .shape = shape_of(kernel.gridX, kernel.gridY, kernel.gridZ, kernel.blockX,
-                                                 kernel.blockY, kernel.blockZ),
+                               .shape = shape_of(kernel.grid[0], kernel.grid[1], kernel.grid[2],
+                                                 kernel.block[0], kernel.block[1], kernel.block[2]),
                                .name = names_.id(kernel.name),
-                               .stream = kernel.streamId,
-                               .context = kernel.contextId,
-                               .correlation = kernel.correlationId,
-                               .device = devices_.by_ordinal(kernel.deviceId)});
+                               .stream = kernel.stream,
+                               .context = kernel.context,
+                               .correlation = kernel.correlation,
+                               .device = devices_.by_ordinal(kernel.device)});
 }
 
 }  // namespace memtally

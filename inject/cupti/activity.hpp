@@ -3,6 +3,7 @@
 #include <atomic>
 #include <span>
 
+#include "inject/cupti/records.hpp"
 #include "inject/cupti/static_variables.hpp"
 #include "inject/devices.hpp"
 
@@ -28,6 +29,8 @@ class Activity {
   /// ends for good once calls that move memory are frequent. For one thread, which tells now and then how
   /// many there have been.
   void weigh(std::uint64_t calls);
+  /// Ends all records for good. False if they had ended already.
+  bool stop(const char* when);
   /// CUPTI has one set of buffers. Gives them up for good to a profiler inside the program.
   void yield();
 
@@ -38,14 +41,15 @@ class Activity {
 
   void stop_recording_memory(const char* when);
   void read(std::span<std::uint8_t> records);
-  void read_memory(const CUpti_Activity& record, Time offset);
-  void read_kernel(const CUpti_Activity& record, Time offset);
+  void take(const MemoryRecord& memory, Time offset);
+  void take(const KernelRecord& kernel, Time offset);
 
   const Driver& driver_;
   const Cupti& cupti_;
   Ring& ring_;
   Names& names_;
   Devices& devices_;
+  const RecordReader* reader_ = record_reader_for(cupti_.version);
   StaticVariables statics_{ring_};
   bool kernel_times_ = false;
   std::uint64_t calls_when_weighed_ = 0;

@@ -21,6 +21,13 @@ std::string loader_error() {
   return error != nullptr ? error : "unknown error";
 }
 
+/// Where the loader found it, which a bare name does not tell.
+std::string path_of(void* library, const Path& asked_for) {
+  const link_map* module = nullptr;
+  return ::dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&module)) == 0 ? module->l_name
+                                                                              : asked_for.c_str();
+}
+
 std::string remedy(int major) {
   const std::string package = major > oldest_major ? "nvidia-cuda-cupti" : "nvidia-cuda-cupti-cu12";
   return "Install CUPTI " + std::to_string(major) + " (it comes with the CUDA Toolkit, with pip's " +
@@ -44,7 +51,7 @@ Loaded load_chosen(Path path, int major) {
   }
   void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr) throw Error("MEMTALLY_CUPTI cannot be loaded: " + loader_error());
-  return {library, path};
+  return {library, path_of(library, path)};
 }
 
 Loaded load(int driver_version) {
@@ -63,7 +70,8 @@ Loaded load(int driver_version) {
     for (int candidate = major; candidate >= oldest_major; --candidate) {
       const Path path = folder / cupti_file_name(candidate);
       if (!folder.empty() && !name_is_taken(path)) continue;
-      if (void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) return {library, path};
+      if (void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL))
+        return {library, path_of(library, path)};
       log::detail(loader_error());
     }
   }

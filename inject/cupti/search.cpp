@@ -3,6 +3,9 @@
 #include <sys/auxv.h>
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
+#include <sstream>
 
 #include "schema/process.hpp"
 
@@ -34,8 +37,14 @@ class Folders {
 
   void add_python_prefix(const Path& prefix) {
     if (!prefix.is_absolute()) return;
-    for (const Path& python : entries_starting(prefix / "lib", "python3"))
-      add_site_packages(python / "site-packages");
+    // Red Hat has lib64, and Debian dist-packages. The pip of both puts what is for /usr into /usr/local.
+    for (const Path& library :
+         {prefix / "lib", prefix / "lib64", prefix / "local/lib", prefix / "local/lib64"}) {
+      for (const Path& python : entries_starting(library, "python3")) {
+        add_site_packages(python / "site-packages");
+        add_site_packages(python / "dist-packages");
+      }
+    }
   }
 
   void add_toolkit(const Path& root) {
@@ -50,6 +59,49 @@ class Folders {
   std::vector<Path> list_;
 };
 
+/// Where `pip install --user` puts packages.
+Path user_prefix() {
+  const std::string chosen = environment("PYTHONUSERBASE");
+  return chosen.empty() ? Path(environment("HOME")) / ".local" : Path(chosen);
+}
+
+/// The environment of the python3 that a shell would start.
+Path prefix_of_python_on_path() {
+  std::istringstream folders(environment("PATH"));
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (const Path python = Path(folder) / "python3"; name_is_taken(python))
+      return python.parent_path().parent_path();
+  }
+  return {};
+}
+
+/// The prefix of a program that was started as PREFIX/bin/NAME, or nothing. Links are not followed, since a
+/// virtual environment's python is a link out of it.
+Path prefix_started_from(const char* name) {
+  if (name == nullptr || !Path(name).has_parent_path()) return {};
+  // The program may have changed its directory since, but seldom changes PWD.
+  std::error_code ignored;
+  for (const Path& base : {Path(environment("PWD")), std::filesystem::current_path(ignored)}) {
+    const Path program = (base / name).lexically_normal();
+    if (program.is_absolute() && program.parent_path().filename() == "bin" && name_is_taken(program))
+      return program.parent_path().parent_path();
+  }
+  return {};
+}
+
+/// In the order of sys.path.
+void add_running_python(Folders& folders) {
+  // For a script, the first names its interpreter and the second the script.
+  const std::array prefixes{prefix_started_from(program_invocation_name),
+                            prefix_started_from(at_address<const char>(::getauxval(AT_EXECFN)))};
+  const bool is_virtual = std::ranges::any_of(
+      prefixes, [](const Path& prefix) { return !prefix.empty() && name_is_taken(prefix / "pyvenv.cfg"); });
+  const std::string python = own_executable().filename();
+  if (python.starts_with("python3.") && !is_virtual && environment("PYTHONNOUSERSITE").empty())
+    folders.add_site_packages(user_prefix() / "lib" / python / "site-packages");
+  for (const Path& prefix : prefixes) folders.add_python_prefix(prefix);
+}
+
 }  // namespace
 
 std::vector<Path> cupti_folders(const std::vector<LoadedModule>& modules) {
@@ -59,10 +111,7 @@ std::vector<Path> cupti_folders(const std::vector<LoadedModule>& modules) {
     const std::size_t at = module.path.find(packages);
     if (at != std::string::npos) folders.add_site_packages(module.path.substr(0, at + packages.size()));
   }
-  // The name that the program was started by, since a virtual environment's python is a link out of it.
-  if (const char* program = at_address<const char>(::getauxval(AT_EXECFN))) {
-    folders.add_python_prefix(Path(program).parent_path().parent_path());
-  }
+  add_running_python(folders);
   for (const LoadedModule& module : modules) {
     if (!module.file_name().starts_with("libcudart")) continue;
     const Path folder = Path(module.absolute_path()).parent_path();
@@ -73,9 +122,16 @@ std::vector<Path> cupti_folders(const std::vector<LoadedModule>& modules) {
   folders.add_python_prefix(environment("CONDA_PREFIX"));
   for (const char* variable : {"CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"})
     folders.add_toolkit(environment(variable));
+  // Where memtally was installed, in an environment or with --target, pip or conda may have put CUPTI too.
+  const Path own_prefix = own_path().parent_path().parent_path();
+  folders.add_python_prefix(own_prefix);
+  folders.add_site_packages(own_prefix);
+  folders.add_toolkit(own_prefix);
   folders.add({});
   for (const Path& root : entries_starting("/usr/local", "cuda")) folders.add_toolkit(root);
   folders.add_toolkit("/opt/cuda");
+  folders.add_python_prefix(prefix_of_python_on_path());
+  folders.add_python_prefix(user_prefix());
   return folders.list();
 }
 

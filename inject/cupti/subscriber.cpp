@@ -13,8 +13,8 @@ constexpr std::array<CUpti_CallbackId, 5> resource_callbacks{
     CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
     CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING};
 
-// CUPTI_CBID_STATE_FATAL_ERROR, which early CUDA 12 lacks. CUPTI shuts itself down after one.
-constexpr CallbackKey fatal_error{static_cast<CUpti_CallbackDomain>(6), 1};
+// CUPTI shuts itself down after one.
+constexpr CallbackKey fatal_error{later::state_domain, later::fatal_error};
 
 const CUpti_ModuleResourceData& module_of(const CUpti_ResourceData& data) {
   return *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
@@ -49,7 +49,7 @@ Subscriber::Subscriber(Recorder& recorder, bool kernel_times) : recorder_(record
 void Subscriber::enable_callbacks() {
   for (const auto table : {pointer_calls(), array_calls(), pool_calls(), handle_calls(), context_calls()})
     enable(table, true);
-  for (const auto table : {module_calls(), launch_calls(), graph_calls(), pytorch_calls()})
+  for (const auto table : {module_calls(), launch_calls(), graph_calls(), query_calls()})
     enable(table, false);
   for (const CUpti_CallbackId id : resource_callbacks) enable({CUPTI_CB_DOMAIN_RESOURCE, id}, true);
   enable(fatal_error, false);
@@ -79,41 +79,48 @@ void Subscriber::check_subscription() {
   if (enabled == 0) recorder_.stop("another tool in the program shut CUPTI down");
 }
 
+// Once the exit handlers of CUPTI 12.1 have run, it crashes any thread whose call it still follows. Nothing
+// but such calls is lost by leaving: the handlers that run after this one find the driver gone.
+void Subscriber::leave_if_fragile() {
+  constexpr std::uint32_t cupti_12_2 = 20;
+  if (recorder_.cupti.version >= cupti_12_2) return;
+  recorder_.activity.stop("during the exit");
+  recorder_.cupti.unsubscribe(handle_);
+}
+
 void Subscriber::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   auto& subscriber = *static_cast<Subscriber*>(self);
   if (!subscriber.ready_ || Recorder::is_recording) return;
-  if (domain != CUPTI_CB_DOMAIN_DRIVER_API ||
-      subscriber.needs_decoding(id, *static_cast<const CUpti_CallbackData*>(data)))
-    subscriber.recorder_.record([&] { subscriber.decode(domain, id, data); });
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+    subscriber.decode_call(id, *static_cast<const CUpti_CallbackData*>(data));
+  } else {
+    subscriber.recorder_.record([&] { subscriber.decode_other({domain, id}, data); });
+  }
   subscriber.guest_->forward({domain, id}, data);
 }
 
-/// What is left to do at many entries can neither fail nor wait, and so goes without the guards of record().
-bool Subscriber::needs_decoding(CUpti_CallbackId id, const CUpti_CallbackData& data) {
-  const auto [decoder, moves_memory] = id < decoders_.size() ? decoders_[id] : Entry{};
-  if (decoder == nullptr) return false;
-  if (data.callbackSite != CUPTI_API_ENTER || decoder->at_entry != nullptr) return true;
-  if (moves_memory) {
-    recorder_.meter.call_began();
-    Call(recorder_, data, decoder->name).start_clock();
-  }
-  return false;
-}
-
-void Subscriber::decode(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
-  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) decode_call(id, *static_cast<const CUpti_CallbackData*>(data));
-  if (domain == CUPTI_CB_DOMAIN_RESOURCE) decode_resource(id, *static_cast<const CUpti_ResourceData*>(data));
-  if (CallbackKey{domain, id} == fatal_error) recorder_.stop("CUPTI reported a fatal error");
-}
-
 void Subscriber::decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
-  const auto [decoder, moves_memory] = decoders_[id];
-  const bool is_entry = data.callbackSite == CUPTI_API_ENTER;
-  if (moves_memory && is_entry) recorder_.meter.call_began();
-  Call call(recorder_, data, decoder->name);
-  if (moves_memory && !is_entry) call.stop_clock();
-  if (const CallDecoder::Decode step = is_entry ? decoder->at_entry : decoder->at_exit) step(call);
-  if (moves_memory) is_entry ? call.start_clock() : recorder_.meter.call_ended();
+  const Entry entry = id < decoders_.size() ? decoders_[id] : Entry{};
+  if (entry.decoder == nullptr) return;
+  Call call(recorder_, data, entry.decoder->name);
+  if (data.callbackSite == CUPTI_API_ENTER) {
+    // The meter and the clock can neither fail nor wait, so most entries go without the guards of record().
+    if (entry.moves_memory) recorder_.meter.call_began();
+    if (entry.decoder->at_entry != nullptr) recorder_.record([&] { entry.decoder->at_entry(call); });
+    if (entry.moves_memory) call.start_clock();
+    return;
+  }
+  recorder_.record([&] {
+    if (entry.moves_memory) call.stop_clock();
+    if (entry.decoder->at_exit != nullptr) entry.decoder->at_exit(call);
+    if (entry.moves_memory) recorder_.meter.call_ended();
+  });
+}
+
+void Subscriber::decode_other(CallbackKey key, const void* data) {
+  if (key.domain == CUPTI_CB_DOMAIN_RESOURCE)
+    decode_resource(key.id, *static_cast<const CUpti_ResourceData*>(data));
+  if (key == fatal_error) recorder_.stop("CUPTI reported a fatal error");
 }
 
 void Subscriber::decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {

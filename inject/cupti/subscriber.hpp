@@ -16,6 +16,8 @@ class Subscriber {
 
   /// Notes a gap if someone has torn CUPTI down behind our back.
   void check_subscription();
+  /// For the exit, just before CUPTI's own handlers run.
+  void leave_if_fragile();
 
  private:
   struct Entry {
@@ -29,9 +31,8 @@ class Subscriber {
   void enable_callbacks();
   void enable(std::span<const CallDecoder> table, bool moves_memory);
   void enable(CallbackKey key, bool needed);
-  bool needs_decoding(CUpti_CallbackId id, const CUpti_CallbackData& data);
-  void decode(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
   void decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
+  void decode_other(CallbackKey key, const void* data);
   void decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
 
   Recorder& recorder_;

@@ -1,6 +1,5 @@
 #include "inject/frameworks/pytorch.hpp"
 
-#include "inject/calls/call.hpp"
 #include "inject/frameworks/blocks.hpp"
 #include "inject/host/redirect.hpp"
 #include "inject/log.hpp"
@@ -43,13 +42,6 @@ void on_refusal(std::int64_t bytes, std::size_t in_use, std::size_t reserved, To
   report_refusal(bytes, in_use, reserved, device);
 }
 
-/// Under a limit, the allocator can refuse its very first request with no other call to the driver.
-void look_at_caller(const Call& call) {
-  if (allocator_module == nullptr) call.recorder().stacks.capture_caller();
-}
-
-constexpr std::array pytorch_table{MEMTALLY_CALL(cuMemGetInfo_v2, look_at_caller, nullptr)};
-
 }  // namespace
 
 void hook_if_pytorch(const LoadedModule& module) {
@@ -70,11 +62,12 @@ void hook_if_pytorch(const LoadedModule& module) {
   allocator_module = new LoadedModule(module);
 }
 
-bool is_made_by_pytorch(const StackTree& stacks, StackId stack) {
-  const LoadedModule* module = allocator_module;
-  return module != nullptr && module->contains(stacks.innermost_pc(stack));
-}
+bool has_met_pytorch() { return allocator_module != nullptr; }
 
-std::span<const CallDecoder> pytorch_calls() { return pytorch_table; }
+void book_if_tensor(Recorder& recorder, const event::Allocation& block) {
+  const LoadedModule* module = allocator_module;
+  if (module != nullptr && module->contains(recorder.stacks.innermost_pc(block.stack)))
+    block_taken(recorder, Allocator::pytorch, block.device, block.key, block.bytes, block.stack);
+}
 
 }  // namespace memtally

@@ -5,11 +5,11 @@
 #include <link.h>
 
 #include <cstdint>
-#include <cstring>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "inject/host/addresses.hpp"
 #include "schema/file.hpp"
 
 namespace memtally {
@@ -53,20 +53,6 @@ void for_each_module(Visit visit) {
         return 0;
       },
       &visit);
-}
-
-template <class T>
-T* at_address(std::uintptr_t address) {
-  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr): ELF and CUDA speak in integers.
-}
-
-inline std::uintptr_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
-
-template <class T = std::uintptr_t>
-T field_of(std::uintptr_t object, std::size_t offset) {
-  T value;
-  std::memcpy(&value, at_address<const void>(object + offset), sizeof value);
-  return value;
 }
 
 /// Looks a function up; false, and null, when the library lacks it.

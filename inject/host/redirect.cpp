@@ -37,7 +37,7 @@ bool redirect_imports(const DynamicSection& section, std::span<const Redirection
   bool done = true;
   for (const auto table : section.relocations()) {
     for (const Elf64_Rela& relocation : table) {
-      if (!is_import_slot(ELF64_R_TYPE(relocation.r_info))) continue;
+      if (std::ranges::count(import_relocations, ELF64_R_TYPE(relocation.r_info)) == 0) continue;
       const Elf64_Sym& symbol = section.symbol_of(relocation);
       // A module that defines the name has a copy of its own, such as a static CUPTI.
       const Redirection* match =

@@ -1,7 +1,5 @@
 #include "inject/host/threads.hpp"
 
-#include <fcntl.h>
-#include <sched.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -9,20 +7,13 @@
 #include <array>
 #include <csignal>
 #include <memory>
-#include <string>
-#include <vector>
 
 #include "schema/error.hpp"
-#include "schema/file.hpp"
 
 namespace memtally {
 namespace {
 
 using Work = std::function<void()>;
-
-// Spelled out for the sake of old headers. The number is the same on every processor.
-constexpr long close_range_call = 436;
-constexpr unsigned close_range_unshare = 2;
 
 // The host may have made the default small, and SQLite needs more.
 constexpr std::size_t stack_bytes = std::size_t{8} << 20U;
@@ -31,18 +22,6 @@ constexpr std::size_t roomy_stack = std::size_t{512} << 10U;
 
 // Written only while the child has one thread.
 bool forked = false;
-
-/// For kernels before 5.9.
-bool unshare_and_close_each() {
-  const Path listing = "/proc/self/task/" + std::to_string(thread_id()) + "/fd";
-  if (!name_is_taken(listing) || ::unshare(CLONE_FILES) != 0) return false;
-  std::vector<int> copies;
-  for (const auto& entry : std::filesystem::directory_iterator(listing)) {
-    copies.push_back(std::stoi(entry.path().filename()));
-  }
-  for (const int fd : copies) ::close(fd);
-  return true;
-}
 
 bool has_small_stack() {
   pthread_attr_t attributes;
@@ -105,14 +84,6 @@ void run_on_roomy_stack(const Work& work) {
   pending = &work;
   ::swapcontext(&aside->caller, &aside->callee);
   pending = nullptr;
-}
-
-bool use_private_descriptors() {
-  if (::syscall(close_range_call, 0U, ~0U, close_range_unshare) != 0 && !unshare_and_close_each())
-    return false;
-  // Whatever the C library prints from this thread must not land in a recording.
-  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) ::open("/dev/null", O_RDWR);
-  return true;
 }
 
 void watch_for_forks() {

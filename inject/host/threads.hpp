@@ -16,11 +16,6 @@ void start_thread(const char* name, std::function<void()> work);
 /// would not do: it could wait for ever for a lock of the driver's that this one holds.
 void run_on_roomy_stack(const std::function<void()>& work);
 
-/// Gives the calling thread an empty descriptor table of its own. The host can then neither close what this
-/// thread opens nor pass it to a child, and this thread cannot reach the host's files, or CUDA's.
-/// False when the kernel refuses.
-bool use_private_descriptors();
-
 /// From this call on, a child of fork() knows itself. It has none of our threads, and must leave our files
 /// alone.
 void watch_for_forks();

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "inject/host/addresses.hpp"
 #include "inject/host/machine.hpp"
-#include "inject/host/modules.hpp"
 
 namespace memtally {
 namespace {

@@ -8,6 +8,7 @@
 #include <array>
 #include <climits>
 
+#include "inject/host/machine.hpp"
 #include "inject/host/modules.hpp"
 #include "inject/host/redirect.hpp"
 #include "inject/log.hpp"
@@ -45,14 +46,15 @@ long syscall_unless_pipe(long number, long a, long b, long c, long d, long e, lo
   return -1;
 }
 
-/// Prefers the system's copy, since a host that asks for the same name later will get whichever is loaded.
-/// Always local: libunwind exports _Unwind_*, and would otherwise take over the host's exceptions.
-void* load(const char* name) {
+/// The host's copy if it has one, since ours would bind to its symbols. Otherwise ours, which has a name of
+/// its own so that a host that asks for libunwind or liblzma later gets the one that it was built for. Always
+/// local: libunwind exports _Unwind_*, and would otherwise take over the host's exceptions.
+void* load_libunwind() {
   constexpr int mode = RTLD_NOW | RTLD_LOCAL;
-  if (void* library = dlopen(name, mode)) return library;
+  if (void* library = dlopen("libunwind.so.8", mode | RTLD_NOLOAD)) return library;
   std::error_code ignored;
-  return dlopen((std::filesystem::canonical(own_path(), ignored).parent_path() / "memtally" / name).c_str(),
-                mode);
+  const Path folder = std::filesystem::canonical(own_path(), ignored).parent_path();
+  return dlopen((folder / "memtally/libunwind-memtally.so.8").c_str(), mode);
 }
 
 std::span<void*> walk_slowly(std::span<void*> buffer) {
@@ -72,9 +74,8 @@ std::span<void*> walk_slowly(std::span<void*> buffer) {
 }  // namespace
 
 Unwinder::Unwinder() {
-  load("liblzma.so.5");
-  load("libz.so.1");
-  void* library = load("libunwind.so.8");
+  if (!libunwind_is_safe) return;
+  void* library = load_libunwind();
   const std::array<Redirection, 3> without_pipe{
       {{"pipe2", open_no_pipe}, {"read", read_unless_pipe}, {"syscall", syscall_unless_pipe}}};
   if (library == nullptr || !bind_function(backtrace_, library, "unw_backtrace") ||

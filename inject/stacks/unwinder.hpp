@@ -4,7 +4,7 @@
 
 namespace memtally {
 
-/// Walks the calling thread's stack with libunwind or, where that cannot be loaded, with the compiler's
+/// Walks the calling thread's stack with libunwind or, where that cannot be used, with the compiler's
 /// unwinder, which is some twenty times slower.
 class Unwinder {
  public:

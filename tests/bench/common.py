@@ -12,8 +12,8 @@ MEMTALLY = str(KIT / "prefix/bin/memtally")
 CORES = sorted(os.sched_getaffinity(0))
 
 
-def recorded(output, *options):
-    return [MEMTALLY, "run", "--force", "--quiet", "-o", str(output), *options, "--"]
+def recorded(output):
+    return [MEMTALLY, "run", "--force", "--quiet", "-o", str(output), "--"]
 
 
 def pinned(cores):

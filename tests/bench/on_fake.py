@@ -26,8 +26,8 @@ def timed(*arguments):
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
-def train(events, output, *options):
-    own = last_json(run([*recorded(output, *options), SCENARIOS, "training", events]))
+def train(events, output):
+    own = last_json(run([*recorded(output), SCENARIOS, "training", events]))
     # This load is ten times as fast as a training job.
     device = checked_device(output, keeps_launches=False)
     assert (device["in_use"]["count"], device["in_use"]["peak_bytes"]) == (own["blocks"], own["peak"])

@@ -3,6 +3,7 @@
 //   FAKE_CUDA_VERSION     the driver's version, as 12080
 //   FAKE_CUDA_NO_DEVICE   cuInit finds no GPU
 //   FAKE_CUDA_FAIL_AT=N   the Nth call that only a tool makes fails, and the file "failed-call" names it
+//   FAKE_CUDA_CONTEXT_MS  how long NVML shows a new context before it is announced
 //   FAKE_CUDA_SHARED      a folder through which processes share the GPUs' memory
 //   FAKE_NVML             how NVML fails; see nvml.cpp
 //   CUDA_MODULE_LOADING   as in the real driver

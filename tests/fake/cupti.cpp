@@ -5,6 +5,7 @@
 #include <cstring>
 #include <deque>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "tests/fake/bridge.hpp"
@@ -21,6 +22,15 @@ union Record {
   CUpti_ActivityKernel9 kernel;
 };
 
+/// Whatever the headers' minor version, it plays a release whose records are the ones above.
+long version_played() { return knob("FAKE_CUPTI_VERSION", CUDA_VERSION < 13000 ? 28 : 130001); }
+
+/// A CUPTI before 12.5 lets the driver's cuCtxCreate_v4 pass unreported.
+bool is_too_new(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  constexpr CUpti_CallbackId context_create_v4 = 757;
+  return domain == CUPTI_CB_DOMAIN_DRIVER_API && id == context_create_v4 && version_played() < 23;
+}
+
 std::uint64_t timestamp() {
   return static_cast<std::uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
 }
@@ -28,7 +38,9 @@ std::uint64_t timestamp() {
 struct Cupti final : Listener {
   void callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) override {
     const CUpti_CallbackFunc function = subscriber;
-    if (function != nullptr && enabled.at(domain).at(id)) function(subscriber_data, domain, id, data);
+    if (function == nullptr || !enabled.at(domain).at(id) || is_too_new(domain, id)) return;
+    if (is_torn_down) std::raise(SIGSEGV);
+    function(subscriber_data, domain, id, data);
   }
 
   void variable_loaded(const Variable& variable, int device) override {
@@ -72,6 +84,7 @@ struct Cupti final : Listener {
   }
 
   std::atomic<CUpti_CallbackFunc> subscriber{nullptr};
+  std::atomic<bool> is_torn_down{false};
   void* subscriber_data = nullptr;
   std::array<std::array<std::atomic<bool>, callbacks>, domains> enabled{};
   std::array<std::atomic<bool>, domains> whole_domains{};
@@ -106,6 +119,12 @@ void drop_subscriber() {
   for (auto& domain : cupti.enabled) std::fill(domain.begin(), domain.end(), false);
 }
 
+/// A thread that calls the driver after this crashes, if there still is a subscriber.
+void tear_down_as_cupti_12_1() {
+  cupti.is_torn_down = cupti.subscriber != nullptr;
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+}
+
 void flush() {
   const std::scoped_lock flushing(cupti.flush_mutex);
   std::vector<Record> records;
@@ -125,8 +144,7 @@ void flush() {
 }  // namespace
 
 CUptiResult cuptiGetVersion(uint32_t* version) {
-  return call(__func__, true,
-              [&] { *version = static_cast<uint32_t>(knob("FAKE_CUPTI_VERSION", CUPTI_API_VERSION)); });
+  return call(__func__, true, [&] { *version = static_cast<uint32_t>(version_played()); });
 }
 
 CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
@@ -137,6 +155,7 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc function, void* data) {
   if (cupti.subscriber != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   return call(__func__, true, [&] {
+    if (version_played() < 20) std::atexit(tear_down_as_cupti_12_1);
     cupti.subscriber_data = data;
     cupti.subscriber = function;
     *handle = reinterpret_cast<CUpti_SubscriberHandle>(&cupti);

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "schema/format.hpp"
+#include "tools/analysis/summarise.hpp"
 #include "tools/html/html.hpp"
 #include "tools/output.hpp"
 #include "tools/render/json_report.hpp"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the tests that are tagged [both] or [gpu] on the real driver. It lies in the test kit, and needs nothing
 # outside it but CUPTI, mpirun, compute-sanitizer, nsys, and a python3 with PyTorch, JAX and CuPy.
+# With --both, it runs only the tests with that tag, which need no framework: for trying a CUPTI in MEMTALLY_CUPTI.
 set -euo pipefail
 kit=$(dirname "$(readlink -f "$0")")
 
@@ -37,10 +38,15 @@ export tests logs
 # Those tagged [alone] take most of the card's memory.
 run_all() { names "$1" | xargs -d '\n' -n 1 -P "$2" bash -c 'run_one "$@"' _; }
 {
-  run_all '[gpu]~[alone]' "$(nproc)" &
-  run_all '[both]~[alone]' "$(nproc)"
-  wait
-  run_all '[alone]' 1
+  if [ "${1:-}" = --both ]; then
+    run_all '[both]~[alone]' "$(nproc)"
+    run_all '[both][alone]' 1
+  else
+    run_all '[gpu]~[alone]' "$(nproc)" &
+    run_all '[both]~[alone]' "$(nproc)"
+    wait
+    run_all '[alone]' 1
+  fi
 } | tee "$logs/all"
 
 passed=$(grep -c '^passed' "$logs/all" || true)

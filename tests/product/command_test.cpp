@@ -249,7 +249,8 @@ TEST_CASE("doctor names each problem and its fix") {
   CHECK_THAT(doctor("CUDA_PROFILE", "1"), contains("unset CUDA_PROFILE"));
   CHECK_THAT(doctor("COMPUTE_PROFILE", "1"), contains("unset COMPUTE_PROFILE"));
   CHECK_THAT(doctor("MEMTALLY_OUTPUT", "/proc/app.db"), contains("cannot write in /proc"));
-  CHECK_THAT(doctor("MEMTALLY_CUPTI", "/gone/libcupti.so"), contains("MEMTALLY_CUPTI cannot be loaded"));
+  CHECK_THAT(doctor("MEMTALLY_CUPTI", "/gone/libcupti.so"),
+             contains("MEMTALLY_CUPTI cannot be loaded") && contains("\n1 problem found"));
   CHECK_THAT(doctor("CUDA_VISIBLE_DEVICES", ""),
              contains("CUDA_VISIBLE_DEVICES is ''") && contains("skipped"));
   CHECK_THAT(doctor("FAKE_CUDA_VERSION", "11080"), contains("Update the driver"));
@@ -273,4 +274,11 @@ TEST_CASE("the prefix can be moved and holds no fake") {
   CHECK_THAT(here.run(Words{command, "run", "--"} + scenario({"tiny"})).err, contains("32 B in 1 block"));
   CHECK_THAT(here.run({"ldd", command}).out,
              contains("moved here/bin/../lib/memtally/libdw") && contains("memtally/libelf"));
+}
+
+TEST_CASE("a prefix with a colon records and says what it cannot see") {
+  Workspace here;
+  std::filesystem::copy(kit("prefix"), here.path("a:b"), std::filesystem::copy_options::recursive);
+  CHECK_THAT(here.run(Words{"a:b/bin/memtally", "run", "--"} + scenario({"tiny"})).err,
+             contains("32 B in 1 block") && contains("CuPy's arrays will not be seen"));
 }

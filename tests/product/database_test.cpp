@@ -91,6 +91,27 @@ TEST_CASE("static variables that cannot be followed are said to be missing", "[b
   CHECK_THAT(here.report().at("warnings").dump(), contains("static variables"));
 }
 
+TEST_CASE("activity records are read from each known CUPTI and from no other") {
+  const auto [version, is_known] = GENERATE(table<std::string, bool>(
+      {{"18", true}, {"28", true}, {"29", false}, {"130000", true}, {"130200", true}, {"130300", false}}));
+  INFO("CUPTI " << version);
+  const Environment cupti{{"FAKE_CUPTI_VERSION", version}, {"FAKE_CUDA_VERSION", "13030"}};
+  Workspace here;
+  here.record_cleanly(scenario({"statics"}), Way::run, cupti);
+  CHECK(here.only_device()["static"]["count"] == (is_known ? 4 : 0));
+  CHECK((here.text_report().find("a CUPTI whose records") == std::string::npos) == is_known);
+
+  Workspace timed;
+  Environment with_times = cupti;
+  with_times["MEMTALLY_KERNEL_TIMES"] = "1";
+  CHECK(timed.record({kit("bin/spike")}, Way::run, with_times).error_lines() == (is_known ? 0 : 1));
+  const Json job = timed.report();
+  CHECK(job["complete"] == is_known);
+  CHECK(job["processes"][0]["devices"][0]["allocated"]["count"] == 62);
+  CHECK(timed.sql("SELECT count(*) FROM CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL") ==
+        Words{is_known ? "121" : "0"});
+}
+
 TEST_CASE("cuMemCreate memory has the address of its first mapping", "[both]") {
   Workspace here;
   here.record_cleanly(scenario({"handles"}));

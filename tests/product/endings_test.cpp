@@ -114,16 +114,18 @@ TEST_CASE("a program that execs another is recorded twice", "[both]") {
 }
 
 TEST_CASE("frees from static destructors and exit handlers are recorded", "[both]") {
+  const char* version = GENERATE("18", "28");
   for (const Way way : every_way) {
     Workspace here;
-    here.record_cleanly(scenario({"frees_during_exit"}), way);
+    here.record_cleanly(scenario({"frees_during_exit"}), way, {{"FAKE_CUPTI_VERSION", version}});
     CHECK(figures_of(here.only_device()["allocated"]) == Figures{7 * mib, 7 * mib, 3, mib});
   }
 }
 
 TEST_CASE("a program may exit while its threads still allocate", "[both]") {
   Workspace here;
-  here.record_cleanly(scenario({"exit_while_threads_run"}), Way::injection);
+  here.record_cleanly(scenario({"exit_while_threads_run"}), Way::injection,
+                      {{"FAKE_CUPTI_VERSION", GENERATE("18", "28")}});
   CHECK(here.only_device()["allocated"]["count"] >= 1000);
 }
 

@@ -28,8 +28,14 @@ void check_not_recorded(const Environment& variables, const std::string& reason)
 
 }  // namespace
 
-TEST_CASE("the program sees no descriptor or handler or errno of ours") {
+TEST_CASE("the program sees no descriptor or handler or errno or library of ours") {
   for (const Way way : every_way) Workspace().record_cleanly(scenario({"unnoticed"}), way);
+}
+
+TEST_CASE("the unwinder is the one that came with memtally") {
+  CHECK_THAT(
+      Workspace().record(scenario({"tiny"}), Way::run, {{"LD_DEBUG", "libs"}}).err,
+      contains("calling init: " + fs::path(library_path()).parent_path().string() + "/memtally/libunwind"));
 }
 
 TEST_CASE("a program may close all descriptors and reuse their numbers") {
@@ -198,6 +204,24 @@ TEST_CASE("CUPTI is found where users have it") {
   fs::create_directories(here.path("venv/bin"));
   fs::create_symlink(kit("bin/scenarios"), here.path("venv/bin/python"));
   CHECK_THAT(log_of({}, {here.path("venv/bin/python"), "tiny"}), contains(venv));
+  CHECK_THAT(log_of({{"PWD", "/"}}, {"venv/bin/python", "tiny"}), contains(venv));
+  CHECK_THAT(log_of({}, {"sh", "-c", "cd venv/bin && ./python tiny"}), contains(venv));
+  here.write("script", "#!" + here.path("venv/bin/python").string() + " tiny\n");
+  fs::permissions(here.path("script"), fs::perms::owner_all);
+  CHECK_THAT(log_of({}, {"./script"}), contains(venv));
+  const std::string debian = place("usr/local/lib/python3.11/dist-packages/nvidia/cuda_cupti/lib");
+  fs::create_directories(here.path("usr/bin"));
+  fs::create_symlink(kit("bin/scenarios"), here.path("usr/bin/python3"));
+  CHECK_THAT(log_of({}, {here.path("usr/bin/python3"), "tiny"}), contains(debian));
+
+  // A Python looks among its user's packages first, unless it is a virtual environment's.
+  const std::string users = place("home/.local/lib/python3.11/site-packages/nvidia/cu13/lib");
+  place("home/.local/lib/python3.9/site-packages/nvidia/cu13/lib");
+  fs::copy(kit("bin/scenarios"), here.path("usr/bin/python3.11"));
+  const Environment at_home{{"HOME", here.path("home")}, {"PYTHONNOUSERSITE", ""}, {"PYTHONUSERBASE", ""}};
+  CHECK_THAT(log_of(at_home, {"usr/bin/python3.11", "tiny"}), contains(users));
+  here.write("usr/pyvenv.cfg", "");
+  CHECK_THAT(log_of(at_home, {"usr/bin/python3.11", "tiny"}), contains(debian));
 
   const std::string conda = place("conda/lib");
   CHECK_THAT(log_of({{"CONDA_PREFIX", here.path("conda")}}), contains(conda));
@@ -207,6 +231,20 @@ TEST_CASE("CUPTI is found where users have it") {
   CHECK_THAT(log_of({{"MEMTALLY_CUPTI", here.path("conda/lib")}, {"VIRTUAL_ENV", here.path("venv")}}),
              contains(conda));
   CHECK_THAT(log_of({{"MEMTALLY_CUPTI", conda}, {"LD_PRELOAD", toolkit}}), contains(toolkit));
+  const std::string loaders_path = kit("fake/driver") + ":" + here.path("conda/lib").string();
+  CHECK_THAT(log_of({{"CUDA_HOME", ""}, {"CUDA_PATH", ""}, {"LD_LIBRARY_PATH", loaders_path}}),
+             contains(conda));
+}
+
+TEST_CASE("a program that is no Python gets the CUPTI that pip or conda put beside memtally") {
+  const std::string folder =
+      GENERATE("env/lib/python3.12/site-packages/nvidia/cu13/lib", "env/nvidia/cu13/lib", "env/lib");
+  Workspace here;
+  fs::copy(kit("prefix"), here.path("env"), fs::copy_options::recursive);
+  fs::create_directories(here.path(folder));
+  fs::copy(kit("fake/toolkit/lib64/" + cupti_name), here.path(folder));
+  CHECK_THAT(here.run({"env/bin/memtally", "doctor"}, {{"CUDA_HOME", ""}}).out,
+             contains(here.path(folder)) && contains("memtally is ready"));
 }
 
 TEST_CASE("no failure of a call that memtally makes changes the program or hides a wrong figure") {

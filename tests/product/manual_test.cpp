@@ -1,7 +1,9 @@
 // The manual, the example and the recordings of released formats stay true.
 #include <algorithm>
+#include <regex>
 
-#include "tests/support/workspace.hpp"
+#include "schema/text.hpp"
+#include "tests/support/help.hpp"
 
 namespace fs = std::filesystem;
 
@@ -19,15 +21,98 @@ Words code_blocks(const std::string& text, const std::string& language) {
   return blocks;
 }
 
+/// The text of each page, by its path.
+std::map<Path, std::string> manual_pages(const Path& root = source) {
+  const Workspace reader;
+  std::map<Path, std::string> pages{{root / "README.md", reader.read(root / "README.md")}};
+  for (const auto& entry : fs::directory_iterator(root / "docs")) {
+    if (entry.path().extension() == ".md") pages[entry.path()] = reader.read(entry.path());
+  }
+  return pages;
+}
+
+/// What the first group of each match holds.
+Words all_matches(const std::string& text, const std::string& pattern) {
+  const std::regex expression(pattern);
+  return {std::sregex_token_iterator(text.begin(), text.end(), expression, 1), std::sregex_token_iterator()};
+}
+
+/// With the examples, a program named app, and memtally on the PATH.
+Outcome run_as_reader(const std::string& commands) {
+  Workspace here;
+  fs::copy(source / "examples", here.path("examples"));
+  fs::copy(kit("bin/spike"), here.path("app"));
+  Outcome outcome = here.run({"bash", "-ec", "PATH=" + kit("prefix/bin") + ":$PATH\n" + commands});
+  CHECK(here.read("examples/spike.db") == here.read(source / "examples/spike.db"));
+  return outcome;
+}
+
 }  // namespace
 
-TEST_CASE("the README shows the report on the recording in examples") {
-  Workspace here;
-  fs::copy(source / "examples/spike.db", here.path("app.db"));
-  const std::string before = here.read("app.db");
-  CHECK(code_blocks(here.read(source / "README.md"), "text").at(0) ==
-        here.memtally({"report", "app.db"}).out);
-  CHECK(here.read("app.db") == before);
+TEST_CASE("the manual's commands succeed and print what it shows") {
+  std::size_t count = 0;
+  for (const auto& [page, text] : manual_pages()) {
+    // Those need the packages, so tests/portability/packages.sh runs them.
+    if (page.filename() == "install.md") continue;
+    for (const std::string& block : code_blocks(text, "sh")) {
+      const Outcome outcome = run_as_reader(block);
+      INFO(block << outcome.err);
+      CHECK(outcome.status == 0);
+      CHECK(outcome.err.find("memtally: ") == std::string::npos);
+      ++count;
+    }
+    for (const std::string& block : code_blocks(text, "console")) {
+      const std::size_t end = block.find('\n');
+      CHECK(run_as_reader(block.substr(2, end - 2)).out == block.substr(end + 1));
+      ++count;
+    }
+  }
+  CHECK(count >= 10);
+}
+
+TEST_CASE("the manual and --help name the same options and variables") {
+  std::string all;
+  for (const auto& page : manual_pages()) all += page.second;
+  for (const auto& [command, help] : help_by_command()) {
+    const std::set<std::string> options = options_in(help);
+    for (const std::string& option : options) {
+      INFO("memtally " << command << " " << option);
+      CHECK((option == "-h" || !all_matches(all, "[`\\[ ](" + option + ")[^-a-z]").empty()));
+    }
+    for (const std::string& use :
+         all_matches(all, "memtally " + (command.empty() ? "" : command + " ") + "([-\\[][^`#\n]*)")) {
+      for (const std::string& option :
+           all_matches(" " + use.substr(0, use.find(" -- ")), "[ \\[](--?[a-z][-a-z]*)")) {
+        INFO("memtally " << command << " " << use);
+        CHECK(options.contains(option));
+      }
+    }
+  }
+  const auto variables_in = [](const std::string& text) {
+    const Words names = all_matches(text, "(MEMTALLY_(?!TEST)[A-Z_]+)");
+    return std::set(names.begin(), names.end());
+  };
+  CHECK(variables_in(all) == variables_in(help_by_command().at("")));
+}
+
+TEST_CASE("every link in the manual leads somewhere also when it is installed") {
+  const auto pages = manual_pages(GENERATE(Path(source), Path(kit("prefix/share/doc/memtally"))));
+  for (const auto& [page, text] : pages) {
+    for (const std::string& link : all_matches(text, R"(\]\(([^)]+)\))")) {
+      INFO(page << ": " << link);
+      const std::size_t mark = link.find('#');
+      const Path target = mark == 0 ? page : (page.parent_path() / link.substr(0, mark)).lexically_normal();
+      REQUIRE(fs::exists(target));
+      if (mark == std::string::npos) continue;
+      Words anchors = all_matches(memtally::lower_case(pages.at(target)), "\n#+ (.*)");
+      for (std::string& anchor : anchors) {
+        std::erase_if(anchor,
+                      [](char letter) { return std::string_view("`',?").find(letter) != std::string::npos; });
+        std::ranges::replace(anchor, ' ', '-');
+      }
+      CHECK(std::ranges::count(anchors, link.substr(mark + 1)) == 1);
+    }
+  }
 }
 
 TEST_CASE("the examples give the same figures on the fake as they did on a GPU") {
@@ -73,7 +158,8 @@ TEST_CASE("every query in the manual gives rows") {
                    kit("bin/spike") + "; for s in refused statics; do " + kit("bin/scenarios") + " $s; done"},
                   Way::run, {{"MEMTALLY_KERNEL_TIMES", "1"}})
           .status == 0);
-  const Words queries = code_blocks(here.read(source / "docs/schema.md"), "sql");
+  Words queries;
+  for (const auto& page : manual_pages()) queries = queries + code_blocks(page.second, "sql");
   CHECK(queries.size() >= 5);
   for (const std::string& query : queries) {
     INFO(query);

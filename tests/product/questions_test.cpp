@@ -81,6 +81,27 @@ TEST_CASE("a range name leaves out the time between its ranges", "[both]") {
              contains("within the ranges named second"));
 }
 
+TEST_CASE("choosing a GPU changes none of its figures in a window") {
+  Workspace here;
+  here.record_cleanly(scenario({"gpus_in_turn"}));
+  const Json chosen = device_in(here, {"--from", "0", "--device", "0"});
+  CHECK(chosen["launches_at_peak"].size() == 6);
+  CHECK(chosen == device_in(here, {"--from", "0"}));
+}
+
+TEST_CASE("choosing a process leaves its neighbours in a window's forecast") {
+  Workspace here;
+  // The neighbour is there for all of the leak's run.
+  const std::string program = kit("bin/scenarios");
+  here.record_cleanly({"sh", "-c",
+                       program + " watched & until [ -e ready ]; do sleep 0.01; done; " + program +
+                           " leak 0; touch go; wait"});
+  const Json leaking = here.report({"--from", "0", "app.db"})["processes"][1];
+  REQUIRE(leaking["devices"][0]["allocated"]["growing"][0]["seconds_until_full"] > 0);
+  CHECK(here.report({"--from", "0", "--pid", leaking["pid"].dump(), "app.db"})["processes"] ==
+        Json::array({leaking}));
+}
+
 TEST_CASE("a spike just before a range is not its footprint") {
   Workspace here;
   here.record_cleanly(scenario({"range_after_a_spike"}));
@@ -123,7 +144,7 @@ TEST_CASE("top shows a running job and leaves its recording whole", "[both]") {
   Job job = here.start_recording(scenario({"watched"}), way);
   here.wait_for("ready");
   std::string view;
-  for (int tries = 0; tries < 2000 && view.find("96.0 MiB") == std::string::npos; ++tries)
+  for (int tries = 0; tries < 2000 && view.find("32.0 MiB   96.0 MiB") == std::string::npos; ++tries)
     view = here.memtally({"top", "app.db"}).out;
   CHECK_THAT(view, contains("is still running") && contains("32.0 MiB   96.0 MiB") && contains("in watched"));
   here.write("go", "");

@@ -88,6 +88,22 @@ SCENARIO(acts) {
   spike("second", 20 * mib);
 }
 
+// Both GPUs launch in turn, before and after the first one's peak.
+SCENARIO(gpus_in_turn) {
+  std::vector<std::pair<CUcontext, CUfunction>> gpus;
+  for (const CUdevice device : {0, 1}) {
+    CUcontext context = start_cuda(device);
+    gpus.emplace_back(context, load_kernel("idle"));
+  }
+  for (int pass = 0; pass < 8; ++pass) {
+    for (const auto& [context, kernel] : gpus) {
+      OK(cuCtxSetCurrent(context));
+      if (pass == 4) allocate(mib);
+      launch(kernel, nullptr);
+    }
+  }
+}
+
 SCENARIO(range_after_a_spike) {
   start_cuda();
   pause_for(300);

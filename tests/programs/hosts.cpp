@@ -1,4 +1,5 @@
 // Programs that make life hard for a guest.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/resource.h>
@@ -107,6 +108,9 @@ SCENARIO(unnoticed) {
   OK(cuMemFree(allocate(kib)));
   insist(errno == EDOM, "errno is kept", errno);
   insist(open_descriptors() == descriptors, "no descriptor is left open");
+  // Whoever asks for one of these later would get the copy that is loaded, and not their own.
+  for (const char* name : {"libunwind.so.8", "liblzma.so.5", "libz.so.1"})
+    insist(dlopen(name, RTLD_LAZY | RTLD_NOLOAD) == nullptr, "no library's name is taken");
   for (int signal = 1; signal < SIGRTMIN - 2; ++signal) {
     struct sigaction action {};
     sigaction(signal, nullptr, &action);

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "tools/analysis/footprint.hpp"
+#include "tools/analysis/owners.hpp"
 
 namespace memtally {
 namespace {

@@ -4,6 +4,8 @@
 #include <limits>
 #include <map>
 
+#include "tools/input.hpp"
+
 namespace memtally {
 namespace {
 
@@ -76,9 +78,8 @@ void add_timeline(Replay& replay, const ProcessSummary& process, const std::vect
   }
 }
 
-}  // namespace
-
-std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& processes) {
+/// With the highest peak of any one process.
+std::vector<GpuSummary> list_gpus(const std::vector<ProcessSummary>& processes) {
   std::vector<GpuSummary> gpus;
   std::map<std::string, std::size_t> index;
   for (const ProcessSummary& process : processes) {
@@ -90,37 +91,50 @@ std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& proces
       gpu.peak_bytes = std::max(gpu.peak_bytes, device.allocated.peak_bytes);
     }
   }
+  return gpus;
+}
 
-  // For each file, the ends of the processes whose rows are needed, by key and GPU.
-  std::map<const Input*, std::map<std::pair<std::int64_t, std::string>, Departure>> wanted;
+/// The ends of the processes whose rows are needed, by their key and the GPU's UUID.
+using Departures = std::map<std::pair<std::int64_t, std::string>, Departure>;
+
+void add_blocks(std::map<std::string, Replay>& replays, Database& database, const Departures& wanted) {
+  read_allocated_blocks(database, [&](const BlockRecord& block) {
+    const auto process_end = wanted.find({block.process_key, block.gpu_uuid});
+    if (process_end == wanted.end()) return;
+    const bool freed = block.end != 0;
+    replays[block.gpu_uuid].add(block.bytes, block.start, block.order,
+                                freed ? Departure{block.end, block.end} : process_end->second,
+                                freed ? block.free_order : after_all_events);
+  });
+}
+
+}  // namespace
+
+std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& processes) {
+  std::vector<GpuSummary> gpus = list_gpus(processes);
+  std::map<std::string, GpuSummary*> by_uuid;
+  for (GpuSummary& gpu : gpus) by_uuid[gpu.uuid] = &gpu;
+
+  std::map<const Input*, Departures> wanted;
   std::map<std::string, Replay> replays;
-  for (std::size_t i = 0; i < processes.size(); ++i) {
-    const ProcessRecord& record = processes[i].record;
-    for (const DeviceSummary& device : processes[i].devices) {
-      GpuSummary& gpu = gpus[index[device.record.uuid]];
+  for (const ProcessSummary& process : processes) {
+    for (const DeviceSummary& device : process.devices) {
+      GpuSummary& gpu = *by_uuid.at(device.record.uuid);
       if (gpu.processes < 2) continue;
-      if (record.detail_until || processes[i].window) {
-        add_timeline(replays[gpu.uuid], processes[i], device.allocated.timeline);
+      if (process.record.detail_until || process.window) {
+        add_timeline(replays[gpu.uuid], process, device.allocated.timeline);
         gpu.estimated = true;
       } else {
-        wanted[processes[i].source][{record.key, gpu.uuid}] = departure_of(record);
+        wanted[process.source][{process.record.key, gpu.uuid}] = departure_of(process.record);
       }
     }
   }
-  for (const auto& source : wanted) {
-    const auto add_block = [&](const BlockRecord& block) {
-      const auto process_end = source.second.find({block.process_key, block.gpu_uuid});
-      if (process_end == source.second.end()) return;
-      const bool freed = block.end != 0;
-      replays[block.gpu_uuid].add(block.bytes, block.start, block.order,
-                                  freed ? Departure{block.end, block.end} : process_end->second,
-                                  freed ? block.free_order : after_all_events);
-    };
-    source.first->read([&](Database& database) { read_allocated_blocks(database, add_block); });
-  }
+  for (const auto& file : wanted)
+    file.first->read([&](Database& database) { add_blocks(replays, database, file.second); });
+
   for (auto& [uuid, replay] : replays) {
     const auto [peak, may_be_less] = replay.peak();
-    GpuSummary& gpu = gpus[index[uuid]];
+    GpuSummary& gpu = *by_uuid.at(uuid);
     gpu.estimated |= may_be_less;
     gpu.peak_bytes = gpu.estimated && gpu.capacity != 0 ? std::min(peak, gpu.capacity) : peak;
   }

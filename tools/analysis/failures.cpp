@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "schema/history.hpp"
 #include "tools/analysis/footprint.hpp"
+#include "tools/analysis/owners.hpp"
 #include "tools/names/function_name.hpp"
 
 namespace memtally {
@@ -49,9 +51,9 @@ Cause cause_of(const Failure& failure, const DeviceSummary* device) {
 }
 
 /// Tells whether a process got over a refusal.
-class Recovery {
+class Aftermath {
  public:
-  Recovery(Database& database, ProcessSummary& process) : database_(database), process_(process) {
+  Aftermath(Database& database, ProcessSummary& process) : database_(database), process_(process) {
     const std::vector<Episode> last = read_launches_around(database, process.record.key, ~Time{0}, 1);
     last_work_ = std::max({last.empty() ? 0 : process.since_start(last.front().start),
                            process.pinned.last_allocation, process.managed.last_allocation});
@@ -62,7 +64,7 @@ class Recovery {
   }
 
   /// Only the last refusal is worth a look at the rows: an error handler may take a little memory too.
-  [[nodiscard]] bool followed(const FailureRecord& refusal, bool is_last) const {
+  [[nodiscard]] bool got_over(const FailureRecord& refusal, bool is_last) const {
     constexpr Time longest_handler = 1'000'000'000;
     const ProcessRecord& record = process_.record;
     const Time time = process_.since_start(refusal.time);
@@ -100,38 +102,6 @@ void doubt_heap_size(Failure& failure) {
   if (has_heap || record.bytes <= record.device_free_bytes) record.bytes.reset();
 }
 
-std::uint64_t footprint_at(const ProcessSummary& process, const DeviceSummary& device, Time time) {
-  if (!device.footprint) return 0;
-  const auto& timeline = device.footprint->timeline;
-  const auto next = std::ranges::upper_bound(timeline, process.since_start(time), {}, &Bucket::start);
-  return next != timeline.begin() ? std::prev(next)->last : 0;
-}
-
-void identify(Failure& failure, Time time, const ProcessSummary& other, const DeviceSummary& device,
-              bool has_list) {
-  // Its memory goes back a moment after its end.
-  constexpr Time afterlife = 1'000'000'000;
-  const ProcessIdentity& who = other.record.identity;
-  const bool is_running = other.record.ended == Ended::running;
-  if (time < who.recording_start || (!is_running && time > other.record.end + (has_list ? afterlife : 0)))
-    return;
-
-  const auto listed =
-      std::ranges::find(failure.others, device.record.nvml_pid.value_or(who.pid), &Holder::pid);
-  if (has_list && listed != failure.others.end()) {
-    *listed = {who.pid, listed->bytes, who.program};
-  } else if (const std::uint64_t bytes = has_list ? 0 : footprint_at(other, device, time); bytes != 0) {
-    failure.others.push_back({who.pid, bytes, who.program, true});
-  }
-}
-
-void complete_holders(Failure& failure, std::uint64_t capacity) {
-  std::ranges::stable_sort(failure.others, std::greater(), &Holder::bytes);
-  std::uint64_t known = failure.record.device_free_bytes.value_or(0) + sum_of(*failure.own_parts);
-  for (const Holder& other : failure.others) known += other.bytes;
-  if (failure.record.device_free_bytes) failure.unaccounted_bytes = capacity - std::min(known, capacity);
-}
-
 bool is_from_cache(const Failure& failure) {
   const FailureRecord& record = failure.record;
   return record.purpose == Purpose::allocation &&
@@ -151,18 +121,10 @@ void absorb_attempts(Failure& failure, std::uint32_t attempts, std::vector<Failu
 }
 
 std::vector<Pin> pins_of(StackReader& stacks, const CacheLayout& layout) {
-  std::map<Stack, Pin> by_site;
-  for (const CacheLayout::Pin& pin : layout.pins) {
-    const Stack stack = stacks.read(pin.stack);
-    Pin& site = by_site[site_key(stack)];
-    site.site.add(stack, pin.amount);
-    site.idle_bytes += pin.idle_bytes;
-  }
-  std::vector<Pin> pins;
-  pins.reserve(by_site.size());
-  for (const auto& [key, pin] : by_site) pins.push_back(pin);
-  std::ranges::stable_sort(pins, std::greater(), &Pin::idle_bytes);
-  return pins;
+  BySite<Pin> pins;
+  for (const CacheLayout::Pin& pin : layout.pins)
+    pins.add(stacks.read(pin.stack), pin.amount).idle_bytes += pin.idle_bytes;
+  return pins.highest_first(&Pin::idle_bytes);
 }
 
 /// In order, with their names and stacks, and not yet judged.
@@ -199,7 +161,7 @@ void add_failures(StackReader& stacks, ProcessSummary& process) {
 
   std::vector<Failure> failures = read_refusals(stacks, record.key);
   if (failures.empty()) return;
-  const Recovery recovery(database, process);
+  const Aftermath aftermath(database, process);
   const Failure* last_shortage = nullptr;
   for (Failure& failure : failures) {
     failure.recovered = pytorch_got_by(failure, process.device(failure.record.device));
@@ -208,7 +170,7 @@ void add_failures(StackReader& stacks, ProcessSummary& process) {
   for (Failure& failure : failures) {
     FailureRecord& refusal = failure.record;
     DeviceSummary* device = process.device(refusal.device);
-    failure.recovered = failure.recovered || recovery.followed(refusal, &failure == last_shortage);
+    failure.recovered = failure.recovered || aftermath.got_over(refusal, &failure == last_shortage);
     if (device != nullptr && refusal.device_free_bytes) {
       auto& parts = moments[{refusal.device, refusal.parts_moment}];
       if (!parts) {
@@ -229,28 +191,6 @@ void add_failures(StackReader& stacks, ProcessSummary& process) {
     failure.fatal = &failure == last_shortage && ended_badly && !failure.recovered;
     process.ended_out_of_memory |= failure.fatal;
     (device != nullptr ? device->failures : process.failures).push_back(std::move(failure));
-  }
-}
-
-void identify_holders(std::vector<ProcessSummary>& processes) {
-  std::map<std::string, std::vector<std::pair<ProcessSummary*, DeviceSummary*>>> users_by_gpu;
-  for (ProcessSummary& process : processes) {
-    for (DeviceSummary& device : process.devices)
-      users_by_gpu[device.record.uuid].emplace_back(&process, &device);
-  }
-  for (const auto& [uuid, users] : users_by_gpu) {
-    for (const auto& [process, device] : users) {
-      for (Failure& failure : device->failures) {
-        if (!failure.own_parts) continue;
-        const bool has_list =
-            !failure.others.empty() || device->record.source.value_or(Source::device) != Source::device;
-        const Time time = process->record.identity.start + failure.record.time;
-        for (const auto& [other, its_device] : users) {
-          if (other != process) identify(failure, time, *other, *its_device, has_list);
-        }
-        complete_holders(failure, device->record.capacity);
-      }
-    }
   }
 }
 

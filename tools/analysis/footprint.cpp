@@ -1,28 +1,12 @@
 #include "tools/analysis/footprint.hpp"
 
 #include <algorithm>
-#include <array>
 
+#include "tools/analysis/owners.hpp"
 #include "tools/names/function_name.hpp"
 
 namespace memtally {
 namespace {
-
-struct Owner {
-  std::string_view file_prefix;
-  const char* name;
-};
-
-constexpr std::array owners{Owner{"libc10_cuda", pytorch_allocator},
-                            Owner{"xla_cuda_plugin", xla_arena},
-                            Owner{"xla_extension", xla_arena},
-                            Owner{"pjrt_c_api_gpu_plugin", xla_arena},
-                            Owner{"libnccl", "NCCL"},
-                            Owner{"libcublas", "cuBLAS"},
-                            Owner{"libcudnn", "cuDNN"},
-                            Owner{"libcufft", "cuFFT"},
-                            Owner{"libcusolver", "cuSOLVER"},
-                            Owner{"libcusparse", "cuSPARSE"}};
 
 /// What took local memory or the heap: a kernel, or a driver call.
 std::string cause_named(const std::string& name) {
@@ -31,7 +15,7 @@ std::string cause_named(const std::string& name) {
   return name.starts_with("cuGraph") ? "a graph" : readable_function_name(name);
 }
 
-std::string name_of(const PartRecord& part) {
+std::string part_name(const PartRecord& part) {
   const auto unless_named = [&](const char* name) { return part.name.empty() ? name : part.name; };
   switch (part.kind) {
     case PartKind::allocated:
@@ -70,22 +54,13 @@ void add(PartList& parts, PartSummary part) {
 
 }  // namespace
 
-std::string owner_of(const std::string& module_path) {
-  const std::string file = Path(module_path).filename();
-  for (const Owner& owner : owners) {
-    if (file.starts_with(owner.file_prefix)) return owner.name;
-  }
-  if (module_path.find("/cupy_backends/") != std::string::npos) return cupy_library;
-  return file.empty() ? "unknown code" : file;
-}
-
 PartList parts_at(StackReader& stacks, std::int64_t process_key, const DeviceRecord& device,
                   std::int64_t moment) {
   const bool is_exact = device.source == Source::process;
   PartList parts;
   for (const PartRecord& part : read_parts(stacks.database(), process_key, device.gpu_key, moment)) {
     add(parts, {.kind = part.kind,
-                .name = name_of(part),
+                .name = part_name(part),
                 .bytes = part.bytes,
                 .estimated = part.estimated || (!is_exact && part.kind != PartKind::allocated),
                 .stack = stacks.read(part.stack),
@@ -94,7 +69,7 @@ PartList parts_at(StackReader& stacks, std::int64_t process_key, const DeviceRec
   }
   // That nothing is left over is a finding too, where the whole was measured.
   if (!parts.empty() && device.source.value_or(Source::device) != Source::device) {
-    add(parts, {.name = name_of({}), .estimated = !is_exact});
+    add(parts, {.name = part_name({}), .estimated = !is_exact});
   }
   std::ranges::stable_sort(parts, std::greater(), &PartSummary::bytes);
   return parts;

@@ -4,6 +4,7 @@
 
 #include "tools/analysis/footprint.hpp"
 #include "tools/analysis/frames.hpp"
+#include "tools/analysis/owners.hpp"
 
 namespace memtally {
 namespace {

@@ -5,7 +5,11 @@
 #include <algorithm>
 
 #include "schema/ranges_store.hpp"
+#include "schema/window.hpp"
+#include "tools/analysis/choice.hpp"
 #include "tools/analysis/footprint.hpp"
+#include "tools/analysis/phases.hpp"
+#include "tools/input.hpp"
 #include "tools/progress.hpp"
 
 namespace memtally {
@@ -74,7 +78,7 @@ void clip(const ProcessRecord& process, std::vector<Bucket>& timeline, const Spa
 }
 
 void narrow_device(const ProcessRecord& process, DeviceSummary& device, const Spans& spans,
-                   WindowBooks::Launches launches) {
+                   LaunchTally launches) {
   if (device.record.kernel_launches) device.record.kernel_launches = launches.kernels;
   if (device.record.graph_launches) device.record.graph_launches = launches.graphs;
   Usage& idle = device.idle;
@@ -103,13 +107,14 @@ void note_missing_rows(ProcessSummary& process, const Window& window) {
        true});
 }
 
-bool narrow_process(Database& database, ProcessSummary& process, const Filter& filter, Sites sites) {
+/// Leaves a process that has no time in the window as it is.
+void narrow_process(Database& database, ProcessSummary& process, const Filter& filter, Sites sites) {
   const ProcessRecord& record = process.record;
   const Time start = record.identity.start;
   Window window{.from = start + filter.from.value_or(0),
                 .to = start + std::min(filter.to.value_or(process.duration()), process.duration())};
   if (window.from > window.to || (filter.range && !fit_to_ranges(database, record, *filter.range, window)))
-    return false;
+    return;
 
   WindowBooks replay(window);
   Progress progress("Replaying", record.events);
@@ -123,14 +128,16 @@ bool narrow_process(Database& database, ProcessSummary& process, const Filter& f
     *process.place_of(view.layer, view.device != nullptr ? view.device->record.id : no_device) = {};
   for (DeviceSummary& device : process.devices) device.statics = {};
   StackReader stacks(database);
-  const Books books{stacks, record, sites == Sites::all, Books::Replay{replay.accounts.work, window.to}};
+  const Books books{stacks, record, sites, Books::Replay{replay.accounts.work, window.to}};
   for (const auto& [key, account] : replay.accounts.all) {
     if (Usage* usage = process.place_of(key.first, key.second)) *usage = usage_of(books, account);
   }
   // The figures of other names would take in the time between.
   std::erase_if(replay.ranges.names,
                 [&](const auto& name) { return filter.range && !window.ranges.contains(name.first); });
-  process.set_ranges(database, {replay.ranges.names.begin(), replay.ranges.names.end()});
+  set_ranges(database, process, {replay.ranges.names.begin(), replay.ranges.names.end()});
+
+  add_launches_at_peak(database, process);
 
   Spans spans;
   for (const auto& [from, to] : replay.spans) spans.emplace_back(from - start, to - start);
@@ -144,35 +151,43 @@ bool narrow_process(Database& database, ProcessSummary& process, const Filter& f
   }
   process.window = {window.from - start, window.to - start, filter.range.value_or("")};
   note_missing_rows(process, window);
-  return true;
+}
+
+/// What to tell if no chosen process has any time in the window.
+std::string why_nothing_fits(const std::vector<ProcessSummary>& processes, const Filter& filter) {
+  constexpr std::size_t most_names = 8;
+  Time longest = 0;
+  std::set<std::string> names;
+  for (const ProcessSummary& process : processes) {
+    if (!is_chosen(process, filter)) continue;
+    longest = std::max(longest, process.duration());
+    for (const DeviceSummary& device : process.devices) {
+      if (!is_chosen(device, filter)) continue;
+      for (std::size_t i = 0; i < device.ranges.size() && names.size() < most_names; ++i)
+        names.insert(device.ranges[i].name);
+    }
+  }
+  if (!filter.range || filter.from > longest)
+    return fmt::format("--from is past the end: the run lasted {:.3f} s", static_cast<double>(longest) / 1e9);
+  return fmt::format("no range named '{}' was recorded{}. {}", *filter.range,
+                     filter.from || filter.to ? " in that time" : "",
+                     names.empty() ? "The recording has no NVTX ranges"
+                                   : fmt::format("Some that were: {}", fmt::join(names, ", ")));
 }
 
 }  // namespace
 
 void narrow(std::vector<ProcessSummary>& processes, const Filter& filter, Sites sites) {
   if (filter.from > filter.to.value_or(~Time{0})) throw Error("--from is later than --to");
-  Time longest = 0;
-  std::set<std::string> names;
-  std::vector<ProcessSummary> kept;
-  for (ProcessSummary& process : processes) {
-    longest = std::max(longest, process.duration());
-    for (const DeviceSummary& device : process.devices) {
-      for (std::size_t i = 0; i < device.ranges.size() && names.size() < 8; ++i)
-        names.insert(device.ranges[i].name);
-    }
-    process.source->read([&](Database& database) {
-      if (narrow_process(database, process, filter, sites)) kept.push_back(std::move(process));
-    });
-  }
-  processes = std::move(kept);
-  if (!processes.empty()) return;
-  if (!filter.range || filter.from > longest)
-    throw Error(
-        fmt::format("--from is past the end: the run lasted {:.3f} s", static_cast<double>(longest) / 1e9));
-  throw Error(fmt::format("no range named '{}' was recorded{}. {}", *filter.range,
-                          filter.from || filter.to ? " in that time" : "",
-                          names.empty() ? "The recording has no NVTX ranges"
-                                        : fmt::format("Some that were: {}", fmt::join(names, ", "))));
+  // A replay costs by events.
+  keep_chosen_and_neighbours(processes, filter);
+  for (ProcessSummary& process : processes)
+    process.source->read([&](Database& database) { narrow_process(database, process, filter, sites); });
+  const auto answers = [&](const ProcessSummary& process) {
+    return process.window && is_chosen(process, filter);
+  };
+  if (std::ranges::none_of(processes, answers)) throw Error(why_nothing_fits(processes, filter));
+  std::erase_if(processes, [](const ProcessSummary& process) { return !process.window; });
 }
 
 }  // namespace memtally

@@ -1,12 +1,12 @@
-// Sites are by_functions by the functions that they pass through, which a rebuild leaves alone. Within a
+// Sites are grouped by the functions that they pass through, which a rebuild leaves alone. Within a
 // group an edit moves lines but keeps their order, so the two lists are aligned as a diff aligns text.
 #include "tools/analysis/site_match.hpp"
 
 #include <algorithm>
 #include <map>
 
-#include "tools/analysis/footprint.hpp"
 #include "tools/analysis/frames.hpp"
+#include "tools/analysis/owners.hpp"
 
 namespace memtally {
 namespace {

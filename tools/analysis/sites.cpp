@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "tools/analysis/footprint.hpp"
 #include "tools/analysis/frames.hpp"
+#include "tools/analysis/owners.hpp"
 
 namespace memtally {
 namespace {

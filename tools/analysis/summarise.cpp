@@ -1,15 +1,20 @@
 // Puts the summary of a job together.
+#include "tools/analysis/summarise.hpp"
+
 #include <algorithm>
 
 #include "schema/footprint_store.hpp"
 #include "schema/ranges_store.hpp"
 #include "tools/analysis/advice.hpp"
+#include "tools/analysis/choice.hpp"
 #include "tools/analysis/combined_peak.hpp"
 #include "tools/analysis/failures.hpp"
 #include "tools/analysis/footprint.hpp"
+#include "tools/analysis/holders.hpp"
 #include "tools/analysis/leaks.hpp"
 #include "tools/analysis/narrow.hpp"
-#include "tools/names/function_name.hpp"
+#include "tools/analysis/owners.hpp"
+#include "tools/analysis/phases.hpp"
 #include "tools/progress.hpp"
 
 namespace memtally {
@@ -33,30 +38,6 @@ void add_footprint(const Books& books, const Account& account, ProcessSummary& p
   }
 }
 
-void add_launches_at_peak(Database& database, ProcessSummary& process) {
-  constexpr std::size_t on_each_side = 3;
-  // Launches on other GPUs come in between.
-  const std::size_t reach = on_each_side * process.devices.size() * process.devices.size();
-  const ProcessRecord& record = process.record;
-  for (DeviceSummary& device : process.devices) {
-    device.launches_at_peak.clear();
-    const Time peak = record.identity.start + device.innermost().peak_time;
-    if (device.innermost().peak_bytes == 0 || peak > record.detail_until.value_or(peak)) continue;
-    std::vector<Episode> launches = read_launches_around(database, record.key, peak, reach);
-    std::erase_if(launches, [&](const Episode& launch) { return launch.device != device.record.id; });
-    const auto before = static_cast<std::size_t>(
-        std::ranges::count_if(launches, [&](const Episode& launch) { return launch.start < peak; }));
-    for (std::size_t i = before - std::min(before, on_each_side);
-         i < std::min(before + on_each_side, launches.size()); ++i) {
-      const Episode& launch = launches[i];
-      device.launches_at_peak.push_back({launch.kind == MemoryKind::graph
-                                             ? "graph " + std::to_string(launch.address)
-                                             : readable_function_name(read_text(database, launch.name)),
-                                         process.since_start(launch.start)});
-    }
-  }
-}
-
 /// A framework that holds memory, and showed no block.
 void note_closed_frameworks(ProcessSummary& process) {
   const auto is_closed = [&](Allocator allocator, const char* owner) {
@@ -72,7 +53,7 @@ void note_closed_frameworks(ProcessSummary& process) {
   if (is_closed(Allocator::cupy, cupy_library)) {
     process.warnings.push_back(
         {"memtally cannot see inside CuPy here. It needs CuPy's MemoryPool, and the folder "
-         "lib/memtally/python on the PYTHONPATH, where memtally run puts it"});
+         "memtally/python, beside libmemtally.so, on the PYTHONPATH, where memtally run puts it"});
   }
 }
 
@@ -102,7 +83,7 @@ void add_warnings(ProcessSummary& process) {
 
 ProcessSummary summarise_process(StackReader& stacks, const ProcessRecord& record, Sites sites) {
   Database& database = stacks.database();
-  const Books books{stacks, record, sites == Sites::all};
+  const Books books{stacks, record, sites};
   ProcessSummary process{.record = record, .warnings = read_notices(database, record.key)};
   for (const DeviceRecord& device : read_devices(database, record.key))
     process.devices.push_back({.record = device, .pools = read_pool_names(database, record.key, device.id)});
@@ -117,40 +98,15 @@ ProcessSummary summarise_process(StackReader& stacks, const ProcessRecord& recor
     }
   }
 
-  process.set_ranges(database, load_range_names(database, record.key));
-  add_launches_at_peak(database, process);
+  set_ranges(database, process, load_range_names(database, record.key));
+  if (sites != Sites::at_peak) add_launches_at_peak(database, process);
   add_failures(stacks, process);
   note_closed_frameworks(process);
   add_warnings(process);
   return process;
 }
 
-bool matches(const DeviceRecord& device, const std::string& wanted) {
-  return wanted == std::to_string(device.id) ||
-         (wanted.starts_with("GPU-") && device.uuid.starts_with(wanted));
-}
-
-std::vector<ProcessSummary> filtered(std::vector<ProcessSummary> processes, const Filter& filter) {
-  if (const auto pid = filter.pid) {
-    std::erase_if(processes,
-                  [&](const ProcessSummary& process) { return process.record.identity.pid != *pid; });
-    if (processes.empty()) throw Error("no recorded process has the pid " + std::to_string(*pid));
-  }
-  if (const auto wanted = filter.device) {
-    for (ProcessSummary& process : processes) {
-      std::erase_if(process.devices,
-                    [&](const DeviceSummary& device) { return !matches(device.record, *wanted); });
-    }
-    std::erase_if(processes, [](const ProcessSummary& process) { return process.devices.empty(); });
-    if (processes.empty()) throw Error("no recorded process used the GPU '" + *wanted + "'");
-  }
-  return processes;
-}
-
-}  // namespace
-
-JobSummary summarise(const Inputs& inputs, const Filter& filter, Sites sites) {
-  // The filter comes last, since the processes that it leaves out may be those that filled the GPU.
+std::vector<ProcessSummary> summarise_whole_runs(const Inputs& inputs, Sites sites) {
   std::vector<ProcessSummary> all;
   const auto best = inputs.best_copies();
   Progress progress("Reading processes", best.size());
@@ -165,17 +121,24 @@ JobSummary summarise(const Inputs& inputs, const Filter& filter, Sites sites) {
       }
     });
   }
+  return all;
+}
+
+}  // namespace
+
+JobSummary summarise(const Inputs& inputs, const Filter& filter, Sites sites) {
+  // Advice and warnings rest on the peak of the whole run. All other sites are those of the window.
+  std::vector<ProcessSummary> all =
+      summarise_whole_runs(inputs, filter.narrows_time() ? Sites::at_peak : sites);
   identify_holders(all);
   add_advice(all);
+  check_choice(all, filter);
+  if (filter.narrows_time()) narrow(all, filter, sites);
   judge_growth(all);
 
-  JobSummary job{.processes = filtered(std::move(all), filter), .gpus = {}, .gaps = inputs.gaps};
-  if (filter.narrows_time()) {
-    narrow(job.processes, filter, sites);
-    for (ProcessSummary& process : job.processes)
-      process.source->read([&](Database& database) { add_launches_at_peak(database, process); });
-    judge_growth(job.processes);
-  }
+  // This comes last, since the processes that it leaves out may be those that fill the GPU.
+  keep_chosen(all, filter);
+  JobSummary job{.processes = std::move(all), .gpus = {}, .gaps = inputs.gaps};
   job.gpus = combine_by_gpu(job.processes);
   std::ranges::stable_sort(job.processes, {}, [](const ProcessSummary& process) {
     return std::pair(process.record.identity.start, process.record.identity.recording_start);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tools/analysis/footprint.hpp"
+#include "tools/analysis/owners.hpp"
 
 namespace memtally {
 
@@ -52,24 +52,6 @@ Usage* ProcessSummary::place_of(Layer layer, DeviceId id) {
       return &gpu->modules;
     default:
       return &gpu->allocated;
-  }
-}
-
-void ProcessSummary::set_ranges(Database& database, const std::map<TextId, RangeName>& names) {
-  for (DeviceSummary& gpu : devices) {
-    gpu.ranges.clear();
-    for (const auto& [id, name] : names) {
-      const auto usage = [&, &all = name.usage](Layer layer) {
-        const auto found = all.find({layer, gpu.record.id});
-        return found != all.end() ? found->second : RangeUsage{};
-      };
-      gpu.ranges.push_back(
-          {read_text(database, id), name.count, usage(Layer::allocated), usage(Layer::in_use)});
-    }
-    std::ranges::stable_sort(gpu.ranges, std::greater(), [](const RangeSummary& range) {
-      return std::tuple(range.in_use.peak_bytes, range.allocated.peak_bytes, range.in_use.net_bytes,
-                        range.allocated.net_bytes);
-    });
   }
 }
 

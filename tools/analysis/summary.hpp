@@ -7,11 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "schema/window.hpp"
+#include "schema/ranges.hpp"
 #include "tools/analysis/usage.hpp"
-#include "tools/input.hpp"
 
 namespace memtally {
+
+class Input;
 
 /// A range name's figures on one GPU.
 struct RangeSummary {
@@ -167,7 +168,7 @@ struct ProcessSummary {
   [[nodiscard]] std::vector<LayerView> layers() const;
   /// Null for a layer on a GPU that is unknown.
   Usage* place_of(Layer layer, DeviceId device);
-  void set_ranges(Database& database, const std::map<TextId, RangeName>& names);
+
   [[nodiscard]] DeviceSummary* device(DeviceId id);
   [[nodiscard]] bool complete() const;
   [[nodiscard]] std::uint64_t highest_peak() const;
@@ -203,10 +204,5 @@ struct Filter {
 
   [[nodiscard]] bool narrows_time() const { return from || to || range; }
 };
-
-enum class Sites : std::uint8_t { notable, all };
-
-/// Summarises settled recordings. A process that several of them hold counts once.
-JobSummary summarise(const Inputs& inputs, const Filter& filter, Sites sites = Sites::notable);
 
 }  // namespace memtally

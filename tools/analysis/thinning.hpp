@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "schema/event.hpp"
+#include "schema/terms.hpp"
 
 namespace memtally {
 

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "schema/history.hpp"
 #include "schema/ledger_store.hpp"
 #include "tools/analysis/timeline.hpp"
+#include "tools/input.hpp"
 #include "tools/progress.hpp"
 
 namespace memtally {

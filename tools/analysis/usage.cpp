@@ -1,39 +1,14 @@
 #include "tools/analysis/usage.hpp"
 
 #include <algorithm>
-#include <map>
 
-#include "tools/analysis/footprint.hpp"
 #include "tools/analysis/growth.hpp"
+#include "tools/analysis/owners.hpp"
 
 namespace memtally {
 namespace {
 
 constexpr std::uint64_t fewest_churned_blocks = 100;
-
-/// Gathers the stacks of each site into one entry.
-template <class Entry>
-class BySite {
- public:
-  /// Stacks with different `part`s stay apart.
-  Entry& add(const Stack& stack, Amount amount, const std::string& part = "") {
-    Entry& entry = entries_[{site_key(stack), part}];
-    entry.site.add(stack, amount);
-    return entry;
-  }
-
-  template <class Rank>
-  std::vector<Entry> highest_first(Rank rank) {
-    std::vector<Entry> list;
-    list.reserve(entries_.size());
-    for (auto& [key, entry] : entries_) list.push_back(std::move(entry));
-    std::ranges::stable_sort(list, std::greater(), rank);
-    return list;
-  }
-
- private:
-  std::map<std::pair<Stack, std::string>, Entry> entries_;
-};
 
 /// One Python line may make a cache grow, and have cuBLAS take a workspace.
 std::string part_of(const Account& account, const Stack& stack) {
@@ -141,11 +116,12 @@ Usage usage_of(const Books& books, const Account& account) {
               .live_at_end = account.totals.live,
               .timeline = timeline_of(books, account)};
   if (!has_blocks(account.layer) || usage.timeline.empty()) return usage;
+  const bool has_sizes = !counts_objects(account.layer);
+  if (has_sizes) usage.peak_sites = peak_sites_in(books, account);
+  if (books.sites == Sites::at_peak) return usage;
   usage.growing = growing_in(books, account, books.process.identity.start + usage.timeline.front().start);
-  if (counts_objects(account.layer)) return usage;
-  usage.peak_sites = peak_sites_in(books, account);
-  usage.churn = churn_in(books, account);
-  if (books.lists_all_sites) usage.sites = all_sites_in(books, account);
+  if (has_sizes) usage.churn = churn_in(books, account);
+  if (has_sizes && books.sites == Sites::all) usage.sites = all_sites_in(books, account);
   return usage;
 }
 

@@ -39,19 +39,26 @@ struct Usage {
   std::vector<Site> peak_sites{};  ///< Largest first; they add up to the peak.
   std::vector<Growth> growing{};   ///< Fastest first.
   std::vector<ChurnSite> churn{};  ///< Costliest first.
-  std::vector<SiteFigures>
-      sites{};  ///< All, by their share of the peak and then their total. Only on request.
+  /// Only with Sites::all. By their share of the peak, and then their total.
+  std::vector<SiteFigures> sites{};
   std::vector<Bucket> timeline{};
 
   /// What a library held at the peak.
   [[nodiscard]] Amount owned_by(const std::string& owner) const;
 };
 
+/// Which sites are listed. Each choice takes in those before it.
+enum class Sites : std::uint8_t {
+  at_peak,
+  notable,  ///< Those that grow or churn.
+  all,
+};
+
 /// Where the accounts of a process come from.
 struct Books {
   StackReader& stacks;
   const ProcessRecord& process;
-  bool lists_all_sites = false;
+  Sites sites = Sites::notable;
   /// Accounts that were replayed hold their timelines, and have an end of their own.
   struct Replay {
     std::uint64_t work;

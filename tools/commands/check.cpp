@@ -3,7 +3,7 @@
 #include "schema/settings.hpp"
 #include "schema/text.hpp"
 #include "tools/commands/commands.hpp"
-#include "tools/render/text_leaks.hpp"
+#include "tools/render/text_budget.hpp"
 
 namespace memtally {
 namespace {

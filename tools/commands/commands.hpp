@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "tools/analysis/summarise.hpp"
 #include "tools/render/text_report.hpp"
 
 namespace memtally {

@@ -7,13 +7,14 @@
 #include <cstring>
 #include <sstream>
 
+#include "schema/injection.hpp"
 #include "schema/self_test.hpp"
 #include "schema/settings.hpp"
 #include "schema/text.hpp"
-#include "tools/child.hpp"
 #include "tools/commands/commands.hpp"
-#include "tools/render/terminal.hpp"
+#include "tools/installation.hpp"
 #include "tools/render/units.hpp"
+#include "tools/terminal.hpp"
 
 namespace memtally {
 namespace {
@@ -189,7 +190,7 @@ int doctor_command() {
   if (check_cuda(recording)) {
     check_recording(recording);
   } else {
-    say("recording", Health::note, "the test recording was skipped, for want of a GPU that works");
+    say("recording", Health::note, "the test recording was skipped, for want of a GPU and a CUPTI that work");
   }
   print_result(problems() == 0
                    ? "\nmemtally is ready.\n"

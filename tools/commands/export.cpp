@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "schema/ledger_store.hpp"
+#include "schema/spelling.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/export/exports.hpp"
 

@@ -1,10 +1,12 @@
 #include <unistd.h>
 
 #include "schema/format.hpp"
+#include "schema/injection.hpp"
 #include "schema/ring_file.hpp"
 #include "schema/settings.hpp"
 #include "tools/child.hpp"
 #include "tools/commands/commands.hpp"
+#include "tools/installation.hpp"
 #include "tools/output.hpp"
 #include "tools/parts.hpp"
 #include "tools/render/text_report.hpp"
@@ -63,6 +65,10 @@ void apply_variables(RunOptions& options) {
 
 Variables variables_for(const RunOptions& options, const Parts& parts) {
   Variables variables = injection_variables(parts.pattern());
+  if (!fits_python_path(variables.at("CUDA_INJECTION64_PATH")))
+    tell(
+        "PYTHONPATH cannot name memtally's folder, which has a colon in it, so CuPy's arrays will not be "
+        "seen");
   if (options.kernel_times) variables["MEMTALLY_KERNEL_TIMES"] = "1";
   if (!options.max_size.empty()) variables["MEMTALLY_MAX_SIZE"] = options.max_size;
   for (const char* name : {"CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"}) {

@@ -68,8 +68,7 @@ int top_command(const Query& query, const TopOptions& options) {
     }
   };
   look();
-  if (!options.once && ::isatty(STDOUT_FILENO) != 0 && environment("TERM") != "dumb" &&
-      watcher.may_change()) {
+  if (!options.once && is_smart_terminal(STDOUT_FILENO) && watcher.may_change()) {
     Progress::silence();
     const std::chrono::milliseconds interval(std::clamp<Time>(options.interval / 1'000'000, 10, 86'400'000));
     for (Screen screen; watcher.may_change() || !trouble.empty(); look()) {

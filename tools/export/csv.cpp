@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
-#include "schema/ledger_store.hpp"
+#include "schema/history.hpp"
+#include "schema/spelling.hpp"
 #include "schema/text.hpp"
 #include "tools/analysis/frames.hpp"
 #include "tools/export/exports.hpp"
+#include "tools/input.hpp"
 #include "tools/progress.hpp"
 #include "tools/render/frames.hpp"
 
@@ -58,9 +60,9 @@ void export_process(Database& database, const ProcessSummary& process, std::opti
     if (!places.contains(block.stack)) places[block.stack] = place_cells(stacks.read(block.stack));
     if (!names.contains(block.name)) names[block.name] = cell(read_text(database, block.name));
     sink.write(fmt::format("{},{},{},{:#x},{},{},{},{},{}\n", who,
-                           is_on_gpu ? std::to_string(block.device) : "", layer_name(block.layer),
-                           block.address, block.bytes, start, block.end != 0 ? std::to_string(end) : "",
-                           names[block.name], places[block.stack]));
+                           is_on_gpu ? std::to_string(block.device) : "", name_of(block.layer), block.address,
+                           block.bytes, start, block.end != 0 ? std::to_string(end) : "", names[block.name],
+                           places[block.stack]));
     return true;
   });
 }

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
 
-#include "schema/ledger_store.hpp"
+#include "schema/spelling.hpp"
 #include "schema/text.hpp"
 #include "tools/analysis/frames.hpp"
 #include "tools/export/exports.hpp"
@@ -153,7 +153,7 @@ void export_pprof(const JobSummary& job, ProfileChoice choice, Sink& sink) {
   for_each_site(job, choice.layer,
                 [&](const ProcessSummary& process, const DeviceSummary* device, const SiteFigures& site) {
                   std::map<std::string, std::string> labels{
-                      {"layer", std::string(layer_name(choice.layer))},
+                      {"layer", std::string(name_of(choice.layer))},
                       {"pid", std::to_string(process.record.identity.pid)}};
                   if (device != nullptr) labels["gpu"] = std::to_string(device->record.id);
                   profile.add(site, labels);

@@ -9,7 +9,12 @@ function(join variable)
 endfunction()
 
 set(own "${CMAKE_CURRENT_LIST_DIR}/page")
-join(licences node_modules/uplot/LICENSE node_modules/d3-selection/LICENSE node_modules/d3-flame-graph/LICENSE)
+set(licences "")
+foreach(library uplot d3-selection d3-flame-graph)
+  join(text node_modules/${library}/LICENSE)
+  string(APPEND licences "${library}:\n\n${text}")
+endforeach()
+file(WRITE licences.txt "${licences}")
 join(styles node_modules/uplot/dist/uPlot.min.css "${own}/style.css")
 join(libraries node_modules/uplot/dist/uPlot.iife.min.js node_modules/d3-selection/dist/d3-selection.min.js
      node_modules/d3-flame-graph/dist/d3-flamegraph.min.js)

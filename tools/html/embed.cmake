@@ -9,8 +9,9 @@ add_custom_command(OUTPUT "${page_folder}/node_modules/.package-lock.json" DEPEN
   COMMAND "${CMAKE_COMMAND}" -E copy ${manifests} .
   COMMAND "${NPM}" ci --ignore-scripts --no-audit --no-fund --loglevel=error
   WORKING_DIRECTORY "${page_folder}" COMMENT "Fetching uPlot and d3-flame-graph" VERBATIM)
-add_custom_command(OUTPUT "${page_source}"
+add_custom_command(OUTPUT "${page_source}" "${page_folder}/licences.txt"
   DEPENDS "${page_folder}/node_modules/.package-lock.json" ${page_files} "${CMAKE_CURRENT_LIST_DIR}/assemble.cmake"
   COMMAND "${CMAKE_COMMAND}" -P "${CMAKE_CURRENT_LIST_DIR}/assemble.cmake"
   WORKING_DIRECTORY "${page_folder}" VERBATIM)
 set_source_files_properties("${page_source}" PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+set(page_licences "${page_folder}/licences.txt" PARENT_SCOPE)

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "schema/ledger_store.hpp"
+#include "schema/spelling.hpp"
 #include "schema/text.hpp"
 #include "tools/analysis/trace.hpp"
 #include "tools/html/stack_table.hpp"
@@ -131,9 +131,8 @@ class PageData {
     Time last = 0;
     for (const Point& point : track.points)
       points.insert(points.end(), {point.time - std::exchange(last, point.time), point.bytes});
-    Json json{{"name", layer_name(track.layer)},
-              {"title", layer_title(track.layer)},
-              {"points", std::move(points)}};
+    Json json{
+        {"name", name_of(track.layer)}, {"title", layer_title(track.layer)}, {"points", std::move(points)}};
     if (track.layer == Layer::footprint) {
       const FootprintSummary& footprint = *track.device->footprint;
       json.update({{"peak", footprint.peak_bytes},

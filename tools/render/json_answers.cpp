@@ -1,6 +1,6 @@
 #include "tools/render/json_answers.hpp"
 
-#include "schema/footprint_store.hpp"
+#include "schema/spelling.hpp"
 #include "tools/render/frames.hpp"
 #include "tools/render/json.hpp"
 
@@ -13,7 +13,7 @@ Json finding_json(const Finding& finding) {
             {"host", who.host},
             {"rank", or_null(who.rank)},
             {"device", finding.device != nullptr ? Json(finding.device->record.id) : Json()},
-            {"layer", layer_name(finding.layer)}};
+            {"layer", name_of(finding.layer)}};
   json.update(finding.growth != nullptr
                   ? growth_json(*finding.growth, finding.layer != Layer::imported ? finding.device : nullptr)
                   : site_json(finding.amount, *finding.stack));
@@ -31,7 +31,7 @@ Json change_json(const Change& change) {
 }
 
 Json layer_json(const Difference::OfLayer& each) {
-  return {{"layer", layer_name(each.layer)},
+  return {{"layer", name_of(each.layer)},
           {"peak_bytes", change_json(each.peak)},
           {"total_bytes", change_json(each.total)},
           {"count", change_json(each.count)}};
@@ -46,7 +46,7 @@ Json named_json(const Difference::Named& each) {
 }
 
 Json changed_site_json(const Difference::OfSite& site) {
-  return {{"layer", layer_name(site.layer)},
+  return {{"layer", name_of(site.layer)},
           {"status", site.is_new    ? "new"
                      : site.is_gone ? "gone"
                                     : "changed"},

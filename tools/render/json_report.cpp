@@ -2,8 +2,7 @@
 
 #include <array>
 
-#include "schema/footprint_store.hpp"
-#include "tools/analysis/footprint.hpp"
+#include "schema/spelling.hpp"
 #include "tools/render/advice.hpp"
 #include "tools/render/json.hpp"
 #include "tools/render/units.hpp"

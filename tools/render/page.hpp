@@ -10,8 +10,8 @@
 
 #include "schema/account.hpp"
 #include "tools/render/frames.hpp"
-#include "tools/render/terminal.hpp"
 #include "tools/render/units.hpp"
+#include "tools/terminal.hpp"
 
 namespace memtally {
 

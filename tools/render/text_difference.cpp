@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/footprint_store.hpp"
+#include "schema/spelling.hpp"
 #include "schema/text.hpp"
 #include "tools/render/page.hpp"
 #include "tools/render/text_footprint.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tools/analysis/difference.hpp"
-#include "tools/render/terminal.hpp"
+#include "tools/terminal.hpp"
 
 namespace memtally {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/analysis/budget.hpp"
+#include "tools/analysis/leaks.hpp"
 #include "tools/render/page.hpp"
 
 namespace memtally {
@@ -9,7 +9,4 @@ namespace memtally {
 void add_growth(Page& page, const std::vector<Finding>& findings, bool names_processes);
 
 std::string render_leaks(const JobSummary& job, const Leaks& leaks, std::size_t top, const Style& style);
-std::string render_verdict(const JobSummary& job, const Budget& budget, const Verdict& verdict,
-                           const Style& style);
-
 }  // namespace memtally

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "schema/text.hpp"
-#include "tools/analysis/footprint.hpp"
+#include "tools/analysis/owners.hpp"
 #include "tools/render/text_failures.hpp"
 #include "tools/render/text_footprint.hpp"
 #include "tools/render/text_leaks.hpp"

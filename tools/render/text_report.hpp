@@ -3,7 +3,7 @@
 #include <string>
 
 #include "tools/analysis/summary.hpp"
-#include "tools/render/terminal.hpp"
+#include "tools/terminal.hpp"
 
 namespace memtally {
 

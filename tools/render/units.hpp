@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "schema/event.hpp"
+#include "schema/terms.hpp"
 
 namespace memtally {
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstring>
 
-#include "schema/ledger_store.hpp"
+#include "schema/spelling.hpp"
 #include "schema/text.hpp"
 #include "tools/analysis/timeline.hpp"
 #include "tools/render/frames.hpp"
@@ -99,7 +99,7 @@ std::string verdict_on_recording(const JobSummary& job, const Style& style) {
 std::string layer_title(Layer layer) {
   return layer == Layer::in_use ? "in use"
          : layer == Layer::idle ? "cached but idle"
-                                : std::string(layer_name(layer));
+                                : std::string(name_of(layer));
 }
 
 std::string layer_place(Layer layer, const DeviceSummary* device) {

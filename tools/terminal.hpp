@@ -5,11 +5,14 @@
 
 namespace memtally {
 
+/// Whether the descriptor is a terminal that takes escape sequences.
+bool is_smart_terminal(int fd);
+
 /// Emphasis that turns into colour on a terminal, and into nothing elsewhere.
 class Style {
  public:
   Style() = default;
-  /// Colours if the descriptor is a terminal, NO_COLOR is empty and TERM is not "dumb".
+  /// Colours if the descriptor is such a terminal and NO_COLOR is empty.
   explicit Style(int fd);
 
   [[nodiscard]] std::string strong(std::string_view text) const { return paint("1", text); }

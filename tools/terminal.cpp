@@ -1,4 +1,4 @@
-#include "tools/render/terminal.hpp"
+#include "tools/terminal.hpp"
 
 #include <unistd.h>
 
@@ -9,8 +9,9 @@
 
 namespace memtally {
 
-Style::Style(int fd)
-    : colour_(::isatty(fd) != 0 && environment("NO_COLOR").empty() && environment("TERM") != "dumb") {}
+bool is_smart_terminal(int fd) { return ::isatty(fd) != 0 && environment("TERM") != "dumb"; }
+
+Style::Style(int fd) : colour_(is_smart_terminal(fd) && environment("NO_COLOR").empty()) {}
 
 std::string Style::paint(std::string_view code, std::string_view text) const {
   if (!colour_) return std::string(text);

@@ -1,4 +1,4 @@
-// The prose of --help.
+// The prose of --help, and so of the man page. outline.hpp says how a footer is laid out.
 #pragma once
 
 namespace memtally {
@@ -10,16 +10,30 @@ inline constexpr const char* overview =
 inline constexpr const char* overview_footer = R"(Examples:
   memtally run -o app.db -- ./app --size 4096
   memtally report app.db
+  CUDA_INJECTION64_PATH=$(memtally --library) MEMTALLY_OUTPUT=app.db ./app
 
-To record without this command:
-  CUDA_INJECTION64_PATH=PREFIX/lib/libmemtally.so MEMTALLY_OUTPUT=app.db ./app)";
+Environment:
+  MEMTALLY_OUTPUT        The recording, as run's -o
+  MEMTALLY_FORCE         1 for run's --force
+  MEMTALLY_QUIET         1 for run's --quiet
+  MEMTALLY_KERNEL_TIMES  1 for run's --kernel-times
+  MEMTALLY_MAX_SIZE      As run's --max-size
+  MEMTALLY_RING_SIZE     How much may wait to be written [16MiB]
+  MEMTALLY_CUPTI         The CUPTI library to use, or its folder
+  MEMTALLY_LOG           A file for diagnostics, or stderr
+  NO_COLOR               Turns colour off
+
+Exit status:
+  0  Success; but run exits as its program did
+  1  check found a limit exceeded
+  2  Bad usage, or a file that cannot be read or written
+  3  check cannot judge)";
 
 inline constexpr const char* run_footer =
     R"(The program keeps its stdin, stdout and signals, and memtally exits as it did (128+N after signal N).
 Every process of the job is recorded. The summary goes to stderr.
 
-Each option is also a variable: MEMTALLY_OUTPUT, MEMTALLY_FORCE, MEMTALLY_QUIET, MEMTALLY_KERNEL_TIMES and
-MEMTALLY_MAX_SIZE. MEMTALLY_LOG=FILE or MEMTALLY_LOG=stderr gives diagnostics.
+Each option is also a variable, which memtally --help lists.
 
 Examples:
   memtally run -o app.db -- ./app --size 4096
@@ -79,5 +93,19 @@ inline constexpr const char* merge_footer =
 
 Example:
   memtally merge -o job.db out/)";
+
+inline constexpr const char* doctor_footer =
+    "It gives the fix for each problem, and exits 0 whatever it finds.";
+
+inline constexpr const char* completion_footer =
+    R"(For a shell that does not find the installed one. In zsh this must come after compinit.
+
+Example:
+  source <(memtally completion bash))";
+
+inline constexpr const char* man_footer = R"(For a man that does not find the installed one.
+
+Example:
+  memtally man | man -l -)";
 
 }  // namespace memtally

@@ -1,0 +1,23 @@
+// Between pointers and the integers that ELF, CUDA and Python's layouts speak in.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+namespace memtally {
+
+template <class T>
+T* at_address(std::uintptr_t address) {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr): that is its purpose.
+}
+
+inline std::uintptr_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+template <class T = std::uintptr_t>
+T field_of(std::uintptr_t object, std::size_t offset) {
+  T value;
+  std::memcpy(&value, at_address<const void>(object + offset), sizeof value);
+  return value;
+}
+
+}  // namespace memtally

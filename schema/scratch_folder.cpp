@@ -1,0 +1,22 @@
+#include "schema/scratch_folder.hpp"
+
+#include <cstdlib>
+
+#include "schema/error.hpp"
+#include "schema/process.hpp"
+
+namespace memtally {
+
+ScratchFolder::ScratchFolder(Path parent) {
+  if (parent.empty()) parent = environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR");
+  std::string name = parent / "memtally-XXXXXX";
+  if (::mkdtemp(name.data()) == nullptr) throw_errno("cannot write in " + parent.string());
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+}  // namespace memtally

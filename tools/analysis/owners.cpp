@@ -1,0 +1,35 @@
+#include "tools/analysis/owners.hpp"
+
+#include <array>
+
+namespace memtally {
+namespace {
+
+struct Owner {
+  std::string_view file_prefix;
+  const char* name;
+};
+
+constexpr std::array owners{Owner{"libc10_cuda", pytorch_allocator},
+                            Owner{"xla_cuda_plugin", xla_arena},
+                            Owner{"xla_extension", xla_arena},
+                            Owner{"pjrt_c_api_gpu_plugin", xla_arena},
+                            Owner{"libnccl", "NCCL"},
+                            Owner{"libcublas", "cuBLAS"},
+                            Owner{"libcudnn", "cuDNN"},
+                            Owner{"libcufft", "cuFFT"},
+                            Owner{"libcusolver", "cuSOLVER"},
+                            Owner{"libcusparse", "cuSPARSE"}};
+
+}  // namespace
+
+std::string owner_of(const std::string& module_path) {
+  const std::string file = Path(module_path).filename();
+  for (const Owner& owner : owners) {
+    if (file.starts_with(owner.file_prefix)) return owner.name;
+  }
+  if (module_path.find("/cupy_backends/") != std::string::npos) return cupy_library;
+  return file.empty() ? "unknown code" : file;
+}
+
+}  // namespace memtally

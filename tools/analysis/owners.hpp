@@ -1,0 +1,20 @@
+// Tells which library an allocation belongs to.
+#pragma once
+
+#include <string>
+
+#include "schema/stack_reader.hpp"
+
+namespace memtally {
+
+inline constexpr const char* pytorch_allocator = "PyTorch's allocator";
+inline constexpr const char* cupy_library = "CuPy";
+inline constexpr const char* xla_arena = "XLA's arena";
+
+/// Who owns the allocations that a module makes: a library that is known by name, or else the module's file.
+std::string owner_of(const std::string& module_path);
+inline std::string owner_of(const Stack& stack) {
+  return owner_of(stack.empty() ? "" : stack.front()->module);
+}
+
+}  // namespace memtally

@@ -1,0 +1,14 @@
+// What a process was doing, in a whole run or in a window.
+#pragma once
+
+#include "tools/analysis/summary.hpp"
+
+namespace memtally {
+
+/// Replaces each GPU's figures of named ranges.
+void set_ranges(Database& database, ProcessSummary& process, const std::map<TextId, RangeName>& names);
+
+/// The peaks must be final.
+void add_launches_at_peak(Database& database, ProcessSummary& process);
+
+}  // namespace memtally

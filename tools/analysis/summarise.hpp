@@ -1,0 +1,11 @@
+#pragma once
+
+#include "tools/analysis/summary.hpp"
+#include "tools/input.hpp"
+
+namespace memtally {
+
+/// Summarises settled recordings. A process that several of them hold counts once.
+JobSummary summarise(const Inputs& inputs, const Filter& filter, Sites sites = Sites::notable);
+
+}  // namespace memtally
