@@ -41,10 +41,19 @@ Part part_for(const event::Claim& claim, std::int64_t bytes) {
   return {claim.kind, claim.name, 0, claim.context, claim.detail, claim.stack, bytes, claim.estimated != 0};
 }
 
+bool has_bound(const event::Claim& claim) { return claim.most != event::Claim::unlimited; }
+
+/// Among claims on one change, those that know their size go first. Next are those that guess from the size
+/// of what is left, and last is one that takes it all.
+int turn_of(const event::Claim& claim) {
+  if (!has_bound(claim)) return 2;
+  return claim.least_mib != 0 ? 1 : 0;
+}
+
 /// Whether one call can have moved that much. If not, a neighbour had a hand in it.
 bool is_plausible(const event::Claim& claim, std::int64_t bytes) {
   constexpr std::int64_t mib = 1 << 20U;
-  if (claim.most != event::Claim::unlimited) return true;
+  if (has_bound(claim)) return true;
   if (claim.kind == PartKind::context) return std::abs(bytes) <= (claim.name == 0 ? 1000 : 16) * mib;
   return std::abs(bytes) <= (claim.kind == PartKind::rounding ? 64 : 512) * mib;
 }
@@ -135,11 +144,14 @@ void Footprint::apply(const event::Gauge& gauge) {
   state_.source = gauge.source;
 }
 
-void Footprint::apply(const event::Reading& reading) {
+void Footprint::apply(const event::Reading& reading, Order order) {
   const event::Claim& claim = reading.claim;
   const bool is_claimed = claim.kind != PartKind::unexplained;
   const bool is_good = reading.bytes != event::Reading::disturbed && state_.last_change <= reading.as_of;
   const std::int64_t difference = bounded(reading.bytes) - total_;
+  // A claim with a bound is followed by the rest of its measurement, which it must not put out of date.
+  const bool has_sequel = is_good && has_bound(claim);
+  if (is_good || is_claimed) state_.last_change = has_sequel ? reading.as_of : order;
 
   if (state_.source == Source::device) {
     if (!is_good) return state_.others.reset();
@@ -150,24 +162,26 @@ void Footprint::apply(const event::Reading& reading) {
     return;
   }
   if (!is_good) return is_claimed ? wait(claim) : void();
+  if (has_sequel && !state_.waiting.empty()) return wait(claim);
   std::int64_t rest = difference;
   for (const event::Claim& earlier : std::exchange(state_.waiting, {})) rest -= settle(earlier, rest);
   is_claimed ? void(settle(claim, rest)) : change({.bytes = rest});
 }
 
-/// Claims with a bound go first, since the first one without takes all that is left.
 void Footprint::wait(const event::Claim& claim) {
   constexpr std::size_t most_waiting = 64;
   auto& waiting = state_.waiting;
   // Threads that launch one kernel at once all see the same growth.
   const auto is_same = [&](const event::Claim& other) {
-    return other.kind == claim.kind && other.context == claim.context && other.detail == claim.detail;
+    return other.kind == claim.kind && other.context == claim.context && other.detail == claim.detail &&
+           has_bound(other) == has_bound(claim);
   };
-  if (std::ranges::any_of(waiting, is_same)) return;
-  const auto open = std::ranges::find(waiting, event::Claim::unlimited, &event::Claim::most);
-  if (claim.most == event::Claim::unlimited ? open == waiting.end() : waiting.size() < most_waiting) {
-    waiting.insert(open, claim)->estimated = 1;
+  if (const auto same = std::ranges::find_if(waiting, is_same); same != waiting.end()) {
+    same->most = std::max(same->most, claim.most);
+    return;
   }
+  if (has_bound(claim) ? waiting.size() < most_waiting : std::ranges::all_of(waiting, has_bound))
+    waiting.insert(std::ranges::upper_bound(waiting, turn_of(claim), {}, turn_of), claim)->estimated = 1;
 }
 
 /// Returns how much of the change the claim took.

@@ -27,8 +27,8 @@ struct Part {
 ///
 /// Allocations, their pages and pools' reserves are booked from events, so no spike goes unseen. The rest
 /// comes from readings: what a reading differs by from the sum so far goes to the call that claims it, and
-/// else is unexplained. A reading that raced with another thread's allocation is not used; its claim waits
-/// for the next good one, and is then an estimate.
+/// else is unexplained. A reading is not used if it raced with another thread's call, or if a later event
+/// overtook it on the way to the ring; its claim waits for the next good one, and is then an estimate.
 ///
 /// Readings of the whole GPU include other processes. There only a claimed change since the reading just
 /// before counts, if it is plausible for one call, and no claim waits.
@@ -41,7 +41,7 @@ class Footprint {
     std::vector<event::Claim> waiting{};
     std::map<std::uint32_t, std::uint64_t> reserves{};  ///< By pool.
     std::optional<std::int64_t> others{};  ///< What the last reading of the whole GPU held besides ours.
-    Order last_change = 0;                 ///< Of the last event other than a reading that changed the sum.
+    Order last_change = 0;                 ///< A reading that began before this event is out of date.
   };
 
   Footprint() = default;
@@ -53,7 +53,7 @@ class Footprint {
   void remove_block(const event::Allocation& block, std::uint32_t module, Order order);
   void apply(const event::Pool& pool, Order order);
   void apply(const event::Gauge& gauge);
-  void apply(const event::Reading& reading);
+  void apply(const event::Reading& reading, Order order);
   void end_context(std::uint32_t context, Order order);
 
   [[nodiscard]] std::uint64_t bytes() const { return total_ > 0 ? static_cast<std::uint64_t>(total_) : 0; }

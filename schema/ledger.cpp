@@ -145,9 +145,9 @@ void Ledger::apply(const event::Gauge& gauge, Order /*order*/) {
   change_footprint(gauge.device, 0, [&](Footprint& footprint) { footprint.apply(gauge); });
 }
 
-void Ledger::apply(const event::Reading& reading, Order /*order*/) {
+void Ledger::apply(const event::Reading& reading, Order order) {
   change_footprint(reading.claim.device, reading.time,
-                   [&](Footprint& footprint) { footprint.apply(reading); });
+                   [&](Footprint& footprint) { footprint.apply(reading, order); });
 }
 
 void Ledger::apply(const event::BlockTaken& block, Order order) {

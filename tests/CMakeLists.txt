@@ -45,7 +45,7 @@ target_link_options(ring_tests PRIVATE -fsanitize=thread)
 add_test(NAME ring_under_thread_sanitizer COMMAND setarch -R $<TARGET_FILE:ring_tests>)
 
 add_test_program(unit_tests unit/caches_test.cpp unit/footprint_test.cpp unit/ledger_test.cpp unit/model_driver.cpp
-                 unit/pieces_test.cpp unit/questions_test.cpp support/recording.cpp
+                 unit/pieces_test.cpp unit/questions_test.cpp unit/racing_readings_test.cpp support/recording.cpp
                  ../inject/calls/array_size.cpp ../inject/stacks/join.cpp)
 target_link_libraries(unit_tests PRIVATE memtally_tools memtally::cuda_headers rapidcheck)
 add_test(NAME units_and_properties COMMAND unit_tests)

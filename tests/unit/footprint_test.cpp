@@ -22,8 +22,14 @@ Footprint read_from(Source source) {
   return footprint;
 }
 
-void read(Footprint& footprint, std::uint64_t bytes, const event::Claim& claim = {}, Order as_of = 1000) {
-  footprint.apply(event::Reading{.bytes = bytes, .as_of = as_of, .claim = claim});
+/// Sends a reading that began when the ring had taken `as_of` events.
+void read_late(Footprint& footprint, std::uint64_t bytes, const event::Claim& claim, Order as_of) {
+  footprint.apply(event::Reading{.bytes = bytes, .as_of = as_of, .claim = claim},
+                  footprint.state().last_change + 1);
+}
+
+void read(Footprint& footprint, std::uint64_t bytes, const event::Claim& claim = {}) {
+  read_late(footprint, bytes, claim, footprint.state().last_change);
 }
 
 Part part_of(const Footprint& footprint, PartKind kind) {
@@ -85,13 +91,41 @@ TEST_CASE("a claim gives back no more than its kind holds") {
 TEST_CASE("a reading that an allocation overtook is not used and its claim waits") {
   Footprint footprint = read_from(Source::process);
   footprint.add_block(event::Allocation{.key = 1, .bytes = 1000, .space = Space::handle}, 0, 5);
-  read(footprint, 30, code, 4);
+  read_late(footprint, 30, code, 4);
   read(footprint, event::Reading::disturbed, locals);
   CHECK(footprint.bytes() == 1000);
   read(footprint, 1130);
   CHECK(part_of(footprint, PartKind::local_memory).bytes == 100);
   CHECK(part_of(footprint, PartKind::code).bytes == 30);
   CHECK(part_of(footprint, PartKind::code).estimated);
+}
+
+TEST_CASE("a reading from before a call does not settle that call's claim") {
+  Footprint footprint = read_from(Source::process);
+  read(footprint, event::Reading::disturbed, locals);
+  read_late(footprint, 0, {}, 0);
+  read(footprint, 130, code);
+  CHECK(part_of(footprint, PartKind::local_memory).bytes == 100);
+  CHECK(part_of(footprint, PartKind::code).bytes == 30);
+}
+
+TEST_CASE("a waiting claim without a bound gets only what later ones with a bound leave") {
+  Footprint footprint = read_from(Source::process);
+  read(footprint, event::Reading::disturbed, {.name = 3, .context = 1, .kind = PartKind::context});
+  read(footprint, 102, locals);
+  read(footprint, 102, code);
+  CHECK(part_of(footprint, PartKind::local_memory).bytes == 100);
+  CHECK(part_of(footprint, PartKind::context).bytes == 2);
+}
+
+TEST_CASE("a waiting claim keeps its bound when one of its kind comes without one") {
+  Footprint footprint = read_from(Source::process);
+  read(footprint, event::Reading::disturbed, {.most = 10, .context = 1, .kind = PartKind::device_heap});
+  read(footprint, event::Reading::disturbed, locals);
+  read(footprint, event::Reading::disturbed, {.context = 1, .kind = PartKind::device_heap});
+  read(footprint, 110);
+  CHECK(part_of(footprint, PartKind::device_heap).bytes == 10);
+  CHECK(part_of(footprint, PartKind::local_memory).bytes == 100);
 }
 
 TEST_CASE("of the whole GPU only a claimed change since a good reading counts") {
