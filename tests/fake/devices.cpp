@@ -1,10 +1,12 @@
 // The fake driver's start, GPUs, contexts and streams.
 #include <dlfcn.h>
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <sstream>
+#include <thread>
 
 #include "tests/fake/driver.hpp"
 
@@ -47,6 +49,9 @@ CUcontext create_context(CUdevice device) {
   ++state().contexts[device];
   resize_stack(context, context->stack_limit);
   charge_context(context, bytes - context->bytes);
+  state().mutex.unlock();
+  std::this_thread::sleep_for(std::chrono::milliseconds(knob("FAKE_CUDA_CONTEXT_MS", 0)));
+  state().mutex.lock();
   announce(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, context);
   load_libraries(context);
   return context;

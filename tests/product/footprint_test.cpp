@@ -1,4 +1,6 @@
 // The footprint, against NVML and against what each call is known to take.
+#include <cuda.h>
+
 #include <cmath>
 
 #include "tests/support/parts.hpp"
@@ -56,6 +58,30 @@ TEST_CASE("every part of the footprint is found and they add up to NVML's figure
   CHECK_THAT(text, contains("local memory for deep (16.0 KiB per thread)") && contains("(lazy loading)") &&
                        contains("lay on a GPU is unknown"));
 }
+
+TEST_CASE("samples take nothing from a context that is slow to make") {
+  Workspace here;
+  const Outcome outcome =
+      here.record_cleanly(scenario({"every_part"}), Way::run, {{"FAKE_CUDA_CONTEXT_MS", "500"}});
+  const Json parts = parts_against_nvml(here.only_device(), outcome.marked_line("peak"));
+  CHECK(mib_of(parts, "context", "context") == 2 * 518);
+}
+
+#if CUDA_VERSION >= 13000
+TEST_CASE("a context that an old CUPTI does not report is unexplained and its refusal is not listed") {
+  // With no call to wait for, a sample finds the memory before the context is announced.
+  const Environment old_cupti{{"FAKE_CUPTI_VERSION", "18"}, {"FAKE_CUDA_CONTEXT_MS", "500"}};
+  Workspace here;
+  const Outcome outcome = here.record_cleanly(scenario({"every_part"}), Way::run, old_cupti);
+  const Json footprint = here.only_device()["footprint"];
+  CHECK(footprint["peak_bytes"].get<double>() / mib == outcome.marked_line("peak"));
+  CHECK(mib_of(footprint["parts"], "unexplained") == 518 + 12);
+
+  Workspace starved;
+  CHECK(starved.record(scenario({"starve", "context"}), Way::run, old_cupti).status == 1);
+  CHECK(starved.only_device()["failures"].empty());
+}
+#endif
 
 TEST_CASE("memtally's own share is what the program takes more than it does alone", "[both]") {
   Workspace here;
