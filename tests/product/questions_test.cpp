@@ -1,10 +1,20 @@
 // diff, top, and the report on a part of a run.
+#include <cmath>
+
 #include "tests/support/workspace.hpp"
 
 namespace {
 
 Json device_in(Workspace& here, const Words& filter) {
   return here.report(filter + Words{"app.db"})["processes"][0]["devices"][0];
+}
+
+/// Two scenarios, of which the neighbour is there for all of the other's run.
+Words beside(const std::string& neighbour, const std::string& other) {
+  const std::string program = kit("bin/scenarios") + " ";
+  return {"sh", "-c",
+          program + neighbour + " & until [ -e ready ]; do sleep 0.01; done; " + program + other +
+              "; touch go; wait"};
 }
 
 Words on_terminal(const std::string& arguments, const std::string& keys = "") {
@@ -89,13 +99,26 @@ TEST_CASE("choosing a GPU changes none of its figures in a window") {
   CHECK(chosen == device_in(here, {"--from", "0"}));
 }
 
+TEST_CASE("a neighbour that never enters a range counts in the range's forecast") {
+  Workspace here;
+  here.record_cleanly(beside("leak_and_wait", "leak_in_a_range"));
+  const Json in_range = here.report({"--range", "serve", "app.db"})["processes"];
+  REQUIRE(in_range.size() == 1);
+  const Json leaking = in_range[0]["devices"][0];
+  double room = leaking["capacity_bytes"];
+  double rate = 0;
+  for (const Json& device : {leaking, device_in(here, {})}) {
+    room -= device["footprint"]["peak_bytes"].get<double>();
+    REQUIRE(device["allocated"]["growing"].size() == 2);
+    for (const Json& site : device["allocated"]["growing"]) rate += site["bytes_per_second"].get<double>();
+  }
+  const double seconds = leaking["allocated"]["growing"][0]["seconds_until_full"];
+  CHECK(std::abs(seconds * rate / room - 1) < 1e-6);
+}
+
 TEST_CASE("choosing a process leaves its neighbours in a window's forecast") {
   Workspace here;
-  // The neighbour is there for all of the leak's run.
-  const std::string program = kit("bin/scenarios");
-  here.record_cleanly({"sh", "-c",
-                       program + " watched & until [ -e ready ]; do sleep 0.01; done; " + program +
-                           " leak 0; touch go; wait"});
+  here.record_cleanly(beside("watched", "leak 0"));
   const Json leaking = here.report({"--from", "0", "app.db"})["processes"][1];
   REQUIRE(leaking["devices"][0]["allocated"]["growing"][0]["seconds_until_full"] > 0);
   CHECK(here.report({"--from", "0", "--pid", leaking["pid"].dump(), "app.db"})["processes"] ==

@@ -49,6 +49,19 @@ SCENARIO(leak) {
   for (const CUdeviceptr block : history) OK(cuMemFree(block));
 }
 
+SCENARIO(leak_in_a_range) {
+  start_cuda();
+  nvtxRangePushA("serve");
+  leak({"0"});
+  nvtxRangePop();
+}
+
+SCENARIO(leak_and_wait) {
+  leak({"0"});
+  std::ofstream("ready").put('\n');
+  wait_for_file("go");
+}
+
 SCENARIO(objects_pile_up) {
   start_cuda();
   CUfunction kernel = load_kernel("idle");

@@ -31,7 +31,9 @@ void check_choice(const std::vector<ProcessSummary>& processes, const Filter& fi
 }
 
 void keep_chosen(std::vector<ProcessSummary>& processes, const Filter& filter) {
-  std::erase_if(processes, [&](const ProcessSummary& process) { return !is_chosen(process, filter); });
+  std::erase_if(processes, [&](const ProcessSummary& process) {
+    return !is_chosen(process, filter) || (filter.narrows_time() && !process.window);
+  });
   for (ProcessSummary& process : processes)
     std::erase_if(process.devices, [&](const DeviceSummary& device) { return !is_chosen(device, filter); });
 }

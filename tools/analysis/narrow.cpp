@@ -187,7 +187,6 @@ void narrow(std::vector<ProcessSummary>& processes, const Filter& filter, Sites 
     return process.window && is_chosen(process, filter);
   };
   if (std::ranges::none_of(processes, answers)) throw Error(why_nothing_fits(processes, filter));
-  std::erase_if(processes, [](const ProcessSummary& process) { return !process.window; });
 }
 
 }  // namespace memtally

@@ -124,6 +124,17 @@ std::vector<ProcessSummary> summarise_whole_runs(const Inputs& inputs, Sites sit
   return all;
 }
 
+/// A process with no time in the window is not shown, but may be the one that fills the GPU.
+void add_growth_outside_window(std::vector<ProcessSummary>& processes) {
+  for (ProcessSummary& process : processes) {
+    if (process.window) continue;
+    process.source->read([&](Database& database) {
+      StackReader stacks(database);
+      process.devices = summarise_process(stacks, process.record, Sites::notable).devices;
+    });
+  }
+}
+
 }  // namespace
 
 JobSummary summarise(const Inputs& inputs, const Filter& filter, Sites sites) {
@@ -133,7 +144,10 @@ JobSummary summarise(const Inputs& inputs, const Filter& filter, Sites sites) {
   identify_holders(all);
   add_advice(all);
   check_choice(all, filter);
-  if (filter.narrows_time()) narrow(all, filter, sites);
+  if (filter.narrows_time()) {
+    narrow(all, filter, sites);
+    add_growth_outside_window(all);
+  }
   judge_growth(all);
 
   // This comes last, since the processes that it leaves out may be those that fill the GPU.
