@@ -17,6 +17,33 @@ void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) 
   if (Listener* cupti = listener) cupti->callback(domain, id, data);
 }
 
+/// Only small blocks share a page.
+std::uint64_t unit_of(const Allocation& block) {
+  return block.sort == Sort::device && block.bytes > mib ? page : alignment;
+}
+
+/// The first gap that fits, so that addresses come again. Among many blocks it gives up on the gaps, and goes
+/// on from the highest address so far.
+CUdeviceptr find_room(const Allocation& block) {
+  constexpr int most_tries = 256;
+  static CUdeviceptr highest = first_address;
+  const auto& taken = state().allocations;
+  const std::uint64_t bytes = std::min(round_up(block.bytes, unit_of(block)), capacity);
+  CUdeviceptr at = first_address;
+  auto next = taken.lower_bound(at);
+  for (int tries = 1; next != taken.end() && next->first < at + bytes; ++tries) {
+    const std::uint64_t unit = std::max(unit_of(block), unit_of(next->second));
+    at = std::max<std::uint64_t>(at, round_up(next->first + next->second.bytes, unit));
+    ++next;
+    if (tries == most_tries && at < highest) {
+      at = round_up(highest, unit_of(block));
+      next = taken.lower_bound(highest);
+    }
+  }
+  highest = std::max(highest, at + bytes);
+  return at;
+}
+
 }  // namespace
 
 std::atomic<Listener*> listener{nullptr};
@@ -61,23 +88,9 @@ std::uint32_t stream_id(CUcontext context, CUstream stream) {
 }
 
 CUdeviceptr add_allocation(const Allocation& allocation, CUdeviceptr at) {
-  auto& allocations = state().allocations;
-  // Only small blocks share a page.
-  const auto unit_of = [](const Allocation& block) {
-    return block.sort == Sort::device && block.bytes > mib ? page : alignment;
-  };
-  if (at == 0) {
-    at = first_address;
-    for (auto next = allocations.lower_bound(at);
-         next != allocations.end() &&
-         next->first < at + std::min(round_up(allocation.bytes, unit_of(allocation)), capacity);
-         ++next) {
-      at = std::max<std::uint64_t>(at, round_up(next->first + next->second.bytes,
-                                                std::max(unit_of(allocation), unit_of(next->second))));
-    }
-  }
+  if (at == 0) at = find_room(allocation);
   charge_block(at, allocation);
-  allocations[at] = allocation;
+  state().allocations[at] = allocation;
   return at;
 }
 
