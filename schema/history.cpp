@@ -69,6 +69,7 @@ void read_history(Database& database, std::int64_t process_key, Follow what,
                   const std::function<bool(const HistoryStep&)>& visit) {
   const std::size_t count = what == Follow::ranges ? 1 : tables.size() - (what == Follow::everything ? 0 : 1);
   std::vector<Cursor> cursors;
+  cursors.reserve(count);
   for (std::size_t i = 0; i < count; ++i)
     cursors.emplace_back(database, tables.at(i), first_id(database, tables.at(i), process_key));
 

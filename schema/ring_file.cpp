@@ -17,6 +17,7 @@ namespace {
 constexpr std::array<char, 8> ring_magic{'m', 't', 'l', 'y', 'r', 'i', 'n', 'g'};
 constexpr std::uint64_t ring_version = 1;
 constexpr std::uint64_t header_bytes = 4096;
+constexpr std::uint64_t header_slots = header_bytes / sizeof(Slot);
 constexpr std::uint64_t fewest_slots = 256;
 constexpr std::uint64_t highest_position = std::uint64_t{1} << 56U;
 constexpr Time longest_silence = 10'000'000'000;
@@ -45,8 +46,7 @@ void RingFile::Unmap::operator()(RingHeader* header) const { ::munmap(header, by
 RingFile::RingFile(Descriptor file, Mapping header)
     : file_(std::move(file)),
       header_(std::move(header)),
-      ring_(header_->counters,
-            {reinterpret_cast<Slot*>(header_.get()) + header_bytes / sizeof(Slot), header_->capacity}) {}
+      ring_(header_->counters, {reinterpret_cast<Slot*>(header_.get()) + header_slots, header_->capacity}) {}
 
 RingFile::Mapping RingFile::map(const Descriptor& file, std::size_t bytes, int sharing, const Path& path) {
   void* memory = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, sharing, file.get(), 0);

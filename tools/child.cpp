@@ -35,7 +35,7 @@ constexpr std::array passed_signals{SIGHUP,  SIGINT,  SIGQUIT, SIGABRT, SIGUSR1,
 /// What a terminal sends reaches the program by itself, except a hang-up, which goes to the session's leader.
 bool should_pass_on(const siginfo_t& signal, pid_t child, GroupWitness& witness) {
   if (signal.si_code == SI_KERNEL) return signal.si_signo == SIGHUP && ::getsid(0) == ::getpid();
-  return signal.si_pid != child && !(witness.also_got(signal) && ::getpgid(child) == ::getpgrp());
+  return signal.si_pid != child && (!witness.also_got(signal) || ::getpgid(child) != ::getpgrp());
 }
 
 }  // namespace

@@ -157,8 +157,10 @@ std::string StackTree::calling_library() {
   std::array<void*, 48> buffer;
   std::span<void* const> frames = unwinder_.walk(buffer);
   refresh_modules();
-  if (const std::scoped_lock lock(mutex_); (frames = outside_cuda(frames)).empty()) return "";
-  return library_at(frames.front());
+  std::unique_lock lock(mutex_);
+  frames = outside_cuda(frames);
+  lock.unlock();
+  return frames.empty() ? "" : library_at(frames.front());
 }
 
 StackTree::Frames StackTree::outside_cuda(Frames frames) {

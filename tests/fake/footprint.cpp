@@ -43,7 +43,8 @@ std::uint64_t pages_of(CUdeviceptr address, std::uint64_t bytes, int step) {
   for (std::uint64_t each = address / page; each <= (address + bytes - 1) / page; ++each) {
     int& blocks = state().blocks_on_page[each];
     if (blocks == (step < 0 ? 1 : 0)) ++changed;
-    if ((blocks += step) == 0) state().blocks_on_page.erase(each);
+    blocks += step;
+    if (blocks == 0) state().blocks_on_page.erase(each);
   }
   return changed * page;
 }

@@ -74,6 +74,7 @@ SCENARIO(threaded_blocks) {
     }
   };
   std::vector<std::jthread> threads;
+  threads.reserve(count);
   for (std::size_t thread = 0; thread < count; ++thread) threads.emplace_back(work, thread);
   threads.clear();
   std::ranges::sort(costs);

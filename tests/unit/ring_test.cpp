@@ -24,6 +24,7 @@ TEST_CASE("every event of many producers arrives once and in its thread's order"
   MemoryRing memory(256, std::chrono::minutes(1));
   Ring& ring = memory.ring;
   std::vector<std::jthread> threads;
+  threads.reserve(producers);
   for (std::uint32_t thread = 0; thread < producers; ++thread) {
     threads.emplace_back([&ring, thread] {
       for (std::uint64_t i = 0; i < each; ++i)
