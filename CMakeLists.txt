@@ -10,6 +10,8 @@ option(MEMTALLY_FUZZ "Instrument for libFuzzer and AddressSanitizer; needs clang
 option(MEMTALLY_WERROR "Treat compiler warnings as errors" OFF)
 option(MEMTALLY_WHEEL "Install into a wheel; pyproject.toml sets this" OFF)
 option(MEMTALLY_LIBRARY_ONLY "Leave out the command and the tests that need it, as a cross build must" OFF)
+option(CMAKE_UNITY_BUILD "Compile many files as one, which is quicker from nothing and slower after an edit" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 24 CACHE STRING "How many files make a unit")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
@@ -23,8 +25,9 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_options(-Wall -Wextra -Wpedantic -Wconversion $<$<NOT:$<BOOL:${CMAKE_UNITY_BUILD}>>:-Wshadow>
-                    $<$<BOOL:${MEMTALLY_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wpedantic -Wconversion $<$<BOOL:${MEMTALLY_WERROR}>:-Werror>)
+# Within a unit, a local may well have the name of another file's constant.
+add_compile_options($<IF:$<BOOL:${CMAKE_UNITY_BUILD}>,$<$<CXX_COMPILER_ID:GNU>:-Wshadow=local>,-Wshadow>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 sees an overlap in every "text" + std::string.
   add_compile_options(-Wno-restrict)

@@ -29,12 +29,11 @@ add_library(catch_main STATIC support/catch_main.cpp)
 target_link_libraries(catch_main PUBLIC Catch2::Catch2)
 target_include_directories(catch_main PUBLIC "${PROJECT_SOURCE_DIR}")
 
-# The tests' own code needs no speed, and builds in half the time without it. Most of the rest goes into headers.
+# The tests' own code needs no speed, and builds in half the time without it.
 function(add_test_program name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE catch_main)
   target_compile_options(${name} PRIVATE -O0)
-  set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
 endfunction()
 target_compile_options(catch_main PRIVATE -O0)
 
@@ -82,12 +81,13 @@ foreach(version 3.9 3.10 3.11 3.12 3.13 3.14 3.14t)
   endif()
   add_test(NAME python_${version} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/with_python.sh" ${version}
            $<TARGET_FILE:product_tests> ${fail_on_no_tests} --filenames-as-tags "${tags}")
-  set_tests_properties(python_${version} PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 TIMEOUT 600
-                       RESOURCE_LOCK conda)
+  set_tests_properties(python_${version} PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 TIMEOUT 600)
 endforeach()
 add_test(NAME pprof COMMAND sh -c "command -v go || { echo 'SKIPPED: there is no go here.'; exit 77; }; \"$0\" [pprof]"
          $<TARGET_FILE:product_tests>)
 add_test(NAME page_in_chromium COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/html/run.sh" "${test_root}")
 set_tests_properties(pprof page_in_chromium PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 TIMEOUT 600)
+# The longest tests start first, so that no core idles at the end.
+set_tests_properties(fake_hosts fake_endings page_in_chromium PROPERTIES COST 100)
 add_test(NAME real_gpu COMMAND bash "${test_root}/run-on-gpu.sh")
 set_tests_properties(real_gpu PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 RUN_SERIAL ON)

@@ -6,6 +6,8 @@ folder=$(realpath -m "$1")
 shift
 
 [ "$(cat "$folder/.packages" 2>/dev/null)" != "$*" ] || exit 0
+# The environments share a cache of packages, so take turns.
+exec 9<"$0" && flock 9
 if ! client=$(type -P micromamba mamba conda | head -n 1) && [ -z "$client" ]; then
   echo "There is no micromamba, mamba or conda here to install $1 from conda-forge."
   exit 77

@@ -3,6 +3,8 @@
 # CUDA's headers go into .deps/cuda where no toolkit has them.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+# apt fails if another runs, so take turns.
+exec 9<tools/setup.sh && flock 9
 
 packages=(g++ cmake ninja-build binutils patchelf bsdutils python3 ca-certificates catch2 libcli11-dev libdw-dev libfmt-dev
   libprotozero-dev librapidcheck-dev libspdlog-dev libsqlite3-dev libunwind8 nlohmann-json3-dev zlib1g-dev "$@")

@@ -21,7 +21,7 @@ fi
 
 cmake -S . -B build-aarch64 -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
   -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ "-DCMAKE_PREFIX_PATH=$libraries/usr;$libraries" -DMEMTALLY_LIBRARY_ONLY=ON \
-  -DMEMTALLY_WERROR=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 >/dev/null
+  -DMEMTALLY_WERROR=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 >/dev/null
 cmake --build build-aarch64 --target memtally fake_cupti fake_nvml spike >/dev/null
 
 work=$(mktemp -d)

@@ -49,7 +49,7 @@ archive_runs_on_old_glibc() {
   local old=$work/old sysroot
   sysroot=$(echo "$toolchain"/*-conda-linux-gnu/sysroot/lib64)
   CXX=$(echo "$toolchain"/bin/*-conda-linux-gnu-g++) CMAKE_PREFIX_PATH=$checkout/.deps/borrowed:$toolchain \
-    cmake -S . -B "$old" -G Ninja -DMEMTALLY_LIBRARY_ONLY=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD=ON >/dev/null
+    cmake -S . -B "$old" -G Ninja -DMEMTALLY_LIBRARY_ONLY=ON -DCMAKE_BUILD_TYPE=None >/dev/null
   cmake --build "$old" --target fake_cupti fake_nvml spike >/dev/null
   tar xf dist/memtally-*.tar.gz --strip-components=1 -C "$old"
   patchelf --set-interpreter "$sysroot/ld-2.28.so" --force-rpath --set-rpath "$old/lib/memtally:$sysroot:$toolchain/lib" \
