@@ -6,7 +6,7 @@ seconds=${1:-60}
 
 tools/setup.sh clang "libclang-rt-dev"
 cmake -S . -B build-fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++ -DMEMTALLY_FUZZ=ON -DCMAKE_BUILD_TYPE=None \
-  "-DCMAKE_CXX_FLAGS=${FUZZ_FLAGS:--O1}" -DCMAKE_UNITY_BUILD_BATCH_SIZE=28 >/dev/null
+  -DCMAKE_CXX_FLAGS=-O1 -DCMAKE_UNITY_BUILD_BATCH_SIZE=28 >/dev/null
 cmake --build build-fuzz --target fuzz_readers -j "$(nproc)"
 
 work=$(mktemp -d)

@@ -1,7 +1,14 @@
 #!/usr/bin/env bash
-# Makes the packages, installs each outside the checkout, and has it record on the fake driver. Needs tests/run.sh's build.
+# packages.sh [--git]: makes the packages, installs each outside the checkout, and has it record on the fake driver.
+# With --git, pip also builds from a git URL. Needs tests/run.sh's build.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
+steps=(archive_stands_alone archive_runs_on_old_glibc deb_installs wheel_installs manual_installs)
+case $* in
+  '') echo "SKIPPED without --git: git url installs" ;;
+  --git) steps+=(git_url_installs) ;;
+  *) echo "usage: $0 [--git]" >&2 && exit 2 ;;
+esac
 checkout=$PWD
 packaging/build.sh >build/packaging.log 2>&1 || { tail -n 60 build/packaging.log && exit 1; }
 toolchain=$checkout/.deps/toolchain
@@ -98,7 +105,7 @@ git_url_installs() {
   records "$work/from-git/bin/memtally"
 }
 
-for step in archive_stands_alone archive_runs_on_old_glibc deb_installs wheel_installs manual_installs git_url_installs; do
+for step in "${steps[@]}"; do
   "$step"
   echo "passed: ${step//_/ }"
 done
