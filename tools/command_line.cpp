@@ -1,5 +1,7 @@
 #include "tools/command_line.hpp"
 
+#include <fmt/ranges.h>
+
 #include <CLI/CLI.hpp>
 
 #include "schema/settings.hpp"
@@ -22,10 +24,8 @@ const CLI::Validator whole_number(
 
 CLI::Option* add_choice(CLI::App& command, const char* name, std::string& choice, const char* description,
                         const std::vector<std::string>& choices) {
-  std::string all;
-  for (const std::string& each : choices) all += (all.empty() ? "" : "|") + each;
   return command.add_option(name, choice, description)
-      ->type_name(all)
+      ->type_name(fmt::format("{}", fmt::join(choices, "|")))
       ->check(CLI::IsMember(choices).description(""));
 }
 

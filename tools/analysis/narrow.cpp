@@ -1,6 +1,6 @@
 #include "tools/analysis/narrow.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "tools/render/text_process.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
