@@ -16,4 +16,10 @@ for step in range(4):
     if step == 1:
         torch.cuda.empty_cache()
 torch.cuda.synchronize()
-print(json.dumps({"reserved": torch.cuda.max_memory_reserved(), "allocated": torch.cuda.max_memory_allocated()}))
+stats = torch.cuda.memory_stats()
+print(json.dumps({
+    "reserved": torch.cuda.max_memory_reserved(),
+    "allocated": torch.cuda.max_memory_allocated(),
+    "tensors": {"count": stats["allocation.all.allocated"], "bytes": stats["allocated_bytes.all.allocated"]},
+    "segments": {"count": stats["segment.all.allocated"], "bytes": stats["reserved_bytes.all.allocated"]},
+}))

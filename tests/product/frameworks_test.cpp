@@ -6,12 +6,16 @@
 
 namespace {
 
-/// The bytes at the peak that were taken through a library.
+/// A column of `sites`, summed over the allocations that were made through a library.
+Words sum_through(const Workspace& here, const std::string& library, const std::string& column) {
+  return here.sql("SELECT sum(" + column +
+                  ") FROM sites s JOIN frames f ON f.stack = s.stack AND f.depth = 0 "
+                  "WHERE layer = 'allocated' AND f.module LIKE '%" +
+                  library + "%'");
+}
+
 Words peak_through(const Workspace& here, const std::string& library) {
-  return here.sql(
-      "SELECT sum(bytes_at_peak) FROM sites s JOIN frames f ON f.stack = s.stack AND f.depth = 0 "
-      "WHERE layer = 'allocated' AND f.module LIKE '%" +
-      library + "%'");
+  return sum_through(here, library, "bytes_at_peak");
 }
 
 void check_against(const std::string& name, const Environment& variables, const std::string& library,
@@ -74,6 +78,17 @@ Json check_unharmed(const std::string& mode) {
 
 TEST_CASE("PyTorch's default allocator", "[.gpu]") {
   check_against("train_torch.py", {}, "libc10_cuda", "reserved");
+}
+
+TEST_CASE("the totals and counts of tensors and segments are PyTorch's own", "[.gpu]") {
+  Workspace here;
+  const Json own = Json::parse(here.record_cleanly(script("train_torch.py")).out);
+  const Json in_use = here.only_device()["in_use"];
+  CHECK(in_use["count"] == own.at("tensors").at("count"));
+  CHECK(in_use["total_bytes"] == own.at("tensors").at("bytes"));
+  CHECK(sum_through(here, "libc10_cuda", "count") == Words{own.at("segments").at("count").dump()});
+  CHECK(sum_through(here, "libc10_cuda", "total_bytes") == Words{own.at("segments").at("bytes").dump()});
+  std::cout << "measured: tensors " << own["tensors"] << ", segments " << own["segments"] << "\n";
 }
 
 TEST_CASE("PyTorch with expandable segments", "[.gpu]") {
