@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::size_t buffer_bytes = std::size_t{256} << 10U;
 
+constexpr const char* after_own_profiler = "after the program started its own profiler";
+
 Activity* activity_instance = nullptr;
 
 }  // namespace
@@ -27,7 +29,8 @@ void Activity::start(bool kernel_times) {
                       std::to_string(cupti_.version));
     return;
   }
-  const CUptiResult registered = cupti_.register_buffers(provide_buffer, take_buffer);
+  const CUptiResult registered = claim_.make(cupti_, provide_buffer, take_buffer);
+  if (claim_.is_lost()) return note_lost_kernel_times();
   owns_buffers_ = registered == CUPTI_SUCCESS;
   const auto enable = [&](CUpti_ActivityKind kind) {
     return owns_buffers_ ? cupti_.enable_activity(kind) : registered;
@@ -43,14 +46,18 @@ void Activity::start(bool kernel_times) {
 }
 
 void Activity::flush(bool at_exit) {
-  if (owns_buffers_) cupti_.flush(at_exit ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+  if (!owns_buffers_) return;
+  // The kinds stay enabled, since whoever took the buffers unseen may have enabled the same.
+  if (claim_.is_lost()) return note_lost_kernel_times();
+  cupti_.flush(at_exit ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
 }
 
 void Activity::module_loaded(std::uint32_t id, CUcontext context) {
   std::uint64_t stamp = 0;
-  if (!records_memory_)
-    return names_.note("static variables of modules that were loaded " + std::string(why_not_.load()) +
-                       " are not recorded");
+  if (const bool is_lost = claim_.is_lost(); is_lost || !records_memory_) {
+    const std::string when = is_lost ? after_own_profiler : why_not_.load();
+    return names_.note("static variables of modules that were loaded " + when + " are not recorded");
+  }
   if (cupti_.timestamp(&stamp) == CUPTI_SUCCESS)
     statics_.module_loaded(id, devices_.of_context(context), stamp);
 }
@@ -71,7 +78,7 @@ void Activity::before_free_in_stream(CUdeviceptr pointer) {
 void Activity::weigh(std::uint64_t calls) {
   constexpr std::uint64_t fewest_calls = 40'000;
   constexpr Time longest_gap = 200'000;
-  if (!records_memory_ || calls < calls_when_weighed_ + fewest_calls) return;
+  if (!records_memory_ || claim_.is_lost() || calls < calls_when_weighed_ + fewest_calls) return;
   const Time time = now();
   if (time - last_weighed_ < (calls - calls_when_weighed_) * longest_gap)
     stop_recording_memory("after allocations had become frequent");
@@ -95,7 +102,11 @@ bool Activity::stop(const char* when) {
 }
 
 void Activity::yield() {
-  if (stop("after the program started its own profiler") && kernel_times_)
+  if (stop(after_own_profiler)) note_lost_kernel_times();
+}
+
+void Activity::note_lost_kernel_times() {
+  if (kernel_times_.exchange(false))
     names_.note_gap("kernel times stop where the program started its own profiler");
 }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <span>
 
+#include "inject/cupti/buffer_claim.hpp"
 #include "inject/cupti/records.hpp"
 #include "inject/cupti/static_variables.hpp"
 #include "inject/devices.hpp"
@@ -33,12 +34,15 @@ class Activity {
   bool stop(const char* when);
   /// CUPTI has one set of buffers. Gives them up for good to a profiler inside the program.
   void yield();
+  /// Whether such a profiler has them. Until the first yield(), it got them unseen.
+  [[nodiscard]] bool has_lost_buffers() const { return claim_.is_lost(); }
 
  private:
   static void CUPTIAPI provide_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* most_records);
   static void CUPTIAPI take_buffer(CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t,
                                    std::size_t used);
 
+  void note_lost_kernel_times();
   void stop_recording_memory(const char* when);
   void read(std::span<std::uint8_t> records);
   void take(const MemoryRecord& memory, Time offset);
@@ -51,7 +55,8 @@ class Activity {
   Devices& devices_;
   const RecordReader* reader_ = record_reader_for(cupti_.version);
   StaticVariables statics_{ring_};
-  bool kernel_times_ = false;
+  BufferClaim claim_;
+  std::atomic<bool> kernel_times_{false};
   std::uint64_t calls_when_weighed_ = 0;
   Time last_weighed_ = 0;
   std::atomic<bool> owns_buffers_{false};

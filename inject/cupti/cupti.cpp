@@ -14,6 +14,7 @@ constexpr int oldest_major = 12;
 struct Loaded {
   void* library;
   std::string path;
+  bool by_program = false;
 };
 
 std::string loader_error() {
@@ -39,7 +40,7 @@ std::optional<Loaded> already_loaded(const std::vector<LoadedModule>& modules) {
   for (const LoadedModule& module : modules) {
     if (!module.file_name().starts_with("libcupti")) continue;
     void* library = dlopen(module.path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-    if (library != nullptr) return Loaded{library, module.path};
+    if (library != nullptr) return Loaded{library, module.path, true};
   }
   return std::nullopt;
 }
@@ -88,6 +89,7 @@ Loaded load(int driver_version) {
 Cupti::Cupti(int driver_version) {
   const Loaded loaded = load(driver_version);
   path = loaded.path;
+  is_programs = loaded.by_program;
   const auto need = [&](auto& function, const char* name) {
     if (!bind_function(function, loaded.library, name)) {
       throw Error(path + " lacks " + name + ". " + remedy(driver_version / 1000));

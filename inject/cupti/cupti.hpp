@@ -18,6 +18,7 @@ struct Cupti {
 
   std::string path;
   std::uint32_t version = 0;
+  bool is_programs = false;  ///< The program had loaded it, and so may have used it already.
 
   decltype(&cuptiGetResultString) result_string = nullptr;
   decltype(&cuptiSubscribe) subscribe = nullptr;

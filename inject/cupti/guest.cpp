@@ -25,6 +25,8 @@ Guest::Guest(const Cupti& cupti, CUpti_SubscriberHandle handle, const std::vecto
              Activity& activity)
     : cupti_(cupti), handle_(handle), ours_(ours), activity_(activity) {
   instance = this;
+  // Which kinds it enabled before CUDA started is unknown, and its cuptiFinalize must end them.
+  if (activity.has_lost_buffers()) std::fill(activity_kinds_.begin(), activity_kinds_.end(), true);
   // The second form of subscribing only adds a last argument, with a name to show in errors.
   const std::array<Redirection, 12> redirections{{{"cuptiSubscribe", subscribe},
                                                   {"cuptiSubscribe_v2", subscribe},

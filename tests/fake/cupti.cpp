@@ -94,8 +94,9 @@ struct Cupti final : Listener {
   std::mutex flush_mutex;
   std::vector<Record> records;
   std::deque<std::string> names;
-  CUpti_BuffersCallbackRequestFunc request = nullptr;
-  CUpti_BuffersCallbackCompleteFunc complete = nullptr;
+  // Static, since the real ones are among the library's own variables too.
+  static inline CUpti_BuffersCallbackRequestFunc request = nullptr;
+  static inline CUpti_BuffersCallbackCompleteFunc complete = nullptr;
 };
 
 Cupti& cupti = *new Cupti;
@@ -128,15 +129,15 @@ void tear_down_as_cupti_12_1() {
 void flush() {
   const std::scoped_lock flushing(cupti.flush_mutex);
   std::vector<Record> records;
-  if (const std::scoped_lock lock(cupti.mutex); cupti.request != nullptr) records.swap(cupti.records);
+  if (const std::scoped_lock lock(cupti.mutex); Cupti::request != nullptr) records.swap(cupti.records);
   for (std::size_t done = 0; done < records.size();) {
     std::uint8_t* buffer = nullptr;
     std::size_t size = 0;
     std::size_t most = 0;
-    cupti.request(&buffer, &size, &most);
+    Cupti::request(&buffer, &size, &most);
     const std::size_t count = std::min(records.size() - done, size / sizeof(Record));
     std::memcpy(buffer, &records[done], count * sizeof(Record));
-    cupti.complete(nullptr, 0, buffer, size, count * sizeof(Record));
+    Cupti::complete(nullptr, 0, buffer, size, count * sizeof(Record));
     done += count;
   }
 }
@@ -215,8 +216,8 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
                                            CUpti_BuffersCallbackCompleteFunc complete) {
   return call(__func__, true, [&] {
     const std::scoped_lock lock(cupti.flush_mutex, cupti.mutex);
-    cupti.request = request;
-    cupti.complete = complete;
+    Cupti::request = request;
+    Cupti::complete = complete;
   });
 }
 

@@ -7,7 +7,13 @@ Words with_cupti(const Words& arguments) { return Words{kit("bin/scenarios_with_
 
 Environment cupti_at_hand() {
   if (on_gpu()) return {};
-  return {{"LD_LIBRARY_PATH", kit("fake/driver") + ":" + kit("fake/toolkit/lib64")}};
+  return {{"LD_LIBRARY_PATH", kit("fake/driver") + ":" + kit("fake/nvml") + ":" + kit("fake/toolkit/lib64")}};
+}
+
+Environment with_kernel_times() {
+  Environment variables = cupti_at_hand();
+  variables["MEMTALLY_KERNEL_TIMES"] = "1";
+  return variables;
 }
 
 }  // namespace
@@ -26,11 +32,37 @@ TEST_CASE("a profiler inside the program sees what it does alone and so does mem
 
 TEST_CASE("kernel times that a profiler takes over are said to be missing", "[both]") {
   Workspace here;
-  Environment variables = cupti_at_hand();
-  variables["MEMTALLY_KERNEL_TIMES"] = "1";
-  CHECK(here.record(with_cupti({"profile_twice"}), Way::run, variables).out ==
+  CHECK(here.record(with_cupti({"profile_twice"}), Way::run, with_kernel_times()).out ==
         "2 allocations, 2 streams, 4 kernels\n");
   CHECK(here.report()["complete"] == false);
+}
+
+TEST_CASE("a profiler that gets its buffers unseen keeps its records and the report says so", "[both]") {
+  const bool is_later = GENERATE(false, true);
+  const Words command = with_cupti({"trace_unseen"}) + (is_later ? Words{"later"} : Words{});
+  const std::string alone = Workspace().run(command, cupti_at_hand()).out;
+  CHECK_THAT(alone, contains("2 kernels") && !contains(" 0 variables"));
+  for (const Way way : every_way) {
+    INFO(way << (is_later ? ", later" : ""));
+    Workspace here;
+    CHECK(here.record_cleanly(command, way, cupti_at_hand()).out == alone);
+    CHECK(here.only_device()["allocated"]["count"] == (is_later ? 2 : 3));
+    CHECK_THAT(here.report()["warnings"].dump(), contains("static variables") && contains("own profiler"));
+  }
+
+  Workspace here;
+  CHECK(here.record(command, Way::run, with_kernel_times()).out == alone);
+  CHECK_THAT(here.memtally({"report", "app.db"}).out,
+             contains("INCOMPLETE") && contains("kernel times stop"));
+}
+
+TEST_CASE("a program that has CUPTI and does not use it gets its static variables and kernel times",
+          "[both]") {
+  Workspace here;
+  here.record_cleanly(with_cupti({"leave_cupti_unused"}), Way::run, with_kernel_times());
+  CHECK(here.report()["warnings"].empty());
+  CHECK(here.sql("SELECT count > 0 FROM usage WHERE layer = 'static'") == Words{"1"});
+  CHECK(here.sql("SELECT count(*) FROM CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL") == Words{"1"});
 }
 
 TEST_CASE("a tool that subscribed first keeps CUPTI and the report says so", "[both]") {

@@ -13,6 +13,7 @@ namespace {
 int allocations_seen = 0;
 int streams_seen = 0;
 int kernels_seen = 0;
+int variables_seen = 0;
 
 void works(CUptiResult result) { insist(result == CUPTI_SUCCESS, "the CUPTI call works", result); }
 
@@ -35,6 +36,20 @@ void take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* 
   for (CUpti_Activity* record = nullptr; cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;
        ++kernels_seen) {
     insist(record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "only enabled records come", record->kind);
+  }
+  std::free(buffer);
+}
+
+void count_kernels_and_variables(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* buffer,
+                                 std::size_t /*size*/, std::size_t used) {
+  for (CUpti_Activity* record = nullptr;
+       cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;) {
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+      ++kernels_seen;
+    } else if (reinterpret_cast<CUpti_ActivityMemory3*>(record)->memoryKind ==
+               CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC) {
+      ++variables_seen;
+    }
   }
   std::free(buffer);
 }
@@ -75,6 +90,34 @@ SCENARIO(profile_twice) {
   }
   work(kernel);
   std::printf("%d allocations, %d streams, %d kernels\n", allocations_seen, streams_seen, kernels_seen);
+}
+
+// It only takes records, and gets its buffers where no redirection reaches: before CUDA starts or, with the
+// argument "later", through addresses that it took before then.
+SCENARIO(trace_unseen) {
+  const auto register_buffers = look_up(cuptiActivityRegisterCallbacks, "cuptiActivityRegisterCallbacks");
+  const auto enable = look_up(cuptiActivityEnable, "cuptiActivityEnable");
+  const bool is_later = !arguments.empty();
+  if (is_later) OK(cuInit(0));
+  works(register_buffers(provide_buffer, count_kernels_and_variables));
+  works(enable(CUPTI_ACTIVITY_KIND_MEMORY2));
+  works(enable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
+  start_cuda();
+  CUfunction kernel = load_kernel("touch");
+  work(kernel);
+  work(kernel);
+  works(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+  if (!is_later) {
+    works(cuptiFinalize());
+    work(kernel);
+    works(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+  }
+  std::printf("%d kernels, %d variables\n", kernels_seen, variables_seen);
+}
+
+SCENARIO(leave_cupti_unused) {
+  start_cuda();
+  work(load_kernel("touch"));
 }
 
 SCENARIO(subscribe_before_cuda) {
