@@ -39,6 +39,18 @@ TEST_CASE("steady growth is found in runs of any length with its rate") {
   CHECK(std::abs(trend->bytes_per_second - 10'000) < 1);
 }
 
+TEST_CASE("the rate counts the waiting of a CPU that ran ahead of the GPU") {
+  constexpr AccountKey key{Layer::allocated, 0};
+  Accounts accounts;
+  // The first 38 passes are queued at once, and the last two come when the GPU has caught up.
+  for (Time pass = 0; pass < 40; ++pass, accounts.work += 10)
+    accounts.take(key, 1, 100, pass < 38 ? pass * millisecond : pass * 100 * millisecond);
+  const SiteTally& site = accounts.of(key.first, key.second).sites[1];
+  const auto trend = trend_of(site, site.new_stretches, {accounts.work, 4000 * millisecond});
+  REQUIRE(trend);
+  CHECK((trend->bytes_per_second > 500 && trend->bytes_per_second <= 1000));
+}
+
 TEST_CASE("growth that is rare or late or uneven is found") {
   CHECK(trend_over(1000, [](int pass) { return pass % 90 == 0 ? 1 : 0; }));
   CHECK(trend_over(1000, [](int pass) { return pass > 500 ? 1 : 0; }));

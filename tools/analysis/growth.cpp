@@ -66,11 +66,18 @@ std::optional<Trend> trend_of(const SiteTally& site, std::span<const Stretch> st
     const auto next = std::ranges::lower_bound(scaled, windows[window].start, {}, &Bucket::start);
     return stretches[static_cast<std::size_t>(std::max<std::ptrdiff_t>(next - scaled.begin(), 1) - 1)].time;
   };
+  const auto rate_until = [&](std::uint64_t bytes, Time time) {
+    return static_cast<double>(bytes - floor[6]) * 1e9 /
+           static_cast<double>(std::max<Time>(time - time_at(6), 1));
+  };
+  double rate = rate_until(floor[last_window], time_at(last_window));
+  // A CPU that runs ahead of the GPU does most of its work in a burst, and waits in the last windows.
+  if (const Stretch top = std::ranges::max(stretches, {}, &Stretch::high); top.time > time_at(last_window))
+    rate = std::min(rate, rate_until(top.high, top.time));
   const bool was_freed = site.live.bytes < floor[last_window];
   const Amount amount = was_freed ? piled_up(site, stretches) : site.live;
   return Trend{.amount = amount,
-               .bytes_per_second = static_cast<double>(floor[last_window] - floor[6]) * 1e9 /
-                                   static_cast<double>(std::max<Time>(time_at(last_window) - time_at(6), 1)),
+               .bytes_per_second = rate,
                .was_freed = was_freed,
                .is_estimate = was_freed && amount != site.total};
 }
