@@ -58,6 +58,20 @@ TEST_CASE("two runs of one job do not differ wherever they were loaded") {
   for (const char* list : {"sites", "parts", "libraries", "processes"}) CHECK(difference.at(list).empty());
 }
 
+TEST_CASE("a run that could not be recorded is no saving and no proof against leaks") {
+  Workspace here;
+  here.record_cleanly(scenario({"tiny"}));
+  here.memtally(Words{"run", "-o", "blank.db", "--"} + scenario({"tiny"}), {{"MEMTALLY_CUPTI", "/gone"}});
+  for (const Words& pair : {Words{"app.db", "blank.db"}, Words{"blank.db", "app.db"}}) {
+    CHECK_THAT(here.memtally(Words{"diff"} + pair).out,
+               contains("The change is unknown.") && !contains(" 0 B"));
+    const Json difference = Json::parse(here.memtally(Words{"diff", "--json"} + pair).out);
+    for (const Json& layer : difference.at("layers")) CHECK(layer["peak_bytes"]["change"].is_null());
+    CHECK((difference.at("sites").empty() && difference.at("libraries").empty()));
+  }
+  CHECK_THAT(here.memtally({"leaks", "blank.db"}).out, contains("is unknown") && !contains("Nothing keeps"));
+}
+
 TEST_CASE("a window of time has a peak of its own", "[both]") {
   Workspace here;
   here.record_cleanly(scenario({"acts"}));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "tools/analysis/site_match.hpp"
 
@@ -26,6 +27,7 @@ struct Sums {
   std::map<std::pair<PartKind, std::string>, Change> parts;
   std::map<std::string, Change> libraries;
   std::map<std::string, Change> processes;
+  std::set<std::string> unknown_processes;
 
   void add_job(const JobSummary& job, Side side) {
     std::map<std::string, int> seen;
@@ -37,7 +39,11 @@ struct Sums {
       const ProcessIdentity& who = process.record.identity;
       std::string name = who.rank ? "rank " + std::to_string(*who.rank) : who.program;
       if (const int number = ++seen[name]; number > 1) name += " #" + std::to_string(number);
-      add_process(process, side, processes[name]);
+      if (process.is_unknown()) {
+        unknown_processes.insert(name);
+      } else {
+        add_process(process, side, processes[name]);
+      }
     }
   }
 
@@ -124,6 +130,7 @@ Difference compare(const JobSummary& before, const JobSummary& after) {
   Sums sums;
   sums.add_job(before, &Change::before);
   sums.add_job(after, &Change::after);
+  for (const std::string& name : sums.unknown_processes) sums.processes.erase(name);
 
   Difference difference;
   for (const Layer layer : compared_layers) {
@@ -136,6 +143,7 @@ Difference compare(const JobSummary& before, const JobSummary& after) {
     list_changes(sums.parts, [&](const auto& key, Change change) {
       difference.parts.push_back({key.first, key.second, change});
     });
+  if (before.is_unknown() || after.is_unknown()) return difference;
   if (before.processes.size() > 1 || after.processes.size() > 1)
     list_changes(sums.processes, [&](const auto& name, Change change) {
       difference.processes.push_back({name, change});

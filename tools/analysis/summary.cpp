@@ -72,6 +72,8 @@ bool JobSummary::complete() const {
   return gaps.empty() && std::ranges::all_of(processes, &ProcessSummary::complete);
 }
 
+bool JobSummary::is_unknown() const { return std::ranges::all_of(processes, &ProcessSummary::is_unknown); }
+
 std::uint64_t JobSummary::lost_events() const {
   std::uint64_t lost = 0;
   for (const ProcessSummary& process : processes) lost += process.record.lost_events;

@@ -171,6 +171,8 @@ struct ProcessSummary {
 
   [[nodiscard]] DeviceSummary* device(DeviceId id);
   [[nodiscard]] bool complete() const;
+  /// Its recording failed before it showed any GPU, so its lack of figures is no 0.
+  [[nodiscard]] bool is_unknown() const { return devices.empty() && !complete(); }
   [[nodiscard]] std::uint64_t highest_peak() const;
 };
 
@@ -190,6 +192,8 @@ struct JobSummary {
   std::vector<std::string> gaps;  ///< Those that belong to no recorded process.
 
   [[nodiscard]] bool complete() const;
+  /// If all its processes are.
+  [[nodiscard]] bool is_unknown() const;
   [[nodiscard]] std::uint64_t lost_events() const;
   /// The one that ran out of memory, or else the one with the highest peak.
   [[nodiscard]] const ProcessSummary& worst_process() const;

@@ -85,6 +85,7 @@ std::string headline(const Difference& difference) {
   };
   auto lead = layer(Layer::in_use);
   if (lead == difference.layers.end() || !lead->peak.is_known()) lead = layer(Layer::allocated);
+  if (!lead->peak.is_known()) return "The change is unknown.";
   const std::int64_t change = lead->peak.difference();
   if (change == 0) return fmt::format("The peak {} is unchanged.", layer_title(lead->layer));
   return fmt::format("The peak {} {} by {}{}.", layer_title(lead->layer), change > 0 ? "rose" : "fell",

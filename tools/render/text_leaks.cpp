@@ -103,7 +103,9 @@ std::string render_leaks(const JobSummary& job, const Leaks& leaks, std::size_t 
   Page page(top, style);
   if (first.window) page.line("{}", style.strong("All figures are " + window_of(first) + "."));
   add_growth(page, leaks.growing, is_job);
-  if (leaks.growing.empty()) page.line("\n{}", style.good("Nothing keeps growing."));
+  if (leaks.growing.empty())
+    page.line("\n{}",
+              job.is_unknown() ? "Whether anything grows is unknown." : style.good("Nothing keeps growing."));
   add_live_sites(page, leaks.live_at_end, is_job);
   if (!leaks.suppressions.empty()) page.line("\n{}", style.strong("Suppressed"));
   for (const Suppression& rule : leaks.suppressions) {

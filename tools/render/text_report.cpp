@@ -48,7 +48,7 @@ std::string process_table(const JobSummary& job, const Style& style) {
       text += (many_hosts ? " on " + printable(who.host) : "") +
               (process.complete() ? "\n" : style.bad(" (incomplete)") + "\n");
     };
-    const char* nothing = process.complete() ? "none" : "unknown";
+    const char* nothing = process.is_unknown() ? "unknown" : "none";
     if (process.devices.empty()) add_row("-", nothing, nothing, nothing);
     for (const DeviceSummary& device : process.devices) {
       add_row(
