@@ -1,11 +1,31 @@
 #include <unistd.h>
 
+#include <csignal>
+
 #include "tools/command_line.hpp"
 #include "tools/installation.hpp"
 #include "tools/terminal.hpp"
 
 namespace memtally {
 namespace {
+
+/// When the reader of a pipe has gone, the command still dies of SIGPIPE, but only after it has removed its
+/// temporary files.
+class DeferredBrokenPipe {
+ public:
+  DeferredBrokenPipe() {
+    sigset_t pipe;
+    ::sigemptyset(&pipe);
+    ::sigaddset(&pipe, SIGPIPE);
+    ::sigprocmask(SIG_BLOCK, &pipe, &before_);
+  }
+  DeferredBrokenPipe(const DeferredBrokenPipe&) = delete;
+  DeferredBrokenPipe& operator=(const DeferredBrokenPipe&) = delete;
+  ~DeferredBrokenPipe() { ::sigprocmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
 
 int answer_with(const std::string& text) {
   print_result(text);
@@ -16,6 +36,8 @@ int dispatch(const Invocation& wanted) {
   const std::string& command = wanted.command;
   if (wanted.wants_library) return answer_with(library_path().string() + "\n");
   if (command == "run") return run_command(wanted.run);
+  // Not for run, whose program would inherit the mask.
+  const DeferredBrokenPipe deferred;
   if (command == "report") return report_command(wanted.query, wanted.page);
   if (command == "leaks") return leaks_command(wanted.query, wanted.suppressions);
   if (command == "diff") return diff_command(wanted.query, wanted.runs[0], wanted.runs[1]);

@@ -50,6 +50,20 @@ void note_ending(std::vector<Input>& inputs, pid_t child, const Ending& ending) 
   }
 }
 
+/// Whether a finished recording holds nothing but the reason why it failed.
+bool is_blank(const Path& file) {
+  if (has_side_files(file)) return false;
+  try {
+    Database database(file, Database::Access::read);
+    return std::ranges::all_of(read_processes(database), [&](const ProcessRecord& process) {
+      return read_devices(database, process.key).empty() &&
+             std::ranges::any_of(read_notices(database, process.key), &NoticeRecord::is_gap);
+    });
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 Parts::Parts(Path output, bool replace)
@@ -89,8 +103,9 @@ Path Parts::pattern() const {
 }
 
 void Parts::set_earlier_aside() const {
-  if (replace_ && (name_is_taken(output_) || has_side_files(output_)))
-    move_recording(output_, earlier_path(output_));
+  if (!replace_) return;
+  if (name_is_taken(earlier_path(output_)) && is_blank(output_)) remove_recording(output_);
+  if (name_is_taken(output_) || has_side_files(output_)) move_recording(output_, earlier_path(output_));
 }
 
 bool Parts::gather(pid_t child, const Ending& ending) {
@@ -117,7 +132,7 @@ bool Parts::gather(pid_t child, const Ending& ending) {
   } else {
     merge_inputs(inputs, output_, false);
   }
-  if (replace_) remove_recording(earlier_path(output_));
+  if (replace_ && !is_blank(output_)) remove_recording(earlier_path(output_));
   for (const Path& mark : marks) ::unlink(mark.c_str());
   for (const Input& input : inputs.files) {
     if (input.recording().is_running()) {

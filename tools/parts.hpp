@@ -21,7 +21,7 @@ class Parts {
   [[nodiscard]] Path pattern() const;
 
   /// Moves the recording that is to be replaced out of the way, so that it is never taken for this run's. It
-  /// goes for good only once there is a new one.
+  /// goes for good only once there is a new one with figures.
   void set_earlier_aside() const;
   /// Makes the output, and notes in it how our own child ended. False when no process recorded anything.
   bool gather(pid_t child, const Ending& ending);

@@ -123,6 +123,34 @@ TEST_CASE("a forced run that records nothing keeps the earlier recording apart")
   check_refusal(here.memtally({"report", "."}), "holds no recording");
 }
 
+TEST_CASE("forced runs that cannot record keep the last good recording") {
+  Workspace here;
+  here.record_cleanly(scenario({"hold", "1"}));
+  const std::string good = here.read("app.db");
+  const Words again = Words{"run", "--force", "-o", "app.db", "--"} + scenario({"tiny"});
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    CHECK_THAT(here.memtally(again, {{"MEMTALLY_CUPTI", "/gone"}}).err, contains("kept as app.db.earlier"));
+    CHECK(here.report()["complete"] == false);
+    CHECK(here.read("app.db.earlier") == good);
+  }
+  CHECK_THAT(here.memtally(again).err, !contains("earlier"));
+  CHECK(here.files() == Words{"app.db"});
+}
+
+TEST_CASE("a reader that leaves early ends a command in silence and no file stays") {
+  Workspace here;
+  const std::string old_format = SOURCE_FOLDER "/tests/formats/1/job.db";
+  const Words command =
+      GENERATE_REF(Words{"doctor"}, Words{"export", "--format", "csv", "-o", "-", old_format});
+  // Once the loop has ended, the pipe is surely closed.
+  const char* script = R"((while (echo) 2>/dev/null; do :; done; "$@"; echo $? >status) | true)";
+  const Outcome outcome = here.run(Words{"sh", "-c", script, "sh", kit("prefix/bin/memtally")} + command,
+                                   {{"TMPDIR", here.path()}});
+  CHECK_THAT(outcome.err, !contains("cannot write"));
+  CHECK(here.read("status") == std::to_string(128 + SIGPIPE) + "\n");
+  CHECK(here.files() == Words{"status"});
+}
+
 TEST_CASE("force replaces neither another kind of file nor a recording in progress") {
   Workspace here;
   here.write("train.py", "print(1)\n");

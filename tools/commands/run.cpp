@@ -131,7 +131,7 @@ int run_command(RunOptions options) {
     tell(error.what());
     if (!name_is_taken(output)) tell("what there is of it is kept in " + parts_folder(output).string());
   }
-  if (had_output && !name_is_taken(output))
+  if (had_output && name_is_taken(earlier_path(output)))
     tell("the earlier recording is kept as " + earlier_path(output).string());
   return ending.status.value_or(0);
 }
