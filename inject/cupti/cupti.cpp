@@ -47,8 +47,12 @@ std::optional<Loaded> already_loaded(const std::vector<LoadedModule>& modules) {
 
 Loaded load_chosen(Path path, int major) {
   std::error_code ignored;
-  for (; std::filesystem::is_directory(path, ignored) && major >= oldest_major; --major) {
-    if (name_is_taken(path / cupti_file_name(major))) path /= cupti_file_name(major);
+  for (int candidate = major; std::filesystem::is_directory(path, ignored); --candidate) {
+    if (candidate < oldest_major) {
+      throw Error("MEMTALLY_CUPTI names the folder " + path.string() + ", which holds no " +
+                  cupti_file_name(major));
+    }
+    if (name_is_taken(path / cupti_file_name(candidate))) path /= cupti_file_name(candidate);
   }
   void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr) throw Error("MEMTALLY_CUPTI cannot be loaded: " + loader_error());

@@ -174,6 +174,7 @@ TEST_CASE("a bad setting is named and the default is used") {
 
 TEST_CASE("a missing or mismatched CUPTI gets one line with the remedy") {
   check_not_recorded({{"MEMTALLY_CUPTI", "/gone/libcupti.so"}}, "MEMTALLY_CUPTI cannot be loaded");
+  check_not_recorded({{"MEMTALLY_CUPTI", kit("fake/toolkit")}}, "which holds no " + cupti_name);
   check_not_recorded({{"MEMTALLY_CUPTI", kit("fake/driver/libcuda.so.1")}},
                      "lacks cuptiGetVersion. Install CUPTI");
   check_not_recorded({{"FAKE_CUPTI_VERSION", "140000"}, {"FAKE_CUDA_VERSION", "13010"}},
