@@ -5,6 +5,7 @@ namespace memtally {
 
 inline constexpr const char* overview =
     R"(memtally shows where a CUDA program's GPU memory went, without changing or rebuilding the program.
+The manual and example recordings are in share/doc/memtally, beside its bin folder.
 )";
 
 inline constexpr const char* overview_footer = R"(Examples:
