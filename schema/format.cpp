@@ -54,7 +54,7 @@ std::string first_image(const std::optional<ProcessIdentity>& process, std::uint
   if (process) {
     database.run(sql::insert_process, process->recording_id, process->pid, process->host, process->rank,
                  process->program, process->command, process->start, process->recording_start, max_size,
-                 process->made_by);
+                 process->made_by, process->world_size, process->local_world_size);
   }
   return database.image();
 }
@@ -111,6 +111,7 @@ std::uint64_t check_format(const Path& path) {
 
 void upgrade_format(Database& database, std::uint64_t version) {
   if (version < 2) database.run_script(sql::upgrade_to_format_2);
+  if (version < 3) database.run_script(sql::upgrade_to_format_3);
 }
 
 bool has_recording_marks(const Path& path) {

@@ -12,7 +12,7 @@
 namespace memtally {
 
 inline constexpr std::uint32_t application_id = 0x4D544C59;  // "MTLY"
-inline constexpr std::uint32_t format_version = 2;
+inline constexpr std::uint32_t format_version = 3;
 
 /// What may lie beside a database until it is finished.
 inline constexpr std::array<const char*, 4> side_file_suffixes{"-ring", "-wal", "-shm", "-journal"};

@@ -25,6 +25,9 @@ struct ProcessIdentity {
   Time start = 0;
   Time recording_start = 0;
   std::string made_by{};  ///< The other tool whose file this was read from, if any.
+  /// How many ranks its launcher started in all, and how many of them on this host.
+  std::optional<std::int64_t> world_size{};
+  std::optional<std::int64_t> local_world_size{};
 };
 
 ProcessIdentity identify_this_process();

@@ -20,11 +20,11 @@ std::vector<ProcessRecord> read_processes(Database& database) {
   ProcessRecord process;
   ProcessIdentity& who = process.identity;
   std::string ended;
-  for (Rows rows = database.query(sql::select_processes);
-       rows.next(process.key, who.recording_id, who.pid, who.host, who.rank, who.program, who.command,
-                 who.start, who.recording_start, process.end, ended, process.exit_status, process.signal,
-                 process.events, process.lost_events, process.mismatches, process.detail_until, process.work,
-                 who.made_by, process.first_format, process.coarse_until);) {
+  for (Rows rows = database.query(sql::select_processes); rows.next(
+           process.key, who.recording_id, who.pid, who.host, who.rank, who.program, who.command, who.start,
+           who.recording_start, process.end, ended, process.exit_status, process.signal, process.events,
+           process.lost_events, process.mismatches, process.detail_until, process.work, who.made_by,
+           process.first_format, process.coarse_until, who.world_size, who.local_world_size);) {
     process.ended = ended == "exit" ? Ended::exit : ended == "running" ? Ended::running : Ended::cut_short;
     processes.push_back(process);
   }

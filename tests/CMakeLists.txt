@@ -43,17 +43,17 @@ target_link_options(ring_tests PRIVATE -fsanitize=thread)
 # Older ThreadSanitizers cannot cope with the address randomisation of newer kernels.
 add_test(NAME ring_under_thread_sanitizer COMMAND setarch -R $<TARGET_FILE:ring_tests>)
 
-add_test_program(unit_tests unit/caches_test.cpp unit/footprint_test.cpp unit/ledger_test.cpp unit/model_driver.cpp
-                 unit/pieces_test.cpp unit/questions_test.cpp unit/racing_readings_test.cpp support/recording.cpp
-                 ../inject/calls/array_size.cpp ../inject/stacks/join.cpp)
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp)
+list(FILTER unit_tests EXCLUDE REGEX "/ring_test\\.cpp$")
+add_test_program(unit_tests ${unit_tests} support/recording.cpp ../inject/calls/array_size.cpp ../inject/stacks/join.cpp)
 target_link_libraries(unit_tests PRIVATE memtally_tools memtally::cuda_headers rapidcheck)
 add_test(NAME units_and_properties COMMAND unit_tests)
 
-set(subjects caches command database endings exports figures footprint help hosts jobs leaks long_runs manual
-             other_tools out_of_memory questions ranges)
-list(TRANSFORM subjects REPLACE "(.+)" "product/\\1_test.cpp" OUTPUT_VARIABLE product_tests)
-add_test_program(product_tests support/help.cpp support/parts.cpp support/workspace.cpp product/frameworks_test.cpp
-                 product/python_test.cpp ${product_tests})
+file(GLOB product_tests CONFIGURE_DEPENDS product/*_test.cpp)
+list(TRANSFORM product_tests REPLACE ".*/(.+)_test\\.cpp$" "\\1" OUTPUT_VARIABLE subjects)
+# The first needs a GPU, and the second runs once for each version of Python.
+list(REMOVE_ITEM subjects frameworks python)
+add_test_program(product_tests support/help.cpp support/parts.cpp support/workspace.cpp ${product_tests})
 target_link_libraries(product_tests PRIVATE memtally_schema memtally::sqlite memtally::cuda_headers memtally::protozero
                       memtally::json)
 target_compile_definitions(product_tests PRIVATE "SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\"")

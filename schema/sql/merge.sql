@@ -37,7 +37,7 @@ INSERT INTO main.StringTable SELECT _id_ + s.text, value FROM shift s, source.St
 INSERT INTO main.Process
 SELECT _id_ + s.process, recordingId, pid, host, rank, program, command, start, recordingStart, end, ended,
        exitStatus, signal, lostEvents, mismatches, maxSize, detailUntil, ringPosition, blocksSeen, work, madeBy,
-       firstFormat, coarseUntil
+       firstFormat, coarseUntil, worldSize, localWorldSize
 FROM shift s, source.Process WHERE _id_ IN temp.wanted;
 
 INSERT INTO main.Notice SELECT processKey + s.process, time, isGap, message FROM shift s, source.Notice;

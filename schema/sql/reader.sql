@@ -1,7 +1,7 @@
 -- name: select_processes
 SELECT _id_, recordingId, pid, host, rank, program, command, start, recordingStart, end, ended, exitStatus,
        signal, ringPosition, lostEvents, mismatches, detailUntil, work, coalesce(madeBy, ''), firstFormat,
-       coarseUntil
+       coarseUntil, worldSize, localWorldSize
 FROM Process ORDER BY start, _id_
 
 -- name: select_notices

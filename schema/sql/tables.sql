@@ -397,7 +397,13 @@ CREATE INDEX FailureByProcess ON Failure (processKey);
 
 PRAGMA user_version = 2;
 
+-- name: upgrade_to_format_3
+ALTER TABLE Process ADD COLUMN worldSize INTEGER;
+ALTER TABLE Process ADD COLUMN localWorldSize INTEGER;
+
+PRAGMA user_version = 3;
+
 -- name: insert_process
 INSERT INTO Process (_id_, recordingId, pid, host, rank, program, command, start, recordingStart, end, maxSize,
-                     madeBy, firstFormat)
-VALUES (1, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9, nullif(?10, ''), 2)
+                     madeBy, firstFormat, worldSize, localWorldSize)
+VALUES (1, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9, nullif(?10, ''), 3, ?11, ?12)

@@ -8,8 +8,9 @@ add_library(scenario_support OBJECT scenario.cpp)
 target_compile_options(scenario_support PUBLIC -g)
 target_link_libraries(scenario_support PUBLIC fake_cuda Threads::Threads ${CMAKE_DL_LIBS})
 
-add_program(scenarios endings.cpp footprint.cpp graphs.cpp growth.cpp hosts.cpp load.cpp memory.cpp
-            processes.cpp ranges.cpp static_runtime.cpp)
+file(GLOB scenario_files CONFIGURE_DEPENDS *.cpp)
+list(FILTER scenario_files EXCLUDE REGEX "/(edited|hot_path|profiler|restricted|scenario|taker)\\.cpp$")
+add_program(scenarios ${scenario_files})
 target_link_libraries(scenarios PRIVATE nvtx_headers)
 set_target_properties(scenarios PROPERTIES ENABLE_EXPORTS ON)
 set_source_files_properties(static_runtime.cpp PROPERTIES COMPILE_OPTIONS -g0)
