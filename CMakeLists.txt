@@ -7,6 +7,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pyproject.toml)
 
 option(BUILD_TESTING "Build the tests, the fake driver and the examples" ON)
 option(MEMTALLY_FUZZ "Instrument for libFuzzer and AddressSanitizer; needs clang" OFF)
+option(MEMTALLY_SANITIZE "Instrument for AddressSanitizer and UBSan; tests/sanitizers.sh sets this" OFF)
 option(MEMTALLY_WERROR "Treat compiler warnings as errors" OFF)
 option(MEMTALLY_WHEEL "Install into a wheel; pyproject.toml sets this" OFF)
 option(MEMTALLY_LIBRARY_ONLY "Leave out the command and the tests that need it, as a cross build must" OFF)
@@ -34,6 +35,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
 endif()
 if(MEMTALLY_FUZZ)
   add_compile_options(-g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -fno-sanitize=enum)
+endif()
+if(MEMTALLY_SANITIZE)
+  # CUDA's enums get values that are newer than its headers.
+  add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-sanitize=enum)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
 endif()
 add_compile_definitions(MEMTALLY_VERSION="${PROJECT_VERSION}")
 

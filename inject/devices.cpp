@@ -4,11 +4,6 @@
 #include "schema/text.hpp"
 
 namespace memtally {
-namespace {
-
-constexpr std::uint64_t forgotten = 0;
-
-}  // namespace
 
 DeviceId Devices::by_ordinal(std::int64_t ordinal) {
   if (ordinal < 0 || ordinal >= static_cast<std::int64_t>(described_.size())) return no_device;
@@ -41,9 +36,8 @@ bool Devices::describe(int ordinal) {
 Place Devices::of_context(CUcontext context) {
   if (context == nullptr) return {};
   const LookupTable::Key key{address_of(context)};
-  if (const std::uint64_t known = contexts_.find(key).value_or(forgotten); known != forgotten) {
-    return {.context = static_cast<std::uint32_t>(known >> 32U), .device = static_cast<DeviceId>(known)};
-  }
+  if (const auto known = contexts_.find(key))
+    return {.context = static_cast<std::uint32_t>(*known >> 32U), .device = static_cast<DeviceId>(*known)};
   Place place;
   std::uint32_t ordinal = 0;
   if (cupti_.device_id(context, &ordinal) == CUPTI_SUCCESS) place.device = by_ordinal(ordinal);
@@ -88,7 +82,7 @@ Place Devices::ask_about_stream(CUcontext current, CUstream stream) {
 void Devices::forget_context(CUcontext context) {
   forget_streams();
   const std::scoped_lock lock(mutex_);
-  contexts_.set({address_of(context)}, forgotten);
+  contexts_.erase({address_of(context)});
 }
 
 }  // namespace memtally

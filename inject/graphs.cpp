@@ -22,28 +22,45 @@ void Graphs::node_added(CUgraphNode node, StackId stack) {
   stacks_[node] = stack;
 }
 
+void Graphs::node_destroyed(CUgraphNode node) {
+  const std::scoped_lock lock(mutex_);
+  stacks_.erase(node);
+}
+
 StackId Graphs::stack_of(CUgraphNode node) {
   const std::scoped_lock lock(mutex_);
   const auto found = stacks_.find(node);
   return found != stacks_.end() ? found->second : 0;
 }
 
-bool Graphs::instantiated(CUgraphExec exec, CUgraph graph, std::uint64_t flags) {
+bool Graphs::instantiated(CUgraphExec exec, CUgraph graph, std::uint64_t flags, std::uint32_t context) {
   const bool frees_on_launch = (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;
-  return make_plan(exec, graph, {.number = ++last_number_, .frees_on_launch = frees_on_launch});
+  return make_plan(exec, graph,
+                   {.number = ++last_number_, .context = context, .frees_on_launch = frees_on_launch});
 }
 
 bool Graphs::updated(CUgraphExec exec, CUgraph graph) {
   const auto before = plan_of(exec);
   // An update keeps the graph's shape, so one without memory nodes stays so.
-  return before->steps.empty() ||
-         make_plan(exec, graph, {.number = before->number, .frees_on_launch = before->frees_on_launch});
+  return before->steps.empty() || make_plan(exec, graph,
+                                            {.number = before->number,
+                                             .context = before->context,
+                                             .frees_on_launch = before->frees_on_launch});
 }
 
 void Graphs::destroyed(CUgraphExec exec) {
   const std::scoped_lock lock(mutex_);
   plans_.erase(exec);
-  plain_numbers_.set({address_of(exec)}, 0);
+  plain_numbers_.erase({address_of(exec)});
+}
+
+void Graphs::context_ending(std::uint32_t context) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(plans_, [&](const auto& entry) {
+    const bool ends = entry.second->context == context;
+    if (ends) plain_numbers_.erase({address_of(entry.first)});
+    return ends;
+  });
 }
 
 std::shared_ptr<const GraphPlan> Graphs::plan_of(CUgraphExec exec) {

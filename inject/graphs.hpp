@@ -21,6 +21,7 @@ struct GraphPlan {
   };
 
   std::uint32_t number = 0;
+  std::uint32_t context = 0;
   bool frees_on_launch = false;
   std::vector<Step> steps{};
 };
@@ -36,11 +37,13 @@ class Graphs {
   /// Notes where the memory node comes from that this thread has just captured, or added by hand.
   void node_captured(StackId stack);
   void node_added(CUgraphNode node, StackId stack);
+  void node_destroyed(CUgraphNode node);
 
   /// False if the graph could not be read.
-  bool instantiated(CUgraphExec exec, CUgraph graph, std::uint64_t flags);
+  bool instantiated(CUgraphExec exec, CUgraph graph, std::uint64_t flags, std::uint32_t context);
   bool updated(CUgraphExec exec, CUgraph graph);
   void destroyed(CUgraphExec exec);
+  void context_ending(std::uint32_t context);
   /// The number of a graph that is known to have no memory nodes, or else 0. It takes no lock.
   [[nodiscard]] std::uint32_t plain_number(CUgraphExec exec) const {
     return static_cast<std::uint32_t>(plain_numbers_.find({address_of(exec)}).value_or(0));

@@ -4,70 +4,109 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <thread>
 #include <vector>
 
 namespace memtally {
 
 /// A hash table for the hot path: find() takes no lock and allocates nothing, from any thread at any time.
-/// Callers of set() must exclude each other. Nothing is ever removed, and outgrown tables are kept for
-/// readers that may still be in them, which at most doubles the memory.
+/// Callers of set() and erase() must exclude each other. Outgrown tables are kept for readers that may still
+/// be in them, which at most doubles the memory.
 class LookupTable {
  public:
   struct Key {
     std::uint64_t first = 0;
     std::uint64_t second = 0;
+
+    auto operator<=>(const Key&) const = default;
   };
 
   LookupTable() { grow(); }
 
   [[nodiscard]] std::optional<std::uint64_t> find(Key key) const {
-    // Pairs with the release in grow().
-    const Table& table = *current_.load(std::memory_order_acquire);
-    const Entry* entry = table.probe(key).entry;
-    if (entry == nullptr) return std::nullopt;
-    // Pairs with the release in Table::set().
-    return entry->value.load(std::memory_order_acquire);
+    for (;; std::this_thread::yield()) {
+      const std::uint64_t erasures = erasures_.load(std::memory_order_acquire);
+      const Table& table = *current_.load(std::memory_order_acquire);
+      const Table::Probe found = table.probe(key);
+      const std::uint64_t value = table.entries[found.index].value.load(std::memory_order_acquire);
+      if (erasures % 2 == 0 && erasures_.load(std::memory_order_relaxed) == erasures)
+        return found.is_there ? std::optional(value) : std::nullopt;
+    }
   }
 
   void set(Key key, std::uint64_t value) {
-    if (tables_.back()->used * 2 >= tables_.back()->entries.size()) grow();
+    if (size() * 2 >= tables_.back()->entries.size()) grow();
     tables_.back()->set(key, value);
   }
 
+  void erase(Key key) {
+    const Table::Probe found = tables_.back()->probe(key);
+    if (!found.is_there) return;
+    ++erasures_;
+    tables_.back()->erase_at(found.index);
+    ++erasures_;
+  }
+
+  /// For those that may call set().
+  [[nodiscard]] std::size_t size() const { return tables_.back()->used; }
+
  private:
+  /// Readers acquire each field and writers release it. So one who sees a new entry sees all of it, and one
+  /// who sees any part of an erasure also sees that `erasures_` has changed.
   struct Entry {
     std::atomic<bool> filled;
-    Key key;
+    std::atomic<std::uint64_t> first;
+    std::atomic<std::uint64_t> second;
     std::atomic<std::uint64_t> value;
+
+    [[nodiscard]] Key key() const {
+      return {first.load(std::memory_order_acquire), second.load(std::memory_order_acquire)};
+    }
+    void fill(Key its_key, std::uint64_t its_value) {
+      value.store(its_value, std::memory_order_release);
+      first.store(its_key.first, std::memory_order_release);
+      second.store(its_key.second, std::memory_order_release);
+      filled.store(true, std::memory_order_release);
+    }
   };
 
   struct Table {
     struct Probe {
-      const Entry* entry;  ///< Null when the key is absent...
-      std::size_t index;   ///< ...and this is where it would go.
+      bool is_there;
+      std::size_t index;  ///< Where the key is, or would go.
     };
 
     explicit Table(std::size_t size) : entries(size) {}
 
-    [[nodiscard]] Probe probe(Key key) const {
+    [[nodiscard]] std::size_t wrapped(std::size_t index) const { return index & (entries.size() - 1); }
+    [[nodiscard]] std::size_t home_of(Key key) const {
       constexpr std::uint64_t mixer = 0x9E3779B97F4A7C15;
-      for (std::size_t index = (key.first * mixer + key.second) * mixer >> 32U;; ++index) {
-        index &= entries.size() - 1;
-        const Entry& entry = entries[index];
-        // Pairs with the release in set().
-        if (!entry.filled.load(std::memory_order_acquire)) return {nullptr, index};
-        if (entry.key.first == key.first && entry.key.second == key.second) return {&entry, index};
+      return wrapped((key.first * mixer + key.second) * mixer >> 32U);
+    }
+
+    [[nodiscard]] Probe probe(Key key) const {
+      for (std::size_t index = home_of(key);; index = wrapped(index + 1)) {
+        if (!entries[index].filled.load(std::memory_order_acquire)) return {false, index};
+        if (entries[index].key() == key) return {true, index};
       }
     }
 
     void set(Key key, std::uint64_t value) {
       const Probe found = probe(key);
-      Entry& entry = entries[found.index];
-      entry.value.store(value, std::memory_order_release);
-      if (found.entry != nullptr) return;
-      entry.key = key;
-      entry.filled.store(true, std::memory_order_release);
-      ++used;
+      entries[found.index].fill(key, value);
+      if (!found.is_there) ++used;
+    }
+
+    /// Each later entry of the run that a probe would no longer reach moves back into the gap.
+    void erase_at(std::size_t gap) {
+      for (std::size_t index = wrapped(gap + 1); entries[index].filled; index = wrapped(index + 1)) {
+        const Entry& entry = entries[index];
+        if (wrapped(index - home_of(entry.key())) < wrapped(index - gap)) continue;
+        entries[gap].fill(entry.key(), entry.value);
+        gap = index;
+      }
+      entries[gap].filled.store(false, std::memory_order_release);
+      --used;
     }
 
     std::vector<Entry> entries;
@@ -78,13 +117,15 @@ class LookupTable {
     auto table = std::make_unique<Table>(tables_.empty() ? 64 : tables_.back()->entries.size() * 2);
     if (!tables_.empty()) {
       for (const Entry& entry : tables_.back()->entries) {
-        if (entry.filled) table->set(entry.key, entry.value);
+        if (entry.filled) table->set(entry.key(), entry.value);
       }
     }
     tables_.push_back(std::move(table));
     current_.store(tables_.back().get(), std::memory_order_release);
   }
 
+  /// Odd while entries are being moved. A reader that overlaps with that looks again.
+  std::atomic<std::uint64_t> erasures_{0};
   std::vector<std::unique_ptr<Table>> tables_;
   std::atomic<const Table*> current_{};
 };

@@ -8,11 +8,14 @@
 
 namespace memtally {
 
-Residence residence_of(Devices& devices, CUmemAllocationType type, const CUmemLocation& location) {
-  const bool on_device = location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+Residence residence_of(Devices& devices, const CUmemAllocationType& type, const CUmemLocation& location) {
+  // The program's headers may have more values than ours, which an enum of ours must not be made to hold.
+  const int place = field_of<int>(address_of(&location.type), 0);
+  const bool is_in_domain = place == later::locality_domain;
+  const bool on_device = place == CU_MEM_LOCATION_TYPE_DEVICE || is_in_domain;
   const MemoryKind kind = on_device ? MemoryKind::device : MemoryKind::pinned;
-  return {static_cast<int>(type) == later::managed_allocation ? MemoryKind::managed : kind,
-          on_device ? devices.by_ordinal(location.id) : no_device};
+  return {field_of<int>(address_of(&type), 0) == later::managed_allocation ? MemoryKind::managed : kind,
+          on_device ? devices.by_ordinal(is_in_domain ? location.id & 0xFF : location.id) : no_device};
 }
 
 Residence residence_of(const Driver& driver, Devices& devices, CUdeviceptr pointer) {
@@ -31,12 +34,14 @@ void Pools::created(CUmemoryPool handle, const CUmemPoolProps& properties) {
 void Pools::destroying(CUmemoryPool handle) {
   Pool* pool = handle != nullptr ? lookup(handle) : nullptr;
   if (pool == nullptr) return;
-  {
-    const std::scoped_lock lock(mutex_);
-    std::erase(followed_, pool);
-    by_handle_.set({address_of(handle)}, 0);
-  }
+  std::unique_lock lock(mutex_);
+  if (lookup(handle) != pool) return;
+  std::erase(followed_, pool);
+  by_handle_.erase({address_of(handle)});
+  lock.unlock();
   publish(*pool, 0);
+  lock.lock();
+  retired_.push_back(pool);
 }
 
 CUmemoryPool Pools::current(DeviceId device, CUdeviceptr pointer) const {
@@ -70,7 +75,8 @@ void Pools::follow_graphs(DeviceId device) {
   if (device == no_device || by_handle_.find(key)) return;
   const std::scoped_lock lock(mutex_);
   if (by_handle_.find(key)) return;
-  followed_.push_back(&pools_.emplace_back(nullptr, event::Pool::of_graphs, Residence{.device = device}));
+  followed_.push_back(&pools_.emplace_back());
+  followed_.back()->residence.device = device;
   by_handle_.set(key, 1);
   any_ = true;
 }
@@ -126,7 +132,11 @@ Pools::Pool* Pools::lookup(CUmemoryPool handle) const {
 Pools::Pool& Pools::add(CUmemoryPool handle, Residence residence, bool replace) {
   const std::scoped_lock lock(mutex_);
   if (Pool* known = lookup(handle); known != nullptr && !replace) return *known;
-  Pool& pool = pools_.emplace_back(handle, ++last_id_, residence);
+  Pool& pool = retired_.empty() ? pools_.emplace_back() : *retired_.front();
+  if (!retired_.empty()) retired_.pop_front();
+  pool.handle = handle;
+  pool.id = ++last_id_;
+  pool.residence = residence;
   by_handle_.set({address_of(handle)}, address_of(&pool));
   if (residence.kind == MemoryKind::device) {
     followed_.push_back(&pool);

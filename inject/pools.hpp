@@ -15,7 +15,7 @@ struct Residence {
   DeviceId device = no_device;
 };
 
-Residence residence_of(Devices& devices, CUmemAllocationType type, const CUmemLocation& location);
+Residence residence_of(Devices& devices, const CUmemAllocationType& type, const CUmemLocation& location);
 /// Asks the driver about a pointer that is valid.
 Residence residence_of(const Driver& driver, Devices& devices, CUdeviceptr pointer);
 
@@ -26,11 +26,8 @@ Residence residence_of(const Driver& driver, Devices& devices, CUdeviceptr point
 class Pools {
  public:
   struct Pool {
-    Pool(CUmemoryPool its_handle, std::uint32_t its_id, Residence where)
-        : handle(its_handle), id(its_id), residence(where) {}
-
-    CUmemoryPool handle;  ///< Null for the pool of a GPU's graphs.
-    std::uint32_t id;
+    CUmemoryPool handle = nullptr;  ///< Null for the pool of a GPU's graphs.
+    std::uint32_t id = event::Pool::of_graphs;
     Residence residence;
     std::atomic<std::uint64_t> reserved{0};
   };
@@ -69,7 +66,9 @@ class Pools {
   std::atomic<bool> any_{false};
   std::atomic<std::uint64_t> choices_{1};
   std::shared_mutex mutex_;
+  /// Threads reach these without a lock, so the place of one that was destroyed is used again, and not freed.
   std::deque<Pool> pools_;
+  std::deque<Pool*> retired_;
   std::vector<Pool*> followed_;
   std::uint32_t last_id_ = 0;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "inject/code/static_variables.hpp"
 #include "inject/cupti/activity.hpp"
 #include "inject/cupti/cupti.hpp"
 #include "inject/devices.hpp"
@@ -53,9 +54,11 @@ struct Recorder {
   Devices devices{driver, cupti, ring, names};
   Pools pools{driver, devices, ring};
   Meter meter{driver, devices, pools, ring, names};
-  Overheads overheads{driver, meter, stacks, names};
+  FirstUses uses;
+  Overheads overheads{driver, meter, uses, stacks, names};
   Graphs graphs{driver, devices};
-  Activity activity{driver, cupti, ring, names, devices};
+  StaticVariables statics{ring, names};
+  Activity activity{cupti, ring, names, devices};
 };
 
 /// The same for a hook. `work` is given the recorder, and is not run while there is none.

@@ -84,11 +84,10 @@ void Session::do_chores() noexcept {
     lock.unlock();
     std::call_once(relaxed, recorder_->driver.exchange_capture_mode, &mode);
     sample_footprint();
-    recorder_->activity.weigh(recorder_->meter.calls_begun());
     if (round % samples_between_chores == 0) {
       subscriber_->check_subscription();
       recorder_->activity.flush();
-      recorder_->stacks.notice_unloads();
+      recorder_->record([&] { recorder_->stacks.notice_unloads(); });
       report_writer_fault();
     }
     lock.lock();

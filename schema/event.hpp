@@ -123,6 +123,7 @@ struct Allocation {
   static constexpr std::uint8_t ends_with_context = 1;
   static constexpr std::uint8_t imported = 2;
   static constexpr std::uint8_t graph_owned = 4;
+  static constexpr std::uint8_t key_is_no_address = 8;
 
   Time time = 0;
   std::uint64_t key = 0;    ///< The address or handle.

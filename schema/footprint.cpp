@@ -199,9 +199,11 @@ std::int64_t Footprint::settle(const event::Claim& claim, std::int64_t change_in
     return share;
   }
   std::int64_t owed = -share;
-  owed -= give_back(owed, [&](const Part& part) {
+  const auto is_same_name = [&](const Part& part) {
     return is_same_kind(part) && part.name == claim.name && claim.kind != PartKind::local_memory;
-  });
+  };
+  owed -= give_back(owed, [&](const Part& part) { return is_same_name(part) && part.stack == claim.stack; });
+  owed -= give_back(owed, is_same_name);
   owed -= give_back(owed, is_same_kind);
   // A new context comes with local memory for the default stack.
   if (claim.kind == PartKind::local_memory) {

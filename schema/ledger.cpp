@@ -56,10 +56,10 @@ void Ledger::apply(const event::Allocation& allocation, Order order) {
   drop_overlapping_holds(key, length, allocation.time, order);
 
   const std::uint64_t id = ++state_.blocks_seen;
-  Block& block = state_.live[id] = {.id = id,
-                                    .allocation = allocation,
-                                    .address = key.space == Space::handle ? 0 : key.value,
-                                    .order = order};
+  const bool has_address =
+      key.space != Space::handle && (allocation.flags & event::Allocation::key_is_no_address) == 0;
+  Block& block = state_.live[id] = {
+      .id = id, .allocation = allocation, .address = has_address ? key.value : 0, .order = order};
   if (block.layer() != Layer::statics) block.call_time = std::exchange(block.allocation.detail, 0);
   block.allocation.time =
       state_.accounts.take(block.account(), allocation.stack, allocation.bytes, allocation.time);

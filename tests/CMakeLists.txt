@@ -45,7 +45,8 @@ add_test(NAME ring_under_thread_sanitizer COMMAND setarch -R $<TARGET_FILE:ring_
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp)
 list(FILTER unit_tests EXCLUDE REGEX "/ring_test\\.cpp$")
-add_test_program(unit_tests ${unit_tests} support/recording.cpp ../inject/calls/array_size.cpp ../inject/stacks/join.cpp)
+add_test_program(unit_tests ${unit_tests} support/recording.cpp ../inject/calls/array_size.cpp ../inject/stacks/join.cpp
+                 ../inject/code/module_image.cpp ../inject/footprint/first_uses.cpp)
 target_link_libraries(unit_tests PRIVATE memtally_tools memtally::cuda_headers rapidcheck)
 add_test(NAME units_and_properties COMMAND unit_tests)
 
@@ -74,7 +75,7 @@ foreach(subject IN LISTS subjects)
   add_test(NAME fake_${subject} COMMAND product_tests ${fail_on_no_tests} --filenames-as-tags "[#${subject}_test]~[gpu]~[pprof]")
   set_tests_properties(fake_${subject} PROPERTIES FIXTURES_REQUIRED prefix TIMEOUT 600)
 endforeach()
-foreach(version 3.9 3.10 3.11 3.12 3.13 3.14 3.14t)
+foreach(version 3.9 3.10 3.11 3.12 3.13 3.14 3.15 3.14t)
   set(tags "[#python_test]~[free-threaded]")
   if(version MATCHES "t$")
     set(tags "[free-threaded]")

@@ -45,21 +45,26 @@ void Call::granted(const Request& request, std::uint64_t key, StackId stack) con
 
 void Call::object_made(MemoryKind kind, const void* handle) const {
   // A library belongs to no context, and may be loaded before there is one.
-  const Request request{
-      .kind = kind,
-      .bytes = 1,
-      .place = place(),
-      .space = Space::object,
-      .flags = name_.starts_with("cuLibrary") ? std::uint8_t{0} : event::Allocation::ends_with_context};
-  if (request.place.device != no_device) granted(request, address_of(handle), recorder_.stacks.capture());
+  const bool is_library = name_.starts_with("cuLibrary");
+  const Request request{.kind = kind,
+                        .bytes = 1,
+                        .place = place(),
+                        .space = Space::object,
+                        .flags = is_library ? std::uint8_t{0} : event::Allocation::ends_with_context};
+  const StackId site = recorder_.stacks.capture();
+  uses().owner_made(address_of(handle), is_library ? 0 : request.place.context, site);
+  if (request.place.device != no_device) granted(request, address_of(handle), site);
 }
 
-void Call::object_going(const void* handle) const {
+StackId Call::object_going(const void* handle) const {
+  const StackId site = uses().site_of(address_of(handle));
+  uses().owner_going(address_of(handle));
   recorder_.ring.push(event::FreeBegun{.time = now(),
                                        .key = address_of(handle),
                                        .thread = thread_id(),
                                        .space = Space::object,
                                        .immediate = 1});
+  return site;
 }
 
 void Call::refused(const Request& request) const {
@@ -75,6 +80,11 @@ void Call::refused(event::Failure failure) const {
   failure.api = recorder_.names.id(name_);
   failure.error = recorder_.names.id(error);
   recorder_.refused(failure, ran_out_of_memory());
+}
+
+void Call::refused_object(std::string_view name, DeviceId device) const {
+  if (ran_out_of_memory())
+    refused(event::Failure{.name = recorder_.names.id(name), .device = device, .purpose = Purpose::context});
 }
 
 Overheads::Outcome Call::outcome(bool runs) const {

@@ -42,6 +42,7 @@ class Call {
 
   [[nodiscard]] Recorder& recorder() const { return recorder_; }
   [[nodiscard]] Overheads& overheads() const { return recorder_.overheads; }
+  [[nodiscard]] FirstUses& uses() const { return recorder_.uses; }
   [[nodiscard]] std::string_view name() const { return name_; }
   [[nodiscard]] const CUpti_CallbackData& data() const { return data_; }
   template <class Params>
@@ -65,19 +66,32 @@ class Call {
     if (request.pool == 0) recorder_.pools.refresh(request.place.device);
     succeeded() ? granted(request, key_value(*key), recorder_.stacks.capture()) : refused(request);
   }
-  /// A graph has been instantiated or a module loaded; or, at the entry, is about to go.
+  /// A graph has been instantiated or a module loaded.
   void object_made(MemoryKind kind, const void* handle) const;
-  void object_going(const void* handle) const;
+  /// At the entry of the call that ends one. Returns the stack that made it.
+  StackId object_going(const void* handle) const;
   void granted(const Request& request, std::uint64_t key, StackId stack) const;
   void refused(const Request& request) const;
   /// Fills in who, when and what the GPU held, and records the refusal.
   void refused(event::Failure failure) const;
+  /// If it ran out of memory, records the refusal of one of the driver's own objects, such as "stream".
+  void refused_object(std::string_view name, DeviceId device) const;
   [[nodiscard]] bool ran_out_of_memory() const { return result() == CUDA_ERROR_OUT_OF_MEMORY; }
   /// For Overheads::end_run(). `runs` says whether success means that a kernel ran.
   [[nodiscard]] Overheads::Outcome outcome(bool runs) const;
 
   /// Fills in who, when and where, and records the launch.
   void launched(event::Launch launch, const Place& where) const;
+
+  /// Imported memory is charged to its owner, but mapping it may cost the importer some memory of its own.
+  /// These go around the calls that import, and that end an import.
+  static void begin_sharing(const Call& call) { call.overheads().begin(call.place()); }
+  template <void (*decode)(const Call&)>
+  static void end_sharing(const Call& call) {
+    decode(call);
+    call.overheads().end(PartKind::context, "imports");
+    call.refused_object("import", call.place().device);
+  }
 
   /// At the entry.
   template <class Key>
@@ -132,6 +146,7 @@ std::span<const CallDecoder> context_calls();
 std::span<const CallDecoder> module_calls();
 std::span<const CallDecoder> launch_calls();
 std::span<const CallDecoder> graph_calls();
+std::span<const CallDecoder> object_calls();
 std::span<const CallDecoder> query_calls();
 
 }  // namespace memtally

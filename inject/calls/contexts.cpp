@@ -12,15 +12,18 @@ DeviceId device_of(const Call& call) {
 }
 
 template <class Params>
+constexpr std::string_view context_name =
+    std::is_same_v<Params, later::cuGreenCtxCreate_params> ? "green context" : "";
+
+template <class Params>
 void begin_create(const Call& call) {
-  call.overheads().begin_context(device_of<Params>(call));
+  call.overheads().begin_context(device_of<Params>(call), context_name<Params>);
 }
 
 template <class Params>
 void end_create(const Call& call) {
   call.overheads().end_context();
-  if (call.ran_out_of_memory())
-    call.refused(event::Failure{.device = device_of<Params>(call), .purpose = Purpose::context});
+  call.refused_object(context_name<Params>, device_of<Params>(call));
 }
 
 void begin_set_limit(const Call& call) { call.overheads().begin_run(call.place()); }
@@ -75,10 +78,7 @@ void begin_stream(const Call& call) {
 
 void end_stream(const Call& call) {
   call.overheads().end(PartKind::context, "streams");
-  if (call.ran_out_of_memory())
-    call.refused(event::Failure{.name = call.recorder().names.id("stream"),
-                                .device = call.place().device,
-                                .purpose = Purpose::context});
+  call.refused_object("stream", call.place().device);
 }
 
 #define CREATION(name) MEMTALLY_CALL(name, begin_create<name##_params>, end_create<name##_params>)
@@ -89,8 +89,11 @@ constexpr std::array context_table{
     CREATION(cuCtxCreate_v3),
     MEMTALLY_LATER_CALL(cuCtxCreate_v4, begin_create<later::cuCtxCreate_v4_params>,
                         end_create<later::cuCtxCreate_v4_params>),
+    MEMTALLY_LATER_CALL(cuGreenCtxCreate, begin_create<later::cuGreenCtxCreate_params>,
+                        end_create<later::cuGreenCtxCreate_params>),
     // These need no decoder. They are listed so that no reading is taken while a context is half gone.
     MEMTALLY_CALL(cuCtxDestroy_v2, nullptr, nullptr),
+    MEMTALLY_LATER_CALL(cuGreenCtxDestroy, nullptr, nullptr),
     MEMTALLY_CALL(cuDevicePrimaryCtxRelease, nullptr, nullptr),
     MEMTALLY_CALL(cuDevicePrimaryCtxRelease_v2, nullptr, nullptr),
     MEMTALLY_CALL(cuDevicePrimaryCtxReset, nullptr, nullptr),
@@ -98,6 +101,7 @@ constexpr std::array context_table{
     MEMTALLY_CALL(cuCtxSetLimit, begin_set_limit, end_set_limit),
     MEMTALLY_CALL(cuStreamCreate, begin_stream<1>, end_stream),
     MEMTALLY_CALL(cuStreamCreateWithPriority, begin_stream<1>, end_stream),
+    MEMTALLY_LATER_CALL(cuGreenCtxStreamCreate, begin_stream<1>, end_stream),
     MEMTALLY_CALL(cuStreamDestroy_v2, begin_stream<-1>, end_stream),
 };
 

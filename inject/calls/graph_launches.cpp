@@ -41,9 +41,9 @@ void read_graph(const Call& call) {
   std::uint64_t flags = 0;
   if constexpr (requires { params.flags; }) flags = params.flags;
   if constexpr (requires { params.instantiateParams; }) flags = params.instantiateParams->flags;
-  note_if_unread(call, call.recorder().graphs.instantiated(*params.phGraphExec, params.hGraph, flags));
+  note_if_unread(call, call.recorder().graphs.instantiated(*params.phGraphExec, params.hGraph, flags,
+                                                           call.place().context));
   follow_reserves(call, *call.recorder().graphs.plan_of(*params.phGraphExec));
-  call.overheads().note_use(key_of(*params.phGraphExec), Overheads::Use::none);
   call.object_made(MemoryKind::graph, *params.phGraphExec);
 }
 
@@ -76,8 +76,8 @@ void add_node(const Call& call) {
 // At the entry, since by the exit another thread may have been given the handle.
 void begin_destroy(const Call& call) {
   call.recorder().graphs.destroyed(call.params<cuGraphExecDestroy_params>().hGraphExec);
-  call.object_going(call.params<cuGraphExecDestroy_params>().hGraphExec);
-  call.overheads().begin(call.place());
+  call.overheads().begin(call.place(),
+                         call.object_going(call.params<cuGraphExecDestroy_params>().hGraphExec));
 }
 
 void end_destroy(const Call& call) { call.overheads().end(PartKind::graph, "instantiated graphs"); }
@@ -107,15 +107,16 @@ void follow_plan(const Call& call, const GraphPlan& plan, const Place& place) {
 
 /// An upload has the parameters of a launch, and takes the memory of the first one.
 void begin_first_use(const Call& call) {
-  if (call.overheads().use_of(key_of(call.params<cuGraphLaunch_params>().hGraph)) != Overheads::Use::done)
-    begin_graph_call(call);
+  CUgraphExec exec = call.params<cuGraphLaunch_params>().hGraph;
+  if (call.uses().use_of(key_of(exec)) != FirstUses::Use::done)
+    call.overheads().begin_run(call.place(), call.uses().site_of(address_of(exec)));
 }
 
 void end_first_use(const Call& call, bool runs) {
   CUgraphExec exec = call.params<cuGraphLaunch_params>().hGraph;
   if (Overheads::is_measuring()) {
     end_graph_call(call, runs);
-    if (call.succeeded() && runs) call.overheads().note_use(key_of(exec), Overheads::Use::done);
+    if (call.succeeded() && runs) call.uses().note(key_of(exec), FirstUses::Use::done);
   }
   if (!call.ran_out_of_memory()) return;
   std::uint64_t bytes = 0;

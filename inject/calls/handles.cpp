@@ -50,7 +50,7 @@ void unmap(const Call& call) {
 
 constexpr std::array handle_table{
     MEMTALLY_CALL(cuMemCreate, nullptr, create),
-    MEMTALLY_CALL(cuMemImportFromShareableHandle, nullptr, import),
+    MEMTALLY_CALL(cuMemImportFromShareableHandle, Call::begin_sharing, Call::end_sharing<import>),
     MEMTALLY_CALL(cuMemRetainAllocationHandle, nullptr, retain),
     MEMTALLY_CALL(cuMemMap, nullptr, map),
     MEMTALLY_CALL(cuMemRelease, release, Call::end_free),

@@ -24,9 +24,9 @@ LookupTable::Key key_of(const Call& call, CUfunction kernel) {
 
 /// A kernel's first launch may load its code, and take local memory and the device heap.
 void begin_launch(const Call& call, CUfunction kernel, CUstream stream) {
-  const Overheads::Use use = call.overheads().use_of(key_of(call, kernel));
-  if (use == Overheads::Use::done || (use == Overheads::Use::captured && call.is_captured(stream))) return;
-  call.overheads().begin_run(call.place());
+  const FirstUses::Use use = call.uses().use_of(key_of(call, kernel));
+  if (use == FirstUses::Use::done || (use == FirstUses::Use::captured && call.is_captured(stream))) return;
+  call.overheads().begin_run(call.place(), call.uses().site_of(address_of(kernel)));
 }
 
 /// The runtime launches by a CUkernel, in a CUfunction's place.
@@ -62,9 +62,8 @@ void end_launch(const Call& call, CUfunction kernel, CUstream stream) {
     const char* name = call.data().symbolName;
     call.overheads().end_run(name != nullptr ? name : "", call.outcome(!captured));
     if (call.succeeded())
-      call.overheads().note_use(key_of(call, kernel),
-                                captured ? Overheads::Use::captured : Overheads::Use::done,
-                                call.recorder().names.id(name));
+      call.uses().note(key_of(call, kernel), captured ? FirstUses::Use::captured : FirstUses::Use::done,
+                       call.recorder().names.id(name));
   }
   if (call.ran_out_of_memory()) refuse_launch(call, kernel);
 }
@@ -78,7 +77,7 @@ template <class Params>
 void launch_with_arguments(const Call& call) {
   const auto& params = call.params<Params>();
   end_launch(call, params.f, params.hStream);
-  if (call.succeeded()) launch(call, params, call.overheads().name_of(key_of(call, params.f)));
+  if (call.succeeded()) launch(call, params, call.uses().name_of(key_of(call, params.f)));
 }
 
 void before_config(const Call& call) {
@@ -90,7 +89,7 @@ void launch_with_config(const Call& call) {
   const auto& params = call.params<cuLaunchKernelEx_params>();
   if (params.config == nullptr) return;
   end_launch(call, params.f, params.config->hStream);
-  if (call.succeeded()) launch(call, *params.config, call.overheads().name_of(key_of(call, params.f)));
+  if (call.succeeded()) launch(call, *params.config, call.uses().name_of(key_of(call, params.f)));
 }
 
 void launch_on_several_devices(const Call& call) {

@@ -6,7 +6,7 @@
 namespace memtally {
 namespace {
 
-void begin_load(const Call& call) { call.overheads().begin_load(call.place(), ""); }
+void begin_load(const Call& call) { call.overheads().begin_load(call.place(), 0); }
 
 void end_load(const Call& call) {
   call.overheads().end_code();
@@ -23,7 +23,7 @@ void begin_library(const Call& call, const void* image) {
   std::string library = call.recorder().stacks.library_at(image);
   if (library.empty()) library = call.recorder().stacks.calling_library();
   call.overheads().library_registered(library);
-  call.overheads().begin_load(call.place(), library);
+  call.overheads().begin_load(call.place(), 0, library);
 }
 
 void begin_library_data(const Call& call) {
@@ -40,8 +40,7 @@ void loaded(const Call& call) {
 
 template <class Params, auto handle>
 void begin_unload(const Call& call) {
-  call.object_going(call.params<Params>().*handle);
-  call.overheads().begin_unload(call.place());
+  call.overheads().begin_unload(call.place(), call.object_going(call.params<Params>().*handle));
 }
 
 /// With lazy loading, the first question about a kernel or a variable loads it. Programs ask again at every
@@ -53,14 +52,29 @@ void begin_first_question(const Call& call) {
   if constexpr (requires { params.name; }) {
     if (params.name != nullptr) key.second ^= std::hash<std::string_view>()(params.name);
   }
-  if (call.overheads().use_of(key) == Overheads::Use::done) return;
-  call.overheads().note_use(key, Overheads::Use::done);
-  begin_load(call);
+  if (call.uses().use_of(key) == FirstUses::Use::done) return;
+  call.uses().note(key, FirstUses::Use::done);
+  call.overheads().begin_load(call.place(), call.uses().site_of(key.first));
+}
+
+template <class Params, auto source, auto handle>
+void note_source(const Call& call) {
+  const auto& params = call.params<Params>();
+  if (call.succeeded()) call.uses().handle_derived(address_of(*(params.*handle)), address_of(params.*source));
+}
+
+/// For a question whose answer is a handle.
+template <class Params, auto source, auto handle>
+void end_lookup(const Call& call) {
+  if (Overheads::is_measuring()) note_source<Params, source, handle>(call);
+  end_load(call);
 }
 
 #define QUESTION(name, handle) \
   MEMTALLY_CALL(name, (begin_first_question<name##_params, &name##_params::handle>), end_load)
-
+#define LOOKUP(name, source, handle)                                                 \
+  MEMTALLY_CALL(name, (begin_first_question<name##_params, &name##_params::source>), \
+                (end_lookup<name##_params, &name##_params::source, &name##_params::handle>))
 #define LOAD(name, at_entry, handle) \
   MEMTALLY_CALL(name, at_entry, (loaded<name##_params, &name##_params::handle>))
 #define UNLOAD(name, handle) \
@@ -75,12 +89,16 @@ constexpr std::array module_table{
     LOAD(cuLibraryLoadFromFile, begin_library_file, library),
     UNLOAD(cuModuleUnload, hmod),
     UNLOAD(cuLibraryUnload, library),
-    QUESTION(cuModuleGetFunction, hmod),
+    LOOKUP(cuModuleGetFunction, hmod, hfunc),
     QUESTION(cuModuleGetGlobal_v2, hmod),
-    QUESTION(cuLibraryGetModule, library),
+    LOOKUP(cuLibraryGetModule, library, pMod),
     QUESTION(cuLibraryGetGlobal, library),
     QUESTION(cuLibraryGetManaged, library),
-    QUESTION(cuKernelGetFunction, kernel),
+    LOOKUP(cuKernelGetFunction, kernel, pFunc),
+    // This one loads nothing, since a kernel's handle belongs to no context.
+    MEMTALLY_CALL(cuLibraryGetKernel, nullptr,
+                  (note_source<cuLibraryGetKernel_params, &cuLibraryGetKernel_params::library,
+                               &cuLibraryGetKernel_params::pKernel>)),
     QUESTION(cuFuncGetAttribute, hfunc),
     QUESTION(cuFuncSetAttribute, hfunc),
 };

@@ -65,6 +65,11 @@ void free_host(const Call& call) {
   call.begin_free(Space::pointer, call.params<Params>().p);
 }
 
+void close_ipc_handle(const Call& call) {
+  Call::begin_sharing(call);
+  free_device<cuIpcCloseMemHandle_params>(call);
+}
+
 constexpr auto allocate_plain = allocate<cuMemAlloc_v2_params, MemoryKind::device>;
 constexpr auto allocate_managed = allocate<cuMemAllocManaged_params, MemoryKind::managed>;
 
@@ -76,11 +81,12 @@ constexpr std::array pointer_table{
     MEMTALLY_CALL(cuMemHostAlloc, nullptr, allocate_pinned<cuMemHostAlloc_params>),
     MEMTALLY_CALL(cuMemHostRegister, nullptr, register_host),
     MEMTALLY_CALL(cuMemHostRegister_v2, nullptr, register_host),
-    MEMTALLY_CALL(cuIpcOpenMemHandle, nullptr, open_ipc_handle),
-    MEMTALLY_CALL(cuIpcOpenMemHandle_v2, nullptr, open_ipc_handle),
-    MEMTALLY_CALL(cuExternalMemoryGetMappedBuffer, nullptr, map_external_buffer),
+    MEMTALLY_CALL(cuIpcOpenMemHandle, Call::begin_sharing, Call::end_sharing<open_ipc_handle>),
+    MEMTALLY_CALL(cuIpcOpenMemHandle_v2, Call::begin_sharing, Call::end_sharing<open_ipc_handle>),
+    MEMTALLY_CALL(cuExternalMemoryGetMappedBuffer, Call::begin_sharing,
+                  Call::end_sharing<map_external_buffer>),
     MEMTALLY_CALL(cuMemFree_v2, free_device<cuMemFree_v2_params>, Call::end_free),
-    MEMTALLY_CALL(cuIpcCloseMemHandle, free_device<cuIpcCloseMemHandle_params>, Call::end_free),
+    MEMTALLY_CALL(cuIpcCloseMemHandle, close_ipc_handle, Call::end_sharing<Call::end_free>),
     MEMTALLY_CALL(cuMemFreeHost, free_host<cuMemFreeHost_params>, Call::end_free),
     MEMTALLY_CALL(cuMemHostUnregister, free_host<cuMemHostUnregister_params>, Call::end_free),
 };

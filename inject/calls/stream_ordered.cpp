@@ -34,9 +34,7 @@ void allocate_from_pool(const Call& call) {
 }
 
 void begin_free(const Call& call) {
-  const CUdeviceptr pointer = call.params<cuMemFreeAsync_params>().dptr;
-  call.recorder().activity.before_free_in_stream(pointer);
-  call.begin_free(Space::pointer, pointer);
+  call.begin_free(Space::pointer, call.params<cuMemFreeAsync_params>().dptr);
 }
 
 // A captured free only adds a node, so the pending free is called off. The stream is asked at the exit, when
@@ -78,7 +76,7 @@ constexpr std::array pool_table{
     MEMTALLY_CALL(cuMemPoolDestroy, destroy_pool, choose_pool),
     MEMTALLY_CALL(cuDeviceSetMemPool, choose_pool, choose_pool),
     MEMTALLY_LATER_CALL(cuMemSetMemPool, choose_pool, choose_pool),
-    MEMTALLY_CALL(cuMemPoolImportPointer, nullptr, import_pointer),
+    MEMTALLY_CALL(cuMemPoolImportPointer, Call::begin_sharing, Call::end_sharing<import_pointer>),
 };
 
 }  // namespace

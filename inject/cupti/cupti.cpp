@@ -1,7 +1,8 @@
 #include "inject/cupti/cupti.hpp"
 
 #include "inject/cupti/search.hpp"
-#include "inject/host/modules.hpp"
+#include "inject/cupti/versions.hpp"
+#include "inject/host/dynamic_section.hpp"
 #include "inject/log.hpp"
 #include "schema/error.hpp"
 #include "schema/process.hpp"
@@ -88,6 +89,17 @@ Loaded load(int driver_version) {
   throw Error("no CUPTI was found, and " + driver + ". " + remedy(major));
 }
 
+/// The major version of CUDA that it belongs to. Only the library's own name tells 11.8 from 12.0.
+int major_of(std::uint32_t version, const void* function) {
+  if (version >= cupti_13_0) return static_cast<int>(version / 10000);
+  bool is_older = version < cupti_12_0;
+  for_each_module([&](const dl_phdr_info& module) {
+    const DynamicSection section(module);
+    is_older |= section.contains(function) && section.soname().starts_with("libcupti.so.11");
+  });
+  return is_older ? 11 : 12;
+}
+
 }  // namespace
 
 Cupti::Cupti(int driver_version) {
@@ -102,8 +114,11 @@ Cupti::Cupti(int driver_version) {
   decltype(&cuptiGetVersion) get_version = nullptr;
   need(get_version, "cuptiGetVersion");
   get_version(&version);
-  // The version counted up from 18 for CUDA 12.0, and spells the CUDA version from 13.0 on.
-  const int major = version >= 130000 ? static_cast<int>(version / 10000) : version >= 18 ? oldest_major : 11;
+  const int major = major_of(version, reinterpret_cast<const void*>(get_version));
+  if (version != 0 && major < oldest_major && is_programs) {
+    throw Error("the program brings " + path + ", which is for CUDA 11 or earlier, and a process can have " +
+                "only one CUPTI. Use a build of the program for CUDA 12 or later");
+  }
   if (version != 0 && (major < oldest_major || major > driver_version / 1000)) {
     throw Error(path + " is for CUDA " + std::to_string(major) + ", but the driver is for CUDA " +
                 cuda_version_text(driver_version) + ". " + remedy(driver_version / 1000));
@@ -125,6 +140,10 @@ Cupti::Cupti(int driver_version) {
   need(flush, "cuptiActivityFlushAll");
   need(next_record, "cuptiActivityGetNextRecord");
   need(dropped_records, "cuptiActivityGetNumDroppedRecords");
+  bind_function(register_buffers_v2, loaded.library, "cuptiActivityRegisterCallbacks_v2");
+  bind_function(enable_activity_v2, loaded.library, "cuptiActivityEnable_v2");
+  bind_function(enable_and_dump_v2, loaded.library, "cuptiActivityEnableAndDump_v2");
+  bind_function(disable_activity_v2, loaded.library, "cuptiActivityDisable_v2");
 }
 
 std::string Cupti::explain(CUptiResult result) const {

@@ -36,6 +36,14 @@ struct Cupti {
   decltype(&cuptiActivityFlushAll) flush = nullptr;
   decltype(&cuptiActivityGetNextRecord) next_record = nullptr;
   decltype(&cuptiActivityGetNumDroppedRecords) dropped_records = nullptr;
+
+  // These take a subscriber's handle, and are only called on a guest's behalf. They are null before
+  // CUPTI 13.2.
+  using SwitchActivity = CUptiResult (*)(CUpti_SubscriberHandle, CUpti_ActivityKind, void* configuration);
+  CUptiResult (*register_buffers_v2)(CUpti_SubscriberHandle, void* request, void* complete) = nullptr;
+  SwitchActivity enable_activity_v2 = nullptr;
+  SwitchActivity enable_and_dump_v2 = nullptr;
+  SwitchActivity disable_activity_v2 = nullptr;
 };
 
 /// "13.0" for the driver's 13000.

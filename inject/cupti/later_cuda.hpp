@@ -38,13 +38,37 @@ struct cuCtxCreate_v4_params {
   CUdevice dev;
 };
 
-struct cuMemSetMemPool_params {
-  static constexpr CUpti_CallbackId id = 803;
+struct cuGreenCtxCreate_params {
+  static constexpr CUpti_CallbackId id = 743;
+  void* phCtx;
+  const void* desc;
+  CUdevice dev;
+  unsigned flags;
 };
+
+/// A call whose parameters are not read.
+template <CUpti_CallbackId number>
+struct Unread {
+  static constexpr CUpti_CallbackId id = number;
+};
+
+using cuMulticastCreate_params = Unread<706>;
+using cuMulticastAddDevice_params = Unread<707>;
+using cuMulticastBindMem_params = Unread<708>;
+using cuMulticastBindAddr_params = Unread<709>;
+using cuGreenCtxDestroy_params = Unread<744>;
+using cuGreenCtxStreamCreate_params = Unread<758>;
+using cuMemSetMemPool_params = Unread<803>;
+using cuMulticastBindMem_v2_params = Unread<820>;
+using cuMulticastBindAddr_v2_params = Unread<821>;
 // NOLINTEND(readability-identifier-naming)
 
 /// CU_MEM_ALLOCATION_TYPE_MANAGED.
 inline constexpr int managed_allocation = 2;
+
+/// CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN, of CUDA 13.4. The first byte of such a location's `id` is the
+/// device, and the second is the part of it.
+inline constexpr int locality_domain = 6;
 
 /// The domain and id of CUPTI_CBID_STATE_FATAL_ERROR.
 inline constexpr auto state_domain = static_cast<CUpti_CallbackDomain>(6);

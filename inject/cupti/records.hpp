@@ -1,5 +1,5 @@
-// CUPTI's activity records. Their layouts change between releases that share one library name, so the
-// reader is chosen by the version of the CUPTI that is loaded.
+// CUPTI's activity records. Their layouts change between releases that share one library name, so they are
+// read only from the versions whose headers they have been checked against.
 #pragma once
 
 #include <cupti_activity.h>
@@ -8,18 +8,6 @@
 #include <cstdint>
 
 namespace memtally {
-
-struct MemoryRecord {
-  bool is_allocation = false;
-  std::uint32_t kind = 0;
-  std::uint64_t address = 0;
-  std::uint64_t bytes = 0;
-  std::uint64_t timestamp = 0;
-  std::uint32_t device = 0;
-  const char* name = nullptr;
-
-  bool operator==(const MemoryRecord&) const = default;
-};
 
 struct KernelRecord {
   std::uint64_t start = 0;
@@ -35,15 +23,8 @@ struct KernelRecord {
   bool operator==(const KernelRecord&) const = default;
 };
 
-/// Reads the records of the CUPTI versions from `first` to `last`.
-struct RecordReader {
-  std::uint32_t first;
-  std::uint32_t last;
-  MemoryRecord (*memory)(const CUpti_Activity&);
-  KernelRecord (*kernel)(const CUpti_Activity&);
-};
-
-/// Null for a version whose records are unknown. They must then be left unread: each holds a pointer.
-const RecordReader* record_reader_for(std::uint32_t cupti_version);
+/// The records of any other version must be left unread, since each holds a pointer.
+bool knows_records_of(std::uint32_t cupti_version);
+KernelRecord read_kernel_record(const CUpti_Activity& record);
 
 }  // namespace memtally

@@ -2,16 +2,17 @@
 
 #include <array>
 
+#include "inject/cupti/versions.hpp"
 #include "schema/error.hpp"
 #include "schema/process.hpp"
 
 namespace memtally {
 namespace {
 
-constexpr std::array<CUpti_CallbackId, 5> resource_callbacks{
-    CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
-    CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
-    CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING};
+constexpr std::array<CUpti_CallbackId, 6> resource_callbacks{
+    CUPTI_CBID_RESOURCE_CONTEXT_CREATED,        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+    CUPTI_CBID_RESOURCE_MODULE_LOADED,          CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+    CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING};
 
 // CUPTI shuts itself down after one.
 constexpr CallbackKey fatal_error{later::state_domain, later::fatal_error};
@@ -36,7 +37,7 @@ Subscriber::Subscriber(Recorder& recorder, bool kernel_times) : recorder_(record
   }
   try {
     enable_callbacks();
-    recorder.activity.start(kernel_times);
+    if (kernel_times) recorder.activity.start();
     guest_.emplace(cupti, handle_, enabled_, recorder.activity);
   } catch (...) {
     cupti.unsubscribe(handle_);
@@ -49,7 +50,7 @@ Subscriber::Subscriber(Recorder& recorder, bool kernel_times) : recorder_(record
 void Subscriber::enable_callbacks() {
   for (const auto table : {pointer_calls(), array_calls(), pool_calls(), handle_calls(), context_calls()})
     enable(table, true);
-  for (const auto table : {module_calls(), launch_calls(), graph_calls(), query_calls()})
+  for (const auto table : {module_calls(), launch_calls(), graph_calls(), object_calls(), query_calls()})
     enable(table, false);
   for (const CUpti_CallbackId id : resource_callbacks) enable({CUPTI_CB_DOMAIN_RESOURCE, id}, true);
   enable(fatal_error, false);
@@ -82,9 +83,8 @@ void Subscriber::check_subscription() {
 // Once the exit handlers of CUPTI 12.1 have run, it crashes any thread whose call it still follows. Nothing
 // but such calls is lost by leaving: the handlers that run after this one find the driver gone.
 void Subscriber::leave_if_fragile() {
-  constexpr std::uint32_t cupti_12_2 = 20;
   if (recorder_.cupti.version >= cupti_12_2) return;
-  recorder_.activity.stop("during the exit");
+  recorder_.activity.stop();
   recorder_.cupti.unsubscribe(handle_);
 }
 
@@ -135,17 +135,27 @@ void Subscriber::decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& 
                                             .context = devices.of_context(data.context).context,
                                             .stack = recorder_.stacks.capture_caller()});
     recorder_.overheads.context_ending(devices.of_context(data.context));
+    recorder_.graphs.context_ending(devices.of_context(data.context).context);
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
-    const CUpti_ModuleResourceData& module = module_of(data);
-    recorder_.activity.module_loaded(module.moduleId, data.context);
-    recorder_.overheads.module_loaded(devices.of_context(data.context), module.moduleId,
-                                      {module.pCubin, module.pCubin != nullptr ? module.cubinSize : 0});
+    decode_module(devices.of_context(data.context), module_of(data));
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
-    recorder_.activity.module_unloading(module_of(data).moduleId, data.context);
+    recorder_.statics.module_unloading(module_of(data).moduleId, devices.of_context(data.context));
     recorder_.overheads.module_unloading(module_of(data).moduleId);
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
     Graphs::node_created(static_cast<const CUpti_GraphData*>(data.resourceDescriptor)->node);
+  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING) {
+    recorder_.graphs.node_destroyed(static_cast<const CUpti_GraphData*>(data.resourceDescriptor)->node);
   }
+}
+
+void Subscriber::decode_module(const Place& place, const CUpti_ModuleResourceData& module) {
+  const auto image = read_module_image({module.pCubin, module.pCubin != nullptr ? module.cubinSize : 0});
+  if (image) {
+    recorder_.statics.module_loaded(module.moduleId, place, image->variables);
+  } else {
+    recorder_.names.note("the image of some module cannot be read, so its static variables are not recorded");
+  }
+  recorder_.overheads.module_loaded(place, module.moduleId, image && image->calls_malloc);
 }
 
 }  // namespace memtally

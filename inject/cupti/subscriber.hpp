@@ -34,6 +34,7 @@ class Subscriber {
   void decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
   void decode_other(CallbackKey key, const void* data);
   void decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
+  void decode_module(const Place& place, const CUpti_ModuleResourceData& module);
 
   Recorder& recorder_;
   CUpti_SubscriberHandle handle_ = nullptr;

@@ -78,7 +78,7 @@ void Gauge::use(Source source, std::uint32_t pid, const std::string& reason) {
 
 std::optional<std::uint64_t> Gauge::read() {
   if (source_ != Source::device) {
-    const auto all = tools_.nvml.processes(handle_);
+    const auto all = tools_.nvml.processes(handle_, pid_);
     if (!all) {
       nvml_has_totals_ = tools_.nvml.memory(handle_).has_value();
       use(Source::device, 0, "NVML stopped answering");

@@ -22,7 +22,6 @@ class Meter {
   /// Around a call that may move memory, with its events sent in between. Each may be called twice.
   void call_began();
   void call_ended();
-  [[nodiscard]] std::uint64_t calls_begun() const { return all_calls() >> 32U; }
 
   /// The device must be one. Gauges are never destroyed.
   Gauge& gauge(DeviceId device);

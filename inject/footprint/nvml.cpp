@@ -25,8 +25,11 @@ Nvml::Nvml() {
   } else if (!bind_function(start_, library, "nvmlInit_v2") ||
              !bind_function(by_uuid_, library, "nvmlDeviceGetHandleByUUID") ||
              !bind_function(memory_, library, "nvmlDeviceGetMemoryInfo") ||
-             !bind_function(processes_, library, "nvmlDeviceGetComputeRunningProcesses_v3")) {
+             !bind_function(compute_processes_, library, "nvmlDeviceGetComputeRunningProcesses_v2")) {
     problem_ = "libnvidia-ml.so.1 is too old";
+  } else {
+    bind_function(graphics_processes_, library, "nvmlDeviceGetGraphicsRunningProcesses_v2");
+    bind_function(mps_processes_, library, "nvmlDeviceGetMPSComputeRunningProcesses_v2");
   }
 }
 
@@ -53,20 +56,35 @@ std::optional<nvml::Memory> Nvml::memory(nvml::Device device) const {
   return memory;
 }
 
-std::optional<std::vector<nvml::Process>> Nvml::processes(nvml::Device device) const {
-  if (device == nullptr) return std::nullopt;
+std::optional<std::vector<nvml::Process>> Nvml::read(ProcessList list, nvml::Device device) {
+  if (list == nullptr || device == nullptr) return std::nullopt;
   for (const unsigned room : {32U, 4096U}) {
-    std::vector<nvml::Process> list(room);
+    std::vector<nvml::Process> processes(room);
     unsigned count = room;
-    const nvml::Result result = ask(processes_, device, &count, list.data());
+    const nvml::Result result = ask(list, device, &count, processes.data());
     if (result == nvml::insufficient_size) continue;
-    list.resize(std::min(count, room));
-    if (result != nvml::success ||
-        std::ranges::count(list, nvml::Process::not_available, &nvml::Process::bytes) != 0)
-      break;
-    return list;
+    if (result != nvml::success) break;
+    processes.resize(std::min(count, room));
+    return processes;
   }
   return std::nullopt;
+}
+
+std::optional<std::vector<nvml::Process>> Nvml::processes(nvml::Device device, unsigned needed_pid) const {
+  auto all = read(compute_processes_, device);
+  if (!all || std::ranges::count(*all, nvml::Process::not_available, &nvml::Process::bytes) != 0)
+    return std::nullopt;
+  const auto is_listed = [&](unsigned pid) {
+    return std::ranges::count(*all, pid, &nvml::Process::pid) != 0;
+  };
+  for (const ProcessList list : {mps_processes_, graphics_processes_}) {
+    if (needed_pid != 0 && is_listed(needed_pid)) break;
+    // A process that both computes and draws is in two lists, and each gives all of its memory.
+    for (const nvml::Process& process : read(list, device).value_or(std::vector<nvml::Process>())) {
+      if (process.bytes != nvml::Process::not_available && !is_listed(process.pid)) all->push_back(process);
+    }
+  }
+  return all;
 }
 
 }  // namespace memtally

@@ -1,6 +1,5 @@
 #include "inject/footprint/overheads.hpp"
 
-#include <cstring>
 #include <utility>
 #include <vector>
 
@@ -27,65 +26,51 @@ struct Measurement {
   bool has_baseline = false;
   bool moved_code = false;
   TextId library = 0;
+  TextId context_name = 0;
+  StackId site = 0;
   std::size_t stack_limit = 0;
 };
 
 thread_local Measurement current;
 
-bool calls_malloc(std::string_view image) {
-  constexpr std::string_view symbol("\0malloc\0", 8);
-  return !image.empty() && ::memmem(image.data(), image.size(), symbol.data(), symbol.size()) != nullptr;
-}
-
 }  // namespace
-
-/// A name, 30 bits of the epoch, and a use; or 0.
-std::uint64_t Overheads::noted(LookupTable::Key key) const {
-  const std::uint64_t value = uses_.find(key).value_or(0);
-  return static_cast<std::uint32_t>(value & ~3U) == epoch_.load(std::memory_order_relaxed) << 2U ? value : 0;
-}
-
-Overheads::Use Overheads::use_of(LookupTable::Key key) const { return static_cast<Use>(noted(key) & 3U); }
-
-void Overheads::note_use(LookupTable::Key key, Use use, TextId name) {
-  const std::scoped_lock lock(mutex_);
-  uses_.set(key, std::uint64_t{name} << 32U | epoch_ << 2U | static_cast<std::uint64_t>(use));
-}
 
 bool Overheads::is_measuring() { return current.call != Around::none; }
 
-void Overheads::begin(const Place& place) {
+void Overheads::begin(const Place& place, StackId site) {
   meter_.call_began();
-  current = {.call = Around::plain, .place = place, .has_baseline = meter_.read(place.device)};
+  current = {.call = Around::plain, .place = place, .has_baseline = meter_.read(place.device), .site = site};
 }
 
-void Overheads::begin_run(const Place& place) {
-  begin(place);
+void Overheads::begin_run(const Place& place, StackId site) {
+  begin(place, site);
   current.call = Around::run;
   if (place.device != no_device) current.stack_limit = driver_.limit_on(CU_LIMIT_STACK_SIZE);
 }
 
-void Overheads::begin_load(const Place& place, const std::string& library) {
-  begin(place);
+void Overheads::begin_load(const Place& place, StackId site, const std::string& library) {
+  begin(place, site);
   current.library = names_.id(library);
 }
 
-void Overheads::begin_unload(const Place& place) {
+void Overheads::begin_unload(const Place& place, StackId site) {
   meter_.call_began();
   current = {.call = Around::unload,
              .place = place,
-             .has_baseline = reads_whole_gpu(place.device) && meter_.read(place.device)};
+             .has_baseline = reads_whole_gpu(place.device) && meter_.read(place.device),
+             .site = site};
 }
 
-void Overheads::begin_context(DeviceId device) {
+void Overheads::begin_context(DeviceId device, std::string_view name) {
   loads_eagerly();
   if (device != no_device && !meter_.is_stopped()) meter_.gauge(device).expect_context();
   begin({.device = device});
   current.call = Around::context;
+  current.context_name = names_.id(name);
 }
 
 void Overheads::end(PartKind kind, std::string_view name) {
-  std::array claims{event::Claim{.name = names_.id(name), .kind = kind}};
+  std::array claims{claim_for(kind, name)};
   close(claims);
 }
 
@@ -109,8 +94,7 @@ void Overheads::end_run(std::string_view cause, Outcome outcome, PartKind rest, 
                       .stack = stacks_.capture(),
                       .kind = PartKind::device_heap});
   }
-  claims.push_back(rest == PartKind::code ? code_claim()
-                                          : event::Claim{.name = names_.id(rest_name), .kind = rest});
+  claims.push_back(rest == PartKind::code ? code_claim() : claim_for(rest, rest_name));
   close(claims);
 }
 
@@ -127,7 +111,7 @@ std::optional<event::Claim> Overheads::local_memory_claim(std::string_view cause
   const std::uint64_t most = refused || released
                                  ? (std::max(before, after) + local_memory_base) * threads + page_bytes
                                  : (std::max(before, after) - std::min(before, after)) * threads + page_bytes;
-  if (refused || after < before) ++epoch_;
+  if (refused || after < before) uses_.forget_uses();
   released = refused || (released && outcome != Outcome::ran && after == before);
   return event::Claim{.most = most,
                       .name = after != before ? names_.id(cause) : 0,
@@ -171,14 +155,22 @@ bool Overheads::reads_whole_gpu(DeviceId device) {
   return device != no_device && !meter_.is_stopped() && meter_.gauge(device).source() == Source::device;
 }
 
+event::Claim Overheads::claim_for(PartKind kind, std::string_view name) {
+  const bool has_site = kind == PartKind::code || kind == PartKind::graph;
+  const StackId site = is_measuring() ? current.site : 0;
+  return {.name = names_.id(name), .stack = site != 0 || !has_site ? site : stacks_.capture(), .kind = kind};
+}
+
 event::Claim Overheads::code_claim() {
-  return {.name = current.library != 0 ? current.library : names_.id(stacks_.calling_library()),
-          .detail = loading_mode_ == CU_MODULE_EAGER_LOADING ? 1U : 0U,
-          .kind = PartKind::code};
+  event::Claim claim = claim_for(PartKind::code, current.library != 0 ? "" : stacks_.calling_library());
+  if (current.library != 0) claim.name = current.library;
+  claim.detail = loading_mode_ == CU_MODULE_EAGER_LOADING ? 1U : 0U;
+  return claim;
 }
 
 void Overheads::context_created(const Place& place) {
   if (place.device == no_device || meter_.is_stopped()) return;
+  if (const std::scoped_lock lock(mutex_); !contexts_.insert(place.context).second) return;
   Gauge& gauge = meter_.gauge(place.device);
   const bool is_first = !gauge.has_context();
   const std::uint64_t most = gauge.context_appeared();
@@ -186,8 +178,10 @@ void Overheads::context_created(const Place& place) {
   // Before its first context, NVML charges a process nothing.
   const bool has_baseline =
       (is_expected && current.has_baseline) || (is_first && gauge.source() != Source::device);
-  std::array claims{cupti_share,
-                    event::Claim{.most = most, .stack = stacks_.capture(), .kind = PartKind::context}};
+  std::array claims{cupti_share, event::Claim{.most = most,
+                                              .name = is_expected ? current.context_name : 0,
+                                              .stack = stacks_.capture(),
+                                              .kind = PartKind::context}};
   if (most != event::Claim::unlimited) claims.back().most -= cupti_share.most;
   const auto moment = is_first ? Meter::Moment::first_context : Meter::Moment::within_call;
   read(place, claims, has_baseline, moment);
@@ -197,12 +191,14 @@ void Overheads::context_created(const Place& place) {
 }
 
 void Overheads::context_ending(const Place& place) {
-  ++epoch_;
+  uses_.context_ending(place.context);
+  // CUPTI also announces the end of a green context that was refused, and whose start it never announced.
+  if (const std::scoped_lock lock(mutex_); contexts_.erase(place.context) == 0) return;
   if (place.device != no_device && !meter_.is_stopped()) meter_.gauge(place.device).context_ending();
 }
 
-void Overheads::module_loaded(const Place& place, std::uint32_t id, std::string_view image) {
-  if (!any_code_calls_malloc_ && calls_malloc(image)) any_code_calls_malloc_ = true;
+void Overheads::module_loaded(const Place& place, std::uint32_t id, bool calls_malloc) {
+  if (calls_malloc) any_code_calls_malloc_ = true;
   const bool is_expected = is_measuring() && current.place.device == place.device;
   if (is_expected) current.moved_code = true;
   if (is_expected && current.call == Around::context) return;
@@ -218,7 +214,8 @@ void Overheads::module_loaded(const Place& place, std::uint32_t id, std::string_
 }
 
 void Overheads::module_unloading(std::uint32_t id) {
-  ++epoch_;
+  // Unless the program asked for this, there is no telling whose handles go.
+  current.call == Around::unload ? uses_.module_unloading() : uses_.forget_uses();
   std::unique_lock lock(mutex_);
   const auto module = library_of_module_.extract(id);
   lock.unlock();

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "inject/footprint/first_uses.hpp"
 #include "inject/footprint/meter.hpp"
 #include "inject/stacks/stack_tree.hpp"
 
@@ -16,26 +17,22 @@ namespace memtally {
 /// the exit; an end does nothing when none is open.
 class Overheads {
  public:
-  Overheads(const Driver& driver, Meter& meter, StackTree& stacks, Names& names)
-      : driver_(driver), meter_(meter), stacks_(stacks), names_(names) {}
+  Overheads(const Driver& driver, Meter& meter, FirstUses& uses, StackTree& stacks, Names& names)
+      : driver_(driver), meter_(meter), uses_(uses), stacks_(stacks), names_(names) {}
 
-  /// How far a kernel, a graph or the like has come. Only its first use can take memory.
-  enum class Use : std::uint8_t { none, captured, done };
-  /// For the hot path: it takes no lock.
-  [[nodiscard]] Use use_of(LookupTable::Key key) const;
-  void note_use(LookupTable::Key key, Use use, TextId name = 0);
-  /// The name that was noted, for as long as the handle means the same; else 0.
-  [[nodiscard]] TextId name_of(LookupTable::Key key) const { return static_cast<TextId>(noted(key) >> 32U); }
   [[nodiscard]] static bool is_measuring();
 
-  void begin(const Place& place);
+  // `site` is the stack that made the module or graph in question. What it takes is booked to that stack, or
+  // else to the caller's.
+  void begin(const Place& place, StackId site = 0);
   /// For a call that may run a kernel, or prepare to.
-  void begin_run(const Place& place);
+  void begin_run(const Place& place, StackId site = 0);
   /// `library` holds the code; if it is empty, the caller does.
-  void begin_load(const Place& place, const std::string& library);
+  void begin_load(const Place& place, StackId site, const std::string& library = "");
   /// Reads nothing unless a module really goes.
-  void begin_unload(const Place& place);
-  void begin_context(DeviceId device);
+  void begin_unload(const Place& place, StackId site);
+  /// An ordinary context has no name.
+  void begin_context(DeviceId device, std::string_view name);
 
   enum class Outcome : std::uint8_t { ran, refused, other };
 
@@ -51,7 +48,7 @@ class Overheads {
   // What CUPTI announces, in the midst of a call.
   void context_created(const Place& place);
   void context_ending(const Place& place);
-  void module_loaded(const Place& place, std::uint32_t id, std::string_view image);
+  void module_loaded(const Place& place, std::uint32_t id, bool calls_malloc);
   void module_unloading(std::uint32_t id);
 
   /// With eager loading, each new context loads all libraries that were registered.
@@ -63,22 +60,20 @@ class Overheads {
   [[nodiscard]] std::uint64_t resident_threads(DeviceId device) const;
 
  private:
-  [[nodiscard]] std::uint64_t noted(LookupTable::Key key) const;
   void close(std::span<event::Claim> claims);
   void read(const Place& place, std::span<event::Claim> claims, bool has_baseline, Meter::Moment moment);
   [[nodiscard]] bool reads_whole_gpu(DeviceId device);
+  event::Claim claim_for(PartKind kind, std::string_view name);
   event::Claim code_claim();
   std::optional<event::Claim> local_memory_claim(std::string_view cause, Outcome outcome);
   std::string registered_libraries();
 
   const Driver& driver_;
   Meter& meter_;
+  FirstUses& uses_;
   StackTree& stacks_;
   Names& names_;
 
-  LookupTable uses_;
-  /// Moves on whenever a handle may come back with another meaning, or a kernel may need its memory again.
-  std::atomic<std::uint32_t> epoch_{1};
   std::atomic<int> loading_mode_{0};
   std::atomic<bool> any_code_calls_malloc_{false};
   std::array<std::atomic<bool>, RingCounters::max_devices> local_memory_released_{};
@@ -86,6 +81,7 @@ class Overheads {
   std::mutex mutex_;
   std::map<std::uint32_t, TextId> library_of_module_;
   std::set<std::string> registered_;
+  std::set<std::uint32_t> contexts_;
 };
 
 }  // namespace memtally

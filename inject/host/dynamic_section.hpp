@@ -18,6 +18,8 @@ class DynamicSection {
   [[nodiscard]] const Elf64_Phdr* segment_at(std::uintptr_t address) const;
   [[nodiscard]] std::uintptr_t bias() const { return module_.dlpi_addr; }
 
+  /// Empty if it has none.
+  [[nodiscard]] std::string_view soname() const { return names_ != nullptr ? names_ + value(DT_SONAME) : ""; }
   [[nodiscard]] std::span<Elf64_Sym> symbols() const { return {symbols_, symbol_count()}; }
   [[nodiscard]] const Elf64_Sym& symbol_of(const Elf64_Rela& relocation) const {
     return symbols_[ELF64_R_SYM(relocation.r_info)];

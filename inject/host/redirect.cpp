@@ -1,6 +1,8 @@
 #include "inject/host/redirect.hpp"
 
+#include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,19 +14,26 @@
 namespace memtally {
 namespace {
 
-/// Other threads may be reading the word, or running code in its page, all the while.
+/// The kernel is asked to add nothing to the word, atomically, and says whether it could.
+bool is_writable(std::uintptr_t address) {
+  std::uint32_t nobody_waits = 0;
+  return ::syscall(SYS_futex, &nobody_waits, FUTEX_WAKE_OP_PRIVATE, 0, 0, address,
+                   FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
+}
+
+/// Leaves the page as writable as it was. Other threads may be reading the word, or running code in its page,
+/// all the while, but the loader must have finished with the module.
 bool overwrite(const DynamicSection& section, std::uintptr_t address, std::uintptr_t word) {
   const Elf64_Phdr* segment = section.segment_at(address);
   if (segment == nullptr) return false;
   const auto page_size = static_cast<std::uintptr_t>(::sysconf(_SC_PAGESIZE));
-  const std::uintptr_t page = address / page_size * page_size;
+  void* page = at_address<void>(address / page_size * page_size);
   const int protection = PROT_READ | ((segment->p_flags & PF_X) != 0 ? PROT_EXEC : 0);
-  const bool is_data = (segment->p_flags & PF_W) != 0;
+  const bool is_protected = !is_writable(address);
 
-  if (::mprotect(at_address<void>(page), page_size, protection | PROT_WRITE) != 0) return false;
+  if (is_protected && ::mprotect(page, page_size, protection | PROT_WRITE) != 0) return false;
   std::atomic_ref(*at_address<std::uintptr_t>(address)).store(word);
-  // A RELRO page stays writable: another thread's dlopen may not have finished relocating it.
-  if (!is_data) ::mprotect(at_address<void>(page), page_size, protection);
+  if (is_protected) ::mprotect(page, page_size, protection);
   return true;
 }
 
@@ -73,11 +82,22 @@ bool redirect_imports_of(const void* inside, std::span<const Redirection> redire
 }
 
 bool redirect_exports_of(const void* inside, std::span<const Redirection> redirections) {
-  bool done = true;
+  bool done = false;
   for_each_module([&](const dl_phdr_info& module) {
     const DynamicSection section(module);
-    done &= section.contains(inside) ? redirect_exports(section, redirections)
-                                     : redirect_imports(section, redirections);
+    if (section.contains(inside)) done = redirect_exports(section, redirections);
+  });
+  // A module that comes after this list binds to the new addresses by itself. One that is on it may still be
+  // in the hands of another thread's dlopen, which dladdr waits for.
+  const std::vector<LoadedModule> earlier = loaded_modules();
+  Dl_info unused{};
+  ::dladdr(inside, &unused);
+  for_each_module([&](const dl_phdr_info& module) {
+    const DynamicSection section(module);
+    const auto is_it = [&](const LoadedModule& other) {
+      return other.bias == section.bias() && other.path == module.dlpi_name;
+    };
+    if (std::ranges::any_of(earlier, is_it)) done &= redirect_imports(section, redirections);
   });
   return done;
 }

@@ -15,7 +15,8 @@ struct Redirection {
   void* to;
 };
 
-/// Redirects what the module that holds `inside` imports. False if one of its slots could not be written.
+/// Redirects what the module that holds `inside` imports. False if one of its slots could not be written. The
+/// loader must have relocated the module, as it has any whose code has run.
 bool redirect_imports_of(const void* inside, std::span<const Redirection> redirections);
 
 /// Redirects every use of these exports of the module that holds `inside`: the import slots of all other

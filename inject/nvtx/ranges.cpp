@@ -157,6 +157,9 @@ const Domain* create_domain(Text name) {
   return quietly([&]() -> const Domain* {
     std::string room;
     const std::string text(text_of(message_of(name), room));
+    // XLA takes this domain for a sign that Nsight is attached. It then sends the names of its operations
+    // there, and jax.profiler gets none. Without a tool, NVTX answers null.
+    if (text == "TSL") return nullptr;
     const std::scoped_lock lock(Shared::get().mutex);
     auto& domains = Shared::get().domains;
     return &domains.try_emplace(text, Domain{text + ":", std::min(domains.size() + 1, stacks_per_thread - 1)})

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "inject/names.hpp"
+#include "inject/python/method.hpp"
 #include "schema/error.hpp"
 #include "schema/text.hpp"
 
@@ -19,13 +20,7 @@ std::uintptr_t variable_named(const LoadedModule& module, const char* name) {
 
 /// The little of the stable API that registering with the atexit module takes.
 struct ExitHook {
-  struct Method {
-    const char* name;
-    void* (*call)(void*, void*);
-    int flags;
-    const char* documentation;
-  };
-  static constexpr int takes_no_arguments = 4;
+  using Method = PythonMethod<void*>;
 
   void (*notify)();
   void* (*import_module)(const char*);
@@ -43,7 +38,7 @@ void* at_python_exit(void* /*self*/, void* /*arguments*/) {
 
 /// Python calls this itself, with the GIL, between two instructions or as its shutdown begins.
 int register_exit_hook(void* /*unused*/) {
-  static ExitHook::Method method{"memtally_at_exit", at_python_exit, ExitHook::takes_no_arguments, nullptr};
+  static ExitHook::Method method{"memtally_at_exit", at_python_exit, takes_no_arguments};
   void* module = exit_hook.import_module("atexit");
   void* function = module != nullptr ? exit_hook.make_function(&method, nullptr, nullptr) : nullptr;
   void* result = function != nullptr ? exit_hook.call_method(module, "register", "O", function) : nullptr;
@@ -79,7 +74,7 @@ Interpreter::Interpreter(const LoadedModule& module)
            version.find_first_of("ab") == std::string::npos;
   });
   if (known == python_layouts.end())
-    throw Error("this is Python " + version + ", and memtally knows 3.9 to 3.14");
+    throw Error("this is Python " + version + ", and memtally knows 3.9 to 3.15");
   // Such builds have a longer head on every object.
   if (code_type == 0 || field_of(code_type, PythonLayout::type) != variable_named(module, "PyType_Type") ||
       field_of(code_type, PythonLayout::type_basic_size) != known->code_size) {

@@ -1,9 +1,14 @@
 #include "inject/stacks/stack_tree.hpp"
 
+#include <cxxabi.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
 
+#include "inject/host/redirect.hpp"
+#include "inject/host/threads.hpp"
+#include "inject/log.hpp"
 #include "schema/error.hpp"
 
 namespace memtally {
@@ -22,9 +27,41 @@ std::uint64_t hash_of(std::span<T> items) {
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(items.data()), items.size_bytes()});
 }
 
+LookupTable::Key key_of(std::span<void* const> frames, std::span<const PythonFrames::Line> lines) {
+  return {hash_of(frames), hash_of(lines)};
+}
+
+StackTree* stack_tree_instance = nullptr;
+
 }  // namespace
 
+StackTree::StackTree(Ring& ring, Names& names, Greeter greet)
+    : ring_(ring), names_(names), greet_(std::move(greet)) {
+  stack_tree_instance = this;
+}
+
+/// Stands in for __cxa_finalize, which is the last thing that a module calls before it is unmapped.
+void StackTree::finalize_module(void* inside) {
+  abi::__cxa_finalize(inside);
+  if (is_forked_child()) return;
+  const HostThreadGuard guard;
+  try {
+    stack_tree_instance->module_closing(address_of(inside));
+  } catch (const std::exception& error) {
+    log::detail(error.what());
+  }
+}
+
+void StackTree::module_closing(std::uintptr_t inside) {
+  announced_unloads_ = loader_counts().unloads + 1;
+  unwinder_.distrust_cache();
+  const std::scoped_lock lock(mutex_);
+  if (const Module* module = module_at(inside)) greeted_.erase({module->loaded.path, module->loaded.bias});
+}
+
 StackId StackTree::capture(std::size_t depth, Extent extent) {
+  if (unloads_.load(std::memory_order_relaxed) < announced_unloads_.load(std::memory_order_relaxed))
+    notice_unloads();
   if (extent == Extent::native) return identify(depth, {}, extent);
   if (python_ == nullptr) {
     const StackId stack = identify(depth, {}, extent);
@@ -56,15 +93,18 @@ StackId StackTree::capture(std::size_t depth, Extent extent) {
                                             std::uintptr_t anchor, std::uint64_t context) {
   std::array<void*, deepest> buffer;
   const Frames frames = unwinder_.walk(std::span(buffer).first(depth));
-  const auto known = known_stacks_.find(key_of(frames, lines));
-  if (!known) return look_up_new(frames, lines, extent);
+  const StackId known = known_stack(frames, lines);
+  if (known == 0) return look_up_new(frames, lines, extent);
   // Many stacks come only once, and are not worth a trail.
-  trails_.learn(anchor, context, frames, static_cast<StackId>(*known));
-  return static_cast<StackId>(*known);
+  trails_.learn(anchor, context, frames, known);
+  return known;
 }
 
-LookupTable::Key StackTree::key_of(Frames frames, Lines lines) const {
-  return {hash_of(frames) + 3 * hash_of(lines), unloads_.load(std::memory_order_relaxed)};
+StackId StackTree::known_stack(Frames frames, Lines lines) const {
+  const std::uint64_t value = known_stacks_.find(key_of(frames, lines)).value_or(0);
+  return value >> 32U == static_cast<std::uint32_t>(unloads_.load(std::memory_order_relaxed))
+             ? static_cast<StackId>(value)
+             : 0;
 }
 
 StackId StackTree::look_up_new(Frames frames, Lines lines, Extent extent) {
@@ -72,7 +112,7 @@ StackId StackTree::look_up_new(Frames frames, Lines lines, Extent extent) {
 
   frames = frames.first(std::min<std::size_t>(frames.size(), 18));
   lines = lines.first(std::min<std::size_t>(lines.size(), 8));
-  if (const auto known = known_stacks_.find(key_of(frames, lines))) return static_cast<StackId>(*known);
+  if (const StackId known = known_stack(frames, lines); known != 0) return known;
   return stack_count_ < 2 * most_stacks ? define(frames, lines, extent, true) : 0;
 }
 
@@ -91,7 +131,7 @@ StackId StackTree::define(Frames frames, Lines lines, Extent extent, bool is_cut
     names_.note("the limit of " + std::to_string(most_stacks) +
                 " distinct stacks was reached, so later ones have only their innermost frames");
   innermost_pcs_.set({node}, joined.front().pc);
-  known_stacks_.set(key_of(frames, lines), node);
+  known_stacks_.set(key_of(frames, lines), counts_.unloads << 32U | node);
   return node;
 }
 
@@ -107,6 +147,9 @@ void StackTree::greet_new_modules(Frames frames) {
   }
   lock.unlock();
   for (const LoadedModule& module : strangers) {
+    const std::array<Redirection, 1> farewell{{{"__cxa_finalize", finalize_module}}};
+    // The program itself is never unloaded.
+    if (!module.path.empty()) redirect_imports_of(at_address<void>(module.begin), farewell);
     if (!has_met_python_ && Interpreter::is_in(module)) greet_python(module);
     greet_(module);
   }
@@ -142,7 +185,9 @@ std::vector<JoinedFrame> StackTree::join(Frames frames, Lines lines, Extent exte
   return joined;
 }
 
-void StackTree::notice_unloads() { unloads_.store(loader_counts().unloads, std::memory_order_relaxed); }
+void StackTree::notice_unloads() {
+  if (loader_counts().unloads != unloads_.load(std::memory_order_relaxed)) refresh_modules();
+}
 
 std::string StackTree::library_at(const void* address) {
   refresh_modules();
@@ -200,6 +245,12 @@ void StackTree::refresh_modules() {
   // Another thread may have looked later than we did, and finished sooner.
   if (counts.loads < counts_.loads || counts.unloads < counts_.unloads) return;
   modules_ = std::move(modules);
+  const auto has_gone = [&](const auto& greeted) {
+    return std::ranges::none_of(modules_, [&](const Module& module) {
+      return module.loaded.bias == greeted.second && module.loaded.path == greeted.first;
+    });
+  };
+  if (counts.unloads != counts_.unloads && std::erase_if(greeted_, has_gone) != 0) unwinder_.distrust_cache();
   counts_ = counts;
   unloads_.store(counts.unloads, std::memory_order_relaxed);
 }

@@ -33,7 +33,8 @@ class StackTree {
   /// loader is done with it, which is not true of every module that it lists.
   using Greeter = std::function<void(const LoadedModule&)>;
 
-  StackTree(Ring& ring, Names& names, Greeter greet) : ring_(ring), names_(names), greet_(std::move(greet)) {}
+  /// There is at most one.
+  StackTree(Ring& ring, Names& names, Greeter greet);
 
   /// The stack from the first frame outside memtally and CUDA's own libraries; 0 when there is none.
   StackId capture() { return capture(deepest, Extent::whole); }
@@ -51,7 +52,9 @@ class StackTree {
   /// That of the module that called CUDA.
   std::string calling_library();
 
-  /// Stops trusting known addresses if a module has been unloaded, since another may take its place.
+  /// Stops trusting known addresses if a module has been unloaded, since another may take its place. Modules
+  /// that have shown on a stack announce their end, but for the few that are built without the C runtime's
+  /// start files. For those, this must be called now and then.
   void notice_unloads();
 
  private:
@@ -66,14 +69,15 @@ class StackTree {
     std::uint32_t id = 0;
   };
 
+  static void finalize_module(void* inside);
+  void module_closing(std::uintptr_t inside);
   StackId capture(std::size_t depth, Extent extent);
   StackId capture_with_python(std::size_t depth, PythonFrames& python, Extent extent);
   StackId identify(std::size_t depth, Lines lines, Extent extent);
   StackId unwind(std::size_t depth, Lines lines, Extent extent, std::uintptr_t anchor, std::uint64_t context);
   StackId look_up_new(Frames frames, Lines lines, Extent extent);
-  [[nodiscard]] LookupTable::Key key_of(Frames frames, Lines lines) const;
+  [[nodiscard]] StackId known_stack(Frames frames, Lines lines) const;
   StackId define(Frames frames, Lines lines, Extent extent, bool is_cut);
-  StackId look_up_with_python(Frames frames, PythonFrames& python, Extent extent);
   void greet_new_modules(Frames frames);
   void greet_python(const LoadedModule& module);
   std::vector<JoinedFrame> join(Frames frames, Lines lines, Extent extent, bool is_cut);
@@ -88,13 +92,14 @@ class StackTree {
   const Greeter greet_;
   Unwinder unwinder_;
   Trails trails_;
-  LookupTable known_stacks_;
+  LookupTable
+      known_stacks_;  ///< Each value is a stack and, above it, the count of unloads that it is good for.
   LookupTable innermost_pcs_;
   std::atomic<std::uint64_t> unloads_{0};
+  std::atomic<std::uint64_t> announced_unloads_{0};  ///< Ahead of the above while a module is going.
 
   // Lock order: this, then the next, then that of Names.
   std::mutex greeting_mutex_;
-  std::set<std::pair<std::string, std::uintptr_t>> greeted_;
   bool has_met_python_ = false;
   std::atomic<PythonFrames*> python_{nullptr};
 
@@ -102,6 +107,7 @@ class StackTree {
   std::mutex mutex_;
   LoaderCounts counts_;
   std::vector<Module> modules_;  ///< By address.
+  std::set<std::pair<std::string, std::uintptr_t>> greeted_;
   std::map<std::tuple<std::string, std::string, std::uintptr_t>, std::uint32_t> module_ids_;
   Module script_{.loaded = {.path = python_module, .build_id = ""}};
   LoadedModule interpreter_;  ///< Empty where Python is linked into a program, whose frames must stay.

@@ -86,7 +86,7 @@ Unwinder::Unwinder() {
 }
 
 std::span<void*> Unwinder::walk(std::span<void*> buffer) const {
-  if (backtrace_ == nullptr) return walk_slowly(buffer);
+  if (backtrace_ == nullptr || is_cache_stale_.load(std::memory_order_relaxed)) return walk_slowly(buffer);
   const int count = backtrace_(buffer.data(), static_cast<int>(buffer.size()));
   return buffer.first(count > 0 ? static_cast<std::size_t>(count) : 0);
 }

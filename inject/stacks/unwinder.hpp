@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <span>
 
 namespace memtally {
@@ -12,8 +13,12 @@ class Unwinder {
 
   /// Fills `buffer` with return addresses, innermost first, and returns the part that is used.
   [[nodiscard]] std::span<void*> walk(std::span<void*> buffer) const;
+  /// libunwind remembers the shape of the frame at each address, and cannot be made to forget. If other code
+  /// came to lie there, it could follow a wild pointer. So from this call on it is not used.
+  void distrust_cache() { is_cache_stale_ = true; }
 
  private:
+  std::atomic<bool> is_cache_stale_{false};
   int (*backtrace_)(void**, int) = nullptr;
 };
 

@@ -5,8 +5,10 @@
 //   FAKE_CUDA_FAIL_AT=N   the Nth call that only a tool makes fails, and the file "failed-call" names it
 //   FAKE_CUDA_CONTEXT_MS  how long NVML shows a new context before it is announced
 //   FAKE_CUDA_SHARED      a folder through which processes share the GPUs' memory
-//   FAKE_NVML             how NVML fails; see nvml.cpp
-//   CUDA_MODULE_LOADING   as in the real driver
+//   FAKE_CUDA_ODD_IMAGES  the images of modules are not ELF files
+//   FAKE_CUDA_IMPORT_MIB  what each import of an IPC handle costs the importer
+//   FAKE_CUPTI_LOG        a file that gets the driver calls for which callbacks are enabled, and those that
+//   come FAKE_NVML             how NVML fails; see nvml.cpp CUDA_MODULE_LOADING   as in the real driver
 //   FAKE_CUPTI_VERSION    what cuptiGetVersion answers
 //   CUDA_VISIBLE_DEVICES  as in the real driver, over two GPUs
 #pragma once
@@ -58,7 +60,8 @@ class Listener {
   virtual void callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) = 0;
   virtual void variable_loaded(const Variable& variable, int device) = 0;
   virtual void kernel_ran(const Execution& execution) = 0;
-  virtual void freeing_unpooled_memory_in_stream() = 0;
+  /// Memory that came from no pool, or from another process's.
+  virtual void freeing_foreign_memory_in_stream() = 0;
 
  protected:
   ~Listener() = default;

@@ -1,9 +1,11 @@
 // A fake CUPTI: one subscriber, and activity records that come only when they are flushed.
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <csignal>
 #include <cstring>
 #include <deque>
+#include <fstream>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -35,10 +37,16 @@ std::uint64_t timestamp() {
   return static_cast<std::uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
 }
 
+void log_call(const char* what, CUpti_CallbackId id) {
+  static const char* const file = std::getenv("FAKE_CUPTI_LOG");
+  if (file != nullptr) std::ofstream(file, std::ios::app) << what << ' ' << id << '\n';
+}
+
 struct Cupti final : Listener {
   void callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) override {
     const CUpti_CallbackFunc function = subscriber;
     if (function == nullptr || !enabled.at(domain).at(id) || is_too_new(domain, id)) return;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !has_come.at(id).exchange(true)) log_call("came", id);
     if (is_torn_down) std::raise(SIGSEGV);
     function(subscriber_data, domain, id, data);
   }
@@ -79,7 +87,7 @@ struct Cupti final : Listener {
   }
 
   // CUPTI 13.0 crashes on this while it records memory activity.
-  void freeing_unpooled_memory_in_stream() override {
+  void freeing_foreign_memory_in_stream() override {
     if (kinds.at(CUPTI_ACTIVITY_KIND_MEMORY2)) std::raise(SIGSEGV);
   }
 
@@ -87,8 +95,10 @@ struct Cupti final : Listener {
   std::atomic<bool> is_torn_down{false};
   void* subscriber_data = nullptr;
   std::array<std::array<std::atomic<bool>, callbacks>, domains> enabled{};
+  std::array<std::atomic<bool>, callbacks> has_come{};
   std::array<std::atomic<bool>, domains> whole_domains{};
   std::array<std::atomic<bool>, 128> kinds{};
+  std::array<std::atomic<bool>, 128> subscribed_kinds{};  ///< Those that end with the subscription.
 
   std::mutex mutex;
   std::mutex flush_mutex;
@@ -116,6 +126,9 @@ CUptiResult call(const char* name, bool valid, Body body) {
 
 void drop_subscriber() {
   cupti.subscriber = nullptr;
+  for (std::size_t kind = 0; kind < cupti.kinds.size(); ++kind) {
+    if (cupti.subscribed_kinds[kind].exchange(false)) cupti.kinds[kind] = false;
+  }
   std::fill(cupti.whole_domains.begin(), cupti.whole_domains.end(), false);
   for (auto& domain : cupti.enabled) std::fill(domain.begin(), domain.end(), false);
 }
@@ -175,8 +188,10 @@ CUptiResult cuptiFinalize() {
 
 CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
-  return call(__func__, is_subscriber(handle) && domain < domains && id < callbacks,
-              [&] { cupti.enabled[domain][id] = enable != 0; });
+  return call(__func__, is_subscriber(handle) && domain < domains && id < callbacks, [&] {
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API) log_call("enabled", id);
+    cupti.enabled[domain][id] = enable != 0;
+  });
 }
 
 CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain) {
@@ -240,4 +255,49 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used, CUpti_Activ
 
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*stream*/, size_t* dropped) {
   return call(__func__, true, [&] { *dropped = 0; });
+}
+
+// The calls of CUPTI 13.2 that take a subscriber. They have names of their own here, since the headers may
+// declare them or not.
+using Request = void (*)(uint8_t**, size_t*, size_t*, void*);
+using Complete = void (*)(uint8_t*, size_t, size_t, void*);
+CUptiResult register_v2(CUpti_SubscriberHandle handle, Request request,
+                        Complete complete) asm("cuptiActivityRegisterCallbacks_v2");
+CUptiResult enable_v2(CUpti_SubscriberHandle handle, CUpti_ActivityKind kind) asm("cuptiActivityEnable_v2");
+CUptiResult disable_v2(CUpti_SubscriberHandle handle, CUpti_ActivityKind kind) asm("cuptiActivityDisable_v2");
+CUptiResult list_enabled(CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain, void* ids, void* room,
+                         uint32_t* count) asm("cuptiGetEnabledCallbacks");
+
+CUptiResult register_v2(CUpti_SubscriberHandle handle, Request request, Complete complete) {
+  static Request its_request = nullptr;
+  static Complete its_complete = nullptr;
+  if (!is_subscriber(handle)) return CUPTI_ERROR_INVALID_PARAMETER;
+  its_request = request;
+  its_complete = complete;
+  const std::scoped_lock lock(cupti.flush_mutex, cupti.mutex);
+  Cupti::request = [](uint8_t** buffer, size_t* size, size_t* most) {
+    its_request(buffer, size, most, nullptr);
+  };
+  Cupti::complete = [](CUcontext, uint32_t, uint8_t* buffer, size_t size, size_t used) {
+    its_complete(buffer, size, used, nullptr);
+  };
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult enable_v2(CUpti_SubscriberHandle handle, CUpti_ActivityKind kind) {
+  return call(__func__, is_subscriber(handle),
+              [&] { cupti.subscribed_kinds.at(kind) = cupti.kinds.at(kind) = true; });
+}
+
+CUptiResult disable_v2(CUpti_SubscriberHandle handle, CUpti_ActivityKind kind) {
+  return call(__func__, is_subscriber(handle),
+              [&] { cupti.subscribed_kinds.at(kind) = cupti.kinds.at(kind) = false; });
+}
+
+CUptiResult list_enabled(CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain, void* /*ids*/,
+                         void* /*room*/, uint32_t* count) {
+  return call(__func__, is_subscriber(handle), [&] {
+    *count = static_cast<uint32_t>(
+        std::count(cupti.enabled.at(domain).begin(), cupti.enabled.at(domain).end(), true));
+  });
 }

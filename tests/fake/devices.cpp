@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <sstream>
 #include <thread>
 
@@ -74,6 +75,15 @@ void destroy_context(CUcontext context) {
   delete context;
 }
 
+void end_primary_context(CUdevice device) {
+  if (auto entry = state().primary_contexts.extract(device)) destroy_context(entry.mapped());
+}
+
+CUstream create_stream() {
+  if (needed_context()->streams++ % 4 == 0) charge_context(needed_context(), page);
+  return new CUstream_st{++state().last_id, needed_context()};
+}
+
 }  // namespace
 
 CUresult cuInit(unsigned /*flags*/) {
@@ -141,9 +151,31 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
 }
 
 CUresult cuDevicePrimaryCtxReset(CUdevice device) {
-  return traced(CALL(cuDevicePrimaryCtxReset_v2, device), [&] {
-    if (auto entry = state().primary_contexts.extract(device)) destroy_context(entry.mapped());
-  });
+  return traced(CALL(cuDevicePrimaryCtxReset_v2, device), [&] { end_primary_context(device); });
+}
+
+OTHER_FORM(cuDevicePrimaryCtxReset, CUdevice device) {
+  return traced(CALL(cuDevicePrimaryCtxReset, device), [&] { end_primary_context(device); });
+}
+
+// References are not counted, so the first release is the last.
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+  return traced(CALL(cuDevicePrimaryCtxRelease_v2, device), [&] { end_primary_context(device); });
+}
+
+OTHER_FORM(cuDevicePrimaryCtxRelease, CUdevice device) {
+  return traced(CALL(cuDevicePrimaryCtxRelease, device), [&] { end_primary_context(device); });
+}
+
+OTHER_FORM(cuCtxCreate_v2, CUcontext* context, unsigned flags, CUdevice device) {
+  return traced(CALL(cuCtxCreate_v2, context, flags, device),
+                [&] { *context = current_context() = create_context(device); });
+}
+
+OTHER_FORM(cuCtxCreate_v3, CUcontext* context, CUexecAffinityParam* affinities, int count, unsigned flags,
+           CUdevice device) {
+  return traced(CALL(cuCtxCreate_v3, context, affinities, count, flags, device),
+                [&] { *context = current_context() = create_context(device); });
 }
 
 #if CUDA_VERSION >= 13000
@@ -151,10 +183,41 @@ CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams* parameters, unsigned
   return traced(CALL(cuCtxCreate_v4, context, parameters, flags, device),
                 [&] { *context = current_context() = create_context(device); });
 }
-#else
-CUresult cuCtxCreate(CUcontext* context, unsigned flags, CUdevice device) {
-  return traced(CALL(cuCtxCreate_v2, context, flags, device),
-                [&] { *context = current_context() = create_context(device); });
+
+CUresult cuDeviceGetDevResource(CUdevice /*device*/, CUdevResource* /*resource*/,
+                                CUdevResourceType /*type*/) {
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevResourceGenerateDesc(CUdevResourceDesc* /*description*/, CUdevResource* /*resources*/,
+                                   unsigned /*count*/) {
+  return CUDA_SUCCESS;
+}
+
+// It is announced like any context. One that is refused has only its end announced.
+CUresult cuGreenCtxCreate(CUgreenCtx* green, CUdevResourceDesc description, CUdevice device, unsigned flags) {
+  return traced(CALL(cuGreenCtxCreate, green, description, device, flags), [&] {
+    auto context = std::make_unique<CUctx_st>(CUctx_st{++state().last_id, device, ++state().last_id});
+    try {
+      charge_context(context.get(), 6 * mib);
+    } catch (const CUresult&) {
+      announce(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, context.get());
+      throw;
+    }
+    ++state().contexts[device];
+    announce(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, context.get());
+    *green = reinterpret_cast<CUgreenCtx>(context.release());
+  });
+}
+
+CUresult cuGreenCtxDestroy(CUgreenCtx green) {
+  return traced(CALL(cuGreenCtxDestroy, green), [&] { destroy_context(reinterpret_cast<CUcontext>(green)); });
+}
+
+CUresult cuGreenCtxStreamCreate(CUstream* stream, CUgreenCtx green, unsigned flags, int priority) {
+  return traced(CALL(cuGreenCtxStreamCreate, stream, green, flags, priority), [&] {
+    *stream = new CUstream_st{++state().last_id, reinterpret_cast<CUcontext>(green)};
+  });
 }
 #endif
 
@@ -176,9 +239,21 @@ CUresult cuCtxSynchronize() {
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
-  return traced(CALL(cuStreamCreate, stream, flags), [&] {
-    if (needed_context()->streams++ % 4 == 0) charge_context(needed_context(), page);
-    *stream = new CUstream_st{++state().last_id, needed_context()};
+  return traced(CALL(cuStreamCreate, stream, flags), [&] { *stream = create_stream(); });
+}
+
+CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned flags, int priority) {
+  return traced(CALL(cuStreamCreateWithPriority, stream, flags, priority),
+                [&] { *stream = create_stream(); });
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+  return traced(CALL(cuStreamDestroy_v2, stream), [&] {
+    if (--stream->context->streams % 4 == 0) {
+      refund(stream->context->device, page);
+      stream->context->bytes -= page;
+    }
+    delete stream;
   });
 }
 

@@ -12,6 +12,7 @@ constexpr CUdeviceptr first_address = 0x7000'0000'0000;
 constexpr std::uint64_t alignment = 512;
 
 thread_local std::uint32_t correlation = 0;
+thread_local bool refuses_next_call = false;
 
 void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (Listener* cupti = listener) cupti->callback(domain, id, data);
@@ -139,6 +140,7 @@ CUresult tool_call(const char* name, const std::function<void()>& body) {
 CUresult traced_call(CUpti_CallbackId id, const char* name, const void* params,
                      const std::function<void()>& body, const char* symbol) {
   if (state().shut_down) return CUDA_ERROR_DEINITIALIZED;
+  const bool is_refused = std::exchange(refuses_next_call, false);
   CUresult result = CUDA_SUCCESS;
   std::uint64_t correlation_data = 0;
   correlation = ++state().last_correlation;
@@ -151,7 +153,7 @@ CUresult traced_call(CUpti_CallbackId id, const char* name, const void* params,
     notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
   };
   report(CUPTI_API_ENTER);
-  result = plain_call(body);
+  result = is_refused ? CUDA_ERROR_OUT_OF_MEMORY : plain_call(body);
   // Lets another thread be handed a freed address before this call's exit is reported.
   if (correlation % 4 == 0) sched_yield();
   report(CUPTI_API_EXIT);
@@ -159,3 +161,6 @@ CUresult traced_call(CUpti_CallbackId id, const char* name, const void* params,
 }
 
 }  // namespace fake
+
+/// For test programs: the calling thread's next call runs out of memory.
+extern "C" void fake_refuse_next_call() { fake::refuses_next_call = true; }

@@ -1,6 +1,7 @@
 // The fake driver's state, and the frame around each of its calls.
 #pragma once
 
+#include <cstring>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -10,15 +11,25 @@
 
 #include "tests/fake/bridge.hpp"
 
+namespace fake {
+
+/// -1 for the host. It knows the locality domains of CUDA 13.4, which have the device in their first byte.
+inline int device_at(const CUmemLocation& location) {
+  int type = 0;
+  std::memcpy(&type, &location.type, sizeof type);
+  return type == CU_MEM_LOCATION_TYPE_DEVICE || type == 6 ? location.id % 256 : -1;
+}
+
+}  // namespace fake
+
 struct CUmemPoolHandle_st {
   CUmemPoolProps properties{};
   std::uint64_t used = 0;
   std::uint64_t reserved = 0;
   bool keeps_idle_memory = false;
+  bool is_imported = false;
 
-  [[nodiscard]] int device() const {
-    return properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE ? properties.location.id : -1;
-  }
+  [[nodiscard]] int device() const { return fake::device_at(properties.location); }
 };
 
 struct CUmod_st {
@@ -26,12 +37,17 @@ struct CUmod_st {
   CUcontext context = nullptr;
   std::uint64_t bytes = 0;
   std::string ptx{};
+  CUlibrary library = nullptr;
+  bool has_code = false;
+  std::map<std::string, CUfunction> functions{};
 };
 
 struct CUfunc_st {
   std::string name;
   std::uint64_t local_bytes = 0;
   bool calls_malloc = false;
+  CUmodule module = nullptr;
+  CUlibrary library = nullptr;  ///< In the module's place, for a CUkernel.
 };
 
 struct CUgraphNode_st {
@@ -121,10 +137,10 @@ CUstream capturing_stream(CUstream stream);
 CUgraphNode add_node(CUgraph graph, CUgraphNode_st node);
 CUgraphNode capture_node(CUstream stream, CUgraphNode_st node);
 CUdeviceptr reserve_address(std::uint64_t bytes);
-/// No activity record marks the end of its variables.
 void unload(CUmodule module);
 /// With eager loading, those that were registered before the context.
 void load_libraries(CUcontext context);
+void load_code(CUfunction function);
 void run_kernel(CUfunction function, const CUlaunchConfig& config);
 
 /// A resource callback. The caller holds the driver's lock, which is let go meanwhile.
@@ -159,3 +175,8 @@ inline CUstream per_thread(CUstream stream) { return stream != nullptr ? stream 
 /// The first three arguments of traced().
 #define CALL(name, ...) \
   CUPTI_DRIVER_TRACE_CBID_##name, #name, name##_params { __VA_ARGS__ }
+
+/// Defines a call under exactly this symbol, for one that cuda.h renames, deprecates or may not declare.
+#define OTHER_FORM(name, ...)                            \
+  CUresult other_form_of_##name(__VA_ARGS__) asm(#name); \
+  CUresult other_form_of_##name(__VA_ARGS__)

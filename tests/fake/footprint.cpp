@@ -139,6 +139,7 @@ void fake::resize_stack(CUcontext context, std::uint64_t per_thread) {
 
 void fake::prepare_to_run(CUfunction function) {
   CUcontext context = needed_context();
+  load_code(function);
   if (context->local_bytes == 0 || function->local_bytes > context->stack_limit) {
     resize_stack(context, std::max(function->local_bytes, context->stack_limit));
   }

@@ -1,5 +1,6 @@
 // The fake driver's graphs and stream capture.
 #include <algorithm>
+#include <span>
 
 #include "tests/fake/driver.hpp"
 
@@ -48,6 +49,39 @@ void launch(CUgraphExec exec, CUstream stream) {
   }
 }
 
+CUgraphExec instantiate(CUgraph graph, std::uint64_t flags) {
+  std::vector<CUgraphNode_st> nodes = flattened(graph);
+  for (const CUgraphNode_st& node : nodes) {
+    if (node.function != nullptr) prepare_to_run(node.function);
+  }
+  // About 2 KiB a node, which the context keeps.
+  charge_context(needed_context(), nodes.size() / 900 * page);
+  return new CUgraphExec_st{std::move(nodes), (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0};
+}
+
+// The real announcement leaves the node's type at 0 too.
+void announce_node(CUpti_CallbackIdResource id, CUgraph graph, CUgraphNode node) {
+  CUpti_GraphData data{};
+  data.graph = graph;
+  data.node = node;
+  announce(id, current_context(), &data);
+}
+
+#if CUDA_VERSION >= 13000
+CUgraphNode add_any_node(CUgraph graph, std::span<const CUgraphNode> after, CUgraphNodeParams& params) {
+  CUgraphNode_st node{params.type, {after.begin(), after.end()}};
+  if (params.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
+    params.alloc.dptr = reserve_address(params.alloc.bytesize);
+    node.memory = {params.alloc.poolProps, nullptr, 0, params.alloc.bytesize, params.alloc.dptr};
+  } else {
+    require(params.type == CU_GRAPH_NODE_TYPE_GRAPH &&
+            params.graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE);
+    node.child = params.graph.graph;
+  }
+  return add_node(graph, std::move(node));
+}
+#endif
+
 CUresult begin_capture(CUstream stream) {
   return plain_call([&] { real_stream(stream)->capture = new CUgraph_st; });
 }
@@ -65,11 +99,7 @@ CUstream fake::capturing_stream(CUstream stream) {
 
 CUgraphNode fake::add_node(CUgraph graph, CUgraphNode_st node) {
   CUgraphNode added = graph->nodes.emplace_back(new CUgraphNode_st(std::move(node)));
-  // The real announcement leaves the node's type at 0 too.
-  CUpti_GraphData data{};
-  data.graph = graph;
-  data.node = added;
-  announce(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, current_context(), &data);
+  announce_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, graph, added);
   return added;
 }
 
@@ -108,7 +138,10 @@ CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) {
 
 CUresult cuGraphDestroy(CUgraph graph) {
   return plain_call([&] {
-    for (CUgraphNode node : graph->nodes) delete node;
+    for (CUgraphNode node : graph->nodes) {
+      announce_node(CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING, graph, node);
+      delete node;
+    }
     delete graph;
   });
 }
@@ -131,26 +164,59 @@ CUresult cuGraphAddMemFreeNode(CUgraphNode* node, CUgraph graph, const CUgraphNo
 
 #if CUDA_VERSION >= 13000
 CUresult cuGraphAddNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
-                        const CUgraphEdgeData* /*data*/, size_t count, CUgraphNodeParams* params) {
-  return plain_call([&] {
-    require(params->type == CU_GRAPH_NODE_TYPE_GRAPH &&
-            params->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE);
-    *node = add_node(graph, {CU_GRAPH_NODE_TYPE_GRAPH, {after, after + count}, {}, params->graph.graph});
+                        const CUgraphEdgeData* data, size_t count, CUgraphNodeParams* params) {
+  return traced(CALL(cuGraphAddNode_v2, node, graph, after, data, count, params), [&] {
+    *node = add_any_node(graph, {after, count}, *params);
+  });
+}
+
+OTHER_FORM(cuGraphAddNode, CUgraphNode* node, CUgraph graph, const CUgraphNode* after, size_t count,
+           CUgraphNodeParams* params) {
+  return traced(CALL(cuGraphAddNode, node, graph, after, count, params), [&] {
+    *node = add_any_node(graph, {after, count}, *params);
   });
 }
 #endif
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned long long flags) {
-  return traced(CALL(cuGraphInstantiateWithFlags, exec, graph, flags), [&] {
-    std::vector<CUgraphNode_st> nodes = flattened(graph);
-    for (const CUgraphNode_st& node : nodes) {
-      if (node.function != nullptr) prepare_to_run(node.function);
-    }
-    // About 2 KiB a node, which the context keeps.
-    charge_context(needed_context(), nodes.size() / 900 * page);
-    *exec =
-        new CUgraphExec_st{std::move(nodes), (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0};
-  });
+  return traced(CALL(cuGraphInstantiateWithFlags, exec, graph, flags),
+                [&] { *exec = instantiate(graph, flags); });
+}
+
+CUresult cuGraphInstantiateWithParams(CUgraphExec* exec, CUgraph graph,
+                                      CUDA_GRAPH_INSTANTIATE_PARAMS* params) {
+  return traced(CALL(cuGraphInstantiateWithParams, exec, graph, params),
+                [&] { *exec = instantiate(graph, params->flags); });
+}
+
+OTHER_FORM(cuGraphInstantiateWithParams_ptsz, CUgraphExec* exec, CUgraph graph,
+           CUDA_GRAPH_INSTANTIATE_PARAMS* params) {
+  return traced(CALL(cuGraphInstantiateWithParams_ptsz, exec, graph, params),
+                [&] { *exec = instantiate(graph, params->flags); });
+}
+
+OTHER_FORM(cuGraphInstantiate, CUgraphExec* exec, CUgraph graph, CUgraphNode* fault, char* log, size_t room) {
+  return traced(CALL(cuGraphInstantiate, exec, graph, fault, log, room),
+                [&] { *exec = instantiate(graph, 0); });
+}
+
+OTHER_FORM(cuGraphInstantiate_v2, CUgraphExec* exec, CUgraph graph, CUgraphNode* fault, char* log,
+           size_t room) {
+  return traced(CALL(cuGraphInstantiate_v2, exec, graph, fault, log, room),
+                [&] { *exec = instantiate(graph, 0); });
+}
+
+CUresult cuGraphUpload(CUgraphExec exec, CUstream stream) {
+  return traced(CALL(cuGraphUpload, exec, stream), [] {});
+}
+
+OTHER_FORM(cuGraphUpload_ptsz, CUgraphExec exec, CUstream stream) {
+  return traced(CALL(cuGraphUpload_ptsz, exec, stream), [] {});
+}
+
+OTHER_FORM(cuGraphExecUpdate, CUgraphExec exec, CUgraph graph, CUgraphNode* fault,
+           CUgraphExecUpdateResult* result) {
+  return traced(CALL(cuGraphExecUpdate, exec, graph, fault, result), [&] { exec->nodes = flattened(graph); });
 }
 
 CUresult cuGraphExecUpdate(CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo* result) {

@@ -12,9 +12,7 @@ struct Physical {
   std::uint64_t bytes;
   int references = 1;  ///< Mappings count too.
 
-  [[nodiscard]] int device() const {
-    return properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE ? properties.location.id : -1;
-  }
+  [[nodiscard]] int device() const { return device_at(properties.location); }
 };
 
 struct Mapping {

@@ -24,6 +24,20 @@ const Allocation& allocation_at(CUdeviceptr address) {
   return state().allocations.at(address);
 }
 
+std::uint64_t cost_of_import() { return static_cast<std::uint64_t>(knob("FAKE_CUDA_IMPORT_MIB", 0)) * mib; }
+
+CUdeviceptr open_handle(const CUipcMemHandle& handle) {
+  std::uint64_t bytes = 0;
+  std::memcpy(&bytes, &handle, sizeof bytes);
+  for (auto& [address, open] : state().allocations) {
+    if (open.sort != Sort::ipc || open.bytes != bytes) continue;
+    ++open.references;
+    return address;
+  }
+  charge_context(needed_context(), cost_of_import());
+  return allocate(Sort::ipc, bytes);
+}
+
 void answer(const Allocation& allocation, CUpointer_attribute attribute, void* value) {
   const auto put = [&](auto result) { *static_cast<decltype(result)*>(value) = result; };
   const bool pool_is_managed =
@@ -83,6 +97,12 @@ CUresult cuMemHostRegister(void* pointer, size_t bytes, unsigned flags) {
   });
 }
 
+OTHER_FORM(cuMemHostRegister, void* pointer, size_t bytes, unsigned flags) {
+  return traced(CALL(cuMemHostRegister, pointer, bytes, flags), [&] {
+    add_allocation({Sort::registered, bytes, -1, needed_context()}, as_number(pointer));
+  });
+}
+
 CUresult cuMemHostUnregister(void* pointer) {
   return traced(CALL(cuMemHostUnregister, pointer),
                 [&] { remove_allocation(as_number(pointer), {Sort::registered}); });
@@ -121,21 +141,26 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr pointer) {
 }
 
 CUresult cuIpcOpenMemHandle(CUdeviceptr* pointer, CUipcMemHandle handle, unsigned flags) {
-  return traced(CALL(cuIpcOpenMemHandle_v2, pointer, handle, flags), [&] {
-    std::uint64_t bytes = 0;
-    std::memcpy(&bytes, &handle, sizeof bytes);
-    for (auto& [address, open] : state().allocations) {
-      if (open.sort != Sort::ipc || open.bytes != bytes) continue;
-      ++open.references;
-      *pointer = address;
-      return;
-    }
-    *pointer = allocate(Sort::ipc, bytes);
-  });
+  return traced(CALL(cuIpcOpenMemHandle_v2, pointer, handle, flags), [&] { *pointer = open_handle(handle); });
+}
+
+OTHER_FORM(cuIpcOpenMemHandle, CUdeviceptr* pointer, CUipcMemHandle handle, unsigned flags) {
+  return traced(CALL(cuIpcOpenMemHandle, pointer, handle, flags), [&] { *pointer = open_handle(handle); });
 }
 
 CUresult cuIpcCloseMemHandle(CUdeviceptr pointer) {
-  return traced(CALL(cuIpcCloseMemHandle, pointer), [&] { remove_allocation(pointer, {Sort::ipc}); });
+  return traced(CALL(cuIpcCloseMemHandle, pointer), [&] {
+    remove_allocation(pointer, {Sort::ipc});
+    if (state().allocations.contains(pointer)) return;
+    refund(needed_context()->device, cost_of_import());
+    needed_context()->bytes -= cost_of_import();
+  });
+}
+
+CUresult cuExternalMemoryGetMappedBuffer(CUdeviceptr* pointer, CUexternalMemory memory,
+                                         const CUDA_EXTERNAL_MEMORY_BUFFER_DESC* buffer) {
+  return traced(CALL(cuExternalMemoryGetMappedBuffer, pointer, memory, buffer),
+                [&] { *pointer = allocate(Sort::managed, buffer->size); });
 }
 
 CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* bytes, CUdeviceptr pointer) {

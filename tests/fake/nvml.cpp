@@ -7,6 +7,8 @@
 //   foreign_pids  pids are the host's, as in a container, and a stranger has the caller's number
 //   hidden        the list is empty
 //   crowded       a hundred small processes are listed too
+//   mps           every process is a client of MPS, and only the server computes
+//   desktop       a display server holds 900 MiB, and the processes that compute also draw
 //   lost          every question fails once the file "go" exists
 #include <unistd.h>
 
@@ -39,10 +41,21 @@ bool is(const char* way) {
 
 bool fails(const char* call) { return should_fail(call) || (is("lost") && std::filesystem::exists("go")); }
 
-std::map<unsigned, std::uint64_t> listed_on(int gpu) {
+using Listed = std::map<unsigned, std::uint64_t>;
+
+thread_local unsigned lists_read = 0;
+
+nvml::Result answer_with(const Listed& listed, unsigned* count, nvml::Process* list) {
+  if (std::exchange(*count, static_cast<unsigned>(listed.size())) < listed.size())
+    return nvml::insufficient_size;
+  for (const auto& [pid, bytes] : listed) *list++ = {pid, bytes, 0, 0};
+  return nvml::success;
+}
+
+Listed listed_on(nvml::Device device) {
   const std::scoped_lock lock(state().mutex);
-  std::map<unsigned, std::uint64_t> listed;
-  for (const auto& [pid, bytes] : processes_on(gpu)) {
+  Listed listed;
+  for (const auto& [pid, bytes] : processes_on(*static_cast<int*>(device))) {
     if (!is("hidden"))
       listed[pid + (is("foreign_pids") ? host_pids : 0)] =
           is("no_figures") ? nvml::Process::not_available : bytes;
@@ -82,14 +95,29 @@ extern "C" nvml::Result nvmlDeviceGetMemoryInfo(nvml::Device device, nvml::Memor
   return nvml::success;
 }
 
-extern "C" nvml::Result nvmlDeviceGetComputeRunningProcesses_v3(nvml::Device device, unsigned* count,
+extern "C" nvml::Result nvmlDeviceGetComputeRunningProcesses_v2(nvml::Device device, unsigned* count,
                                                                 nvml::Process* list) {
+  ++lists_read;
   if (is("mig")) return no_permission;
   if (fails(__func__)) return gpu_is_lost;
-  const auto listed = listed_on(*static_cast<int*>(device));
-  if (std::exchange(*count, static_cast<unsigned>(listed.size())) < listed.size())
-    return nvml::insufficient_size;
-  for (const auto& [pid, bytes] : listed) *list++ = {pid, bytes, 0, 0};
-  return nvml::success;
+  return answer_with(is("mps") ? Listed{{host_pids, 30 * mib}} : listed_on(device), count, list);
 }
+
+extern "C" nvml::Result nvmlDeviceGetMPSComputeRunningProcesses_v2(nvml::Device device, unsigned* count,
+                                                                   nvml::Process* list) {
+  return answer_with(is("mps") ? listed_on(device) : Listed(), count, list);
+}
+
+extern "C" nvml::Result nvmlDeviceGetGraphicsRunningProcesses_v2(nvml::Device device, unsigned* count,
+                                                                 nvml::Process* list) {
+  Listed listed = is("desktop") ? listed_on(device) : Listed();
+  if (is("desktop")) listed[host_pids] = 900 * mib;
+  return answer_with(listed, count, list);
+}
+
+// Drivers 535.43 to 535.86 write past the end of the list here.
+extern "C" nvml::Result nvmlDeviceGetComputeRunningProcesses_v3() { std::abort(); }
+
+/// For test programs: how often the list of processes has been read on the calling thread.
+extern "C" unsigned fake_nvml_lists_read() { return lists_read; }
 // NOLINTEND(readability-identifier-naming)

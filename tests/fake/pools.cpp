@@ -46,8 +46,10 @@ void release(CUdeviceptr pointer, CUstream stream) {
   }
   const auto found = state().allocations.find(pointer);
   Listener* cupti = listener;
-  if (cupti != nullptr && found != state().allocations.end() && found->second.sort == Sort::device) {
-    cupti->freeing_unpooled_memory_in_stream();
+  if (cupti != nullptr && found != state().allocations.end() &&
+      (found->second.sort == Sort::device ||
+       (found->second.pool != nullptr && found->second.pool->is_imported))) {
+    cupti->freeing_foreign_memory_in_stream();
   }
   remove_allocation(pointer, {Sort::pooled, Sort::graph, Sort::device});
 }
@@ -106,6 +108,10 @@ CUresult cuMemPoolDestroy(CUmemoryPool pool) {
 CUresult cuMemGetDefaultMemPool(CUmemoryPool* pool, CUmemLocation* location, CUmemAllocationType type) {
   return plain_call([&] { *pool = pool_on(*location, type); });
 }
+
+CUresult cuMemSetMemPool(CUmemLocation* location, CUmemAllocationType type, CUmemoryPool pool) {
+  return traced(CALL(cuMemSetMemPool, location, type, pool), [&] { current_pools[location->id] = pool; });
+}
 #endif
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
@@ -130,7 +136,10 @@ CUresult cuMemPoolExportToShareableHandle(void* handle, CUmemoryPool /*pool*/,
 CUresult cuMemPoolImportFromShareableHandle(CUmemoryPool* pool, void* /*handle*/,
                                             CUmemAllocationHandleType /*type*/,
                                             unsigned long long /*flags*/) {
-  return plain_call([&] { *pool = pool_on({CU_MEM_LOCATION_TYPE_DEVICE, 0}); });
+  return plain_call([&] {
+    *pool = pool_on({CU_MEM_LOCATION_TYPE_DEVICE, 0});
+    (*pool)->is_imported = true;
+  });
 }
 
 CUresult cuMemPoolExportPointer(CUmemPoolPtrExportData* data, CUdeviceptr pointer) {

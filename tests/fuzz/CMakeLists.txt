@@ -1,8 +1,13 @@
-# Without MEMTALLY_FUZZ it is only compiled, so that it cannot rot.
-add_library(fuzz_readers_code OBJECT readers.cpp)
-target_link_libraries(fuzz_readers_code PUBLIC memtally_tools)
-if(MEMTALLY_FUZZ)
-  add_executable(fuzz_readers)
-  target_link_libraries(fuzz_readers PRIVATE fuzz_readers_code)
-  target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer,address,undefined)
-endif()
+# Without MEMTALLY_FUZZ they are only compiled, so that they cannot rot.
+function(add_fuzzer name library)
+  add_library(fuzz_${name}_code OBJECT ${name}.cpp ${ARGN})
+  target_link_libraries(fuzz_${name}_code PUBLIC ${library})
+  if(MEMTALLY_FUZZ)
+    add_executable(fuzz_${name})
+    target_link_libraries(fuzz_${name} PRIVATE fuzz_${name}_code)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer,address,undefined)
+  endif()
+endfunction()
+
+add_fuzzer(readers memtally_tools)
+add_fuzzer(module_image memtally_schema ../../inject/code/module_image.cpp)

@@ -7,20 +7,22 @@ seconds=${1:-60}
 tools/setup.sh clang "libclang-rt-dev"
 cmake -S . -B build-fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++ -DMEMTALLY_FUZZ=ON -DCMAKE_BUILD_TYPE=None \
   -DCMAKE_CXX_FLAGS=-O1 -DCMAKE_UNITY_BUILD_BATCH_SIZE=28 >/dev/null
-cmake --build build-fuzz --target fuzz_readers -j "$(nproc)"
+cmake --build build-fuzz --target fuzz_readers fuzz_module_image -j "$(nproc)"
 
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
-mkdir "$work"/{samples,ring,database,cells}
+mkdir "$work"/{samples,ring,database,cells,module_image}
 cp tests/formats/2/*.db* "$work/samples"
 # Folds the log into the database, so that one file holds all that the ring goes on from.
 python3 -c 'import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute("PRAGMA wal_checkpoint(TRUNCATE)")' "$work/samples/killed.db"
 cp "$work/samples/killed.db-ring" "$work/ring"
 cp "$work"/samples/*.db "$work/database"
 
-for target in ring database cells; do
+for target in ring database cells module_image; do
+  fuzzer=build-fuzz/test-kit/bin/fuzz_$target
+  [ -e "$fuzzer" ] || fuzzer=build-fuzz/test-kit/bin/fuzz_readers
   # An input that takes over 10 s fails the run.
-  if ! FUZZ_TARGET=$target FUZZ_SAMPLES=$work/samples TMPDIR=$work build-fuzz/test-kit/bin/fuzz_readers \
+  if ! FUZZ_TARGET=$target FUZZ_SAMPLES=$work/samples TMPDIR=$work "$fuzzer" \
     -seed=1 -timeout=10 -max_total_time="$seconds" -artifact_prefix="build-fuzz/$target-" "$work/$target" 2>"$work/log"; then
     tail -n 60 "$work/log"
     exit 1

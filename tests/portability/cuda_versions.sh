@@ -18,7 +18,7 @@ check() {
   headers=$(echo .deps/cuda-"$version"/targets/*/include)
   flags=(-std=c++20 -Wall -Wextra -Werror -I. -isystem "$headers")
   newest() { grep -ohE "\b$1[0-9]+;" "$headers/cupti_activity.h" | tr -d ';' | sort -V | tail -n 1; }
-  g++ "${flags[@]}" "-DMEMORY_RECORD=$(newest CUpti_ActivityMemory)" "-DKERNEL_RECORD=$(newest CUpti_ActivityKernel)" \
+  g++ "${flags[@]}" "-DKERNEL_RECORD=$(newest CUpti_ActivityKernel)" \
     tests/portability/layouts.cpp inject/cupti/records.cpp -o "$work/layouts-$version"
   "$work/layouts-$version"
 

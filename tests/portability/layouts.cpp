@@ -1,13 +1,12 @@
 // Holds what the library assumes of CUDA's structs to the headers that this is compiled against.
-// cuda_versions.sh names their current records in MEMORY_RECORD and KERNEL_RECORD.
+// cuda_versions.sh names their current kernel record in KERNEL_RECORD.
 #include <cstddef>
 #include <cstdio>
 
 #include "inject/cupti/later_cuda.hpp"
 #include "inject/cupti/records.hpp"
 
-#ifndef MEMORY_RECORD
-#define MEMORY_RECORD CUpti_ActivityMemory3
+#ifndef KERNEL_RECORD
 #define KERNEL_RECORD CUpti_ActivityKernel9
 #endif
 
@@ -65,6 +64,12 @@ SAME_FIELD(cuGraphInstantiateWithParams_params, cuGraphInstantiateWithParams_pts
 
 // These are spelled out in later_cuda.hpp.
 #define SAME_ID(name) static_assert(later::name##_params::id == CUPTI_DRIVER_TRACE_CBID_##name)
+#if CUDA_VERSION >= 12010
+SAME_ID(cuMulticastCreate);
+SAME_ID(cuMulticastAddDevice);
+SAME_ID(cuMulticastBindMem);
+SAME_ID(cuMulticastBindAddr);
+#endif
 #if CUDA_VERSION >= 12020
 SAME_ID(cuGraphAddNode);
 SAME_FIELD(later::cuGraphAddNode_params, cuGraphAddNode_params, phGraphNode);
@@ -78,6 +83,10 @@ SAME_FIELD(later::cuGraphAddNode_v2_params, cuGraphAddNode_v2_params, nodeParams
 static_assert(sizeof(later::GraphEdgeData) == sizeof(CUgraphEdgeData));
 #endif
 #if CUDA_VERSION >= 12050
+SAME_ID(cuGreenCtxCreate);
+SAME_FIELD(later::cuGreenCtxCreate_params, cuGreenCtxCreate_params, dev);
+SAME_ID(cuGreenCtxDestroy);
+SAME_ID(cuGreenCtxStreamCreate);
 SAME_ID(cuCtxCreate_v4);
 SAME_FIELD(later::cuCtxCreate_v4_params, cuCtxCreate_v4_params, dev);
 static_assert(later::state_domain == CUPTI_CB_DOMAIN_STATE &&
@@ -87,22 +96,15 @@ static_assert(later::state_domain == CUPTI_CB_DOMAIN_STATE &&
 SAME_ID(cuMemSetMemPool);
 static_assert(later::managed_allocation == CU_MEM_ALLOCATION_TYPE_MANAGED);
 #endif
+#if CUDA_VERSION >= 13020
+SAME_ID(cuMulticastBindMem_v2);
+SAME_ID(cuMulticastBindAddr_v2);
+#endif
+#if CUDA_VERSION >= 13040
+static_assert(later::locality_domain == CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN);
+#endif
 
-const CUpti_Activity& as_delivered(const void* record) { return *static_cast<const CUpti_Activity*>(record); }
-
-bool reads_memory(const memtally::RecordReader& reader) {
-  MEMORY_RECORD record{};
-  record.memoryOperationType = CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION;
-  record.memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC;
-  record.address = 11;
-  record.bytes = 12;
-  record.timestamp = 13;
-  record.deviceId = 14;
-  record.name = "table";
-  return reader.memory(as_delivered(&record)) == memtally::MemoryRecord{true, 6, 11, 12, 13, 14, record.name};
-}
-
-bool reads_kernels(const memtally::RecordReader& reader) {
+bool reads_kernels() {
   KERNEL_RECORD record{};
   record.start = 1;
   record.end = 2;
@@ -117,16 +119,15 @@ bool reads_kernels(const memtally::RecordReader& reader) {
   record.streamId = 11;
   record.correlationId = 12;
   record.name = "relax";
-  return reader.kernel(as_delivered(&record)) ==
+  return memtally::read_kernel_record(reinterpret_cast<const CUpti_Activity&>(record)) ==
          memtally::KernelRecord{1, 2, {3, 4, 5}, {6, 7, 8}, 9, 10, 11, 12, record.name};
 }
 
 }  // namespace
 
 int main() {
-  const memtally::RecordReader* reader = memtally::record_reader_for(CUPTI_API_VERSION);
-  if (reader != nullptr && reads_memory(*reader) && reads_kernels(*reader)) return 0;
-  std::printf("The records of CUPTI %d are %s.\n", CUPTI_API_VERSION,
-              reader != nullptr ? "misread" : "unknown");
+  const bool is_known = memtally::knows_records_of(CUPTI_API_VERSION);
+  if (is_known && reads_kernels()) return 0;
+  std::printf("The records of CUPTI %d are %s.\n", CUPTI_API_VERSION, is_known ? "misread" : "unknown");
   return 1;
 }

@@ -75,7 +75,7 @@ deb_installs() {
 
 wheel_installs() {
   local version pip
-  for version in 3.9 3.14; do
+  for version in 3.9 3.15; do
     tests/with_python.sh $version python3 -m venv "$work/venv$version"
     pip=("$work/venv$version/bin/pip" --quiet --disable-pip-version-check)
     "${pip[@]}" install --no-index dist/memtally-*.whl

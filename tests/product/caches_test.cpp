@@ -107,7 +107,7 @@ TEST_CASE("CuPy's pool fills the in-use layer from every thread", "[both]") {
   const Json in_use = here.only_device().at("in_use");
   CHECK(outcome.marked_line("peak") == 64);
   CHECK(in_use["peak_bytes"] == 64 * mib);
-  CHECK(in_use["total_bytes"] == 112 * mib);
+  CHECK(in_use["total_bytes"] == 113 * mib);
   CHECK(in_use["pools"] == Json{"CuPy"});
   CHECK(line_in_script(in_use["peak_sites"][0]["stack"]) == outcome.marked_line("scratch"));
   CHECK(line_in_script(in_use["peak_sites"][1]["stack"]) == outcome.marked_line("kept"));

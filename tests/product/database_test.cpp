@@ -85,21 +85,34 @@ TEST_CASE("a reset ends static variables too", "[both]") {
   CHECK(figures_of(here.only_device().at("static")) == Figures{4160, 4160, 2, 0});
 }
 
-TEST_CASE("static variables that cannot be followed are said to be missing", "[both]") {
+TEST_CASE("static variables are recorded after a free that CUPTI's memory records would crash on", "[both]") {
   Workspace here;
   here.record_cleanly(scenario({"plain_memory_freed_in_a_stream"}));
-  CHECK_THAT(here.report().at("warnings").dump(), contains("static variables"));
+  CHECK(here.report().at("warnings").empty());
+  CHECK(here.sql("SELECT name, address FROM allocations WHERE kind LIKE '% static' ORDER BY 1") ==
+        Words{"lookup_table|0x0", "shared_counter|0x0"});
 }
 
-TEST_CASE("activity records are read from each known CUPTI and from no other") {
-  const auto [version, is_known] = GENERATE(table<std::string, bool>(
-      {{"18", true}, {"28", true}, {"29", false}, {"130000", true}, {"130200", true}, {"130300", false}}));
+TEST_CASE("static variables of a module whose image cannot be read are said to be missing") {
+  Workspace here;
+  here.record_cleanly(scenario({"statics"}), Way::run, {{"FAKE_CUDA_ODD_IMAGES", "1"}});
+  CHECK_THAT(here.report().at("warnings").dump(), contains("static variables are not recorded"));
+}
+
+TEST_CASE("every CUPTI gives the figures and only a known one gives kernel times") {
+  const auto [version, is_known] = GENERATE(table<std::string, bool>({{"18", true},
+                                                                      {"28", true},
+                                                                      {"29", false},
+                                                                      {"130000", true},
+                                                                      {"130200", true},
+                                                                      {"130300", false},
+                                                                      {"130500", false}}));
   INFO("CUPTI " << version);
-  const Environment cupti{{"FAKE_CUPTI_VERSION", version}, {"FAKE_CUDA_VERSION", "13030"}};
+  const Environment cupti{{"FAKE_CUPTI_VERSION", version}, {"FAKE_CUDA_VERSION", "13050"}};
   Workspace here;
   here.record_cleanly(scenario({"statics"}), Way::run, cupti);
-  CHECK(here.only_device()["static"]["count"] == (is_known ? 4 : 0));
-  CHECK((here.text_report().find("a CUPTI whose records") == std::string::npos) == is_known);
+  CHECK(here.only_device()["static"]["count"] == 4);
+  CHECK(here.report().at("warnings").empty());
 
   Workspace timed;
   Environment with_times = cupti;

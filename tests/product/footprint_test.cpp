@@ -188,6 +188,27 @@ TEST_CASE("a long list of processes is read whole") {
   parts_against_nvml(here.only_device(), outcome.marked_line("context"));
 }
 
+TEST_CASE("a client of MPS and a process that also draws are measured exactly") {
+  Workspace here;
+  here.record_cleanly(scenario({"hold", "100"}), Way::run, {{"FAKE_NVML", GENERATE("mps", "desktop")}});
+  CHECK(here.only_device()["footprint"]["estimated"] == false);
+  parts_against_nvml(here.only_device(), 630);
+}
+
+TEST_CASE("at a refusal a display server and a client of MPS are among the holders") {
+  const std::string way = GENERATE("mps", "desktop");
+  Workspace here;
+  const Environment variables = one_card(here, {{"FAKE_NVML", way}});
+  const Job stranger = here.start(scenario({"hold", "3072", "ready", "never"}), variables);
+  here.wait_for("ready");
+  here.record(scenario({"starve", "allocation"}), Way::run, variables);
+  const Json held = here.report()["processes"][0]["devices"][0]["failures"][0]["held_by"]["processes"];
+  REQUIRE(held.size() == 2);
+  CHECK(held[0]["pid"] == stranger.pid());
+  CHECK(held[0]["bytes"] == (518 + 3072) * mib);
+  CHECK(held[1]["bytes"] == (way == "mps" ? 30 : 900) * mib);
+}
+
 TEST_CASE("a context on a GPU where no kernel ran is pointed out") {
   Workspace here;
   here.record_cleanly(scenario({"stray_context"}));

@@ -144,6 +144,10 @@ TEST_CASE("CuPy's pool", "[.gpu]") {
   }
 }
 
+TEST_CASE("CuPy keeps a Ctrl-C and exits in silence", "[.gpu]") {
+  CHECK(Workspace().record_cleanly(script("exit_cupy.py")).out == "interrupted\n");
+}
+
 TEST_CASE("a model under torch.compile runs unharmed", "[.gpu]") { check_unharmed("default"); }
 
 TEST_CASE("a model that torch.compile turns into graphs runs unharmed", "[.gpu]") {

@@ -39,15 +39,15 @@ TEST_CASE("past the limit on distinct stacks new ones keep their innermost frame
                  "a._id_ = account WHERE layer = 'in_use'") == Words{"1|1"});
 }
 
-TEST_CASE("activity records end once allocations are frequent and no figure changes", "[both]") {
+TEST_CASE("static variables are recorded however frequent allocations are", "[both]") {
   Workspace here;
   here.record_cleanly(scenario({"frequent_allocations"}));
   const Json job = here.report();
   const Json& device = job["processes"][0]["devices"][0];
   CHECK(job["complete"] == true);
-  CHECK(device["static"]["count"] == 2);
+  CHECK(device["static"]["count"] == 4);
   CHECK(device["allocated"]["peak_bytes"] == kib);
-  CHECK_THAT(job["warnings"].dump(), contains("after allocations had become frequent"));
+  CHECK(job["warnings"].empty());
 }
 
 TEST_CASE("a stack that is known again without unwinding is never taken for another", "[both]") {
@@ -55,4 +55,29 @@ TEST_CASE("a stack that is known again without unwinding is never taken for anot
   here.record_cleanly(scenario({"look_alike_stacks"}));
   CHECK(here.sql("SELECT count(DISTINCT bytes), count(DISTINCT allocStack), count(DISTINCT bytes || ' ' || "
                  "allocStack) FROM CUPTI_ACTIVITY_KIND_MEMORY WHERE memoryKind = 3") == Words{"16|16|16"});
+}
+
+TEST_CASE("a library that takes the address of one that was closed gets its own blame", "[both]") {
+  Workspace here;
+  const Outcome outcome = here.record_cleanly(
+      scenario({"libraries_take_turns", "libfirst.so", "libsecond.so", "libfirst.so", "libsecond.so"}));
+  const std::string address = outcome.out.substr(0, outcome.out.find('\n') + 1);
+  if (!on_gpu()) CHECK(outcome.out.ends_with(address + address));
+  CHECK(here.sql(
+            "SELECT bytes >> 10, count(*), substr(module, instr(module, '/bin/lib') + 5) FROM allocations a "
+            "JOIN frames f ON f.stack = a.stack AND depth = 0 GROUP BY 1, 3") ==
+        Words{"1|3|libfirst.so", "2|3|libsecond.so", "3|3|libfirst.so", "4|3|libsecond.so"});
+}
+
+TEST_CASE("a kernel is measured once although other modules are unloaded") {
+  const Outcome outcome = Workspace().record_cleanly(scenario({"kernels_come_and_go", "count"}));
+  CHECK(outcome.marked_line("first") >= 6);
+  CHECK(outcome.marked_line("later") == 0);
+}
+
+TEST_CASE("a kernel that gets the handle of one that was unloaded has its own name", "[both]") {
+  Workspace here;
+  here.record_cleanly(scenario({"kernels_come_and_go"}));
+  CHECK(here.sql("SELECT launches, count(*) FROM (SELECT count(*) AS launches FROM launches GROUP BY name) "
+                 "GROUP BY 1") == Words{"2|10", "30|1"});
 }

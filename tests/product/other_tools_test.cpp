@@ -1,4 +1,6 @@
 // Sharing CUPTI where that can be done, and saying so where it cannot.
+#include <iostream>
+
 #include "tests/support/workspace.hpp"
 
 namespace {
@@ -30,6 +32,46 @@ TEST_CASE("a profiler inside the program sees what it does alone and so does mem
   }
 }
 
+TEST_CASE("a profiler that names its subscription in every call sees what it does alone", "[both]") {
+  const Words command = with_cupti({"profile_by_handle"});
+  const std::string alone = Workspace().run(command, cupti_at_hand()).out;
+  if (on_gpu() && alone.empty()) {
+    std::cout << "measured: nothing, since these calls need CUPTI 13.2 or later\n";
+    return;
+  }
+  CHECK(alone == "1 callbacks, 4 allocations, 2 kernels\n");
+  Workspace here;
+  CHECK(here.record_cleanly(command, Way::run, cupti_at_hand()).out == alone);
+  CHECK(here.only_device()["allocated"]["count"] == 5);
+
+  Workspace timed;
+  CHECK(timed.record(command, Way::run, with_kernel_times()).out == alone);
+  CHECK_THAT(timed.text_report(), contains("kernel times stop"));
+}
+
+TEST_CASE("a CUPTI for CUDA 11.8 is told from one for 12.0 that has the same version") {
+  const std::string old_cupti = kit("fake/old/libcupti.so.11.8");
+  Workspace here;
+  const Outcome chosen = here.record(scenario({"tiny"}), Way::injection,
+                                     {{"FAKE_CUPTI_VERSION", "18"}, {"MEMTALLY_CUPTI", old_cupti}});
+  CHECK(chosen.status == 0);
+  CHECK_THAT(chosen.err, contains("is for CUDA 11") && contains("Install CUPTI"));
+  const Outcome brought = Workspace().record(scenario({"tiny"}), Way::injection,
+                                             {{"FAKE_CUPTI_VERSION", "18"}, {"LD_PRELOAD", old_cupti}});
+  CHECK(brought.status == 0);
+  CHECK_THAT(brought.err, contains("Use a build of the program for CUDA 12"));
+}
+
+TEST_CASE("XLA is not led to think that Nsight is attached", "[both]") {
+  const Outcome outcome = Workspace().record_cleanly(scenario({"ask_as_xla_does"}));
+  CHECK(outcome.out == "TSL 0\nown 1\n");
+}
+
+TEST_CASE("pages that memtally patches are read-only again", "[both]") {
+  const Way way = GENERATE(Way::run, Way::preload);
+  CHECK_THAT(Workspace().record_cleanly(scenario({"check_protection"}), way).out, !contains("writable"));
+}
+
 TEST_CASE("kernel times that a profiler takes over are said to be missing", "[both]") {
   Workspace here;
   CHECK(here.record(with_cupti({"profile_twice"}), Way::run, with_kernel_times()).out ==
@@ -37,7 +79,7 @@ TEST_CASE("kernel times that a profiler takes over are said to be missing", "[bo
   CHECK(here.report()["complete"] == false);
 }
 
-TEST_CASE("a profiler that gets its buffers unseen keeps its records and the report says so", "[both]") {
+TEST_CASE("a profiler that gets its buffers unseen keeps its records and so does memtally", "[both]") {
   const bool is_later = GENERATE(false, true);
   const Words command = with_cupti({"trace_unseen"}) + (is_later ? Words{"later"} : Words{});
   const std::string alone = Workspace().run(command, cupti_at_hand()).out;
@@ -47,7 +89,8 @@ TEST_CASE("a profiler that gets its buffers unseen keeps its records and the rep
     Workspace here;
     CHECK(here.record_cleanly(command, way, cupti_at_hand()).out == alone);
     CHECK(here.only_device()["allocated"]["count"] == (is_later ? 2 : 3));
-    CHECK_THAT(here.report()["warnings"].dump(), contains("static variables") && contains("own profiler"));
+    CHECK(here.only_device()["static"]["count"] == 2);
+    CHECK(here.report()["warnings"].empty());
   }
 
   Workspace here;

@@ -1,5 +1,6 @@
 """Uses CuPy's pool, the fake or the real one, on two threads. With an argument it then passes the pool's limit."""
 
+import ctypes
 import sys
 import threading
 
@@ -24,3 +25,8 @@ for _ in range(2):
 if sys.argv[1:]:
     pool.set_limit(size=128 * MIB)
     driver.mark_line("refused"), cupy.empty(256 * MIB, dtype=cupy.uint8)
+
+# Like the cache of FFT plans, this frees its array only when Python clears the thread's state.
+cache = threading.local()
+cache.array = cupy.empty(MIB, dtype=cupy.uint8)
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(cache))

@@ -100,7 +100,7 @@ void show_footprint(const char* label) {
   function_in<int()>(library, "nvmlInit_v2")();
   function_in<int(unsigned, nvml::Device*)>(library, "nvmlDeviceGetHandleByIndex_v2")(0, &device);
   function_in<int(nvml::Device, unsigned*, nvml::Process*)>(
-      library, "nvmlDeviceGetComputeRunningProcesses_v3")(device, &count, processes.data());
+      library, "nvmlDeviceGetComputeRunningProcesses_v2")(device, &count, processes.data());
   const auto* const own = std::ranges::find(processes, static_cast<unsigned>(getpid()), &nvml::Process::pid);
   insist(own != processes.end(), "NVML lists this process");
   std::printf("%s %llu\n", label, own->bytes / mib);

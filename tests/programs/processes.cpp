@@ -76,7 +76,7 @@ SCENARIO(importer) {
   OK(cuMemPoolImportFromShareableHandle(&pool, as_handle(exports.pool_fd), by_descriptor, 0));
   OK(cuMemPoolImportPointer(&pooled, pool, &exports.pooled));
 
-  OK(cuMemFree(pooled));
+  OK(cuMemFreeAsync(pooled, nullptr));
   OK(cuMemRelease(handle));
   OK(cuMemUnmap(range, 8 * mib));
   OK(cuIpcCloseMemHandle(opened));

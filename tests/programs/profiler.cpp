@@ -139,3 +139,35 @@ SCENARIO(finalize_behind_our_back) {
   allocate(mib);
   if (!arguments.empty()) std::this_thread::sleep_for(std::chrono::milliseconds(500));
 }
+
+// From CUPTI 13.2, a profiler can name its subscription in every call. Its records end when it unsubscribes.
+SCENARIO(profile_by_handle) {
+  start_cuda();
+  CUfunction kernel = load_kernel("idle");
+  if (dlsym(RTLD_DEFAULT, "cuptiActivityEnable_v2") == nullptr) return;
+  const auto call = [](const char* name, auto... parameters) {
+    works(reinterpret_cast<CUptiResult (*)(decltype(parameters)...)>(symbol_named(name))(parameters...));
+  };
+  const auto provide = +[](std::uint8_t** buffer, std::size_t* size, std::size_t* most, void*) {
+    provide_buffer(buffer, size, most);
+  };
+  const auto take = +[](std::uint8_t* buffer, std::size_t size, std::size_t used, void*) {
+    take_buffer(nullptr, 0, buffer, size, used);
+  };
+  std::uint32_t enabled = 0;
+  for (int round = 0; round < 2; ++round) {
+    CUpti_SubscriberHandle handle = nullptr;
+    works(cuptiSubscribe(&handle, on_callback, nullptr));
+    works(cuptiEnableCallback(1, handle, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2));
+    call("cuptiGetEnabledCallbacks", handle, CUPTI_CB_DOMAIN_DRIVER_API, nullptr, nullptr, &enabled);
+    call("cuptiActivityRegisterCallbacks_v2", handle, provide, take);
+    work(kernel);
+    call("cuptiActivityEnable_v2", handle, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, nullptr);
+    work(kernel);
+    works(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+    if (round == 1) call("cuptiActivityDisable_v2", handle, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, nullptr);
+    works(cuptiUnsubscribe(handle));
+  }
+  work(kernel);
+  std::printf("%u callbacks, %d allocations, %d kernels\n", enabled, allocations_seen, kernels_seen);
+}

@@ -1,5 +1,6 @@
 #include "tests/programs/scenario.hpp"
 
+#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -42,6 +43,12 @@ void insist(bool condition, const char* what, int got) {
 
 void expect_result(CUresult result, CUresult expected, const char* call) {
   insist(result == expected, call, result);
+}
+
+void* symbol_named(const std::string& name) {
+  void* symbol = dlsym(RTLD_DEFAULT, name.c_str());
+  insist(symbol != nullptr, name.c_str());
+  return symbol;
 }
 
 void mark_line(const char* label, int line) { std::printf("%s %d\n", label, line); }

@@ -29,6 +29,15 @@ void expect_result(CUresult result, CUresult expected, const char* call);
 #define EXPECT(call, expected) expect_result(call, expected, #call)
 #define OK(call) EXPECT(call, CUDA_SUCCESS)
 
+/// A function of the program or of a library that it has loaded, by its exact symbol.
+void* symbol_named(const std::string& name);
+/// Calls the driver by a symbol that cuda.h renames, deprecates or may not declare. The arguments must have
+/// the types of the parameters.
+template <class... Parameters>
+CUresult call_driver(const std::string& name, Parameters... parameters) {
+  return reinterpret_cast<CUresult (*)(Parameters...)>(symbol_named(name))(parameters...);
+}
+
 /// Prints "label line", for the test to find that line in a stack.
 #define MARK_LINE(label) mark_line(label, __LINE__)
 void mark_line(const char* label, int line);

@@ -33,6 +33,8 @@ std::string slurp(const Path& path) {
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   dup2(open(memtally::with_suffix(log, ".out").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), STDOUT_FILENO);
   dup2(open(memtally::with_suffix(log, ".err").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), STDERR_FILENO);
+  const std::string sanitizer = memtally::environment("MEMTALLY_TEST_SANITIZER");
+  const std::string sanitizer_options = memtally::environment("MEMTALLY_TEST_SANITIZER_OPTIONS");
   if (!on_gpu()) {
     const std::string search_path = memtally::environment("PATH");
     clearenv();
@@ -41,6 +43,11 @@ std::string slurp(const Path& path) {
     setenv("CUDA_HOME", kit("fake/toolkit").c_str(), 1);
   }
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+  // An instrumented library needs the sanitizer's runtime in its process from the start.
+  if (!sanitizer.empty()) {
+    setenv("LD_PRELOAD", (sanitizer + ":" + memtally::environment("LD_PRELOAD")).c_str(), 1);
+    for (const char* name : {"ASAN_OPTIONS", "UBSAN_OPTIONS"}) setenv(name, sanitizer_options.c_str(), 1);
+  }
   std::vector<char*> words;
   for (std::string& word : command) words.push_back(word.data());
   words.push_back(nullptr);

@@ -59,11 +59,13 @@ PartList parts_at(StackReader& stacks, std::int64_t process_key, const DeviceRec
   const bool is_exact = device.source == Source::process;
   PartList parts;
   for (const PartRecord& part : read_parts(stacks.database(), process_key, device.gpu_key, moment)) {
+    // Code and graphs are kept by the site that made them, and listed by their name alone.
+    const bool lists_site = part.kind != PartKind::code && part.kind != PartKind::graph;
     add(parts, {.kind = part.kind,
                 .name = part_name(part),
                 .bytes = part.bytes,
                 .estimated = part.estimated || (!is_exact && part.kind != PartKind::allocated),
-                .stack = stacks.read(part.stack),
+                .stack = stacks.read(lists_site ? part.stack : 0),
                 .per_thread = part.kind == PartKind::local_memory ? part.detail : 0,
                 .eager = part.kind == PartKind::code && part.detail != 0});
   }

@@ -2,23 +2,19 @@
 
 #include <algorithm>
 
-#include "tools/analysis/footprint.hpp"
 #include "tools/analysis/frames.hpp"
 #include "tools/analysis/owners.hpp"
 
 namespace memtally {
 namespace {
 
-/// An object does not tell its size, so each gets an equal share of what all took in the footprint.
-void estimate_sizes(Usage& objects, const DeviceSummary& device, PartKind kind) {
-  const auto is_theirs = [&](const PartSummary& part) {
-    return part.kind == kind && part.name != graph_pool;
-  };
-  const std::uint64_t bytes = device.footprint ? sum_of(device.footprint->parts, is_theirs) : 0;
-  const std::uint64_t each = bytes / std::max<std::uint64_t>(objects.peak_bytes, 1);
+void estimate_sizes(Usage& objects, const DeviceSummary& device, Layer layer) {
   for (Growth& growth : objects.growing) {
-    growth.site.amount.bytes = each * growth.site.amount.count;
-    growth.bytes_per_second = static_cast<double>(each) * growth.count_per_second;
+    const auto known = device.bytes_per_object.find({layer, site_key(growth.site.stack)});
+    const double each = known != device.bytes_per_object.end() ? std::max(known->second, 0.0) : 0;
+    growth.site.amount.bytes =
+        static_cast<std::uint64_t>(std::min(each * static_cast<double>(growth.site.amount.count), 0x1p62));
+    growth.bytes_per_second = each * growth.count_per_second;
   }
 }
 
@@ -95,8 +91,8 @@ void judge_growth(std::vector<ProcessSummary>& processes) {
       std::erase_if(device.allocated.growing,
                     [&](const Growth& growth) { return device.feeds_cache(growth.site); });
       std::erase_if(device.modules.growing, is_lazy_loading);
-      estimate_sizes(device.graphs, device, PartKind::graph);
-      estimate_sizes(device.modules, device, PartKind::code);
+      estimate_sizes(device.graphs, device, Layer::graphs);
+      estimate_sizes(device.modules, device, Layer::modules);
     }
   }
   for (ProcessSummary& process : processes) {

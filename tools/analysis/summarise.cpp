@@ -13,6 +13,7 @@
 #include "tools/analysis/holders.hpp"
 #include "tools/analysis/leaks.hpp"
 #include "tools/analysis/narrow.hpp"
+#include "tools/analysis/object_sizes.hpp"
 #include "tools/analysis/owners.hpp"
 #include "tools/analysis/phases.hpp"
 #include "tools/progress.hpp"
@@ -93,6 +94,8 @@ ProcessSummary summarise_process(StackReader& stacks, const ProcessRecord& recor
       add_footprint(books, account, process);
     } else if (Usage* usage = process.place_of(account.layer, account.device)) {
       *usage = usage_of(books, account);
+      if (counts_objects(account.layer) && sites != Sites::at_peak)
+        estimate_object_sizes(books, account, *process.device(account.device));
     } else if (account.layer == Layer::allocated) {
       process.warnings.push_back({"some memory is left out, because its GPU is unknown", true});
     }

@@ -119,7 +119,8 @@ struct DeviceSummary {
   Usage imported{};
   Usage graphs{};
   Usage modules{};
-  std::vector<LaunchNearPeak> launches_at_peak{};  ///< Of the in-use layer, if there is one.
+  std::map<std::pair<Layer, Stack>, double> bytes_per_object{};  ///< For graphs and modules, by site_key().
+  std::vector<LaunchNearPeak> launches_at_peak{};                ///< Of the in-use layer, if there is one.
   /// At the rate at which all recorded processes grow on this GPU.
   std::optional<double> seconds_until_full{};
   std::optional<FootprintSummary> footprint{};

@@ -61,21 +61,6 @@ std::vector<ChurnSite> churn_in(const Books& books, const Account& account) {
   return list;
 }
 
-std::vector<SiteFigures> all_sites_in(const Books& books, const Account& account) {
-  BySite<SiteFigures> sites;
-  for (const auto& [stack, site] : account.sites) {
-    const Amount at_peak = account.held_at_peak(site);
-    if (site.total.count + site.live.count + at_peak.count == 0) continue;
-    const Stack frames = books.stacks.read(stack);
-    SiteFigures& figures = sites.add(frames, site.total, part_of(account, frames));
-    figures.at_peak += at_peak;
-    figures.live += site.live;
-    figures.stacks.push_back(stack);
-  }
-  return sites.highest_first(
-      [](const SiteFigures& each) { return std::pair(each.at_peak.bytes, each.site.amount.bytes); });
-}
-
 std::vector<Site> peak_sites_in(const Books& books, const Account& account) {
   struct Entry {
     Site site;
@@ -106,6 +91,21 @@ std::vector<Bucket> timeline_of(const Books& books, const Account& account) {
       books.replay ? account.new_buckets : read_timeline(books.stacks.database(), account);
   for (Bucket& bucket : timeline) bucket.start = books.process.since_start(bucket.start);
   return timeline;
+}
+
+std::vector<SiteFigures> all_sites_in(const Books& books, const Account& account) {
+  BySite<SiteFigures> sites;
+  for (const auto& [stack, site] : account.sites) {
+    const Amount at_peak = account.held_at_peak(site);
+    if (site.total.count + site.live.count + at_peak.count == 0) continue;
+    const Stack frames = books.stacks.read(stack);
+    SiteFigures& figures = sites.add(frames, site.total, part_of(account, frames));
+    figures.at_peak += at_peak;
+    figures.live += site.live;
+    figures.stacks.push_back(stack);
+  }
+  return sites.highest_first(
+      [](const SiteFigures& each) { return std::pair(each.at_peak.bytes, each.site.amount.bytes); });
 }
 
 Usage usage_of(const Books& books, const Account& account) {

@@ -68,6 +68,8 @@ struct Books {
 };
 
 std::vector<Bucket> timeline_of(const Books& books, const Account& account);
+/// In the order of Usage::sites.
+std::vector<SiteFigures> all_sites_in(const Books& books, const Account& account);
 Usage usage_of(const Books& books, const Account& account);
 
 }  // namespace memtally

@@ -21,22 +21,22 @@ def _make_hook(module: ModuleType) -> Any:
     import ctypes
 
     # A PyDLL keeps the GIL, so that no other thread is handed an address before its return is told.
-    tell = ctypes.PyDLL(_LIBRARY).memtally_cupy_block
+    library = ctypes.PyDLL(_LIBRARY)
+    tell = library.memtally_cupy_block
     tell.argtypes = [ctypes.c_int, ctypes.c_uint64, ctypes.c_int64]
     tell.restype = None
-    exc_info = sys.exc_info
+    library.memtally_cupy_free_hook.restype = ctypes.py_object
     base: Any = module.MemoryHook
+    # CuPy may call the hook after Python has emptied every module, so it uses no global and no built-in name.
+    exc_info, is_instance, memory_error = sys.exc_info, isinstance, MemoryError
 
     class Hook(base):  # type: ignore[misc]
         name = "memtally"
+        free_preprocess = library.memtally_cupy_free_hook()
 
         def malloc_postprocess(self, device_id: int, mem_size: int, mem_ptr: int, **_: int) -> None:
-            if mem_size and (mem_ptr or isinstance(exc_info()[1], MemoryError)):
+            if mem_size and (mem_ptr or is_instance(exc_info()[1], memory_error)):
                 tell(device_id, mem_ptr, mem_size)
-
-        def free_preprocess(self, device_id: int, mem_size: int, mem_ptr: int, **_: int) -> None:
-            if mem_size:
-                tell(device_id, mem_ptr, -mem_size)
 
     return Hook()
 
@@ -47,11 +47,14 @@ def _load_with_hook(load: Callable[[ModuleType], None], module: ModuleType) -> N
 
     hooks: list[Any] = []
     is_used: list[bool] = []
+    is_finalizing = sys.is_finalizing
 
     class Registering(threading.local):
         def __init__(self) -> None:
             is_used[:] = [True]
-            for hook in hooks:
+            # At the exit, a cache of CuPy's may free memory after the thread's own data is gone. This runs again
+            # then, when CuPy's module is empty.
+            for hook in () if is_finalizing() else hooks:
                 module.get_memory_hooks()[hook.name] = hook
 
     plain = threading.local
@@ -66,7 +69,7 @@ def _load_with_hook(load: Callable[[ModuleType], None], module: ModuleType) -> N
     try:
         hooks.append(_make_hook(module))
         Registering()
-    except (ImportError, OSError, AttributeError):
+    except (ImportError, OSError, AttributeError, ValueError):
         hooks.clear()
 
 

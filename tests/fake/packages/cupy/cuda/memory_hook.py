@@ -9,7 +9,6 @@ class MemoryHook:
     name = "MemoryHook"
 
 
-def get_memory_hooks():
-    if not hasattr(_local, "hooks"):
-        _local.hooks = {}
-    return _local.hooks
+def get_memory_hooks(local=_local):
+    """The real one is compiled, and so needs no global when it is called during the exit."""
+    return local.__dict__.setdefault("hooks", {})

@@ -1,0 +1,68 @@
+#include "tools/analysis/object_sizes.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "schema/footprint_store.hpp"
+
+namespace memtally {
+namespace {
+
+using BytesBySite = std::map<Stack, double>;
+
+/// What the footprint rose by around the calls that made and first used each site's objects. Before format 3
+/// it has no site.
+BytesBySite measured_at(std::int64_t moment, const Books& books, const DeviceRecord& device, PartKind kind) {
+  BytesBySite bytes;
+  for (const PartRecord& part :
+       read_parts(books.stacks.database(), books.process.key, device.gpu_key, moment)) {
+    const bool is_pool_of_graphs = kind == PartKind::graph && part.name.empty();
+    if (part.kind == kind && !is_pool_of_graphs)
+      bytes[site_key(books.stacks.read(part.stack))] += static_cast<double>(part.bytes);
+  }
+  return bytes;
+}
+
+/// The driver takes whole pages and keeps them for later objects. So what a site still has after it destroyed
+/// all of its many objects is in the hands of the sites that keep theirs.
+double left_behind(const std::vector<SiteFigures>& sites, const std::set<Stack>& growing,
+                   BytesBySite& at_end) {
+  double bytes = 0;
+  for (const SiteFigures& each : sites) {
+    const Stack site = site_key(each.site.stack);
+    if (each.live.count == 0 && each.site.amount.count > 1 && !growing.contains(site)) bytes += at_end[site];
+  }
+  return bytes;
+}
+
+}  // namespace
+
+void estimate_object_sizes(const Books& books, const Account& account, DeviceSummary& device) {
+  const Usage& usage = account.layer == Layer::graphs ? device.graphs : device.modules;
+  const PartKind kind = account.layer == Layer::graphs ? PartKind::graph : PartKind::code;
+  BytesBySite at_peak = measured_at(moment_of_peak, books, device.record, kind);
+  BytesBySite at_end = measured_at(moment_of_end, books, device.record, kind);
+  const std::vector<SiteFigures> sites = all_sites_in(books, account);
+
+  std::set<Stack> growing;
+  double kept = 0;
+  for (const Growth& growth : usage.growing) {
+    growing.insert(site_key(growth.site.stack));
+    kept += static_cast<double>(growth.site.amount.count);
+  }
+  const double share = left_behind(sites, growing, at_end) / std::max(kept, 1.0);
+  const auto per = [](double bytes, std::uint64_t count) {
+    return bytes / static_cast<double>(std::max<std::uint64_t>(count, 1));
+  };
+  for (const SiteFigures& each : sites) {
+    const Stack site = site_key(each.site.stack);
+    const double own = each.live.count != 0
+                           ? per(at_end[site], each.live.count)
+                           : per(std::max(at_peak[site], at_end[site]), each.site.amount.count);
+    device.bytes_per_object[{account.layer, site}] = books.process.first_format < 3
+                                                         ? per(at_peak[{}], usage.peak_bytes)
+                                                         : own + (growing.contains(site) ? share : 0);
+  }
+}
+
+}  // namespace memtally
