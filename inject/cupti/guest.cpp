@@ -82,10 +82,6 @@ CUptiResult Guest::subscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc 
 CUptiResult Guest::unsubscribe(CUpti_SubscriberHandle handle) {
   if (!instance->is_guests(handle)) return CUPTI_ERROR_INVALID_PARAMETER;
   enable_all_domains(0, handle);
-  for (std::size_t kind = 0; kind < most_activity_kinds; ++kind) {
-    if (instance->subscribed_kinds_[kind].exchange(false))
-      instance->cupti_.disable_activity_v2(handle, static_cast<CUpti_ActivityKind>(kind), nullptr);
-  }
   instance->callback_ = nullptr;
   instance->subscribed_ = false;
   return CUPTI_SUCCESS;
@@ -185,6 +181,8 @@ CUptiResult Guest::switch_activity_v2(CUpti_SubscriberHandle handle, CUpti_Activ
 CUptiResult Guest::finalize() {
   for (std::size_t kind = 0; kind < most_activity_kinds; ++kind) {
     if (instance->activity_kinds_[kind]) disable_activity(static_cast<CUpti_ActivityKind>(kind));
+    if (instance->subscribed_kinds_[kind].exchange(false))
+      instance->cupti_.disable_activity_v2(instance->handle_, static_cast<CUpti_ActivityKind>(kind), nullptr);
   }
   unsubscribe(instance->handle_);
   return CUPTI_SUCCESS;

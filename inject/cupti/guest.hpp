@@ -73,7 +73,7 @@ class Guest {
   std::atomic<void*> callback_data_{nullptr};
   std::array<std::array<std::atomic<bool>, most_callbacks>, most_domains> wanted_{};
   std::array<std::atomic<bool>, most_activity_kinds> activity_kinds_{};
-  /// Those that it enabled through its handle, which end with its subscription.
+  /// Those that it enabled through its handle.
   std::array<std::atomic<bool>, most_activity_kinds> subscribed_kinds_{};
 };
 

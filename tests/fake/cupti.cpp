@@ -98,7 +98,6 @@ struct Cupti final : Listener {
   std::array<std::atomic<bool>, callbacks> has_come{};
   std::array<std::atomic<bool>, domains> whole_domains{};
   std::array<std::atomic<bool>, 128> kinds{};
-  std::array<std::atomic<bool>, 128> subscribed_kinds{};  ///< Those that end with the subscription.
 
   std::mutex mutex;
   std::mutex flush_mutex;
@@ -126,9 +125,6 @@ CUptiResult call(const char* name, bool valid, Body body) {
 
 void drop_subscriber() {
   cupti.subscriber = nullptr;
-  for (std::size_t kind = 0; kind < cupti.kinds.size(); ++kind) {
-    if (cupti.subscribed_kinds[kind].exchange(false)) cupti.kinds[kind] = false;
-  }
   std::fill(cupti.whole_domains.begin(), cupti.whole_domains.end(), false);
   for (auto& domain : cupti.enabled) std::fill(domain.begin(), domain.end(), false);
 }
@@ -286,12 +282,12 @@ CUptiResult register_v2(CUpti_SubscriberHandle handle, Request request, Complete
 
 CUptiResult enable_v2(CUpti_SubscriberHandle handle, CUpti_ActivityKind kind) {
   return call(__func__, is_subscriber(handle),
-              [&] { cupti.subscribed_kinds.at(kind) = cupti.kinds.at(kind) = true; });
+              [&] { cupti.kinds.at(kind) = true; });
 }
 
 CUptiResult disable_v2(CUpti_SubscriberHandle handle, CUpti_ActivityKind kind) {
   return call(__func__, is_subscriber(handle),
-              [&] { cupti.subscribed_kinds.at(kind) = cupti.kinds.at(kind) = false; });
+              [&] { cupti.kinds.at(kind) = false; });
 }
 
 CUptiResult list_enabled(CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain, void* /*ids*/,

@@ -39,10 +39,10 @@ TEST_CASE("a profiler that names its subscription in every call sees what it doe
     std::cout << "measured: nothing, since these calls need CUPTI 13.2 or later\n";
     return;
   }
-  CHECK(alone == "1 callbacks, 4 allocations, 2 kernels\n");
+  CHECK(alone == "1 callbacks, 6 allocations, 4 kernels\n");
   Workspace here;
   CHECK(here.record_cleanly(command, Way::run, cupti_at_hand()).out == alone);
-  CHECK(here.only_device()["allocated"]["count"] == 5);
+  CHECK(here.only_device()["allocated"]["count"] == 7);
 
   Workspace timed;
   CHECK(timed.record(command, Way::run, with_kernel_times()).out == alone);

@@ -140,7 +140,7 @@ SCENARIO(finalize_behind_our_back) {
   if (!arguments.empty()) std::this_thread::sleep_for(std::chrono::milliseconds(500));
 }
 
-// From CUPTI 13.2, a profiler can name its subscription in every call. Its records end when it unsubscribes.
+// From CUPTI 13.2, a profiler can name its subscription in every call. Its records outlast the subscription.
 SCENARIO(profile_by_handle) {
   start_cuda();
   CUfunction kernel = load_kernel("idle");
@@ -155,7 +155,7 @@ SCENARIO(profile_by_handle) {
     take_buffer(nullptr, 0, buffer, size, used);
   };
   std::uint32_t enabled = 0;
-  for (int round = 0; round < 2; ++round) {
+  for (int round = 0; round < 3; ++round) {
     CUpti_SubscriberHandle handle = nullptr;
     works(cuptiSubscribe(&handle, on_callback, nullptr));
     works(cuptiEnableCallback(1, handle, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2));
@@ -168,6 +168,8 @@ SCENARIO(profile_by_handle) {
     if (round == 1) call("cuptiActivityDisable_v2", handle, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, nullptr);
     works(cuptiUnsubscribe(handle));
   }
+  works(cuptiFinalize());
   work(kernel);
+  works(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
   std::printf("%u callbacks, %d allocations, %d kernels\n", enabled, allocations_seen, kernels_seen);
 }

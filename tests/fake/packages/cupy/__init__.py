@@ -1,5 +1,7 @@
 """Just enough of CuPy for the scripts that also run on a GPU. Its pool reuses blocks of the same size."""
 
+import os
+
 import driver
 from cupy.cuda.memory_hook import get_memory_hooks
 
@@ -48,9 +50,13 @@ class Array:
         self.size = size
         self.block = _pool.take(size)
 
-    def __del__(self):
-        if self.block:
-            self.pool.give(self.block, self.size)
+    def __del__(self, write=os.write, error=Exception):
+        try:
+            if self.block:
+                self.pool.give(self.block, self.size)
+        except error:
+            # The real one complains even when Python no longer has a sys.stderr.
+            write(2, b"Error in sys.excepthook\n")
 
 
 _pool = Array.pool = Pool()
