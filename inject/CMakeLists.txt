@@ -9,5 +9,5 @@ set_target_properties(memtally PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BI
 install(TARGETS memtally LIBRARY DESTINATION "${install_root}${library_folder}")
 
 foreach(script memtally_cupy.py sitecustomize.py)
-  configure_file("frameworks/startup/${script}" "${private_folder}/python/${script}" COPYONLY)
+  configure_file("allocators/python/${script}" "${private_folder}/python/${script}" COPYONLY)
 endforeach()

@@ -45,8 +45,8 @@ add_test(NAME ring_under_thread_sanitizer COMMAND setarch -R $<TARGET_FILE:ring_
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp)
 list(FILTER unit_tests EXCLUDE REGEX "/ring_test\\.cpp$")
-add_test_program(unit_tests ${unit_tests} support/recording.cpp ../inject/calls/array_size.cpp ../inject/stacks/join.cpp
-                 ../inject/code/module_image.cpp ../inject/footprint/first_uses.cpp)
+add_test_program(unit_tests ${unit_tests} support/recording.cpp ../inject/cuda/array_size.cpp ../inject/stacks/join.cpp
+                 ../inject/cuda/module_image.cpp ../inject/cuda/first_uses.cpp)
 target_link_libraries(unit_tests PRIVATE memtally_tools memtally::cuda_headers rapidcheck)
 add_test(NAME units_and_properties COMMAND unit_tests)
 

@@ -8,7 +8,7 @@
 
 #include "inject/host/redirect.hpp"
 #include "inject/host/threads.hpp"
-#include "inject/log.hpp"
+#include "inject/host/log.hpp"
 #include "schema/error.hpp"
 
 namespace memtally {

@@ -10,11 +10,11 @@
 #include <vector>
 
 #include "inject/host/modules.hpp"
-#include "inject/lookup_table.hpp"
-#include "inject/names.hpp"
-#include "inject/python/frames.hpp"
+#include "inject/host/lookup_table.hpp"
+#include "inject/emit/emitter.hpp"
+#include "inject/stacks/python/frames.hpp"
 #include "inject/stacks/join.hpp"
-#include "inject/stacks/trails.hpp"
+#include "inject/stacks/unwind_cache.hpp"
 #include "inject/stacks/unwinder.hpp"
 
 namespace memtally {

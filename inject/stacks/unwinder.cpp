@@ -11,7 +11,7 @@
 #include "inject/host/machine.hpp"
 #include "inject/host/modules.hpp"
 #include "inject/host/redirect.hpp"
-#include "inject/log.hpp"
+#include "inject/host/log.hpp"
 
 namespace memtally {
 namespace {

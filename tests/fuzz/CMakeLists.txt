@@ -10,4 +10,4 @@ function(add_fuzzer name library)
 endfunction()
 
 add_fuzzer(readers memtally_tools)
-add_fuzzer(module_image memtally_schema ../../inject/code/module_image.cpp)
+add_fuzzer(module_image memtally_schema ../../inject/cuda/module_image.cpp)

@@ -1,5 +1,5 @@
 // Fuzzes the reader of cubins, which runs inside the user's program.
-#include "inject/code/module_image.hpp"
+#include "inject/cuda/module_image.hpp"
 
 #include <cstdlib>
 

@@ -19,7 +19,7 @@ check() {
   flags=(-std=c++20 -Wall -Wextra -Werror -I. -isystem "$headers")
   newest() { grep -ohE "\b$1[0-9]+;" "$headers/cupti_activity.h" | tr -d ';' | sort -V | tail -n 1; }
   g++ "${flags[@]}" "-DKERNEL_RECORD=$(newest CUpti_ActivityKernel)" \
-    tests/portability/layouts.cpp inject/cupti/records.cpp -o "$work/layouts-$version"
+    tests/portability/layouts.cpp inject/capture/cupti/records.cpp -o "$work/layouts-$version"
   "$work/layouts-$version"
 
   # What is compared holds no name, since those of CUDA's structs change.

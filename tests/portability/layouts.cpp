@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <cstdio>
 
-#include "inject/cupti/later_cuda.hpp"
-#include "inject/cupti/records.hpp"
+#include "inject/cuda/later_cuda.hpp"
+#include "inject/capture/cupti/records.hpp"
 
 #ifndef KERNEL_RECORD
 #define KERNEL_RECORD CUpti_ActivityKernel9

@@ -1,7 +1,7 @@
 // Small pure functions.
 #include <algorithm>
 
-#include "inject/calls/array_size.hpp"
+#include "inject/cuda/array_size.hpp"
 #include "schema/error.hpp"
 #include "schema/settings.hpp"
 #include "schema/text.hpp"

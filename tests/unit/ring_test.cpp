@@ -1,7 +1,7 @@
 // Built with ThreadSanitizer.
 #include <thread>
 
-#include "inject/lookup_table.hpp"
+#include "inject/host/lookup_table.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/memory_ring.hpp"
 

@@ -1,0 +1,27 @@
+#include "inject/capture/cupti/records.hpp"
+
+#include "inject/capture/cupti/versions.hpp"
+
+namespace memtally {
+
+// To admit a release, add it here and to tests/portability/cuda_versions.sh, which holds this to its headers.
+bool knows_records_of(std::uint32_t cupti_version) {
+  return (cupti_version >= cupti_12_0 && cupti_version <= cupti_12_9) ||
+         (cupti_version >= cupti_13_0 && cupti_version < cupti_13_3);
+}
+
+// Kernel10 (13.0) and Kernel11 (13.1) keep these fields where Kernel9 has them.
+KernelRecord read_kernel_record(const CUpti_Activity& record) {
+  const auto& kernel = reinterpret_cast<const CUpti_ActivityKernel9&>(record);
+  return {.start = kernel.start,
+          .end = kernel.end,
+          .grid = {kernel.gridX, kernel.gridY, kernel.gridZ},
+          .block = {kernel.blockX, kernel.blockY, kernel.blockZ},
+          .device = kernel.deviceId,
+          .context = kernel.contextId,
+          .stream = kernel.streamId,
+          .correlation = kernel.correlationId,
+          .name = kernel.name};
+}
+
+}  // namespace memtally

@@ -1,0 +1,119 @@
+#include "inject/stacks/python/frames.hpp"
+
+#include <thread>
+
+#include "inject/host/threads.hpp"
+#include "schema/error.hpp"
+
+namespace memtally {
+namespace {
+
+// A new code object may get a dead one's address, and its strings theirs. So each death is counted, by a hash
+// of the address, and what was learned of an address holds only while its count stands.
+std::array<std::atomic<std::uint32_t>, 4096> deaths;
+void (*deallocate_code)(std::uintptr_t) = nullptr;
+
+std::atomic<std::uint32_t>& deaths_at(std::uintptr_t code) {
+  return deaths[code * 0x9E3779B97F4A7C15 >> 52U];
+}
+
+void count_death(std::uintptr_t code) {
+  deaths_at(code).fetch_add(1, std::memory_order_relaxed);
+  deallocate_code(code);
+}
+
+// The thread that shuts Python down frees the frames of daemon threads, wherever those are. So it waits for
+// the walks under way, and after that only it may walk.
+std::atomic<int> walkers{0};
+std::atomic<std::uint32_t> closing_thread{0};
+
+void close_to_other_threads() {
+  if (is_forked_child()) return;
+  closing_thread = thread_id();
+  while (walkers != 0) std::this_thread::yield();
+}
+
+struct Walker {
+  Walker() { ++walkers; }
+  Walker(const Walker&) = delete;
+  Walker& operator=(const Walker&) = delete;
+  ~Walker() { --walkers; }
+};
+
+}  // namespace
+
+PythonFrames::PythonFrames(const LoadedModule& module, std::uint32_t module_id, Ring& ring, Names& names)
+    : python_(module), module_id_(module_id), ring_(ring), names_(names) {
+  if (python_.is_finalizing() != 0) throw Error("Python was shutting down when it first used CUDA");
+  python_.call_before_shutdown(close_to_other_threads);
+  const std::atomic_ref slot(
+      *at_address<decltype(deallocate_code)>(python_.code_type + PythonLayout::type_deallocate));
+  deallocate_code = slot.load();
+  slot.store(count_death);
+}
+
+std::span<PythonFrames::Line> PythonFrames::walk(std::span<Line> buffer) {
+  const Walker walker;
+  if (const std::uint32_t closing = closing_thread; closing != 0 && closing != thread_id()) return {};
+  const PythonLayout& at = *python_.layout;
+  std::uintptr_t frame = python_.thread_state();
+  if (frame != 0) frame = field_of(frame, at.frame);
+  if (frame != 0 && at.frame_within != PythonLayout::none) frame = field_of(frame, at.frame_within);
+  return buffer.first(follow(frame, buffer));
+}
+
+std::size_t PythonFrames::follow(std::uintptr_t frame, std::span<Line> buffer) {
+  constexpr std::uintptr_t reference_tags = 3;
+  constexpr int instruction_bytes = 2;
+  const PythonLayout& at = *python_.layout;
+  std::size_t used = 0;
+  for (; frame != 0 && used + 2 <= buffer.size(); frame = field_of(frame, at.caller)) {
+    const int owner = at.owner != PythonLayout::none ? field_of<std::uint8_t>(frame, at.owner) : 0;
+    if (owner >= PythonLayout::owned_by_c_stack) {
+      buffer[used++] = end_of_call;
+      continue;
+    }
+    const std::uintptr_t code = field_of(frame, at.code) & ~reference_tags;
+    if (code == 0 || field_of(code, PythonLayout::type) != python_.code_type) break;
+
+    const int offset = at.minor >= 11
+                           ? static_cast<int>(field_of(frame, at.instruction) - code - at.code_size)
+                           : field_of<int>(frame, at.instruction) * (at.minor == 10 ? instruction_bytes : 1);
+    // Python itself hides a frame that has not got to its first line.
+    const bool has_started = at.minor < 11 || owner == PythonLayout::owned_by_generator ||
+                             offset >= field_of<int>(code, at.first_traceable) * instruction_bytes;
+    if (const Line line = has_started ? line_at(code, offset) : 0; line != 0) buffer[used++] = line;
+    if (at.minor < 11 || (at.minor == 11 && field_of<bool>(frame, at.is_entry))) buffer[used++] = end_of_call;
+  }
+  return used;
+}
+
+PythonFrames::Line PythonFrames::line_at(std::uintptr_t code, int offset) {
+  const LookupTable::Key key{code, static_cast<std::uint32_t>(offset)};
+  const std::uint64_t age = deaths_at(code).load(std::memory_order_relaxed);
+  if (const auto known = instructions_.find(key); known && *known >> 32U == age)
+    return static_cast<Line>(*known);
+
+  const std::scoped_lock lock(mutex_);
+  const Line line = define(code, offset);
+  if (line != 0) instructions_.set(key, age << 32U | line);
+  return line;
+}
+
+/// 0 when the ring has no room.
+PythonFrames::Line PythonFrames::define(std::uintptr_t code, int offset) {
+  const event::SourceLine source{
+      .module = module_id_,
+      .offset = last_line_ + 1,
+      .function = names_.id(python_.text_of(field_of(code, python_.layout->function))),
+      .file = names_.id(python_.text_of(field_of(code, python_.layout->file))),
+      .line = python_.line_of(code, offset)};
+  const LookupTable::Key key{std::uint64_t{source.function} << 32U | source.file,
+                             static_cast<std::uint32_t>(source.line)};
+  if (const auto known = lines_.find(key)) return static_cast<Line>(*known);
+  if (!ring_.push(source)) return 0;
+  lines_.set(key, source.offset);
+  return ++last_line_;
+}
+
+}  // namespace memtally
