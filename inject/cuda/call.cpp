@@ -1,117 +1,112 @@
 #include "inject/cuda/call.hpp"
 
-#include "inject/allocators/pytorch.hpp"
-#include "schema/process.hpp"
-
 namespace memtally {
 
-CUstream Call::spelled_out(CUstream stream) const {
+FootprintHooks::Outcome Call::outcome(bool runs_kernel) const {
+  using Outcome = FootprintHooks::Outcome;
+  if (ran_out_of_memory()) return Outcome::out_of_memory;
+  return succeeded() && runs_kernel ? Outcome::kernel_ran : Outcome::other;
+}
+
+CUstream Call::explicit_stream(CUstream stream) const {
   return stream == nullptr && name_.ends_with("_ptsz") ? CU_STREAM_PER_THREAD : stream;
 }
 
-Place Call::place(CUstream stream) const {
-  return succeeded() ? recorder_.devices.of_stream(data_.context, spelled_out(stream)) : place();
+CallScope Call::scope(CUstream stream) const {
+  return succeeded() ? recorder_.devices.scope_of(captured_.context, explicit_stream(stream)) : scope();
 }
 
-bool Call::is_captured(CUstream stream) const {
-  stream = spelled_out(stream);
+bool Call::is_capturing(CUstream stream) const {
+  stream = explicit_stream(stream);
   if (stream == nullptr || stream == CU_STREAM_LEGACY) return false;
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return recorder_.driver.is_capturing(stream, &status) == CUDA_SUCCESS &&
-         status != CU_STREAM_CAPTURE_STATUS_NONE;
+  return recorder_.driver.is_capturing(stream, &status) == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-void Call::granted(const Request& request, std::uint64_t key, StackId stack) const {
-  // A request for nothing succeeds with a null pointer.
+void Call::record_block(const Request& request, std::uint64_t key, StackId stack) const {
+  // A request for zero bytes succeeds with a null pointer.
   if (key == 0) return;
   event::Allocation allocation{.time = time(),
                                .key = key,
                                .bytes = request.bytes,
                                .thread = thread_id(),
                                .stack = stack,
-                               .api = recorder_.names.id(name_),
-                               .detail = took_,
-                               .stream = request.place.stream,
-                               .context = request.place.context,
+                               .api = intern(name_),
+                               .detail = duration_,
+                               .stream = request.scope.stream,
+                               .context = request.scope.context,
                                .pool = request.pool,
-                               .device = request.place.device,
+                               .device = request.scope.device,
                                .kind = request.kind,
                                .space = request.space};
+  // The mask tells the compiler that the flags fit their four bits.
   allocation.flags = request.flags & 0xFU;
-  recorder_.ring.push(allocation);
+  recorder_.emitter.push(allocation);
   if (request.pool != 0 || (request.flags & event::Allocation::graph_owned) != 0)
-    book_if_tensor(recorder_, allocation);
+    recorder_.allocators.pool_block_granted(recorder_, allocation);
 }
 
-void Call::object_made(MemoryKind kind, const void* handle) const {
+void Call::push_free_begun(Space space, std::uint64_t key, std::uint64_t length) const {
+  // Programs call cudaFree(0) to start CUDA. It frees nothing.
+  if (key == 0) return;
+  const StackId stack = recorder_.stacks.capture_caller();
+  recorder_.emitter.push(event::FreeBegun{
+      .time = time(), .key = key, .length = length, .thread = thread_id(), .stack = stack, .space = space});
+}
+
+void Call::end_free(bool freed) const {
+  recorder_.emitter.push(event::FreeEnded{.time = time(), .thread = thread_id(), .succeeded = freed ? 1U : 0U});
+}
+
+void Call::record_object(MemoryKind kind, const void* handle) const {
   // A library belongs to no context, and may be loaded before there is one.
   const bool is_library = name_.starts_with("cuLibrary");
   const Request request{.kind = kind,
                         .bytes = 1,
-                        .place = place(),
+                        .scope = scope(),
                         .space = Space::object,
                         .flags = is_library ? std::uint8_t{0} : event::Allocation::ends_with_context};
   const StackId site = recorder_.stacks.capture();
-  uses().owner_made(address_of(handle), is_library ? 0 : request.place.context, site);
-  if (request.place.device != no_device) granted(request, address_of(handle), site);
+  uses().owner_created(address_of(handle), is_library ? 0 : request.scope.context, site);
+  if (request.scope.device != no_device) record_block(request, address_of(handle), site);
 }
 
-StackId Call::object_going(const void* handle) const {
+StackId Call::record_end_of_object(const void* handle) const {
   const StackId site = uses().site_of(address_of(handle));
-  uses().owner_going(address_of(handle));
-  recorder_.ring.push(event::FreeBegun{.time = now(),
-                                       .key = address_of(handle),
-                                       .thread = thread_id(),
-                                       .space = Space::object,
-                                       .immediate = 1});
+  uses().owner_ending(address_of(handle));
+  recorder_.emitter.push(event::FreeBegun{
+      .time = now(), .key = address_of(handle), .thread = thread_id(), .space = Space::object, .immediate = 1});
   return site;
 }
 
-void Call::refused(const Request& request) const {
-  // This is how the runtime finds out that a thread needs a context. It makes one and asks again.
-  if (result() == CUDA_ERROR_INVALID_CONTEXT) return;
-  refused(event::Failure{.bytes = request.bytes, .device = request.place.device, .kind = request.kind});
+void Call::record_launch(event::Launch launch, const CallScope& scope) const {
+  launch.time = now();
+  launch.thread = thread_id();
+  launch.stream = scope.stream;
+  launch.context = scope.context;
+  launch.device = scope.device;
+  launch.correlation = captured_.correlation;
+  recorder_.emitter.push(launch);
 }
 
-void Call::refused(event::Failure failure) const {
+void Call::record_refusal(const Request& request) const {
+  // This error is how the runtime finds out that a thread needs a context. It then creates one and asks again.
+  if (result() == CUDA_ERROR_INVALID_CONTEXT) return;
+  record_refusal(event::Failure{.bytes = request.bytes, .device = request.scope.device, .kind = request.kind});
+}
+
+void Call::record_refusal(event::Failure failure) const {
   const char* error = nullptr;
   recorder_.driver.error_name(result(), &error);
   failure.stack = recorder_.stacks.capture();
-  failure.api = recorder_.names.id(name_);
-  failure.error = recorder_.names.id(error);
+  failure.api = intern(name_);
+  failure.error = intern(error);
   recorder_.refused(failure, ran_out_of_memory());
 }
 
-void Call::refused_object(std::string_view name, DeviceId device) const {
+void Call::record_if_refused(std::string_view object, DeviceId device) const {
   if (ran_out_of_memory())
-    refused(event::Failure{.name = recorder_.names.id(name), .device = device, .purpose = Purpose::context});
-}
-
-Overheads::Outcome Call::outcome(bool runs) const {
-  if (ran_out_of_memory()) return Overheads::Outcome::refused;
-  return succeeded() && runs ? Overheads::Outcome::ran : Overheads::Outcome::other;
-}
-
-void Call::launched(event::Launch launch, const Place& where) const {
-  launch.time = now();
-  launch.thread = thread_id();
-  launch.stream = where.stream;
-  launch.context = where.context;
-  launch.device = where.device;
-  launch.correlation = data_.correlationId;
-  recorder_.ring.push(launch);
-}
-
-void Call::send_free_begun(Space space, std::uint64_t key, std::uint64_t length) const {
-  // cudaFree(0) is how programs start CUDA.
-  if (key == 0) return;
-  const StackId stack = recorder_.stacks.capture_caller();
-  recorder_.ring.push(event::FreeBegun{
-      .time = time(), .key = key, .length = length, .thread = thread_id(), .stack = stack, .space = space});
-}
-
-void Call::settle_free(bool freed) const {
-  recorder_.ring.push(event::FreeEnded{.time = time(), .thread = thread_id(), .succeeded = freed ? 1U : 0U});
+    record_refusal(event::Failure{.name = intern(object), .device = device, .purpose = Purpose::context});
 }
 
 }  // namespace memtally

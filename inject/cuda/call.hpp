@@ -1,152 +1,147 @@
+// One call of the CUDA driver, as the decoders see it. Nothing here depends on how the call was captured.
 #pragma once
 
-#include <cupti.h>
-
 #include <algorithm>
-#include <span>
+#include <tuple>
 
-#include "inject/cuda/later_cuda.hpp"
 #include "inject/cuda/recorder.hpp"
 #include "schema/process.hpp"
 
 namespace memtally {
 
+/// What the way of capture knows about a call.
+struct CapturedCall {
+  /// The arguments, laid out as a C struct with one member for each parameter of the function.
+  const void* arguments = nullptr;
+  const CUresult* result = nullptr;  ///< This is valid only at the exit.
+  CUcontext context = nullptr;       ///< The calling thread's current context.
+  const char* kernel_name = nullptr; ///< For a launch, the kernel's mangled name.
+  std::uint32_t correlation = 0;     ///< The number that ties a launch to its kernel's times.
+};
+
 /// What an allocating call asked for.
 struct Request {
   MemoryKind kind = MemoryKind::device;
   std::uint64_t bytes = 0;
-  Place place{};
+  CallScope scope{};
   Space space = Space::pointer;
   std::uint8_t flags = 0;
   std::uint32_t pool = 0;
 
-  /// The same request for memory that lies there. Memory on no GPU stays filed under the caller's.
-  [[nodiscard]] Request in(const Residence& residence) const {
+  /// Returns this request for memory at `location`. Memory that is on no GPU stays under the caller's GPU.
+  [[nodiscard]] Request at(const MemoryLocation& location) const {
     Request moved = *this;
-    moved.kind = residence.kind;
-    if (residence.device != no_device) moved.place.device = residence.device;
+    moved.kind = location.kind;
+    if (location.device != no_device) moved.scope.device = location.device;
     return moved;
   }
 };
 
-/// One driver call, seen at its entry or its exit, with the steps that decoders share.
+/// A driver call at its entry or its exit, with the steps that several decoders share.
 class Call {
  public:
-  Call(Recorder& recorder, const CUpti_CallbackData& data, std::string_view name)
-      : recorder_(recorder), data_(data), name_(name) {}
+  Call(Recorder& recorder, std::string_view name, const CapturedCall& captured)
+      : recorder_(recorder), name_(name), captured_(captured) {}
 
-  /// For a call that moves memory: the last thing at its entry, and the first at its exit. Reading the clock
-  /// is a good part of what a call costs, so its events use these readings.
-  void start_clock() const { began = time(); }
-  void stop_clock() { took_ = static_cast<std::uint32_t>(std::min<Time>(time() - began, UINT32_MAX)); }
-
-  [[nodiscard]] Recorder& recorder() const { return recorder_; }
-  [[nodiscard]] Overheads& overheads() const { return recorder_.overheads; }
-  [[nodiscard]] FirstUses& uses() const { return recorder_.uses; }
+  /// The function's exported symbol, such as "cuMemAlloc_v2".
   [[nodiscard]] std::string_view name() const { return name_; }
-  [[nodiscard]] const CUpti_CallbackData& data() const { return data_; }
-  template <class Params>
-  [[nodiscard]] const Params& params() const {
-    return *static_cast<const Params*>(data_.functionParams);
+  [[nodiscard]] const CapturedCall& captured() const { return captured_; }
+  [[nodiscard]] Recorder& recorder() const { return recorder_; }
+  [[nodiscard]] FootprintHooks& footprint() const { return *recorder_.footprint; }
+  [[nodiscard]] FirstUses& uses() const { return recorder_.uses; }
+  [[nodiscard]] TextId intern(auto text) const { return recorder_.emitter.intern(text); }
+
+  /// Returns the first arguments, given the types of the first parameters as cuda.h declares them.
+  template <class... Types>
+  [[nodiscard]] std::tuple<Types...> arguments() const {
+    std::size_t offset = 0;
+    return {next_argument<Types>(offset)...};
   }
-  /// At the exit only.
-  [[nodiscard]] CUresult result() const { return *static_cast<const CUresult*>(data_.functionReturnValue); }
+  /// Returns only the last of those.
+  template <class... Types>
+  [[nodiscard]] auto argument() const {
+    return std::get<sizeof...(Types) - 1>(arguments<Types...>());
+  }
+
+  // The result is known only at the exit.
+  [[nodiscard]] CUresult result() const { return *captured_.result; }
   [[nodiscard]] bool succeeded() const { return result() == CUDA_SUCCESS; }
-
-  /// The current context.
-  [[nodiscard]] Place place() const { return recorder_.devices.of_context(data_.context); }
-  /// For a call that failed, whose stream may be no stream at all, the current context.
-  [[nodiscard]] Place place(CUstream stream) const;
-  /// Whether work given to a valid stream goes into a graph, and does not run.
-  [[nodiscard]] bool is_captured(CUstream stream) const;
-
-  /// At the exit: records the block at `*key`, or the refusal.
-  template <class Key>
-  void allocated(const Request& request, const Key* key) const {
-    if (request.pool == 0) recorder_.pools.refresh(request.place.device);
-    succeeded() ? granted(request, key_value(*key), recorder_.stacks.capture()) : refused(request);
-  }
-  /// A graph has been instantiated or a module loaded.
-  void object_made(MemoryKind kind, const void* handle) const;
-  /// At the entry of the call that ends one. Returns the stack that made it.
-  StackId object_going(const void* handle) const;
-  void granted(const Request& request, std::uint64_t key, StackId stack) const;
-  void refused(const Request& request) const;
-  /// Fills in who, when and what the GPU held, and records the refusal.
-  void refused(event::Failure failure) const;
-  /// If it ran out of memory, records the refusal of one of the driver's own objects, such as "stream".
-  void refused_object(std::string_view name, DeviceId device) const;
   [[nodiscard]] bool ran_out_of_memory() const { return result() == CUDA_ERROR_OUT_OF_MEMORY; }
-  /// For Overheads::end_run(). `runs` says whether success means that a kernel ran.
-  [[nodiscard]] Overheads::Outcome outcome(bool runs) const;
+  /// `runs_kernel` says whether a kernel ran if the call succeeded.
+  [[nodiscard]] FootprintHooks::Outcome outcome(bool runs_kernel) const;
 
-  /// Fills in who, when and where, and records the launch.
-  void launched(event::Launch launch, const Place& where) const;
+  /// Returns the current context and its GPU.
+  [[nodiscard]] CallScope scope() const { return recorder_.devices.scope_of(captured_.context); }
+  /// Returns those of a stream. If the call failed, the stream may be invalid, so the current context is used.
+  [[nodiscard]] CallScope scope(CUstream stream) const;
+  /// Whether a valid stream is being captured, so that work on it goes into a graph and does not run.
+  [[nodiscard]] bool is_capturing(CUstream stream) const;
 
-  /// Imported memory is charged to its owner, but mapping it may cost the importer some memory of its own.
-  /// These go around the calls that import, and that end an import.
-  static void begin_sharing(const Call& call) { call.overheads().begin(call.place()); }
-  template <void (*decode)(const Call&)>
-  static void end_sharing(const Call& call) {
-    decode(call);
-    call.overheads().end(PartKind::context, "imports");
-    call.refused_object("import", call.place().device);
+  /// At the exit of an allocating call, records the block at `*key`, or the refusal.
+  template <class Key>
+  void record_allocation(const Request& request, const Key* key) const {
+    if (request.pool == 0) recorder_.pools.refresh(request.scope.device);
+    if (succeeded()) {
+      record_block(request, key_value(*key), recorder_.stacks.capture());
+    } else {
+      record_refusal(request);
+    }
   }
+  void record_block(const Request& request, std::uint64_t key, StackId stack) const;
 
-  /// At the entry.
+  /// At the entry of a freeing call. The free is recorded here, because another thread can be handed the address
+  /// before this call returns.
   template <class Key>
   void begin_free(Space space, Key key, std::uint64_t length = 1) const {
-    send_free_begun(space, key_value(key), length);
+    push_free_begun(space, key_value(key), length);
   }
-  /// At the exit of the same call.
-  void settle_free(bool freed) const;
-  static void end_free(const Call& call) { call.settle_free(call.succeeded()); }
+  /// At the exit of the same call, confirms the free or takes it back.
+  void end_free(bool freed) const;
+
+  /// At the exit, records that a graph has been instantiated, or a module or library loaded.
+  void record_object(MemoryKind kind, const void* handle) const;
+  /// At the entry of the call that destroys such an object, records its end. Returns the stack that created it.
+  StackId record_end_of_object(const void* handle) const;
+
+  /// Records a launch, after adding the time, the thread and the scope.
+  void record_launch(event::Launch launch, const CallScope& scope) const;
+
+  /// Records a refusal, after adding the stack, the call's name and the error.
+  void record_refusal(event::Failure failure) const;
+  /// If the call ran out of memory, records the refusal of one of the driver's own objects, such as a "stream".
+  void record_if_refused(std::string_view object, DeviceId device) const;
+
+  // These time a call that allocates or frees. Reading the clock is a good part of memtally's cost for a call, so
+  // the call's events reuse these two readings.
+  void start_clock() const { entry_time = time(); }
+  void stop_clock() { duration_ = static_cast<std::uint32_t>(std::min<Time>(time() - entry_time, UINT32_MAX)); }
 
  private:
+  template <class Type>
+  Type next_argument(std::size_t& offset) const {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): for a handle, it is the pointer's size that is meant.
+    constexpr std::size_t size = sizeof(Type);
+    offset = (offset + alignof(Type) - 1) / alignof(Type) * alignof(Type) + size;
+    return field_of<Type>(address_of(captured_.arguments), offset - size);
+  }
   static std::uint64_t key_value(std::uint64_t key) { return key; }
   static std::uint64_t key_value(const void* key) { return address_of(key); }
-  void send_free_begun(Space space, std::uint64_t key, std::uint64_t length) const;
-  [[nodiscard]] Time time() const { return time_ != 0 ? time_ : time_ = now(); }
-  /// In the _ptsz form of a call, the null stream is the thread's own.
-  [[nodiscard]] CUstream spelled_out(CUstream stream) const;
+  void push_free_begun(Space space, std::uint64_t key, std::uint64_t length) const;
+  void record_refusal(const Request& request) const;
+  [[nodiscard]] Time time() const {
+    if (time_ == 0) time_ = now();
+    return time_;
+  }
+  /// In the _ptsz form of a call, the null stream means the thread's own default stream.
+  [[nodiscard]] CUstream explicit_stream(CUstream stream) const;
 
-  static inline thread_local Time began = 0;
+  static inline thread_local Time entry_time = 0;
 
   Recorder& recorder_;
-  const CUpti_CallbackData& data_;
   std::string_view name_;
-  std::uint32_t took_ = 0;
+  const CapturedCall& captured_;
+  std::uint32_t duration_ = 0;
   mutable Time time_ = 0;
 };
-
-/// A row of the table that maps driver calls to decoders. Either decoder may be null.
-struct CallDecoder {
-  using Decode = void (*)(const Call&);
-
-  CUpti_CallbackId id;
-  std::string_view name;
-  Decode at_entry;
-  Decode at_exit;
-  bool in_every_cupti = true;
-};
-
-// The parameters of a _ptsz form are laid out as those of the plain one.
-#define MEMTALLY_CALL(name, at_entry, at_exit) \
-  CallDecoder { CUPTI_DRIVER_TRACE_CBID_##name, #name, at_entry, at_exit }
-
-#define MEMTALLY_LATER_CALL(name, at_entry, at_exit) \
-  CallDecoder { later::name##_params::id, #name, at_entry, at_exit, false }
-
-std::span<const CallDecoder> pointer_calls();
-std::span<const CallDecoder> array_calls();
-std::span<const CallDecoder> pool_calls();
-std::span<const CallDecoder> handle_calls();
-std::span<const CallDecoder> context_calls();
-// These take no memory as a rule, and tell the meter themselves when they may.
-std::span<const CallDecoder> module_calls();
-std::span<const CallDecoder> launch_calls();
-std::span<const CallDecoder> graph_calls();
-std::span<const CallDecoder> object_calls();
-std::span<const CallDecoder> query_calls();
 
 }  // namespace memtally

@@ -33,50 +33,50 @@ bool Devices::describe(int ordinal) {
   return device.uuid != 0 && ring_.push(device);
 }
 
-Place Devices::of_context(CUcontext context) {
+CallScope Devices::scope_of(CUcontext context) {
   if (context == nullptr) return {};
   const LookupTable::Key key{address_of(context)};
   if (const auto known = contexts_.find(key))
     return {.context = static_cast<std::uint32_t>(*known >> 32U), .device = static_cast<DeviceId>(*known)};
-  Place place;
-  std::uint32_t ordinal = 0;
-  if (cupti_.device_id(context, &ordinal) == CUPTI_SUCCESS) place.device = by_ordinal(ordinal);
-  if (cupti_.context_id(context, &place.context) == CUPTI_SUCCESS && place.device != no_device) {
+
+  CallScope scope;
+  if (const auto ordinal = ids_.device_of(context)) scope.device = by_ordinal(*ordinal);
+  const auto id = ids_.id_of(context);
+  scope.context = id.value_or(0);
+  if (id && scope.device != no_device) {
     const std::scoped_lock lock(mutex_);
-    contexts_.set(key, std::uint64_t{place.context} << 32U | place.device);
+    contexts_.set(key, std::uint64_t{scope.context} << 32U | scope.device);
   }
-  return place;
+  return scope;
 }
 
-Place Devices::of_stream(CUcontext current, CUstream stream) {
-  struct Known {
+CallScope Devices::scope_of(CUcontext current, CUstream stream) {
+  struct CachedStream {
     CUcontext current;
     CUstream stream;
-    std::uint64_t epoch;
-    Place place;
+    std::uint64_t generation;
+    CallScope scope;
   };
-  thread_local std::array<Known, 4> recent{};
+  // Few threads alternate between more streams than this, and a miss costs only two queries.
+  constexpr std::size_t cached_streams = 4;
+  thread_local std::array<CachedStream, cached_streams> cache{};
   thread_local std::size_t next = 0;
-  const std::uint64_t epoch = epoch_.load(std::memory_order_relaxed);
-  for (const Known& known : recent) {
-    if (known.stream == stream && known.current == current && known.epoch == epoch) return known.place;
+  const std::uint64_t generation = stream_generation_.load(std::memory_order_relaxed);
+  for (const CachedStream& cached : cache) {
+    if (cached.stream == stream && cached.current == current && cached.generation == generation) return cached.scope;
   }
-  const Place place = ask_about_stream(current, stream);
-  if (place.stream != 0 && place.device != no_device)
-    recent[next++ % recent.size()] = {current, stream, epoch, place};
-  return place;
+  const CallScope scope = look_up_stream(current, stream);
+  if (scope.stream != 0 && scope.device != no_device) cache[next++ % cache.size()] = {current, stream, generation, scope};
+  return scope;
 }
 
-Place Devices::ask_about_stream(CUcontext current, CUstream stream) {
+CallScope Devices::look_up_stream(CUcontext current, CUstream stream) {
   CUcontext context = current;
   const bool is_default = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
   if (!is_default && driver_.stream_context(stream, &context) != CUDA_SUCCESS) context = current;
-  Place place = of_context(context);
-  if (cupti_.stream_id(context, stream, stream == CU_STREAM_PER_THREAD ? 1 : 0, &place.stream) !=
-      CUPTI_SUCCESS) {
-    place.stream = 0;
-  }
-  return place;
+  CallScope scope = scope_of(context);
+  scope.stream = ids_.id_of(context, stream).value_or(0);
+  return scope;
 }
 
 void Devices::forget_context(CUcontext context) {

@@ -3,50 +3,61 @@
 #include <array>
 #include <atomic>
 #include <mutex>
+#include <optional>
 
-#include "inject/capture/cupti/cupti.hpp"
 #include "inject/cuda/driver.hpp"
-#include "inject/host/lookup_table.hpp"
 #include "inject/emit/emitter.hpp"
+#include "inject/host/lookup_table.hpp"
 
 namespace memtally {
 
-/// Where a call takes effect, by CUPTI's ids. What is unknown is 0, or no_device.
-struct Place {
+/// The GPU, context and stream in which a call takes effect. An id that is not known is 0, or no_device.
+struct CallScope {
   std::uint32_t context = 0;
   std::uint32_t stream = 0;
   DeviceId device = no_device;
 };
 
+/// Numbers contexts and streams. The way of capture provides this, so that the numbers match its own records.
+/// Each function returns nothing if it cannot tell.
+class HandleIds {
+ public:
+  [[nodiscard]] virtual std::optional<std::uint32_t> device_of(CUcontext context) const = 0;
+  [[nodiscard]] virtual std::optional<std::uint32_t> id_of(CUcontext context) const = 0;
+  [[nodiscard]] virtual std::optional<std::uint32_t> id_of(CUcontext context, CUstream stream) const = 0;
+
+ protected:
+  ~HandleIds() = default;
+};
+
 /// Knows which GPU a context or stream is on, and describes each GPU to the recording before its first use.
 class Devices {
  public:
-  Devices(const Driver& driver, const Cupti& cupti, Ring& ring, Names& names)
-      : driver_(driver), cupti_(cupti), ring_(ring), names_(names) {}
+  Devices(const Driver& driver, const HandleIds& ids, Emitter& emitter)
+      : driver_(driver), ids_(ids), emitter_(emitter) {}
 
-  /// no_device for an ordinal that is none.
+  /// Returns no_device if there is no GPU with that ordinal.
   DeviceId by_ordinal(std::int64_t ordinal);
-  /// As nvidia-smi writes it; empty when unknown.
+  /// Returns the UUID as nvidia-smi writes it, or an empty string if the driver does not give one.
   [[nodiscard]] std::string uuid_of(int ordinal) const;
-  Place of_context(CUcontext context);
-  /// A stream may belong to another context than the current one. It must be valid.
-  Place of_stream(CUcontext current, CUstream stream);
-  /// The driver may give a new context the same handle.
+  CallScope scope_of(CUcontext context);
+  /// The stream must be valid. It may belong to another context than the current one.
+  CallScope scope_of(CUcontext current, CUstream stream);
+
+  // The driver reuses handles, so what is cached about one must be dropped when a new object may have it.
   void forget_context(CUcontext context);
-  /// And a new stream.
-  void forget_streams() { ++epoch_; }
+  void forget_streams() { ++stream_generation_; }
 
  private:
   bool describe(int ordinal);
-  Place ask_about_stream(CUcontext current, CUstream stream);
+  CallScope look_up_stream(CUcontext current, CUstream stream);
 
   const Driver& driver_;
-  const Cupti& cupti_;
-  Ring& ring_;
-  Names& names_;
+  const HandleIds& ids_;
+  Emitter& emitter_;
   std::array<std::atomic<bool>, RingCounters::max_devices> described_{};
-  LookupTable contexts_;
-  std::atomic<std::uint64_t> epoch_{1};
+  LookupTable contexts_;  ///< Each value has the context's id in its upper half, and the device in its lower.
+  std::atomic<std::uint64_t> stream_generation_{1};
   std::mutex mutex_;
 };
 

@@ -46,4 +46,16 @@ Driver::Driver() {
   bind_function(graph_edges_with_data, library, "cuGraphGetEdges_v2");
 }
 
+std::uint64_t Driver::resident_threads(int device) const {
+  int processors = 0;
+  int threads = 0;
+  device_attribute(&processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+  device_attribute(&threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, device);
+  return static_cast<std::uint64_t>(processors) * static_cast<std::uint64_t>(threads);
+}
+
+std::string cuda_version_text(int version) {
+  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+}
+
 }  // namespace memtally

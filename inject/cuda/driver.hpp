@@ -2,15 +2,19 @@
 
 #include <cuda.h>
 
+#include <cstdint>
+#include <string>
+
 namespace memtally {
 
-/// The queries that we make of the driver, found at run time. None synchronises or creates a context.
+/// The driver's functions that memtally calls, looked up at run time. All are queries: none synchronises the GPU
+/// or creates a context.
 struct Driver {
-  /// Uses the libcuda that is loaded already; throws if there is none, or it is too old.
+  /// Uses the libcuda that is already loaded. Throws if there is none, or if it is too old.
   Driver();
 
-  /// `fallback` for what is no pointer. Unlike the single query, this one is then no error in the driver's
-  /// log.
+  /// Returns `fallback` if the driver does not know the pointer. This uses cuPointerGetAttributes, because
+  /// cuPointerGetAttribute would then write an error to the driver's log.
   template <class T>
   [[nodiscard]] T attribute_of(CUdeviceptr pointer, CUpointer_attribute attribute, T fallback = {}) const {
     void* value = &fallback;
@@ -18,13 +22,16 @@ struct Driver {
     return fallback;
   }
 
-  /// Of the current context; 0 when unknown.
+  /// Returns a limit of the current context, or 0 if it cannot be read.
   [[nodiscard]] std::size_t limit_on(CUlimit what) const {
     std::size_t value = 0;
     return limit(&value, what) == CUDA_SUCCESS ? value : 0;
   }
 
-  /// As 1000 * major + 10 * minor.
+  /// How many threads a GPU can hold at once. The driver sets local memory aside for each of them.
+  [[nodiscard]] std::uint64_t resident_threads(int device) const;
+
+  /// The driver's CUDA version, as 1000 * major + 10 * minor.
   int version = 0;
 
   decltype(&cuGetErrorName) error_name = nullptr;
@@ -52,11 +59,15 @@ struct Driver {
   decltype(&cuGraphMemAllocNodeGetParams) allocation_node = nullptr;
   decltype(&cuGraphMemFreeNodeGetParams) free_node = nullptr;
   CUresult (*graph_edges)(CUgraph, CUgraphNode*, CUgraphNode*, size_t*) = nullptr;
-  /// Null before CUDA 12.3. The other refuses graphs whose edges carry data.
+  /// This is null before CUDA 12.3. It is preferred, since `graph_edges` refuses a graph whose edges carry data.
   CUresult (*graph_edges_with_data)(CUgraph, CUgraphNode*, CUgraphNode*, void*, size_t*) = nullptr;
 };
 
-/// While it lives, no query by this thread can spoil a capture, its own or another thread's.
+/// Returns "13.0" for the driver's version 13000.
+std::string cuda_version_text(int version);
+
+/// Puts the calling thread into relaxed capture mode for a while, so that none of its queries can invalidate a
+/// stream capture that this or another thread has open.
 class RelaxedCapture {
  public:
   explicit RelaxedCapture(const Driver& driver)

@@ -6,32 +6,43 @@
 
 namespace memtally {
 
-void Recorder::stop(const std::string& reason) noexcept {
-  if (stopped.exchange(true)) return;
-  meter.stop();
-  try {
-    names.note_gap("recording stopped early: " + reason);
-  } catch (const std::exception&) {
-    ring.count_lost(1);
-  }
-}
-
 void Recorder::refused(event::Failure failure, bool out_of_memory) {
   failure.time = now();
   failure.thread = thread_id();
-  if (out_of_memory && failure.device != no_device && failure.kind != MemoryKind::pinned &&
-      !meter.is_stopped()) {
-    meter.read(failure.device);
-    const Gauge& gauge = meter.gauge(failure.device);
-    failure.device_free_bytes = gauge.free_bytes().value_or(event::Failure::unknown);
-    gauge.send_neighbours(failure.time);
-  }
+  if (out_of_memory && failure.device != no_device && failure.kind != MemoryKind::pinned)
+    footprint->describe_full_gpu(failure);
   if (failure.purpose == Purpose::block) {
     failure.driver_refusals = std::exchange(driver_refusals, 0);
   } else {
     ++driver_refusals;
   }
-  ring.push(failure);
+  emitter.push(failure);
+}
+
+void Recorder::context_created(CUcontext context) {
+  devices.forget_context(context);
+  pools.forget_current();
+  footprint->context_created(devices.scope_of(context));
+}
+
+void Recorder::context_ending(CUcontext context) {
+  const CallScope scope = devices.scope_of(context);
+  // The driver frees all that the context owns, and reports none of those frees.
+  emitter.push(event::ContextEnded{.time = now(), .context = scope.context, .stack = stacks.capture_caller()});
+  uses.context_ending(scope.context);
+  graphs.context_ending(scope.context);
+  footprint->context_ending(scope);
+}
+
+void Recorder::module_loaded(CUcontext context, std::uint32_t id, std::string_view cubin) {
+  const CallScope scope = devices.scope_of(context);
+  modules.loaded(id, scope, cubin);
+  footprint->module_loaded(scope, id);
+}
+
+void Recorder::module_unloading(CUcontext context, std::uint32_t id) {
+  modules.unloading(id, devices.scope_of(context));
+  footprint->module_unloading(id);
 }
 
 }  // namespace memtally

@@ -4,31 +4,45 @@
 #include "schema/process.hpp"
 
 namespace memtally {
+namespace {
 
-TextId Names::id(std::string_view text) {
+LookupTable::Key string_key(std::string_view text) { return {std::hash<std::string_view>()(text), text.size()}; }
+
+}  // namespace
+
+TextId Emitter::intern(std::string_view text) {
   if (text.empty()) return 0;
-  const LookupTable::Key key{std::hash<std::string_view>()(text), text.size()};
-  if (const auto known = ids_.find(key)) return static_cast<TextId>(*known);
+  const LookupTable::Key key = string_key(text);
+  if (const auto known = string_ids_.find(key)) return static_cast<TextId>(*known);
 
   const std::scoped_lock lock(mutex_);
-  if (const auto known = ids_.find(key)) return static_cast<TextId>(*known);
-  event::Text piece{.id = ++last_id_};
-  for (text = text.substr(0, longest); !text.empty(); text.remove_prefix(piece.length)) {
+  if (const auto known = string_ids_.find(key)) return static_cast<TextId>(*known);
+  event::Text piece{.id = ++last_string_id_};
+  for (text = text.substr(0, longest_string); !text.empty(); text.remove_prefix(piece.length)) {
     piece.length = static_cast<std::uint32_t>(text.copy(piece.bytes.data(), piece.bytes.size()));
-    if (!ring_.push(piece)) return 0;
+    if (!push(piece)) return 0;
   }
-  ids_.set(key, piece.id);
+  string_ids_.set(key, piece.id);
   return piece.id;
 }
 
-void Names::note(const std::string& message) {
+void Emitter::add_notice(const std::string& message) {
   log::detail(message);
-  ring_.push(event::Notice{.time = now(), .message = id(message)});
+  push(event::Notice{.time = now(), .message = intern(message)});
 }
 
-void Names::note_gap(const std::string& message) {
-  if (!ids_.find({std::hash<std::string_view>()(message), message.size()})) log::warn(message);
-  ring_.push(event::Notice{.time = now(), .message = id(message), .is_gap = 1});
+void Emitter::add_gap(const std::string& message) {
+  if (!string_ids_.find(string_key(message))) log::warn(message);
+  push(event::Notice{.time = now(), .message = intern(message), .is_gap = 1});
+}
+
+void Emitter::stop(const std::string& reason) noexcept {
+  if (stopped_.exchange(true)) return;
+  try {
+    add_gap("recording stopped early: " + reason);
+  } catch (const std::exception&) {
+    count_lost_event();
+  }
 }
 
 }  // namespace memtally

@@ -1,40 +1,77 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <string>
 #include <string_view>
 
 #include "inject/host/lookup_table.hpp"
+#include "inject/host/threads.hpp"
 #include "schema/ring.hpp"
 
 namespace memtally {
 
-/// Gives each distinct string an id, and sends it through the ring before any thread can learn that id.
-class Names {
+/// The producer's end of the ring. Everything that the library records goes through here, from any thread.
+class Emitter {
  public:
-  static constexpr std::size_t longest = 8192;
+  /// A longer string is cut to this many bytes.
+  static constexpr std::size_t longest_string = 8192;
 
-  explicit Names(Ring& ring) : ring_(ring) {}
+  explicit Emitter(Ring& ring) : ring_(ring) {}
 
-  /// 0 for an empty string, and when the ring has no room.
-  TextId id(std::string_view text);
-  TextId id(const char* text) { return text != nullptr ? id(std::string_view(text)) : 0; }
+  /// Returns false if the ring had no room. The ring counts what it turns away.
+  template <class Event>
+  bool push(const Event& event) {
+    return ring_.push(event);
+  }
+  /// How many events have been pushed so far, including those that are still being written.
+  [[nodiscard]] std::uint64_t events_pushed() const { return ring_.claimed(); }
+  void count_lost_event() { ring_.count_lost(1); }
 
-  /// The same for a text that is always the same, whose id is kept in `known`.
-  TextId id(std::string_view text, std::atomic<TextId>& known) {
-    if (known.load(std::memory_order_acquire) == 0) known = id(text);
-    return known.load(std::memory_order_acquire);
+  /// Returns the id of a string. A new string is sent through the ring before any thread can learn its id. The
+  /// id is 0 for an empty string, and when the ring has no room.
+  TextId intern(std::string_view text);
+  TextId intern(const char* text) { return text != nullptr ? intern(std::string_view(text)) : 0; }
+  /// Interns a constant string, and keeps its id in `cached` so that later calls need not hash it.
+  TextId intern(std::string_view text, std::atomic<TextId>& cached) {
+    if (cached.load(std::memory_order_acquire) == 0) cached = intern(text);
+    return cached.load(std::memory_order_acquire);
   }
 
-  /// Puts a message into the recording. A gap, which makes it incomplete, is also said on stderr.
-  void note(const std::string& message);
-  void note_gap(const std::string& message);
+  /// Stores a message that reports show as a warning.
+  void add_notice(const std::string& message);
+  /// Stores a message that marks the recording as incomplete, and prints it on stderr the first time.
+  void add_gap(const std::string& message);
+
+  /// Runs `work` on one of the program's threads, without the program noticing. An exception stops the
+  /// recording. Nothing is run once it has stopped, in a forked child, or from within other guarded work.
+  template <class Work>
+  void guarded(Work work) noexcept {
+    if (is_stopped() || is_inside || is_forked_child()) return;
+    const HostThreadGuard guard;
+    is_inside = true;
+    try {
+      work();
+    } catch (const std::exception& error) {
+      stop(error.what());
+    }
+    is_inside = false;
+  }
+  /// Whether this thread is in guarded(). Driver calls that it makes there are memtally's, not the program's.
+  [[nodiscard]] static bool is_in_guarded_work() { return is_inside; }
+
+  /// Ends the recording early, and stores the reason as a gap.
+  void stop(const std::string& reason) noexcept;
+  [[nodiscard]] bool is_stopped() const { return stopped_; }
 
  private:
+  static inline thread_local bool is_inside = false;
+
   Ring& ring_;
-  LookupTable ids_;
+  std::atomic<bool> stopped_{false};
+  LookupTable string_ids_;
   std::mutex mutex_;
-  TextId last_id_ = 0;
+  TextId last_string_id_ = 0;
 };
 
 }  // namespace memtally

@@ -1,112 +1,105 @@
 // Contexts, their limits and their streams, which all take memory with no allocation.
 #include <array>
 
-#include "inject/cuda/call.hpp"
+#include "inject/cuda/decoders/decoder.hpp"
 
 namespace memtally {
 namespace {
 
-template <class Params>
-DeviceId device_of(const Call& call) {
-  return call.recorder().devices.by_ordinal(call.params<Params>().dev);
+std::string_view context_name(const Call& call) { return call.name() == "cuGreenCtxCreate" ? "green context" : ""; }
+
+/// `Before` are the types of the parameters between the new context and its device.
+template <class... Before>
+struct CreateContext {
+  static DeviceId device(const Call& call) {
+    return call.recorder().devices.by_ordinal(call.argument<CUcontext*, Before..., CUdevice>());
+  }
+  static void begin(const Call& call) { call.footprint().begin_context(device(call), context_name(call)); }
+  static void end(const Call& call) {
+    call.footprint().end_context();
+    call.record_if_refused(context_name(call), device(call));
+  }
+  static constexpr Decoder row(std::string_view name, bool is_newer = false) { return {name, begin, end, is_newer}; }
+};
+
+const char* limit_name(CUlimit limit) {
+  if (limit == CU_LIMIT_PRINTF_FIFO_SIZE) return "printf buffer";
+  if (limit == CU_LIMIT_MALLOC_HEAP_SIZE) return "device heap";
+  return limit == CU_LIMIT_STACK_SIZE ? "stack" : "other limits";
 }
 
-template <class Params>
-constexpr std::string_view context_name =
-    std::is_same_v<Params, later::cuGreenCtxCreate_params> ? "green context" : "";
-
-template <class Params>
-void begin_create(const Call& call) {
-  call.overheads().begin_context(device_of<Params>(call), context_name<Params>);
-}
-
-template <class Params>
-void end_create(const Call& call) {
-  call.overheads().end_context();
-  call.refused_object(context_name<Params>, device_of<Params>(call));
-}
-
-void begin_set_limit(const Call& call) { call.overheads().begin_run(call.place()); }
+void begin_set_limit(const Call& call) { call.footprint().begin_run(call.scope(), 0); }
 
 void end_set_limit(const Call& call) {
-  const auto& params = call.params<cuCtxSetLimit_params>();
-  const bool is_stack = params.limit == CU_LIMIT_STACK_SIZE;
-  const bool is_heap = params.limit == CU_LIMIT_MALLOC_HEAP_SIZE || params.limit == CU_LIMIT_PRINTF_FIFO_SIZE;
-  const char* name = params.limit == CU_LIMIT_PRINTF_FIFO_SIZE ? "printf buffer"
-                     : is_heap                                 ? "device heap"
-                     : is_stack                                ? "stack"
-                                                               : "other limits";
-  call.overheads().end_run(call.name(), call.outcome(false),
-                           is_heap ? PartKind::device_heap : PartKind::context, name);
+  const auto [limit, value] = call.arguments<CUlimit, std::size_t>();
+  const bool is_heap = limit == CU_LIMIT_MALLOC_HEAP_SIZE || limit == CU_LIMIT_PRINTF_FIFO_SIZE;
+  call.footprint().end_run(call.name(), call.outcome(false), is_heap ? PartKind::device_heap : PartKind::context, limit_name(limit));
   if (!call.ran_out_of_memory()) return;
 
-  event::Failure failure{
-      .name = call.recorder().names.id(name), .device = call.place().device, .purpose = Purpose::limit};
-  if (is_heap) failure.bytes = params.value;
-  if (is_stack) {
-    failure.per_thread = static_cast<std::uint32_t>(std::min<std::size_t>(params.value, UINT32_MAX));
-    failure.bytes = failure.per_thread * call.overheads().resident_threads(failure.device);
+  event::Failure failure{.name = call.intern(limit_name(limit)), .device = call.scope().device, .purpose = Purpose::limit};
+  if (is_heap) failure.bytes = value;
+  if (limit == CU_LIMIT_STACK_SIZE) {
+    failure.per_thread = static_cast<std::uint32_t>(std::min<std::size_t>(value, UINT32_MAX));
+    failure.bytes = failure.per_thread * call.recorder().driver.resident_threads(failure.device);
   }
-  call.refused(failure);
+  call.record_refusal(failure);
 }
 
-/// A stream takes about half a MiB. A program that makes and destroys a few over and over is not measured
-/// each time: only when their number leaves the range that it has been in.
+/// Decides which creations and destructions of streams are measured. Some programs create and destroy a few
+/// streams over and over, so a call is measured only if it takes the number of streams outside its recent band.
 class StreamCount {
  public:
-  bool is_news_after(int change) {
+  bool leaves_band_after(int change) {
     const int live = live_ += change;
-    const int highest = highest_;
-    if (live <= highest && live + range >= highest) return false;
-    highest_ = live > highest ? live : live + range;
+    const int top = top_of_band_;
+    if (live <= top && live + band_width >= top) return false;
+    top_of_band_ = live > top ? live : live + band_width;
     return true;
   }
 
  private:
-  static constexpr int range = 16;
+  /// A stream takes about half a MiB, so at most about 8 MiB go unmeasured.
+  static constexpr int band_width = 16;
   std::atomic<int> live_{0};
-  std::atomic<int> highest_{0};
+  std::atomic<int> top_of_band_{0};
 };
 
-StreamCount streams;
+StreamCount stream_count;
 
 template <int change>
-void begin_stream(const Call& call) {
+void begin_stream_call(const Call& call) {
   call.recorder().devices.forget_streams();
-  if (streams.is_news_after(change)) call.overheads().begin(call.place());
+  if (stream_count.leaves_band_after(change)) begin_measuring(call);
 }
 
-void end_stream(const Call& call) {
-  call.overheads().end(PartKind::context, "streams");
-  call.refused_object("stream", call.place().device);
+void end_stream_call(const Call& call) {
+  call.footprint().end(PartKind::context, "streams");
+  call.record_if_refused("stream", call.scope().device);
 }
-
-#define CREATION(name) MEMTALLY_CALL(name, begin_create<name##_params>, end_create<name##_params>)
-
-constexpr std::array context_table{
-    CREATION(cuDevicePrimaryCtxRetain),
-    CREATION(cuCtxCreate_v2),
-    CREATION(cuCtxCreate_v3),
-    MEMTALLY_LATER_CALL(cuCtxCreate_v4, begin_create<later::cuCtxCreate_v4_params>,
-                        end_create<later::cuCtxCreate_v4_params>),
-    MEMTALLY_LATER_CALL(cuGreenCtxCreate, begin_create<later::cuGreenCtxCreate_params>,
-                        end_create<later::cuGreenCtxCreate_params>),
-    // These need no decoder. They are listed so that no reading is taken while a context is half gone.
-    MEMTALLY_CALL(cuCtxDestroy_v2, nullptr, nullptr),
-    MEMTALLY_LATER_CALL(cuGreenCtxDestroy, nullptr, nullptr),
-    MEMTALLY_CALL(cuDevicePrimaryCtxRelease, nullptr, nullptr),
-    MEMTALLY_CALL(cuDevicePrimaryCtxRelease_v2, nullptr, nullptr),
-    MEMTALLY_CALL(cuDevicePrimaryCtxReset, nullptr, nullptr),
-    MEMTALLY_CALL(cuDevicePrimaryCtxReset_v2, nullptr, nullptr),
-    MEMTALLY_CALL(cuCtxSetLimit, begin_set_limit, end_set_limit),
-    MEMTALLY_CALL(cuStreamCreate, begin_stream<1>, end_stream),
-    MEMTALLY_CALL(cuStreamCreateWithPriority, begin_stream<1>, end_stream),
-    MEMTALLY_LATER_CALL(cuGreenCtxStreamCreate, begin_stream<1>, end_stream),
-    MEMTALLY_CALL(cuStreamDestroy_v2, begin_stream<-1>, end_stream),
-};
 
 }  // namespace
 
-std::span<const CallDecoder> context_calls() { return context_table; }
+std::span<const Decoder> context_decoders() {
+  static constexpr auto rows = std::to_array<Decoder>({
+      CreateContext<>::row("cuDevicePrimaryCtxRetain"),
+      CreateContext<unsigned>::row("cuCtxCreate_v2"),
+      CreateContext<const void*, int, unsigned>::row("cuCtxCreate_v3"),
+      CreateContext<const void*, unsigned>::row("cuCtxCreate_v4", Decoder::newer),
+      CreateContext<const void*>::row("cuGreenCtxCreate", Decoder::newer),
+      // These need no decoding. They are listed so that no sample is trusted while a context is half destroyed.
+      {"cuCtxDestroy_v2"},
+      {"cuGreenCtxDestroy", nullptr, nullptr, Decoder::newer},
+      {"cuDevicePrimaryCtxRelease"},
+      {"cuDevicePrimaryCtxRelease_v2"},
+      {"cuDevicePrimaryCtxReset"},
+      {"cuDevicePrimaryCtxReset_v2"},
+      {"cuCtxSetLimit", begin_set_limit, end_set_limit},
+      {"cuStreamCreate", begin_stream_call<1>, end_stream_call},
+      {"cuStreamCreateWithPriority", begin_stream_call<1>, end_stream_call},
+      {"cuGreenCtxStreamCreate", begin_stream_call<1>, end_stream_call, Decoder::newer},
+      {"cuStreamDestroy_v2", begin_stream_call<-1>, end_stream_call},
+  });
+  return rows;
+}
 
 }  // namespace memtally

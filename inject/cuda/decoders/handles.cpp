@@ -1,64 +1,64 @@
-// cuMemCreate memory, which lives until its last reference and its last mapping are gone.
+// Memory from cuMemCreate, which lives until its last reference and its last mapping are gone.
 #include <array>
 
-#include "inject/cuda/call.hpp"
-#include "schema/process.hpp"
+#include "inject/cuda/decoders/decoder.hpp"
 
 namespace memtally {
 namespace {
 
-Request request_for(const Call& call, const CUmemAllocationProp& properties, std::uint64_t bytes) {
-  const Residence residence = residence_of(call.recorder().devices, properties.type, properties.location);
-  return Request{.bytes = bytes, .place = call.place(), .space = Space::handle}.in(residence);
+using MemoryHandle = CUmemGenericAllocationHandle;
+
+Request request_for_handle(const Call& call, const CUmemAllocationProp& properties, std::uint64_t bytes) {
+  const MemoryLocation location = location_of(call.recorder().devices, properties.type, properties.location);
+  return Request{.bytes = bytes, .scope = call.scope(), .space = Space::handle}.at(location);
 }
 
-void create(const Call& call) {
-  const auto& params = call.params<cuMemCreate_params>();
-  if (params.prop != nullptr) call.allocated(request_for(call, *params.prop, params.size), params.handle);
+void create_handle(const Call& call) {
+  const auto [handle, bytes, properties] = call.arguments<MemoryHandle*, std::size_t, const CUmemAllocationProp*>();
+  if (properties != nullptr) call.record_allocation(request_for_handle(call, *properties, bytes), handle);
 }
 
-void import(const Call& call) {
+void import_handle(const Call& call) {
   if (!call.succeeded()) return;
-  const CUmemGenericAllocationHandle* handle = call.params<cuMemImportFromShareableHandle_params>().handle;
+  const MemoryHandle* handle = call.argument<MemoryHandle*>();
   CUmemAllocationProp properties{};
-  // A multicast object comes the same way. It has no properties, and no memory.
+  // A multicast object is imported by the same call. It has no properties, and no memory.
   if (call.recorder().driver.handle_properties(&properties, *handle) != CUDA_SUCCESS) return;
-  Request request = request_for(call, properties, 0);
+  Request request = request_for_handle(call, properties, 0);
   request.flags = event::Allocation::imported;
-  call.allocated(request, handle);
+  call.record_allocation(request, handle);
 }
 
-void retain(const Call& call) {
-  const auto& params = call.params<cuMemRetainAllocationHandle_params>();
+void retain_handle(const Call& call) {
+  const auto [handle, address] = call.arguments<MemoryHandle*, void*>();
+  if (call.succeeded()) call.recorder().emitter.push(event::Retain{.handle = *handle, .address = address_of(address)});
+}
+
+void map_handle(const Call& call) {
+  const auto [address, bytes, offset, handle] = call.arguments<CUdeviceptr, std::size_t, std::size_t, MemoryHandle>();
   if (call.succeeded())
-    call.recorder().ring.push(event::Retain{.handle = *params.handle, .address = address_of(params.addr)});
+    call.recorder().emitter.push(event::Mapping{.time = now(), .handle = handle, .address = address, .bytes = bytes});
 }
 
-void map(const Call& call) {
-  const auto& params = call.params<cuMemMap_params>();
-  if (!call.succeeded()) return;
-  call.recorder().ring.push(
-      event::Mapping{.time = now(), .handle = params.handle, .address = params.ptr, .bytes = params.size});
+void begin_release(const Call& call) { call.begin_free(Space::handle, call.argument<MemoryHandle>()); }
+
+void begin_unmap(const Call& call) {
+  const auto [address, bytes] = call.arguments<CUdeviceptr, std::size_t>();
+  call.begin_free(Space::mapping, address, bytes);
 }
-
-void release(const Call& call) { call.begin_free(Space::handle, call.params<cuMemRelease_params>().handle); }
-
-void unmap(const Call& call) {
-  const auto& params = call.params<cuMemUnmap_params>();
-  call.begin_free(Space::mapping, params.ptr, params.size);
-}
-
-constexpr std::array handle_table{
-    MEMTALLY_CALL(cuMemCreate, nullptr, create),
-    MEMTALLY_CALL(cuMemImportFromShareableHandle, Call::begin_sharing, Call::end_sharing<import>),
-    MEMTALLY_CALL(cuMemRetainAllocationHandle, nullptr, retain),
-    MEMTALLY_CALL(cuMemMap, nullptr, map),
-    MEMTALLY_CALL(cuMemRelease, release, Call::end_free),
-    MEMTALLY_CALL(cuMemUnmap, unmap, Call::end_free),
-};
 
 }  // namespace
 
-std::span<const CallDecoder> handle_calls() { return handle_table; }
+std::span<const Decoder> handle_decoders() {
+  static constexpr auto rows = std::to_array<Decoder>({
+      {"cuMemCreate", nullptr, create_handle},
+      {"cuMemImportFromShareableHandle", begin_measuring, end_import<import_handle>},
+      {"cuMemRetainAllocationHandle", nullptr, retain_handle},
+      {"cuMemMap", nullptr, map_handle},
+      {"cuMemRelease", begin_release, end_free},
+      {"cuMemUnmap", begin_unmap, end_free},
+  });
+  return rows;
+}
 
 }  // namespace memtally

@@ -1,110 +1,106 @@
 // The calls that load code onto a GPU, and unload it.
 #include <array>
 
-#include "inject/cuda/call.hpp"
+#include "inject/cuda/decoders/decoder.hpp"
 
 namespace memtally {
 namespace {
 
-void begin_load(const Call& call) { call.overheads().begin_load(call.place(), 0); }
+void begin_load(const Call& call) { call.footprint().begin_load(call.scope(), 0, ""); }
 
 void end_load(const Call& call) {
-  call.overheads().end_code();
+  call.footprint().end_code();
   if (!call.ran_out_of_memory()) return;
+  call.record_refusal(event::Failure{.name = call.intern(call.recorder().stacks.calling_library()),
+                                     .device = call.scope().device,
+                                     .purpose = Purpose::module});
+}
+
+/// With lazy loading, registering a library takes no GPU memory, so nothing is measured.
+void begin_register_library(const Call& call, const void* image) {
   Recorder& recorder = call.recorder();
-  call.refused(event::Failure{.name = recorder.names.id(recorder.stacks.calling_library()),
-                              .device = call.place().device,
-                              .purpose = Purpose::module});
+  if (!recorder.modules.ask_if_loading_is_eager()) return;
+  // The runtime registers the code of every shared library at once, so the caller need not be the code's owner.
+  std::string library = recorder.stacks.library_at(image);
+  if (library.empty()) library = recorder.stacks.calling_library();
+  recorder.modules.library_registered(library);
+  call.footprint().begin_load(call.scope(), 0, library);
 }
 
-void begin_library(const Call& call, const void* image) {
-  if (!call.overheads().loads_eagerly()) return;
-  // The runtime registers every library's code at once, so the caller is not the owner.
-  std::string library = call.recorder().stacks.library_at(image);
-  if (library.empty()) library = call.recorder().stacks.calling_library();
-  call.overheads().library_registered(library);
-  call.overheads().begin_load(call.place(), 0, library);
-}
+void begin_library_from_data(const Call& call) { begin_register_library(call, call.argument<CUlibrary*, const void*>()); }
 
-void begin_library_data(const Call& call) {
-  begin_library(call, call.params<cuLibraryLoadData_params>().code);
-}
+void begin_library_from_file(const Call& call) { begin_register_library(call, nullptr); }
 
-void begin_library_file(const Call& call) { begin_library(call, nullptr); }
-
-template <class Params, auto handle>
-void loaded(const Call& call) {
+/// The first argument receives the handle of the new module or library.
+void end_create_module(const Call& call) {
   end_load(call);
-  if (call.succeeded()) call.object_made(MemoryKind::module, *(call.params<Params>().*handle));
+  if (call.succeeded()) call.record_object(MemoryKind::module, *call.argument<void**>());
 }
 
-template <class Params, auto handle>
 void begin_unload(const Call& call) {
-  call.overheads().begin_unload(call.place(), call.object_going(call.params<Params>().*handle));
+  call.footprint().begin_unload(call.scope(), call.record_end_of_object(call.argument<void*>()));
 }
 
-/// With lazy loading, the first question about a kernel or a variable loads it. Programs ask again at every
-/// launch.
-template <class Params, auto handle>
-void begin_first_question(const Call& call) {
-  const auto& params = call.params<Params>();
-  LookupTable::Key key{address_of(params.*handle), address_of(call.data().context) + 1};
-  if constexpr (requires { params.name; }) {
-    if (params.name != nullptr) key.second ^= std::hash<std::string_view>()(params.name);
-  }
+/// With lazy loading, the first query about a kernel or a variable loads it. Programs repeat such queries at
+/// every launch, so only the first one for each handle, name and context is measured.
+void begin_query(const Call& call, const void* handle, const char* name) {
+  // The 1 keeps these keys apart from those of the same kernel's launches.
+  FirstUses::Key key{address_of(handle), address_of(call.captured().context) + 1};
+  if (name != nullptr) key.second ^= std::hash<std::string_view>()(name);
   if (call.uses().use_of(key) == FirstUses::Use::done) return;
   call.uses().note(key, FirstUses::Use::done);
-  call.overheads().begin_load(call.place(), call.uses().site_of(key.first));
+  call.footprint().begin_load(call.scope(), call.uses().site_of(key.first), "");
 }
 
-template <class Params, auto source, auto handle>
-void note_source(const Call& call) {
-  const auto& params = call.params<Params>();
-  if (call.succeeded()) call.uses().handle_derived(address_of(*(params.*handle)), address_of(params.*source));
+/// `Before` are the types of the parameters in front of the handle that is asked about.
+template <class... Before>
+void begin_query_about_handle(const Call& call) {
+  begin_query(call, call.argument<Before..., void*>(), nullptr);
 }
 
-/// For a question whose answer is a handle.
-template <class Params, auto source, auto handle>
-void end_lookup(const Call& call) {
-  if (Overheads::is_measuring()) note_source<Params, source, handle>(call);
+/// The same, where a name follows the handle.
+template <class... Before>
+void begin_query_by_name(const Call& call) {
+  begin_query(call, call.argument<Before..., void*>(), call.argument<Before..., void*, const char*>());
+}
+
+/// The first argument receives a handle that comes from the second.
+void note_derived_handle(const Call& call) {
+  const auto [derived, source] = call.arguments<void**, void*>();
+  if (call.succeeded()) call.uses().handle_derived(address_of(*derived), address_of(source));
+}
+
+void end_query_for_handle(const Call& call) {
+  if (call.footprint().is_measuring()) note_derived_handle(call);
   end_load(call);
 }
 
-#define QUESTION(name, handle) \
-  MEMTALLY_CALL(name, (begin_first_question<name##_params, &name##_params::handle>), end_load)
-#define LOOKUP(name, source, handle)                                                 \
-  MEMTALLY_CALL(name, (begin_first_question<name##_params, &name##_params::source>), \
-                (end_lookup<name##_params, &name##_params::source, &name##_params::handle>))
-#define LOAD(name, at_entry, handle) \
-  MEMTALLY_CALL(name, at_entry, (loaded<name##_params, &name##_params::handle>))
-#define UNLOAD(name, handle) \
-  MEMTALLY_CALL(name, (begin_unload<name##_params, &name##_params::handle>), end_load)
-
-constexpr std::array module_table{
-    LOAD(cuModuleLoad, begin_load, module),
-    LOAD(cuModuleLoadData, begin_load, module),
-    LOAD(cuModuleLoadDataEx, begin_load, module),
-    LOAD(cuModuleLoadFatBinary, begin_load, module),
-    LOAD(cuLibraryLoadData, begin_library_data, library),
-    LOAD(cuLibraryLoadFromFile, begin_library_file, library),
-    UNLOAD(cuModuleUnload, hmod),
-    UNLOAD(cuLibraryUnload, library),
-    LOOKUP(cuModuleGetFunction, hmod, hfunc),
-    QUESTION(cuModuleGetGlobal_v2, hmod),
-    LOOKUP(cuLibraryGetModule, library, pMod),
-    QUESTION(cuLibraryGetGlobal, library),
-    QUESTION(cuLibraryGetManaged, library),
-    LOOKUP(cuKernelGetFunction, kernel, pFunc),
-    // This one loads nothing, since a kernel's handle belongs to no context.
-    MEMTALLY_CALL(cuLibraryGetKernel, nullptr,
-                  (note_source<cuLibraryGetKernel_params, &cuLibraryGetKernel_params::library,
-                               &cuLibraryGetKernel_params::pKernel>)),
-    QUESTION(cuFuncGetAttribute, hfunc),
-    QUESTION(cuFuncSetAttribute, hfunc),
-};
+constexpr auto begin_query_for_variable = begin_query_by_name<CUdeviceptr*, std::size_t*>;
 
 }  // namespace
 
-std::span<const CallDecoder> module_calls() { return module_table; }
+std::span<const Decoder> module_decoders() {
+  static constexpr auto rows = std::to_array<Decoder>({
+      {"cuModuleLoad", begin_load, end_create_module},
+      {"cuModuleLoadData", begin_load, end_create_module},
+      {"cuModuleLoadDataEx", begin_load, end_create_module},
+      {"cuModuleLoadFatBinary", begin_load, end_create_module},
+      {"cuLibraryLoadData", begin_library_from_data, end_create_module},
+      {"cuLibraryLoadFromFile", begin_library_from_file, end_create_module},
+      {"cuModuleUnload", begin_unload, end_load},
+      {"cuLibraryUnload", begin_unload, end_load},
+      {"cuModuleGetFunction", begin_query_by_name<CUfunction*>, end_query_for_handle},
+      {"cuLibraryGetModule", begin_query_about_handle<CUmodule*>, end_query_for_handle},
+      {"cuKernelGetFunction", begin_query_about_handle<CUfunction*>, end_query_for_handle},
+      // This loads nothing, since a CUkernel belongs to no context.
+      {"cuLibraryGetKernel", nullptr, note_derived_handle},
+      {"cuModuleGetGlobal_v2", begin_query_for_variable, end_load},
+      {"cuLibraryGetGlobal", begin_query_for_variable, end_load},
+      {"cuLibraryGetManaged", begin_query_for_variable, end_load},
+      {"cuFuncGetAttribute", begin_query_about_handle<int*, CUfunction_attribute>, end_load},
+      {"cuFuncSetAttribute", begin_query_about_handle<>, end_load},
+  });
+  return rows;
+}
 
 }  // namespace memtally

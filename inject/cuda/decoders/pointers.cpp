@@ -1,98 +1,89 @@
 // Memory that belongs to a context and is known by its address: plain, pitched, managed, pinned and imported.
 #include <array>
 
-#include "inject/cuda/call.hpp"
+#include "inject/cuda/decoders/decoder.hpp"
 
 namespace memtally {
 namespace {
 
-Request in_context(const Call& call, MemoryKind kind, std::uint64_t bytes) {
-  return {.kind = kind, .bytes = bytes, .place = call.place(), .flags = event::Allocation::ends_with_context};
+Request request_in_context(const Call& call, MemoryKind kind, std::uint64_t bytes) {
+  return {.kind = kind, .bytes = bytes, .scope = call.scope(), .flags = event::Allocation::ends_with_context};
 }
 
-template <class Params, MemoryKind kind>
+template <MemoryKind kind>
 void allocate(const Call& call) {
-  const auto& params = call.params<Params>();
-  call.allocated(in_context(call, kind, params.bytesize), params.dptr);
+  const auto [pointer, bytes] = call.arguments<CUdeviceptr*, std::size_t>();
+  call.record_allocation(request_in_context(call, kind, bytes), pointer);
 }
 
 void allocate_pitched(const Call& call) {
-  const auto& params = call.params<cuMemAllocPitch_v2_params>();
+  const auto [pointer, pitch, width, height] = call.arguments<CUdeviceptr*, std::size_t*, std::size_t, std::size_t>();
   std::uint64_t bytes = 0;
-  const std::uint64_t row = call.succeeded() ? *params.pPitch : params.WidthInBytes;
-  if (__builtin_mul_overflow(row, params.Height, &bytes)) bytes = UINT64_MAX;
-  call.allocated(in_context(call, MemoryKind::device, bytes), params.dptr);
+  const std::uint64_t row = call.succeeded() ? *pitch : width;
+  if (__builtin_mul_overflow(row, height, &bytes)) bytes = UINT64_MAX;
+  call.record_allocation(request_in_context(call, MemoryKind::device, bytes), pointer);
 }
 
-template <class Params>
 void allocate_pinned(const Call& call) {
-  const auto& params = call.params<Params>();
-  call.allocated(in_context(call, MemoryKind::pinned, params.bytesize), params.pp);
+  const auto [pointer, bytes] = call.arguments<void**, std::size_t>();
+  call.record_allocation(request_in_context(call, MemoryKind::pinned, bytes), pointer);
 }
 
 void register_host(const Call& call) {
-  const auto& params = call.params<cuMemHostRegister_v2_params>();
-  call.allocated(in_context(call, MemoryKind::pinned, params.bytesize), &params.p);
+  const auto [pointer, bytes] = call.arguments<void*, std::size_t>();
+  call.record_allocation(request_in_context(call, MemoryKind::pinned, bytes), &pointer);
 }
 
-void import(const Call& call, CUdeviceptr pointer, std::uint64_t bytes) {
-  Request request = in_context(call, MemoryKind::device, bytes);
+void record_import(const Call& call, CUdeviceptr pointer, std::uint64_t bytes) {
+  Request request = request_in_context(call, MemoryKind::device, bytes);
   request.flags |= event::Allocation::imported;
-  call.allocated(request, &pointer);
+  call.record_allocation(request, &pointer);
 }
 
 void open_ipc_handle(const Call& call) {
   if (!call.succeeded()) return;
-  const CUdeviceptr pointer = *call.params<cuIpcOpenMemHandle_v2_params>().pdptr;
+  const CUdeviceptr pointer = *call.argument<CUdeviceptr*>();
   CUdeviceptr base = 0;
   std::size_t bytes = 0;
   call.recorder().driver.address_range(&base, &bytes, pointer);
-  import(call, pointer, bytes);
+  record_import(call, pointer, bytes);
 }
 
 void map_external_buffer(const Call& call) {
-  const auto& params = call.params<cuExternalMemoryGetMappedBuffer_params>();
-  if (call.succeeded()) import(call, *params.devPtr, params.bufferDesc->size);
+  const auto [pointer, memory, buffer] = call.arguments<CUdeviceptr*, CUexternalMemory, const CUDA_EXTERNAL_MEMORY_BUFFER_DESC*>();
+  if (call.succeeded()) record_import(call, *pointer, buffer->size);
 }
 
-template <class Params>
-void free_device(const Call& call) {
-  call.begin_free(Space::pointer, call.params<Params>().dptr);
+template <class Pointer>
+void begin_free(const Call& call) {
+  call.begin_free(Space::pointer, call.argument<Pointer>());
 }
 
-template <class Params>
-void free_host(const Call& call) {
-  call.begin_free(Space::pointer, call.params<Params>().p);
+void begin_close_ipc_handle(const Call& call) {
+  begin_measuring(call);
+  begin_free<CUdeviceptr>(call);
 }
-
-void close_ipc_handle(const Call& call) {
-  Call::begin_sharing(call);
-  free_device<cuIpcCloseMemHandle_params>(call);
-}
-
-constexpr auto allocate_plain = allocate<cuMemAlloc_v2_params, MemoryKind::device>;
-constexpr auto allocate_managed = allocate<cuMemAllocManaged_params, MemoryKind::managed>;
-
-constexpr std::array pointer_table{
-    MEMTALLY_CALL(cuMemAlloc_v2, nullptr, allocate_plain),
-    MEMTALLY_CALL(cuMemAllocPitch_v2, nullptr, allocate_pitched),
-    MEMTALLY_CALL(cuMemAllocManaged, nullptr, allocate_managed),
-    MEMTALLY_CALL(cuMemAllocHost_v2, nullptr, allocate_pinned<cuMemAllocHost_v2_params>),
-    MEMTALLY_CALL(cuMemHostAlloc, nullptr, allocate_pinned<cuMemHostAlloc_params>),
-    MEMTALLY_CALL(cuMemHostRegister, nullptr, register_host),
-    MEMTALLY_CALL(cuMemHostRegister_v2, nullptr, register_host),
-    MEMTALLY_CALL(cuIpcOpenMemHandle, Call::begin_sharing, Call::end_sharing<open_ipc_handle>),
-    MEMTALLY_CALL(cuIpcOpenMemHandle_v2, Call::begin_sharing, Call::end_sharing<open_ipc_handle>),
-    MEMTALLY_CALL(cuExternalMemoryGetMappedBuffer, Call::begin_sharing,
-                  Call::end_sharing<map_external_buffer>),
-    MEMTALLY_CALL(cuMemFree_v2, free_device<cuMemFree_v2_params>, Call::end_free),
-    MEMTALLY_CALL(cuIpcCloseMemHandle, close_ipc_handle, Call::end_sharing<Call::end_free>),
-    MEMTALLY_CALL(cuMemFreeHost, free_host<cuMemFreeHost_params>, Call::end_free),
-    MEMTALLY_CALL(cuMemHostUnregister, free_host<cuMemHostUnregister_params>, Call::end_free),
-};
 
 }  // namespace
 
-std::span<const CallDecoder> pointer_calls() { return pointer_table; }
+std::span<const Decoder> pointer_decoders() {
+  static constexpr auto rows = std::to_array<Decoder>({
+      {"cuMemAlloc_v2", nullptr, allocate<MemoryKind::device>},
+      {"cuMemAllocPitch_v2", nullptr, allocate_pitched},
+      {"cuMemAllocManaged", nullptr, allocate<MemoryKind::managed>},
+      {"cuMemAllocHost_v2", nullptr, allocate_pinned},
+      {"cuMemHostAlloc", nullptr, allocate_pinned},
+      {"cuMemHostRegister", nullptr, register_host},
+      {"cuMemHostRegister_v2", nullptr, register_host},
+      {"cuIpcOpenMemHandle", begin_measuring, end_import<open_ipc_handle>},
+      {"cuIpcOpenMemHandle_v2", begin_measuring, end_import<open_ipc_handle>},
+      {"cuExternalMemoryGetMappedBuffer", begin_measuring, end_import<map_external_buffer>},
+      {"cuMemFree_v2", begin_free<CUdeviceptr>, end_free},
+      {"cuIpcCloseMemHandle", begin_close_ipc_handle, end_import<end_free>},
+      {"cuMemFreeHost", begin_free<void*>, end_free},
+      {"cuMemHostUnregister", begin_free<void*>, end_free},
+  });
+  return rows;
+}
 
 }  // namespace memtally

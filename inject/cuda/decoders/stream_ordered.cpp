@@ -1,86 +1,84 @@
 // Stream-ordered allocations. They belong to their pool, and outlive any context.
 #include <array>
 
-#include "inject/cuda/call.hpp"
+#include "inject/cuda/decoders/decoder.hpp"
 
 namespace memtally {
 namespace {
 
-void allocate(const Call& call, const CUdeviceptr* pointer, std::uint64_t bytes, CUmemoryPool handle,
-              CUstream stream) {
+/// `handle` is null for the GPU's current pool.
+void allocate_in_stream(const Call& call, const CUdeviceptr* pointer, std::uint64_t bytes, CUmemoryPool handle, CUstream stream) {
   Recorder& recorder = call.recorder();
   if (call.succeeded() && *pointer == 0) return;
-  // During a capture this only adds a node, which counts at each launch of its graph.
-  if (call.succeeded() && call.is_captured(stream))
-    return recorder.graphs.node_captured(recorder.stacks.capture());
+  // During a capture the call only adds a node, whose memory is counted at each launch of its graph.
+  if (call.succeeded() && call.is_capturing(stream)) {
+    recorder.graphs.node_captured(recorder.stacks.capture());
+    return;
+  }
 
-  const Place place = call.place(stream);
-  if (call.succeeded() && handle == nullptr) handle = recorder.pools.current(place.device, *pointer);
-  const Pools::Pool* pool = call.succeeded() && handle != nullptr ? &recorder.pools.granted(handle, *pointer)
-                                                                  : recorder.pools.find(handle);
+  const CallScope scope = call.scope(stream);
+  if (call.succeeded() && handle == nullptr) handle = recorder.pools.current(scope.device, *pointer);
+  const Pools::Pool* pool = call.succeeded() && handle != nullptr ? &recorder.pools.granted(handle, *pointer) : recorder.pools.find(handle);
 
-  const Request request{.bytes = bytes, .place = place, .pool = pool != nullptr ? pool->id : 0};
-  call.allocated(pool != nullptr ? request.in(pool->residence) : request, pointer);
+  const Request request{.bytes = bytes, .scope = scope, .pool = pool != nullptr ? pool->id : 0};
+  call.record_allocation(pool != nullptr ? request.at(pool->location) : request, pointer);
 }
 
 void allocate_from_current_pool(const Call& call) {
-  const auto& params = call.params<cuMemAllocAsync_params>();
-  allocate(call, params.dptr, params.bytesize, nullptr, params.hStream);
+  const auto [pointer, bytes, stream] = call.arguments<CUdeviceptr*, std::size_t, CUstream>();
+  allocate_in_stream(call, pointer, bytes, nullptr, stream);
 }
 
 void allocate_from_pool(const Call& call) {
-  const auto& params = call.params<cuMemAllocFromPoolAsync_params>();
-  allocate(call, params.dptr, params.bytesize, params.pool, params.hStream);
+  const auto [pointer, bytes, pool, stream] = call.arguments<CUdeviceptr*, std::size_t, CUmemoryPool, CUstream>();
+  allocate_in_stream(call, pointer, bytes, pool, stream);
 }
 
-void begin_free(const Call& call) {
-  call.begin_free(Space::pointer, call.params<cuMemFreeAsync_params>().dptr);
-}
+void begin_free_in_stream(const Call& call) { call.begin_free(Space::pointer, call.argument<CUdeviceptr>()); }
 
-// A captured free only adds a node, so the pending free is called off. The stream is asked at the exit, when
-// it is known to be one.
-void end_free(const Call& call) {
-  const bool captured = call.succeeded() && call.is_captured(call.params<cuMemFreeAsync_params>().hStream);
-  call.settle_free(call.succeeded() && !captured);
-  if (captured) call.recorder().graphs.node_captured(call.recorder().stacks.capture());
+/// During a capture the call only adds a node, so the free is taken back. The stream is not asked about a capture
+/// at the entry, because it is not yet known to be valid then.
+void end_free_in_stream(const Call& call) {
+  const bool is_captured = call.succeeded() && call.is_capturing(call.argument<CUdeviceptr, CUstream>());
+  call.end_free(call.succeeded() && !is_captured);
+  if (is_captured) call.recorder().graphs.node_captured(call.recorder().stacks.capture());
 }
 
 void create_pool(const Call& call) {
-  const auto& params = call.params<cuMemPoolCreate_params>();
-  if (call.succeeded()) call.recorder().pools.created(*params.pool, *params.poolProps);
+  const auto [pool, properties] = call.arguments<CUmemoryPool*, const CUmemPoolProps*>();
+  if (call.succeeded()) call.recorder().pools.created(*pool, *properties);
 }
 
-void destroy_pool(const Call& call) {
-  call.recorder().pools.destroying(call.params<cuMemPoolDestroy_params>().pool);
-}
+void begin_destroy_pool(const Call& call) { call.recorder().pools.destroying(call.argument<CUmemoryPool>()); }
 
-void choose_pool(const Call& call) { call.recorder().pools.forget_current(); }
+void forget_current_pools(const Call& call) { call.recorder().pools.forget_current(); }
 
 void import_pointer(const Call& call) {
   if (!call.succeeded()) return;
   Recorder& recorder = call.recorder();
-  const CUdeviceptr* pointer = call.params<cuMemPoolImportPointer_params>().ptr_out;
-  Request request{.place = call.place(), .flags = event::Allocation::imported};
+  const CUdeviceptr* pointer = call.argument<CUdeviceptr*>();
+  Request request{.scope = call.scope(), .flags = event::Allocation::imported};
   request.bytes = recorder.driver.attribute_of<std::size_t>(*pointer, CU_POINTER_ATTRIBUTE_RANGE_SIZE);
-  call.allocated(request.in(residence_of(recorder.driver, recorder.devices, *pointer)), pointer);
+  call.record_allocation(request.at(location_of(recorder.driver, recorder.devices, *pointer)), pointer);
 }
-
-constexpr std::array pool_table{
-    MEMTALLY_CALL(cuMemAllocAsync, nullptr, allocate_from_current_pool),
-    MEMTALLY_CALL(cuMemAllocAsync_ptsz, nullptr, allocate_from_current_pool),
-    MEMTALLY_CALL(cuMemAllocFromPoolAsync, nullptr, allocate_from_pool),
-    MEMTALLY_CALL(cuMemAllocFromPoolAsync_ptsz, nullptr, allocate_from_pool),
-    MEMTALLY_CALL(cuMemFreeAsync, begin_free, end_free),
-    MEMTALLY_CALL(cuMemFreeAsync_ptsz, begin_free, end_free),
-    MEMTALLY_CALL(cuMemPoolCreate, nullptr, create_pool),
-    MEMTALLY_CALL(cuMemPoolDestroy, destroy_pool, choose_pool),
-    MEMTALLY_CALL(cuDeviceSetMemPool, choose_pool, choose_pool),
-    MEMTALLY_LATER_CALL(cuMemSetMemPool, choose_pool, choose_pool),
-    MEMTALLY_CALL(cuMemPoolImportPointer, Call::begin_sharing, Call::end_sharing<import_pointer>),
-};
 
 }  // namespace
 
-std::span<const CallDecoder> pool_calls() { return pool_table; }
+std::span<const Decoder> pool_decoders() {
+  static constexpr auto rows = std::to_array<Decoder>({
+      {"cuMemAllocAsync", nullptr, allocate_from_current_pool},
+      {"cuMemAllocAsync_ptsz", nullptr, allocate_from_current_pool},
+      {"cuMemAllocFromPoolAsync", nullptr, allocate_from_pool},
+      {"cuMemAllocFromPoolAsync_ptsz", nullptr, allocate_from_pool},
+      {"cuMemFreeAsync", begin_free_in_stream, end_free_in_stream},
+      {"cuMemFreeAsync_ptsz", begin_free_in_stream, end_free_in_stream},
+      {"cuMemPoolCreate", nullptr, create_pool},
+      {"cuMemPoolDestroy", begin_destroy_pool, forget_current_pools},
+      {"cuDeviceSetMemPool", forget_current_pools, forget_current_pools},
+      {"cuMemSetMemPool", forget_current_pools, forget_current_pools, Decoder::newer},
+      {"cuMemPoolImportPointer", begin_measuring, end_import<import_pointer>},
+  });
+  return rows;
+}
 
 }  // namespace memtally

@@ -1,0 +1,33 @@
+#include "inject/cuda/decoders/decoder.hpp"
+
+namespace memtally {
+
+std::vector<Decoder> all_decoders() {
+  std::vector<Decoder> all;
+  for (const auto rows : {pointer_decoders(), array_decoders(), pool_decoders(), handle_decoders(), context_decoders()})
+    all.insert(all.end(), rows.begin(), rows.end());
+  for (Decoder& decoder : all) decoder.moves_memory = true;
+  // These take memory only now and then, and their decoders say when.
+  for (const auto rows : {module_decoders(), launch_decoders(), graph_decoders(), other_decoders()})
+    all.insert(all.end(), rows.begin(), rows.end());
+  return all;
+}
+
+void Decoder::enter(Recorder& recorder, const CapturedCall& captured) const {
+  const Call call(recorder, name, captured);
+  // Counting the call and reading the clock can neither fail nor block, so they are spared the cost of the guard.
+  if (moves_memory) call.footprint().memory_call_began();
+  if (at_entry != nullptr) recorder.emitter.guarded([&] { at_entry(call); });
+  if (moves_memory) call.start_clock();
+}
+
+void Decoder::leave(Recorder& recorder, const CapturedCall& captured) const {
+  Call call(recorder, name, captured);
+  recorder.emitter.guarded([&] {
+    if (moves_memory) call.stop_clock();
+    if (at_exit != nullptr) at_exit(call);
+    if (moves_memory) call.footprint().memory_call_ended();
+  });
+}
+
+}  // namespace memtally

@@ -1,0 +1,57 @@
+// The table that maps driver calls to the functions that decode them.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "inject/cuda/call.hpp"
+
+namespace memtally {
+
+/// A row of the table.
+struct Decoder {
+  using Step = void (*)(const Call&);
+  /// Marks a call that came after CUDA 12.0, which a driver or a CUPTI may therefore not know.
+  static constexpr bool newer = true;
+
+  std::string_view name;  ///< The function's exported symbol.
+  Step at_entry = nullptr;
+  Step at_exit = nullptr;
+  bool is_newer = false;
+  /// Whether the call always allocates or frees. all_decoders() sets this for a whole file's rows.
+  bool moves_memory = false;
+
+  // The way of capture calls these two around the driver's function.
+  void enter(Recorder& recorder, const CapturedCall& captured) const;
+  void leave(Recorder& recorder, const CapturedCall& captured) const;
+};
+
+std::vector<Decoder> all_decoders();
+
+// The rows of each file in this folder.
+std::span<const Decoder> pointer_decoders();
+std::span<const Decoder> array_decoders();
+std::span<const Decoder> pool_decoders();
+std::span<const Decoder> handle_decoders();
+std::span<const Decoder> context_decoders();
+std::span<const Decoder> module_decoders();
+std::span<const Decoder> launch_decoders();
+std::span<const Decoder> graph_decoders();
+std::span<const Decoder> other_decoders();
+
+/// The exit of most freeing calls.
+inline void end_free(const Call& call) { call.end_free(call.succeeded()); }
+
+/// The entry of a call whose effect on the footprint is measured.
+inline void begin_measuring(const Call& call) { call.footprint().begin(call.scope(), 0); }
+
+/// The exit of a call that imports memory or ends an import. Imported memory is charged to the process that owns
+/// it, but mapping it may cost the importer some memory of its own.
+template <Decoder::Step decode>
+void end_import(const Call& call) {
+  decode(call);
+  call.footprint().end(PartKind::context, "imports");
+  call.record_if_refused("import", call.scope().device);
+}
+
+}  // namespace memtally

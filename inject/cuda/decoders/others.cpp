@@ -1,0 +1,42 @@
+// Calls that take no memory that NVML shows. Events and multicast objects are followed because they are refused
+// when the GPU is full.
+#include <array>
+
+#include "inject/cuda/decoders/decoder.hpp"
+
+namespace memtally {
+namespace {
+
+void create_event(const Call& call) {
+  if (call.ran_out_of_memory()) call.record_if_refused("event", call.scope().device);
+}
+
+void import_event(const Call& call) {
+  call.footprint().end(PartKind::context, "imports");
+  create_event(call);
+}
+
+void build_multicast_object(const Call& call) { call.record_if_refused("multicast object", call.scope().device); }
+
+/// An allocator is hooked when its library first appears on a stack. Under a memory limit, PyTorch's can refuse
+/// its very first request after no other driver call than this query.
+void look_for_allocators(const Call& call) { call.recorder().stacks.capture_caller(); }
+
+}  // namespace
+
+std::span<const Decoder> other_decoders() {
+  static constexpr auto rows = std::to_array<Decoder>({
+      {"cuEventCreate", nullptr, create_event},
+      {"cuIpcOpenEventHandle", begin_measuring, import_event},
+      {"cuMulticastCreate", nullptr, build_multicast_object, Decoder::newer},
+      {"cuMulticastAddDevice", nullptr, build_multicast_object, Decoder::newer},
+      {"cuMulticastBindMem", nullptr, build_multicast_object, Decoder::newer},
+      {"cuMulticastBindMem_v2", nullptr, build_multicast_object, Decoder::newer},
+      {"cuMulticastBindAddr", nullptr, build_multicast_object, Decoder::newer},
+      {"cuMulticastBindAddr_v2", nullptr, build_multicast_object, Decoder::newer},
+      {"cuMemGetInfo_v2", look_for_allocators},
+  });
+  return rows;
+}
+
+}  // namespace memtally
