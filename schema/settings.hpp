@@ -16,7 +16,11 @@ inline constexpr std::uint64_t default_ring_size = std::uint64_t{16} << 20U;
 /// 1024s; KB and so on in 1000s. Throws, with the reason, on anything else.
 std::uint64_t parse_size(std::string_view text);
 
-/// Reads a length of time: 12.5, 12.5s, 800ms, 3min, 1.5h or 1:30. Throws like the above.
+/// What to tell a user whose size is a small number with no unit, such as 500; nothing for any other size.
+std::optional<std::string> missing_unit_note(std::string_view text);
+
+/// Reads a length of time: 12.5, 12.5s, 800ms, 3min, 1.5h, 1m30s, 1:30 (90 s) or 1:30h (90 min). Throws, with
+/// the reason, on anything else.
 Time parse_time(std::string_view text);
 
 /// Whether a variable is set to something other than 0, false, no or off.

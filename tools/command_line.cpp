@@ -76,7 +76,7 @@ void add_process_filters(CLI::App& command, Filter& filter) {
 }
 
 void add_time_filters(CLI::App& command, Filter& filter) {
-  add_time(command, "--from", "Only from this long after the process's start, as in 12.5s, 800ms or 3min",
+  add_time(command, "--from", "Only from this long after the process's start, as in 12.5s, 800ms or 1m30s",
            [&](Time time) { filter.from = time; });
   add_time(command, "--to", "Only until then", [&](Time time) { filter.to = time; });
   command.add_option("--range", filter.range, "Only while an NVTX range of this name is open")
@@ -225,6 +225,25 @@ std::unique_ptr<CLI::App> grammar_for(Invocation& wanted) {
   return app;
 }
 
+/// The parser reads [a,b] as a list and ++ as the end of a subcommand. So a word that it might take for
+/// either gets this letter in front, which each option takes off again.
+constexpr char literal_mark = '\x01';
+
+void keep_words_literal(CLI::App& app, std::vector<std::string>& arguments) {
+  for (std::string& word : arguments) {
+    if (word.starts_with('[') || word == "++" || word.starts_with(literal_mark))
+      word.insert(0, 1, literal_mark);
+  }
+  const auto unmarked = [](const std::string& word) {
+    return word.substr(word.starts_with(literal_mark) ? 1 : 0);
+  };
+  for (CLI::App* command : app.get_subcommands([](CLI::App*) { return true; })) {
+    for (CLI::Option* option : command->get_options()) {
+      if (option->get_items_expected_max() != 0) option->transform(unmarked);
+    }
+  }
+}
+
 CommandOutline outline_of(const CLI::App& command) {
   CommandOutline outline{command.get_name(), command.get_description(), command.get_footer(), {}};
   for (const CLI::Option* option : command.get_options()) {
@@ -255,6 +274,7 @@ std::optional<Invocation> parse_command_line(std::vector<std::string> arguments)
   const auto chosen = [&] {
     return app->get_subcommands().empty() ? "" : app->get_subcommands().front()->get_name();
   };
+  keep_words_literal(*app, arguments);
   try {
     std::reverse(arguments.begin(), arguments.end());
     app->parse(arguments);
@@ -262,8 +282,9 @@ std::optional<Invocation> parse_command_line(std::vector<std::string> arguments)
     app->exit(request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
-    throw Error(error.what() + std::string(". See memtally ") + chosen() + (chosen().empty() ? "" : " ") +
-                "--help");
+    std::string message = error.what();
+    std::erase(message, literal_mark);
+    throw Error(message + ". See memtally " + chosen() + (chosen().empty() ? "" : " ") + "--help");
   }
   wanted.command = chosen();
   if (wanted.command == "run" && wanted.run.command.empty())

@@ -59,7 +59,7 @@ TEST_CASE("growth is found in each process of a job and past the size limit") {
   Workspace here;
   const std::string one = kit("bin/scenarios") + " leak 0";
   here.record_cleanly({"sh", "-c", one + " & " + one + " mended & " + one + "; wait"}, Way::run,
-                      {{"MEMTALLY_MAX_SIZE", "1"}});
+                      {{"MEMTALLY_MAX_SIZE", "1B"}});
   CHECK(leaks(here)["growing"].size() == 4);
   CHECK_THAT(here.memtally({"leaks", "app.db"}).out,
              contains("800.0 KiB in 200 blocks allocated on GPU 0, in 2 processes"));
@@ -107,6 +107,29 @@ TEST_CASE("suppressions hide a site and say what they hid") {
   CHECK(status_of_check(here, {"--no-growth", "--suppressions", "known"}) == 0);
   CHECK_THAT(here.memtally({"leaks", "--suppressions", "absent", "app.db"}).err,
              contains("cannot read absent"));
+}
+
+TEST_CASE("suppressions are read as editors save them and one that hides nothing gets a hint") {
+  Workspace here;
+  here.record_cleanly(scenario({"leak", "0"}));
+  std::string little_endian = "\xFF\xFE";
+  std::string big_endian = "\xFE\xFF";
+  for (const char letter : std::string("# Known\r\ngrowth.cpp\r\n")) {
+    little_endian += {letter, '\0'};
+    big_endian += {'\0', letter};
+  }
+  for (const std::string& text :
+       Words{"growth.cpp\t# Known\n", "# Known\rgrowth.cpp\r", little_endian, big_endian}) {
+    here.write("known", text);
+    CHECK(status_of_check(here, {"--no-growth", "--suppressions", "known"}) == 0);
+  }
+  here.write("known", little_endian.substr(2));
+  CHECK_THAT(here.memtally({"leaks", "--suppressions", "known", "app.db"}).err, contains("as UTF-8"));
+
+  here.write("known", "\n\"growth.cpp\"\n");
+  const auto has_hint = contains("known:2: '\"growth.cpp\"' hid nothing. Write it without quotes");
+  CHECK_THAT(here.memtally({"leaks", "--suppressions", "known", "app.db"}).out, has_hint);
+  CHECK_THAT(here.memtally({"check", "--no-growth", "--suppressions", "known", "app.db"}).err, has_hint);
 }
 
 TEST_CASE("check holds a run to limits as people type them") {

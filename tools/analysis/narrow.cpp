@@ -17,13 +17,45 @@ namespace {
 
 using Spans = std::vector<std::pair<Time, Time>>;
 
-/// Shrinks the window to the ranges of a name, which may be given without its domain. False if none lies in
-/// it.
+/// The name that the library gives to all ranges whose own names come after its limit on names.
+constexpr const char* overflow_range_name = "(further names)";
+
+/// A range's name may be given without its domain.
+bool is_range_named(const std::string& name, const std::string& wanted) {
+  return name == wanted || name.ends_with(":" + wanted);
+}
+
+bool has_range(const ProcessSummary& process, const std::string& wanted) {
+  return std::ranges::any_of(process.devices, [&](const DeviceSummary& device) {
+    return std::ranges::any_of(device.ranges,
+                               [&](const RangeSummary& range) { return is_range_named(range.name, wanted); });
+  });
+}
+
+/// For a process in which no range of the filter's name was found: the limit that may have hidden it, if any.
+std::optional<std::string> limit_that_hides_range(const ProcessSummary& process, const Filter& filter) {
+  if (!filter.range || process.window || !is_chosen(process, filter)) return std::nullopt;
+  const std::int64_t pid = process.record.identity.pid;
+  if (has_range(process, *filter.range)) {
+    const auto until = process.record.detail_until;
+    if (!until || filter.to.value_or(process.duration()) < process.since_start(*until)) return std::nullopt;
+    return fmt::format(
+        "pid {} has ranges named '{}', but reached the size limit, past which their times are not kept. "
+        "Record with a larger --max-size",
+        pid, *filter.range);
+  }
+  if (!has_range(process, overflow_range_name)) return std::nullopt;
+  return fmt::format(
+      "pid {} used more range names than memtally keeps, so '{}' may be among those recorded as '{}'. "
+      "Choose that range, or use --from and --to",
+      pid, *filter.range, overflow_range_name);
+}
+
+/// Shrinks the window to the ranges of a name. False if none lies in it.
 bool fit_to_ranges(Database& database, const ProcessRecord& record, const std::string& wanted,
                    Window& window) {
   for (const auto& entry : load_range_names(database, record.key)) {
-    const std::string name = read_text(database, entry.first);
-    if (name == wanted || name.ends_with(":" + wanted)) window.ranges.insert(entry.first);
+    if (is_range_named(read_text(database, entry.first), wanted)) window.ranges.insert(entry.first);
   }
   Time first = window.to;
   Time last = 0;
@@ -169,6 +201,9 @@ std::string why_nothing_fits(const std::vector<ProcessSummary>& processes, const
   }
   if (!filter.range || filter.from > longest)
     return fmt::format("--from is past the end: the run lasted {:.3f} s", static_cast<double>(longest) / 1e9);
+  for (const ProcessSummary& process : processes) {
+    if (const auto limit = limit_that_hides_range(process, filter)) return *limit;
+  }
   return fmt::format("no range named '{}' was recorded{}. {}", *filter.range,
                      filter.from || filter.to ? " in that time" : "",
                      names.empty() ? "The recording has no NVTX ranges"
@@ -186,7 +221,12 @@ void narrow(std::vector<ProcessSummary>& processes, const Filter& filter, Sites 
   const auto answers = [&](const ProcessSummary& process) {
     return process.window && is_chosen(process, filter);
   };
-  if (std::ranges::none_of(processes, answers)) throw Error(why_nothing_fits(processes, filter));
+  const auto shown = std::ranges::find_if(processes, answers);
+  if (shown == processes.end()) throw Error(why_nothing_fits(processes, filter));
+  for (const ProcessSummary& process : processes) {
+    if (const auto limit = limit_that_hides_range(process, filter))
+      shown->warnings.push_back({"a process is left out: " + *limit, true});
+  }
 }
 
 }  // namespace memtally

@@ -1,9 +1,12 @@
 #include "tools/analysis/suppressions.hpp"
 
 #include <fnmatch.h>
+#include <iconv.h>
 
 #include <algorithm>
+#include <array>
 #include <fstream>
+#include <memory>
 
 #include "schema/text.hpp"
 
@@ -20,6 +23,51 @@ std::string as_glob(std::string_view pattern) {
     glob += letter;
   }
   return is_anchored ? glob : glob + "*";
+}
+
+/// Editors and web pages add the last ones unseen: a no-break space, a zero-width space, a byte order mark,
+/// and the mark with which DOS ends a file.
+constexpr std::array<std::string_view, 8> blanks{" ",        "\t",           "\f",           "\v",
+                                                 "\xC2\xA0", "\xE2\x80\x8B", "\xEF\xBB\xBF", "\x1A"};
+
+std::string_view without_blanks(std::string_view text) {
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view blank : blanks) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
+}
+
+/// A # starts a comment at the start of a line or after a blank. Elsewhere it is part of a name:
+/// {lambda()#1}.
+std::string_view without_comment(std::string_view line) {
+  for (std::size_t at = 0; (at = line.find('#', at)) != std::string_view::npos; ++at) {
+    const std::string_view before = line.substr(0, at);
+    if (at == 0 ||
+        std::ranges::any_of(blanks, [&](std::string_view blank) { return before.ends_with(blank); }))
+      return before;
+  }
+  return line;
+}
+
+std::string utf8_from_utf16(std::string bytes, const Path& file) {
+  iconv_t converter = ::iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(converter) == -1)
+    throw Error(file.string() + " is UTF-16, which this system cannot convert. Save it as UTF-8");
+  const std::unique_ptr<void, int (*)(iconv_t)> closer(converter, ::iconv_close);
+  // Two bytes become three at most.
+  std::string text(2 * bytes.size(), '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  ::iconv(converter, &from, &unread, &to, &room);
+  if (unread != 0) throw Error(file.string() + " is not valid UTF-16. Save it as UTF-8");
+  text.resize(text.size() - room);
+  return text;
 }
 
 }  // namespace
@@ -41,25 +89,47 @@ bool Suppression::matches(const Stack& stack) const {
   });
 }
 
+std::string Suppression::explain_no_match() const {
+  std::string hint =
+      "It must be part of one frame's function, file, file:line or module, with the same capitals, and a "
+      "site counts for the first pattern that fits";
+  if (pattern.find('#') != std::string::npos) hint = "A comment needs a space before its #";
+  if (pattern.find('\\') != std::string::npos || pattern.find(".*") != std::string::npos)
+    hint = "It is no regular expression: only *, ^ and $ have a meaning, and folders are divided by /";
+  if (pattern.starts_with('"') || pattern.starts_with('\'')) hint = "Write it without quotes";
+  if (pattern.find(" in ") != std::string::npos)
+    hint = "Write either the file:line or the function, not both";
+  return place + ": '" + pattern + "' hid nothing. " + hint;
+}
+
+std::vector<Suppression> parse_suppressions(std::string_view text, const std::string& file) {
+  constexpr std::string_view sanitizer_prefix = "leak:";
+  std::vector<Suppression> suppressions;
+  for (int number = 1; !text.empty(); ++number) {
+    std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    text.remove_prefix(std::min<std::size_t>(text.size(), text.starts_with("\r\n") ? 2 : 1));
+    const std::string place = file + ":" + std::to_string(number);
+    if (line.find('\0') != std::string_view::npos)
+      throw Error(place + ": this is not plain text. Save the suppressions as UTF-8");
+    line = without_blanks(without_comment(line));
+    if (line.empty()) continue;
+    if (lower_case(line).starts_with(sanitizer_prefix))
+      line = without_blanks(line.substr(sanitizer_prefix.size()));
+    if (line.empty()) throw Error(place + ": 'leak:' needs a pattern after it");
+    suppressions.push_back({.pattern = std::string(line), .place = place});
+  }
+  return suppressions;
+}
+
 std::vector<Suppression> read_suppressions(const Path& file) {
   std::ifstream stream(file);
   if (!stream) throw_errno("cannot read " + file.string());
   if (std::filesystem::is_directory(file))
     throw Error(file.string() + " is a folder, not a file of suppressions");
-  std::vector<Suppression> suppressions;
-  std::string text;
-  for (int number = 1; std::getline(stream, text); ++number) {
-    const std::string place = file.string() + ":" + std::to_string(number);
-    if (text.find('\0') != std::string::npos)
-      throw Error(place + ": this is not plain text. Save the suppressions as UTF-8");
-    if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-    std::string_view line = trimmed(std::string_view(text).substr(0, text.find(" #")));
-    if (line.empty() || line.starts_with('#')) continue;
-    if (line.starts_with("leak:")) line = trimmed(line.substr(line.find(':') + 1));
-    if (line.empty()) throw Error(place + ": 'leak:' needs a pattern after it");
-    suppressions.push_back({std::string(line)});
-  }
-  return suppressions;
+  std::string text(std::istreambuf_iterator<char>(stream), {});
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text = utf8_from_utf16(text, file);
+  return parse_suppressions(text, file.string());
 }
 
 }  // namespace memtally

@@ -12,12 +12,17 @@ struct Suppression {
   std::string pattern;
   std::size_t sites = 0;
   std::uint64_t bytes = 0;
+  std::string place{};  ///< Its file and line.
 
   /// Whether it is part of the function, the file, the file:line or the module of any frame.
   [[nodiscard]] bool matches(const Stack& stack) const;
+  /// What to tell the user if it hid nothing.
+  [[nodiscard]] std::string explain_no_match() const;
 };
 
-/// Throws, with the file's name and the cause.
+/// Reads UTF-8 text with any kind of line end. `file` names it in messages.
+std::vector<Suppression> parse_suppressions(std::string_view text, const std::string& file);
+/// Also reads UTF-16 that has a byte order mark. Throws, with the file's name and the cause.
 std::vector<Suppression> read_suppressions(const Path& file);
 
 }  // namespace memtally

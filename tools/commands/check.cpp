@@ -12,11 +12,9 @@ std::uint64_t limit_from(const std::string& text) {
   const std::uint64_t bytes = parse_size(text);
   const std::string number(trimmed(text));
   if (number.find_first_not_of("0123456789.") != std::string::npos) return bytes;
-  const std::string advice = "Write " + number + "GiB or " + number + "MiB";
   if (number.find('.') != std::string::npos)
-    throw Error("'" + number + "' is ambiguous without a unit. " + advice);
-  if (bytes != 0 && bytes < 1024)
-    tell("'" + number + "' has no unit, so it means bytes. " + advice + " for more");
+    throw Error("'" + number + "' is ambiguous without a unit. Write " + number + "GiB or " + number + "MiB");
+  if (const auto note = missing_unit_note(number)) tell(*note);
   return bytes;
 }
 
@@ -32,6 +30,11 @@ int check_command(const Query& query, const CheckOptions& options) {
   const JobSummary job = summarise(open_inputs(query.files), query.filter);
   const Verdict verdict = judge(job, budget);
   print_result(render_verdict(job, budget, verdict, Style(STDOUT_FILENO)));
+  if (!verdict.growing.empty()) {
+    for (const Suppression& rule : find_leaks(job, budget.suppressions).suppressions) {
+      if (rule.sites == 0) tell(rule.explain_no_match());
+    }
+  }
   return verdict.failed() ? exit_over_budget : verdict.doubts.empty() ? 0 : exit_cannot_judge;
 }
 

@@ -112,6 +112,9 @@ std::string render_leaks(const JobSummary& job, const Leaks& leaks, std::size_t 
     page.line("  {:>10} at {:<14} {}", human_bytes(rule.bytes), counted(rule.sites, "site"),
               printable(rule.pattern));
   }
+  for (const Suppression& rule : leaks.suppressions) {
+    if (rule.sites == 0) page.line("  {}", style.faint(printable(rule.explain_no_match()) + "."));
+  }
   return (is_job ? style.strong(counted(job.processes.size(), "process")) + " used CUDA."
                  : process_story(first, style)) +
          verdict_on_recording(job, style) + page.finish();
