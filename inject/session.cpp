@@ -19,7 +19,10 @@ constexpr std::chrono::seconds chore_patience{2};
 std::uint64_t size_setting(const char* name, std::uint64_t fallback) {
   const std::string text = environment(name);
   try {
-    return text.empty() ? fallback : parse_size(text);
+    if (text.empty()) return fallback;
+    const std::uint64_t bytes = parse_size(text);
+    if (const auto note = missing_unit_note(text)) log::warn(std::string(name) + ": " + *note);
+    return bytes;
   } catch (const Error& error) {
     log::warn(std::string(name) + " is ignored: " + error.what());
     return fallback;

@@ -168,7 +168,7 @@ TEST_CASE("a combined peak without rows is marked as an estimate") {
   Workspace here;
   const std::string program = kit("bin/scenarios");
   here.record_cleanly({"sh", "-c", program + " hold 3 a b & " + program + " hold 4 b a; wait"}, Way::run,
-                      {{"MEMTALLY_MAX_SIZE", "1"}});
+                      {{"MEMTALLY_MAX_SIZE", "1B"}});
   const Json gpu = here.report()["gpus"][0];
   CHECK(gpu["allocated_peak_bytes"] == 7 * mib);
   CHECK(gpu["estimated"] == true);

@@ -149,7 +149,7 @@ TEST_CASE("a spike just before a range is not its footprint") {
 
 TEST_CASE("a window past the size limit is marked incomplete") {
   Workspace here;
-  here.record_cleanly(scenario({"leak", "5"}), Way::run, {{"MEMTALLY_MAX_SIZE", "1"}});
+  here.record_cleanly(scenario({"leak", "5"}), Way::run, {{"MEMTALLY_MAX_SIZE", "1B"}});
   CHECK(here.report({"--from", "0.3", "app.db"})["complete"] == false);
 }
 
