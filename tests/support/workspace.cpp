@@ -118,6 +118,9 @@ Words Workspace::files(const std::string& folder) const {
 std::string Workspace::read(const std::string& name) const { return slurp(path(name)); }
 
 void Workspace::write(const std::string& name, const std::string& bytes) const {
+  // A ring is read-only.
+  std::error_code ignored;
+  fs::permissions(path(name), fs::perms::owner_write, fs::perm_options::add, ignored);
   std::ofstream(path(name), std::ios::binary) << bytes;
 }
 
