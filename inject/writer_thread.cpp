@@ -1,6 +1,5 @@
 #include "inject/writer_thread.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +8,8 @@
 #include "inject/host/descriptors.hpp"
 #include "inject/host/threads.hpp"
 #include "schema/format.hpp"
+#include "schema/marks.hpp"
+#include "schema/ring_space.hpp"
 
 namespace memtally {
 namespace {
@@ -20,6 +21,9 @@ constexpr milliseconds exit_patience{10'000};
 constexpr milliseconds poll_interval{10};
 constexpr Time longest_delay = 100'000'000;
 constexpr Time longest_idle = 5'000'000'000;
+constexpr Time watch_interval = 100'000'000;
+/// A new file would make a removal of the whole folder fail, so a mark waits until that is likely to be over.
+constexpr Time mark_delay = 500'000'000;
 constexpr int lock_patience_ms = 200;
 constexpr int most_names = 1000;
 
@@ -38,7 +42,7 @@ WriterThread& WriterThread::start(OutputOptions options, ProcessIdentity process
   if (!self->wait_while(State::starting, start_patience)) {
     throw Error("the file system of " + self->options_.wanted.string() + " does not answer");
   }
-  if (const auto fault = self->take_fault()) throw Error(*fault);
+  if (!self->began_) throw Error(self->take_fault().value_or("the recording could not be started"));
   return *self;
 }
 
@@ -54,56 +58,70 @@ void WriterThread::finish(int exit_status) {
 }
 
 void WriterThread::run() noexcept {
-  bool began = false;
   try {
-    create_files(use_private_descriptors());
-    database_ = std::make_unique<Database>(path_, Database::Access::write);
-    database_->wait_for_locks(lock_patience_ms);
-    enter_log_mode(*database_);
+    has_private_descriptors_ = use_private_descriptors();
+    create_files();
+    ring_name_ = WatchedName(ring_path(path_));
+    connect();
     Writer writer(*database_, ring());
-    began = true;
+    began_ = true;
     enter(State::writing);
+    release_dead_rings(ring_path(path_));
     write_until_exit(writer);
-
-    const RingHeader& header = ring_file_->header();
-    check_descriptors();
-    writer.finish({.exited = true, .status = static_cast<int>(header.exit_status), .time = header.exit_time});
-    // While a browser has the file open, the ring stays too, and tells the next report to tidy up.
-    if (leave_log_mode(*database_)) ::unlink(ring_path(path_).c_str());
-    database_.reset();
+    finish_files(writer);
   } catch (const std::exception& error) {
     // The database stays open, because its descriptors may be the host's by now.
-    if (began) ring_file_->note_fault(error.what());
-    if (!began) leave_mark();
-    const std::scoped_lock lock(mutex_);
-    fault_ = path_.empty() ? error.what() : "cannot write " + path_.string() + ": " + error.what();
+    if (began_) {
+      ring_file_->note_fault(error.what());
+    } else {
+      leave_mark(no_room_mark(options_.wanted, process_.pid));
+      if (!path_.empty()) remove_recording(path_);
+    }
+    warn(path_.empty() ? error.what() : "cannot write " + path_.string() + ": " + error.what());
   }
   if (ring_file_) ring().stop_consuming();
   enter(State::done);
+  if (began_) show_life();
+}
 
-  if (!began) return;
-  // The thread's end would drop the lock that shows the process to be alive.
+/// The thread never ends, since that would drop the lock that shows the process to be alive.
+void WriterThread::show_life() {
   for (;;) {
     std::this_thread::sleep_for(std::chrono::seconds(1));
+    if (has_private_descriptors_ && ring_file_->detach_if_cut_short()) ring().stop_consuming();
     ring_file_->header().heartbeat = now();
   }
 }
 
-void WriterThread::create_files(bool private_descriptors) {
+/// Opens the database. A later call replaces the connection in place, so that the Writer's reference holds.
+void WriterThread::connect() {
+  database_name_ = WatchedName(path_);
+  Database fresh(path_, Database::Access::write);
+  if (database_) {
+    *database_ = std::move(fresh);
+  } else {
+    database_ = std::make_unique<Database>(std::move(fresh));
+    log_limit_.emplace(*database_, path_);
+  }
+  database_->wait_for_locks(lock_patience_ms);
+  enter_log_mode(*database_);
+}
+
+void WriterThread::create_files() {
   std::error_code ignored;
   std::filesystem::create_directories(options_.wanted.parent_path(), ignored);
   for (int attempt = 0; attempt < most_names; ++attempt) {
-    if (try_name(candidate_name(options_.wanted, process_.pid, attempt), private_descriptors)) return;
+    if (try_name(candidate_name(options_.wanted, process_.pid, attempt))) return;
   }
   throw Error("no free name is left beside " + options_.wanted.string());
 }
 
-bool WriterThread::try_name(const Path& path, bool private_descriptors) {
+bool WriterThread::try_name(const Path& path) {
   // A side file of an earlier run would be read as ours.
   if (name_is_taken(path) || has_side_files(path)) return false;
 
   // The ring comes first, so that no database is ever without one.
-  auto ring_file = RingFile::create(ring_path(path), options_.ring_size, process_, private_descriptors);
+  auto ring_file = RingFile::create(ring_path(path), options_.ring_size, process_, has_private_descriptors_);
   if (!ring_file) return false;
   try {
     if (create_database(path, process_, options_.max_size)) {
@@ -119,33 +137,104 @@ bool WriterThread::try_name(const Path& path, bool private_descriptors) {
   return false;
 }
 
-// An empty file fits even on a full disk, and keeps the rest of the job from passing for all of it.
-void WriterThread::leave_mark() const {
-  if (!path_.empty()) remove_recording(path_);
-  const Descriptor mark(
-      with_suffix(options_.wanted, "." + std::to_string(process_.pid) + unrecorded_extension),
-      O_WRONLY | O_CREAT | O_EXCL);
-}
-
 void WriterThread::write_until_exit(Writer& writer) {
   Time last_batch = now();
+  Time last_watch = last_batch;
   for (milliseconds pause{0}; !wait_while(State::writing, pause);) {
+    check_ring_size();
     const Time time = ring_file_->header().heartbeat = now();
     ring_file_->prepare_pages();
-    const std::uint64_t backlog = writer.backlog();
     pause = poll_interval;
-    if (backlog < ring().capacity() / 16 &&
-        time - last_batch < (backlog != 0 ? longest_delay : longest_idle)) {
-      continue;
-    }
     try {
+      if (time - last_watch >= watch_interval) {
+        last_watch = time;
+        watch_names(false);
+      }
+      const std::uint64_t backlog = writer.backlog();
+      if (backlog < ring().capacity() / 16 &&
+          time - last_batch < (backlog != 0 ? longest_delay : longest_idle)) {
+        continue;
+      }
       check_descriptors();
       if (writer.drain_batch(time) != 0) pause = {};
       last_batch = time;
     } catch (const DatabaseBusy&) {
       // Someone is editing the file. The events wait in the ring.
+      continue;
     }
+    limit_log();
   }
+}
+
+void WriterThread::finish_files(Writer& writer) {
+  check_descriptors();
+  check_ring_size();
+  log_limit_.reset();
+  watch_names(true);
+  const RingHeader& header = ring_file_->header();
+  writer.finish({.exited = true, .status = static_cast<int>(header.exit_status), .time = header.exit_time});
+  if (deleted_at_) {
+    // A file that was only moved is whole after this. The side files are ours for as long as the ring is.
+    database_->run_script("PRAGMA wal_checkpoint(TRUNCATE)");
+    if (ring_name_.is_lost()) return;
+    for (const char* suffix : {"-wal", "-shm", "-ring"}) ::unlink(with_suffix(path_, suffix).c_str());
+    return;
+  }
+  // While a browser has the file open, the ring stays too, and tells the next report to tidy up.
+  if (leave_log_mode(*database_)) ::unlink(ring_path(path_).c_str());
+  database_.reset();
+}
+
+void WriterThread::limit_log() {
+  // The name may be another process's by now.
+  if (deleted_at_ || database_name_.is_lost()) return;
+  const std::string cause = "a program such as a SQLite browser held a transaction open on the recording, ";
+  try {
+    if (!log_limit_->step()) return;
+  } catch (const Error& error) {
+    return warn(cause + "so its -wal file keeps growing. A copy could not take its place: " + error.what());
+  }
+  connect();
+  const std::string message =
+      cause + "so writing went on in a copy under the same name. That program must open it again to see more";
+  warn(message);
+  try {
+    store_notice(*database_, message, false);
+  } catch (const DatabaseBusy&) {
+    // No figure rests on this notice.
+  }
+}
+
+/// Writing goes on whatever was deleted, since a file that was only moved still gets its events.
+void WriterThread::watch_names(bool is_last_look) {
+  if (!has_private_descriptors_) check_descriptors();
+  if (!deleted_at_ && database_name_.is_lost()) {
+    deleted_at_ = now();
+    warn(path_.string() + " was deleted or moved while this process was recording into it");
+  }
+  if (deleted_at_) {
+    if (!is_deletion_marked_ && (is_last_look || now() - *deleted_at_ >= mark_delay))
+      is_deletion_marked_ = leave_mark(deletion_mark(path_, process_.pid));
+  } else if (!is_ring_deletion_noted_ && ring_name_.is_lost()) {
+    store_notice(*database_,
+                 "its ring file was deleted during the run, which loses events only if the process does not "
+                 "exit normally",
+                 false);
+    is_ring_deletion_noted_ = true;
+  }
+}
+
+/// This saves the program from SIGBUS unless it records an event in the few milliseconds before the check.
+void WriterThread::check_ring_size() {
+  if (!has_private_descriptors_ || !ring_file_->detach_if_cut_short()) return;
+  const std::string message = "its ring file was emptied during the run, so nothing after that is recorded";
+  store_notice(*database_, message, true);
+  throw Error(message);
+}
+
+void WriterThread::warn(const std::string& message) {
+  const std::scoped_lock lock(mutex_);
+  fault_ = fault_ ? *fault_ + "; " + message : message;
 }
 
 // Only where the kernel refused us descriptors of our own can this fail.

@@ -6,7 +6,9 @@
 #include <optional>
 #include <string>
 
+#include "inject/watched_name.hpp"
 #include "schema/file.hpp"
+#include "schema/log_limit.hpp"
 #include "schema/ring_file.hpp"
 #include "schema/sqlite.hpp"
 #include "schema/writer.hpp"
@@ -29,7 +31,7 @@ class WriterThread {
   [[nodiscard]] Ring& ring() const { return ring_file_->ring(); }
   [[nodiscard]] const Path& path() const { return path_; }
 
-  /// Why the thread gave up, the first time that it is asked.
+  /// What has gone wrong since the last call, such as why the thread gave up.
   std::optional<std::string> take_fault();
   /// Finishes the recording as one file. It waits a bounded time; what is left then stays in the ring.
   void finish(int exit_status);
@@ -41,11 +43,17 @@ class WriterThread {
       : options_(std::move(options)), process_(std::move(process)) {}
 
   void run() noexcept;
-  void create_files(bool private_descriptors);
-  bool try_name(const Path& path, bool private_descriptors);
-  void leave_mark() const;
+  void create_files();
+  bool try_name(const Path& path);
+  void connect();
   void write_until_exit(Writer& writer);
+  void finish_files(Writer& writer);
+  [[noreturn]] void show_life();
+  void limit_log();
+  void watch_names(bool is_last_look);
+  void check_ring_size();
   void check_descriptors() const;
+  void warn(const std::string& message);
   void enter(State state);
   bool wait_while(State state, std::chrono::milliseconds patience);
 
@@ -53,11 +61,20 @@ class WriterThread {
   const ProcessIdentity process_;
   Path path_;
   std::unique_ptr<RingFile> ring_file_;
+  bool has_private_descriptors_ = false;
   std::unique_ptr<Database> database_;
+  std::optional<LogLimit> log_limit_;
+
+  WatchedName database_name_;
+  WatchedName ring_name_;
+  std::optional<Time> deleted_at_;  ///< When the database was first seen to have lost its name.
+  bool is_deletion_marked_ = false;
+  bool is_ring_deletion_noted_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   State state_ = State::starting;
+  bool began_ = false;
   std::optional<std::string> fault_;
 };
 

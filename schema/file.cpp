@@ -27,7 +27,8 @@ constexpr std::array<std::uint32_t, 8> network_file_systems{
 
 }  // namespace
 
-Descriptor::Descriptor(const Path& path, int flags) : fd_(::open(path.c_str(), flags | O_CLOEXEC, 0666)) {}
+Descriptor::Descriptor(const Path& path, int flags, mode_t mode)
+    : fd_(::open(path.c_str(), flags | O_CLOEXEC, mode)) {}
 
 Descriptor::~Descriptor() {
   const int saved = errno;

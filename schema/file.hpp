@@ -17,7 +17,9 @@ class Descriptor {
  public:
   Descriptor() = default;
   /// Opens close-on-exec. On failure the result is false and errno says why.
-  Descriptor(const Path& path, int flags);
+  Descriptor(const Path& path, int flags, mode_t mode = 0666);
+  /// Takes over a descriptor that is open already, or -1.
+  explicit Descriptor(int fd) : fd_(fd) {}
   Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
   Descriptor& operator=(Descriptor&& other) noexcept {
     std::swap(fd_, other.fd_);

@@ -23,6 +23,12 @@ class FileHeader {
     constexpr std::string_view magic = "SQLite format 3";
     return !bytes_.empty() && magic.starts_with(std::string_view(bytes_).substr(0, magic.size()));
   }
+  [[nodiscard]] bool is_compressed() const {
+    // These start the files of gzip, zstd, xz, bzip2, lz4 and zip.
+    constexpr std::array magics{"\x1f\x8b", "\x28\xb5\x2f\xfd", "\xfd\x37zXZ",
+                                "BZh",      "\x04\x22\x4d\x18", "PK\x03\x04"};
+    return std::ranges::any_of(magics, [&](const char* magic) { return bytes_.starts_with(magic); });
+  }
   [[nodiscard]] bool in_log_mode() const { return number(18, 1) == 2; }
   [[nodiscard]] std::uint64_t file_size() const {
     const std::uint64_t page_size = number(16, 2);
@@ -82,6 +88,8 @@ bool create_database(const Path& path, const std::optional<ProcessIdentity>& pro
   return false;
 }
 
+std::string empty_database_image() { return first_image(std::nullopt, 0); }
+
 std::uint64_t check_format(const Path& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0) throw Error(errno == ENOENT ? "no such file" : errno_text());
@@ -90,6 +98,7 @@ std::uint64_t check_format(const Path& path) {
   if (status.st_size == 0) throw Error("the file is empty");
 
   const FileHeader header(path);
+  if (header.is_compressed()) throw Error("it is compressed. Unpack it first");
   if (!header.starts_as_sqlite()) throw Error("it is not a memtally recording (not a SQLite database)");
   if (!header.whole()) throw Error("the file is cut short");
   if (header.application() != application_id) {
@@ -150,11 +159,13 @@ bool leave_log_mode(Database& database) {
 
 void remove_recording(const Path& path) {
   for (const char* suffix : side_file_suffixes) ::unlink(with_suffix(path, suffix).c_str());
+  ::unlink(live_copy_path(path).c_str());
   ::unlink(path.c_str());
 }
 
 void move_recording(const Path& from, const Path& to) {
   remove_recording(to);
+  ::unlink(live_copy_path(from).c_str());
   if (::rename(from.c_str(), to.c_str()) != 0 && errno != ENOENT) throw_errno("cannot move " + from.string());
   for (const char* suffix : side_file_suffixes) {
     ::rename(with_suffix(from, suffix).c_str(), with_suffix(to, suffix).c_str());

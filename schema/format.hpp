@@ -19,12 +19,20 @@ inline constexpr std::array<const char*, 4> side_file_suffixes{"-ring", "-wal", 
 
 inline Path ring_path(const Path& database) { return with_suffix(database, "-ring"); }
 
+/// Where the writer makes the copy that replaces a database whose log a reader holds. See LogLimit.
+inline Path live_copy_path(const Path& database) {
+  return database.parent_path() / ("." + database.filename().string() + "-copy");
+}
+
 /// A hidden name in the same folder, for a file that is not yet whole.
 Path draft_beside(const Path& path);
 
-/// Makes a database that appears whole or not at all, with one running process or, for a merge, none.
+/// Makes a database that appears whole or not at all, with one running process or none.
 /// False when the name is taken.
 bool create_database(const Path& path, const std::optional<ProcessIdentity>& process, std::uint64_t max_size);
+
+/// The bytes of a database with no process, for a merge to fill.
+std::string empty_database_image();
 
 /// The format of a recording. Throws, with the cause, unless it is whole and this release reads it.
 std::uint64_t check_format(const Path& path);
@@ -46,8 +54,5 @@ bool leave_log_mode(Database& database);
 void remove_recording(const Path& path);
 /// Moves them, over whatever has the new name.
 void move_recording(const Path& from, const Path& to);
-
-/// An empty file with this extension stands for a process that had no room for its recording.
-inline constexpr const char* unrecorded_extension = ".unrecorded";
 
 }  // namespace memtally

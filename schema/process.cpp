@@ -5,11 +5,12 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstdlib>
 #include <ctime>
 #include <sstream>
 
+#include "schema/launcher.hpp"
+#include "schema/secrets.hpp"
 #include "schema/text.hpp"
 
 namespace memtally {
@@ -23,13 +24,6 @@ std::uint64_t read_clock(clockid_t clock) {
   timespec time{};
   ::clock_gettime(clock, &time);
   return static_cast<std::uint64_t>(time.tv_sec) * second + static_cast<std::uint64_t>(time.tv_nsec);
-}
-
-std::optional<std::int64_t> whole_number(std::string_view text) {
-  std::int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || value < 0) return std::nullopt;
-  return value;
 }
 
 std::vector<std::string> split(const std::string& text, char separator) {
@@ -48,7 +42,7 @@ std::optional<std::int64_t> start_ticks(const std::string& process) {
   const auto fields = split(stat.substr(name_end + 2), ' ');
   constexpr std::size_t start_field = 19;
   if (fields.size() <= start_field || fields[0] == "Z") return std::nullopt;
-  return whole_number(fields[start_field]);
+  return parse_count(fields[start_field]);
 }
 
 /// Zero where the kernel does not say.
@@ -66,20 +60,6 @@ std::string random_id() {
   return hexadecimal({reinterpret_cast<const char*>(words.data()), sizeof words});
 }
 
-struct Launcher {
-  const char* rank;
-  const char* size;
-};
-
-// Innermost first: torchrun may itself run under MPI or Slurm.
-constexpr std::array<Launcher, 5> launchers{{
-    {"RANK", "WORLD_SIZE"},
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    {"PMI_RANK", "PMI_SIZE"},
-    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-}};
-
 }  // namespace
 
 Time now() {
@@ -88,34 +68,22 @@ Time now() {
 }
 
 ProcessIdentity identify_this_process() {
-  const auto arguments = split(read_file("/proc/self/cmdline", longest_command), '\0');
+  const auto arguments = mask_secrets(split(read_file("/proc/self/cmdline", longest_command), '\0'));
+  const JobPlace place = place_in_job();
   now();  // The first reading is slow, and would fall between the next two.
   const std::uint64_t age = process_age();
   const Time time = now();
   return {.recording_id = random_id(),
           .pid = ::getpid(),
           .host = host_name(),
-          .rank = launcher_rank(),
+          .rank = place.rank,
           .program = program_name(arguments),
           .command = shell_quoted(arguments),
           // Whole milliseconds, so that processes from one clock tick get one start.
           .start = (time - age) / millisecond * millisecond,
-          .recording_start = time};
-}
-
-std::optional<std::int64_t> launcher_rank() {
-  for (const Launcher& launcher : launchers) {
-    if (const auto rank = whole_number(environment(launcher.rank))) return rank;
-  }
-  return std::nullopt;
-}
-
-std::int64_t launcher_ranks() {
-  for (const Launcher& launcher : launchers) {
-    const std::int64_t ranks = whole_number(environment(launcher.size)).value_or(1);
-    if (ranks > 1 && whole_number(environment(launcher.rank))) return ranks;
-  }
-  return 1;
+          .recording_start = time,
+          .world_size = place.world_size,
+          .local_world_size = place.local_world_size};
 }
 
 Path own_executable() {

@@ -21,7 +21,7 @@ struct ProcessIdentity {
   std::string host;
   std::optional<std::int64_t> rank;
   std::string program;  ///< A short name: the executable's, or the script's under Python.
-  std::string command;  ///< Quoted for a shell.
+  std::string command;  ///< Quoted for a shell, with its secrets masked.
   Time start = 0;
   Time recording_start = 0;
   std::string made_by{};  ///< The other tool whose file this was read from, if any.
@@ -33,11 +33,6 @@ struct ProcessIdentity {
 ProcessIdentity identify_this_process();
 /// The file that this process runs; empty without /proc.
 Path own_executable();
-
-/// The rank that a launcher (torchrun, MPI, Slurm) gave this process.
-std::optional<std::int64_t> launcher_rank();
-/// How many ranks that launcher started; 1 without one.
-std::int64_t launcher_ranks();
 
 std::string host_name();
 /// Names this boot of this machine. Containers on one machine share it.

@@ -25,9 +25,10 @@ struct Tail {
 
 Tail open_tail(const Path& ring) {
   if (!name_is_taken(ring)) {
-    return {.problem = "it is unfinished and its side files are missing, so its last events are too. Copy " +
-                       ring.filename().string() +
-                       " and the -wal file with it, or run memtally report on it first"};
+    return {.problem =
+                "it is unfinished and " + ring.filename().string() +
+                " is missing, so its last events are too. Either that file was deleted, or the recording "
+                "was copied without it; then copy it and the -wal file as well"};
   }
   try {
     return {.ring = RingFile::open(ring)};
@@ -77,7 +78,34 @@ void store_tail(Database& database, Tail& tail, bool running) {
   if (!running) Writer(database, tail.ring->ring()).finish(ending_of(tail.ring->header()));
 }
 
+/// Makes one file of a dead process's own. False if the ring is another run's, or another program has it
+/// open.
+bool fold_tail(Database& database, const Path& path, Tail& tail) {
+  const auto processes = read_processes(database);
+  if (processes.size() != 1 || processes.front().identity.recording_id != tail.ring->recording_id())
+    return false;
+  store_tail(database, tail, false);
+  if (!leave_log_mode(database)) return false;
+  ::unlink(live_copy_path(path).c_str());
+  ::unlink(ring_path(path).c_str());
+  return true;
+}
+
 }  // namespace
+
+bool finish_if_dead(const Path& path) {
+  Tail tail = open_tail(ring_path(path));
+  if (!tail.ring || tail.ring->owner_liveness() != Liveness::dead) return false;
+  try {
+    if (check_format(path) == format_version && !has_foreign_log(path, tail)) {
+      Database database(path, Database::Access::write);
+      fold_tail(database, path, tail);
+    }
+  } catch (const Error&) {
+    // SettledRecording meets the same fault later, and works around it or reports it.
+  }
+  return true;
+}
 
 SettledRecording::SettledRecording(const Path& original, Look look)
     : path_(original), version_(check_format(original)), look_(look) {
@@ -101,14 +129,7 @@ void SettledRecording::settle(const Path& ring) {
   if (liveness == Liveness::dead && version_ == format_version && can_write_in_place()) {
     try {
       Database database = open_for_writing();
-      const auto processes = read_processes(database);
-      if (processes.size() == 1 && processes.front().identity.recording_id == tail.ring->recording_id()) {
-        store_tail(database, tail, false);
-        if (leave_log_mode(database)) {
-          ::unlink(ring.c_str());
-          return;
-        }
-      }
+      if (fold_tail(database, path_, tail)) return;
     } catch (const Error&) {
       // Locked, or the disk is full. A copy elsewhere may do; if the file is damaged, the copy will say so.
     }

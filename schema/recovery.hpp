@@ -61,4 +61,8 @@ class SettledRecording {
   bool running_ = false;
 };
 
+/// If the ring beside a recording is that of a dead process, tries to make one file of them, in place, and
+/// returns true. It makes no copy, so any thread may call it.
+bool finish_if_dead(const Path& path);
+
 }  // namespace memtally

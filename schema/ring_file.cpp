@@ -33,6 +33,17 @@ std::string load_text(const std::array<char, size>& field) {
   return {field.begin(), std::ranges::find(field, '\0')};
 }
 
+constexpr mode_t write_rights = S_IWUSR | S_IWGRP | S_IWOTH;
+
+/// A mapping needs no permission once it is made. Without one, `: > FILE` and truncate fail for all but root,
+/// where they would have killed the program. A network server may ask for it at each write, so there it
+/// stays.
+void protect_from_writes(const Descriptor& file, const Path& path) {
+  struct stat status {};
+  if (has_reliable_locks(path) && ::fstat(file.get(), &status) == 0)
+    ::fchmod(file.get(), status.st_mode & ACCESSPERMS & ~write_rights);
+}
+
 struct flock whole_file_lock() {
   struct flock lock {};
   lock.l_type = F_WRLCK;
@@ -68,6 +79,7 @@ std::unique_ptr<RingFile> RingFile::create(const Path& path, std::uint64_t bytes
     Mapping header = map(file, size, MAP_SHARED, path);
     ::madvise(header.get(), size, MADV_DONTFORK);
     ::madvise(header.get(), size, MADV_DONTDUMP);
+    protect_from_writes(file, path);
 
     struct flock lock = whole_file_lock();
     header->owner_holds_lock = may_lock && ::fcntl(file.get(), F_SETLK, &lock) == 0 ? 1 : 0;
@@ -102,6 +114,40 @@ std::unique_ptr<RingFile> RingFile::open(const Path& path) {
   }
   if (header->capacity > (size - header_bytes) / sizeof(Slot)) throw Error(path.string() + " is cut short");
   return std::unique_ptr<RingFile>(new RingFile(std::move(file), std::move(header)));
+}
+
+void RingFile::release_unused_space(const Path& path) {
+  std::unique_ptr<RingFile> dead;
+  try {
+    dead = open(path);
+  } catch (const Error&) {
+    return;  // It is being made, or has just gone.
+  }
+  if (dead->owner_liveness() != Liveness::dead) return;
+  const Ring& ring = dead->ring();
+  if (ring.claimed() >= ring.capacity()) return;
+  // A damaged counter must not cost events, so the slots themselves have to agree that they were never used.
+  const auto* slots = reinterpret_cast<const Slot*>(&dead->header()) + header_slots;
+  if (slots[ring.claimed()].stamp != 0 || slots[ring.capacity() - 1].stamp != 0) return;
+
+  struct stat status {};
+  const int reader = dead->file_.get();
+  if (::fstat(reader, &status) != 0 || ::fchmod(reader, status.st_mode | S_IWUSR) != 0) return;
+  const Descriptor writer(path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
+  ::fchmod(reader, status.st_mode & ~write_rights);
+  if (!writer || file_identity(writer.get()) != dead->identity_) return;
+  const auto used = static_cast<off_t>(header_bytes + ring.claimed() * sizeof(Slot));
+  ::fallocate(writer.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, used, status.st_size - used);
+}
+
+bool RingFile::detach_if_cut_short() {
+  const std::size_t size = header_.get_deleter().bytes;
+  // Unlike fstat, this does not make NFS write the ring's pages back.
+  const off_t end = ::lseek(file_.get(), 0, SEEK_END);
+  if (is_detached_ || end < 0 || static_cast<std::size_t>(end) >= size) return false;
+  is_detached_ = ::mmap(header_.get(), size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) != MAP_FAILED;
+  return is_detached_;
 }
 
 void RingFile::prepare_pages() {

@@ -50,6 +50,8 @@ class RingFile {
                                           bool may_lock);
   /// Opens another process's ring. Nothing done through the result changes the file.
   static std::unique_ptr<RingFile> open(const Path& path);
+  /// If the ring's process is dead, turns the slots that it never reached into a hole, which reads the same.
+  static void release_unused_space(const Path& path);
 
   [[nodiscard]] Ring& ring() { return ring_; }
   [[nodiscard]] RingHeader& header() const { return *header_; }
@@ -62,6 +64,9 @@ class RingFile {
   /// Takes the page faults that producers would take next. A page faults anew each time that the kernel has
   /// written it back.
   void prepare_pages();
+  /// For the owner, on a descriptor that is surely its own. Any access to a file that was cut short raises
+  /// SIGBUS, so in that case this puts empty memory of no file in the ring's place, and returns true.
+  bool detach_if_cut_short();
   void note_exit(int status);
   void note_fault(const std::string& message);
 
@@ -80,6 +85,7 @@ class RingFile {
   Mapping header_;
   Ring ring_;
   std::uint64_t prepared_at_ = 0;
+  bool is_detached_ = false;
 };
 
 /// Whether a living process records into this database.

@@ -10,13 +10,9 @@ namespace memtally {
 ScratchFolder::ScratchFolder(Path parent) {
   if (parent.empty()) parent = environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR");
   std::string name = parent / "memtally-XXXXXX";
+  const SignalBlock block;
   if (::mkdtemp(name.data()) == nullptr) throw_errno("cannot write in " + parent.string());
-  path_ = name;
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
+  path_.emplace(name);
 }
 
 }  // namespace memtally

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "schema/file.hpp"
+#include <optional>
+
+#include "schema/temporary_path.hpp"
 
 namespace memtally {
 
@@ -9,14 +11,11 @@ class ScratchFolder {
  public:
   /// By default under TMPDIR.
   explicit ScratchFolder(Path parent = {});
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder();
 
-  [[nodiscard]] const Path& path() const { return path_; }
+  [[nodiscard]] const Path& path() const { return path_->get(); }
 
  private:
-  Path path_;
+  std::optional<TemporaryPath> path_;
 };
 
 }  // namespace memtally

@@ -146,10 +146,21 @@ std::string Database::image() const {
   return {reinterpret_cast<const char*>(bytes.get()), static_cast<std::size_t>(size)};
 }
 
-void Database::copy_to(Database& target) const {
-  sqlite3_backup* backup = sqlite3_backup_init(target.connection_.get(), "main", connection_.get(), "main");
-  if (backup != nullptr) sqlite3_backup_step(backup, -1);
-  if (backup == nullptr || sqlite3_backup_finish(backup) != SQLITE_OK) fail(target.connection_.get());
+void Database::copy_to(Database& target) const { Backup(*this, target).step(-1); }
+
+Backup::Backup(const Database& source, Database& target)
+    : target_(target.connection_.get()),
+      backup_(sqlite3_backup_init(target_, "main", source.connection_.get(), "main")) {
+  if (backup_ == nullptr) fail(target_);
+}
+
+Backup::~Backup() { sqlite3_backup_finish(backup_); }
+
+bool Backup::step(int pages) {
+  if (sqlite3_backup_step(backup_, pages) == SQLITE_OK) return false;
+  // Only finishing puts the step's error on the target's connection.
+  if (sqlite3_backup_finish(std::exchange(backup_, nullptr)) != SQLITE_OK) fail(target_);
+  return true;
 }
 
 Transaction::~Transaction() {

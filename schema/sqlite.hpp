@@ -15,6 +15,7 @@
 #include "schema/file.hpp"
 
 struct sqlite3;
+struct sqlite3_backup;
 struct sqlite3_stmt;
 
 namespace memtally {
@@ -128,6 +129,7 @@ class Database {
     std::vector<std::int64_t> values;
     std::vector<std::int64_t> bound;  ///< Bindings last, and most stay the same.
   };
+  friend class Backup;
   friend class Transaction;
 
   void add_row(const char* sql, std::span<const std::int64_t> row);
@@ -138,6 +140,22 @@ class Database {
   std::unique_ptr<sqlite3, Close> connection_;
   std::unordered_map<const char*, std::unique_ptr<sqlite3_stmt, Close>> statements_;
   std::unordered_map<const char*, Waiting> waiting_;
+};
+
+/// Copies a database in steps. What `source` itself commits between them reaches the copy too.
+class Backup {
+ public:
+  Backup(const Database& source, Database& target);
+  Backup(const Backup&) = delete;
+  Backup& operator=(const Backup&) = delete;
+  ~Backup();
+
+  /// Copies so many pages, or all if that is negative. True once the copy is whole.
+  bool step(int pages);
+
+ private:
+  sqlite3* target_;
+  sqlite3_backup* backup_;
 };
 
 /// Takes the write lock at once, and rolls back unless committed.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,6 +13,8 @@ std::string printable(std::string_view text);
 
 std::string lower_case(std::string_view text);
 std::string_view trimmed(std::string_view text);
+/// Nothing unless the whole text is a decimal number that is not negative.
+std::optional<std::int64_t> parse_count(std::string_view text);
 std::string hexadecimal(std::string_view bytes);
 /// From 32 hexadecimal digits, as nvidia-smi writes it.
 std::string gpu_uuid(std::string digits);

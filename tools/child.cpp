@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdlib>
+#include <sstream>
 
 #include "schema/process.hpp"
 #include "tools/group_witness.hpp"
@@ -42,6 +43,27 @@ bool should_pass_on(const siginfo_t& signal, pid_t child, GroupWitness& witness)
 
 CannotStart::CannotStart(const std::string& program, int code)
     : Error("cannot run " + program + ": " + errno_text(code)), exit_status(code == ENOENT ? 127 : 126) {}
+
+void check_can_start(const std::string& program) {
+  std::vector<Path> candidates;
+  if (program.find('/') != std::string::npos) {
+    candidates.emplace_back(program);
+  } else if (const char* search_path = std::getenv("PATH")) {
+    std::istringstream folders(search_path + std::string(":"));
+    for (std::string folder; std::getline(folders, folder, ':');)
+      candidates.push_back(Path(folder) / program);
+  } else {
+    return;  // The C library has a path of its own for this case.
+  }
+  int code = ENOENT;
+  for (const Path& file : candidates) {
+    std::error_code error;
+    const auto status = std::filesystem::status(file, error);
+    if (std::filesystem::is_regular_file(status) && ::access(file.c_str(), X_OK) == 0) return;
+    if (!program.empty() && (!error || error == std::errc::permission_denied)) code = EACCES;
+  }
+  throw CannotStart(program, code);
+}
 
 Child::Child(const std::vector<std::string>& command, const Variables& variables) {
   std::array<int, 2> error_pipe{};
@@ -83,8 +105,9 @@ void Child::restore_signals() const {
   ::sigprocmask(SIG_SETMASK, &mask_before_, nullptr);
 }
 
-Ending Child::wait() {
+Ending Child::wait(const std::function<void()>& start_threads) {
   GroupWitness witness(watched_);
+  start_threads();
   int status = 0;
   while (::waitpid(pid_, &status, WNOHANG) == 0) {
     siginfo_t signal{};

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <csignal>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -24,6 +25,9 @@ class CannotStart : public Error {
   int exit_status;
 };
 
+/// Throws CannotStart unless a file that may be executed has this name, on the PATH if it has no slash.
+void check_can_start(const std::string& program);
+
 /// A program that shares our streams, terminal and process group.
 class Child {
  public:
@@ -35,7 +39,8 @@ class Child {
 
   [[nodiscard]] pid_t pid() const { return pid_; }
   /// Passes on the signals that we are sent until the program ends. After signal N, the status is 128+N.
-  Ending wait();
+  /// It forks once more, and calls `start_threads` after that, since a fork does not mix with threads.
+  Ending wait(const std::function<void()>& start_threads);
 
  private:
   void restore_signals() const;

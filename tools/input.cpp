@@ -1,7 +1,5 @@
 #include "tools/input.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 
 #include "schema/foreign.hpp"
 #include "schema/format.hpp"
+#include "schema/marks.hpp"
 #include "schema/reader.hpp"
 #include "tools/names/resolver.hpp"
 #include "tools/progress.hpp"
@@ -20,37 +19,17 @@ namespace fs = std::filesystem;
 
 constexpr int lock_patience_ms = 5000;
 
-std::vector<fs::directory_entry> entries_of(const Path& folder) {
-  std::error_code error;
-  const fs::directory_iterator listing(folder, error);
-  if (error) throw Error(folder.string() + ": " + error.message());
-  std::vector<fs::directory_entry> entries(begin(listing), end(listing));
-  std::erase_if(entries, [](const auto& entry) { return entry.path().filename().string().starts_with('.'); });
-  std::sort(entries.begin(), entries.end());
-  return entries;
-}
-
-/// A broken file named *.db is taken too, so that it is reported rather than passed over.
-bool is_recording(const fs::directory_entry& entry) {
-  const Path extension = entry.path().extension();
-  return entry.is_regular_file() && extension != earlier_path("any").extension() &&
-         (extension == ".db" || has_recording_marks(entry));
-}
-
-bool is_unrecorded(const fs::directory_entry& entry) {
-  return entry.path().extension() == unrecorded_extension;
-}
-
-std::vector<Path> find_in(const Path& folder, bool (*wanted)(const fs::directory_entry&)) {
-  std::vector<Path> files;
-  for (const fs::directory_entry& entry : entries_of(folder)) {
-    if (wanted(entry)) files.push_back(entry);
-    if (!entry.is_directory() || entry.path().extension() != ".parts") continue;
-    for (const fs::directory_entry& part : entries_of(entry)) {
-      if (wanted(part)) files.push_back(part);
-    }
+/// Throws the true cause if a file is missing because it was deleted while a process recorded into it.
+void explain_if_deleted(const Path& file) {
+  const std::string marks_start = deletion_mark(file.filename(), 0).stem().stem().string() + ".";
+  bool was_deleted = name_is_taken(ring_path(file));
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(fs::absolute(file, ignored).parent_path(), ignored)) {
+    const Path name = entry.path().filename();
+    was_deleted |= name.extension() == unrecorded_extension && name.native().starts_with(marks_start);
   }
-  return files;
+  if (was_deleted)
+    throw Error(file.string() + ": no such file. It was deleted or moved before it was finished");
 }
 
 /// False for a file that is not another tool's.
@@ -141,35 +120,27 @@ std::map<std::string, const Input*> Inputs::best_copies() const {
   return best;
 }
 
-bool is_being_run(const Path& argument) {
-  const auto is_locked = [](const Path& folder) {
-    const Descriptor handle(folder, O_RDONLY | O_DIRECTORY);
-    return handle && ::flock(handle.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-  };
-  std::error_code ignored;
-  if (!fs::is_directory(argument, ignored)) return is_locked(parts_folder(argument));
-  return is_locked(argument) || std::ranges::any_of(entries_of(argument), [&](const Path& entry) {
-           return entry.extension() == ".parts" && is_locked(entry);
-         });
-}
-
-std::vector<Path> unrecorded_in(const Path& folder) { return find_in(folder, is_unrecorded); }
-
-std::string explain_unrecorded(const Path& mark) {
-  const std::string pid = mark.stem().extension().string();
-  return "a process is missing: pid " + pid.substr(pid.empty() ? 0 : 1) +
-         " could not make its recording, most likely for lack of disk space";
-}
-
-std::vector<Path> recordings_in(const Path& folder) { return find_in(folder, is_recording); }
-
-std::vector<Path> files_meant_by(const Path& argument, std::vector<std::string>& gaps) {
+std::vector<Path> files_meant_by(const Path& argument, Inputs& inputs) {
   std::error_code ignored;
   const Path folder = name_is_taken(argument) ? argument : parts_folder(argument);
-  if (!fs::is_directory(folder, ignored)) return {argument};
-  for (const Path& mark : unrecorded_in(folder)) gaps.push_back(explain_unrecorded(mark));
+  if (!fs::is_directory(folder, ignored)) {
+    if (!name_is_taken(argument)) explain_if_deleted(argument);
+    return {argument};
+  }
+  // A parts folder holds one run, which may be one rank's.
+  inputs.has_folder |= fs::canonical(folder, ignored).extension() != parts_extension;
+  const std::vector<Path> marks = marks_in(folder);
+  const std::vector<UnreadRecording> unread = unread_recordings_in(folder);
   std::vector<Path> files = recordings_in(folder);
-  if (files.empty()) throw Error(folder.string() + ": the folder holds no recording");
+  if (files.empty()) {
+    std::string cause;
+    if (!unread.empty())
+      cause = ": " + unread.front().name.filename().string() + " " + unread.front().problem;
+    if (!marks.empty()) cause = ": " + explain_mark(marks.front());
+    throw Error(folder.string() + ": the folder holds no recording" + cause);
+  }
+  std::ranges::transform(marks, std::back_inserter(inputs.gaps), explain_mark);
+  std::ranges::copy(unread, std::back_inserter(inputs.unread));
   return files;
 }
 
@@ -178,7 +149,7 @@ Inputs open_inputs(const std::vector<std::string>& arguments) {
   Inputs inputs;
   std::vector<Path> files;
   for (const std::string& argument : arguments)
-    std::ranges::move(files_meant_by(argument, inputs.gaps), std::back_inserter(files));
+    std::ranges::move(files_meant_by(argument, inputs), std::back_inserter(files));
   Progress progress("Opening recordings", files.size());
   for (const Path& file : files) {
     if (!add_foreign(inputs, file)) inputs.files.emplace_back(file, resolver);

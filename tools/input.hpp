@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "schema/recovery.hpp"
+#include "tools/folder.hpp"
 
 namespace memtally {
 
@@ -36,34 +37,23 @@ class Input {
   std::unique_ptr<SettledRecording> recording_;
 };
 
-/// Where `memtally run` keeps each process's file until the job ends.
-inline Path parts_folder(const Path& output) { return with_suffix(output, ".parts"); }
-
-/// Whether a `memtally run` is at work on this output, or in this folder.
-bool is_being_run(const Path& argument);
-
-/// Where `memtally run --force` keeps the recording that it replaces, until there is a new one.
-inline Path earlier_path(const Path& output) { return with_suffix(output, ".earlier"); }
-
 /// The files of a job.
 struct Inputs {
   std::vector<Input> files;
   /// What is known to be missing from all of them.
   std::vector<std::string> gaps;
+  /// The recordings that their folders hold besides. See job_gaps.hpp.
+  std::vector<UnreadRecording> unread;
+  /// Whether the user named a folder, which stands for a whole job.
+  bool has_folder = false;
 
   /// The file to take each process from, by its recording's id. Of several, it is the one that knows most.
   [[nodiscard]] std::map<std::string, const Input*> best_copies() const;
 };
 
-/// The marks of processes that could not record, in a folder and in the parts folders within it.
-std::vector<Path> unrecorded_in(const Path& folder);
-/// What such a mark means.
-std::string explain_unrecorded(const Path& mark);
-/// The recordings in a folder, and in the parts folders within it, sorted by name.
-std::vector<Path> recordings_in(const Path& folder);
 /// The files that an argument stands for. A file that `memtally run` has not made, or never will, stands for
-/// its parts.
-std::vector<Path> files_meant_by(const Path& argument, std::vector<std::string>& gaps);
+/// its parts. What a folder is seen to lack is added to `inputs`.
+std::vector<Path> files_meant_by(const Path& argument, Inputs& inputs);
 /// Opens files, those of other tools too, and folders of recordings.
 Inputs open_inputs(const std::vector<std::string>& arguments);
 

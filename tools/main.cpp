@@ -4,6 +4,7 @@
 
 #include "tools/command_line.hpp"
 #include "tools/installation.hpp"
+#include "tools/interruption.hpp"
 #include "tools/terminal.hpp"
 
 namespace memtally {
@@ -35,6 +36,7 @@ int answer_with(const std::string& text) {
 int dispatch(const Invocation& wanted) {
   const std::string& command = wanted.command;
   if (wanted.wants_library) return answer_with(library_path().string() + "\n");
+  clean_up_on_signals();
   if (command == "run") return run_command(wanted.run);
   // Not for run, whose program would inherit the mask.
   const DeferredBrokenPipe deferred;

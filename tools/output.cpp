@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #include "schema/format.hpp"
+#include "schema/job_store.hpp"
 #include "schema/merge.hpp"
 #include "schema/reader.hpp"
 #include "schema/ring_file.hpp"
+#include "tools/job_gaps.hpp"
 #include "tools/progress.hpp"
 
 namespace memtally {
@@ -32,7 +34,7 @@ void merge_best_copies(Database& target, const Inputs& inputs) {
 
 }  // namespace
 
-void merge_inputs(Inputs& inputs, const Path& output, bool replace) {
+void merge_inputs(Inputs& inputs, const Draft& draft) {
   for (Input& input : inputs.files) {
     if (!input.recording().is_running()) continue;
     input.edit([](Database& database) {
@@ -40,23 +42,21 @@ void merge_inputs(Inputs& inputs, const Path& output, bool replace) {
                    true);
     });
   }
-  const Path draft = draft_beside(output);
-  if (!create_database(draft, std::nullopt, 0)) throw_exists(draft);
-  try {
-    Database database(draft, Database::Access::write);
-    // A draft that fails is thrown away, so it needs no journal.
-    database.run_script("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
-    merge_best_copies(database, inputs);
-    for (const std::string& gap : inputs.gaps) store_notice(database, gap, true);
-    flush_to_disk(draft);
-    publish(draft, output, replace);
-  } catch (...) {
-    remove_recording(draft);
-    throw;
-  }
+  if (!write_all(draft.descriptor(), empty_database_image()))
+    throw_errno("cannot write in " + std::filesystem::absolute(draft.path()).parent_path().string());
+  Database database(draft.path(), Database::Access::write);
+  // A draft that fails is thrown away, so it needs no journal. A masked secret must not stay in a free page.
+  database.run_script("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA secure_delete = ON");
+  merge_best_copies(database, inputs);
+  mask_stored_commands(database);
+  for (const std::string& gap : inputs.gaps) store_notice(database, gap, true);
+  store_job_gaps(database, inputs);
+  flush_to_disk(draft.path());
+  draft.seal();
 }
 
 void publish(const Path& finished, const Path& output, bool replace) {
+  const SignalBlock block;
   if (!replace) {
     if (!rename_without_replacing(finished, output)) throw_exists(output);
     return;

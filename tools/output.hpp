@@ -3,12 +3,13 @@
 
 #include <vector>
 
+#include "tools/draft.hpp"
 #include "tools/input.hpp"
 
 namespace memtally {
 
-/// Writes one file that holds all of `inputs`, and that appears whole or not at all.
-void merge_inputs(Inputs& inputs, const Path& output, bool replace);
+/// Fills a new draft with all of `inputs`, ready to be published.
+void merge_inputs(Inputs& inputs, const Draft& draft);
 /// Moves a finished file to `output`.
 void publish(const Path& finished, const Path& output, bool replace);
 /// Throws unless a recording may be written to `output`. Only a recording at rest is ever replaced.

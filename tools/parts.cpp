@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "schema/format.hpp"
+#include "schema/marks.hpp"
 #include "schema/reader.hpp"
 #include "schema/ring_file.hpp"
 #include "schema/settings.hpp"
@@ -22,7 +23,7 @@ namespace {
 /// Workers often outlive their launcher by a moment.
 void wait_for_stragglers(const Path& folder) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(3);
-  while (std::ranges::any_of(recordings_in(folder), is_being_written) &&
+  while (name_is_taken(folder) && std::ranges::any_of(recordings_in(folder), is_being_written) &&
          std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
@@ -50,66 +51,54 @@ void note_ending(std::vector<Input>& inputs, pid_t child, const Ending& ending) 
   }
 }
 
-/// Whether a finished recording holds nothing but the reason why it failed.
-bool is_blank(const Path& file) {
-  if (has_side_files(file)) return false;
-  try {
-    Database database(file, Database::Access::read);
-    return std::ranges::all_of(read_processes(database), [&](const ProcessRecord& process) {
-      return read_devices(database, process.key).empty() &&
-             std::ranges::any_of(read_notices(database, process.key), &NoticeRecord::is_gap);
-    });
-  } catch (const Error&) {
-    return false;
-  }
+/// Those who may not read the output may not enter the folder of its parts.
+mode_t folder_mode_for(const std::optional<Permissions>& output) {
+  if (!output) return ACCESSPERMS;
+  mode_t mode = S_IRWXU;
+  if ((output->mode & S_IRGRP) != 0) mode |= (output->mode & S_IRWXG) | S_IXGRP;
+  if ((output->mode & S_IROTH) != 0) mode |= (output->mode & S_IRWXO) | S_IXOTH;
+  return mode;
+}
+
+/// Removes a mark whose meaning the output now holds, and the side files that its deleted recording left.
+void remove_mark(const Path& mark) {
+  const Path deleted = mark.parent_path() / mark.stem().stem().stem();
+  if (!name_is_taken(deleted)) remove_recording(deleted);
+  ::unlink(mark.c_str());
 }
 
 }  // namespace
 
-Parts::Parts(Path output, bool replace)
-    : output_(std::move(output)), folder_(parts_folder(output_)), replace_(replace) {
-  check_output(output_, replace);
-  if (replace) check_output(earlier_path(output_), true);
-  if (replace && name_is_taken(folder_)) clear_earlier_run();
+Parts::Parts(Path output, const std::optional<Permissions>& permissions)
+    : output_(std::move(output)), folder_(parts_folder(output_)), permissions_(permissions) {
   std::error_code ignored;
   std::filesystem::create_directories(folder_.parent_path(), ignored);
-  if (::mkdir(folder_.c_str(), 0777) != 0) {
+  if (::mkdir(folder_.c_str(), folder_mode_for(permissions)) != 0) {
     if (errno != EEXIST)
       throw_errno("cannot write in " + std::filesystem::absolute(folder_).parent_path().string());
     throw Error(folder_.string() +
                 " holds another run, unfinished or still going. Read it with memtally report, " +
                 "choose another name with -o, or replace it with --force");
   }
+  if (permissions && permissions_of(folder_).value_or(*permissions).group != permissions->group)
+    set_permissions(folder_, {folder_mode_for(permissions), permissions->group});
   lock_ = Descriptor(folder_, O_RDONLY | O_DIRECTORY);
   // The folder is new, so only a glance of memtally top can be in the way.
   ::flock(lock_.get(), LOCK_EX);
+  watcher_.emplace(folder_);
 }
 
-Parts::~Parts() { ::rmdir(folder_.c_str()); }
-
-void Parts::clear_earlier_run() const {
-  const Descriptor folder(folder_, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-  if (!folder) throw_errno("cannot replace " + folder_.string());
-  const std::vector<Path> files = recordings_in(folder_);
-  if ((::flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
-      std::ranges::any_of(files, is_being_written)) {
-    throw Error("another run is still recording into " + folder_.string() + ". Choose another name with -o");
-  }
-  std::filesystem::remove_all(folder_);
+Parts::~Parts() {
+  if (lock_) ::rmdir(folder_.c_str());
 }
 
-Path Parts::pattern() const {
-  return escape_output_pattern(std::filesystem::absolute(folder_).string()) + "/%h.%p.%i.db";
-}
-
-void Parts::set_earlier_aside() const {
-  if (!replace_) return;
-  if (name_is_taken(earlier_path(output_)) && is_blank(output_)) remove_recording(output_);
-  if (name_is_taken(output_) || has_side_files(output_)) move_recording(output_, earlier_path(output_));
+Path Parts::pattern_for(const Path& output) {
+  return escape_output_pattern(std::filesystem::absolute(parts_folder(output)).string()) + "/%h.%p.%i.db";
 }
 
 bool Parts::gather(pid_t child, const Ending& ending) {
   wait_for_stragglers(folder_);
+  watcher_->finish();
   NameResolver resolver;
   Inputs inputs;
   for (const Path& file : recordings_in(folder_)) {
@@ -120,20 +109,23 @@ bool Parts::gather(pid_t child, const Ending& ending) {
       inputs.gaps.push_back(std::string("a process is missing: ") + error.what());
     }
   }
-  const std::vector<Path> marks = unrecorded_in(folder_);
-  for (const Path& mark : marks) inputs.gaps.push_back(explain_unrecorded(mark));
+  const std::vector<Path> marks = marks_in(folder_);
+  for (const Path& mark : marks) inputs.gaps.push_back(explain_mark(mark));
   if (inputs.files.empty() && !inputs.gaps.empty())
     throw Error("nothing was saved, because " + inputs.gaps.front());
   if (inputs.files.empty()) return false;
   note_ending(inputs.files, child, ending);
 
-  if (inputs.files.size() == 1 && inputs.gaps.empty() && !inputs.files.front().recording().is_copy()) {
-    publish(inputs.files.front().name(), output_, false);
-  } else {
-    merge_inputs(inputs, output_, false);
+  std::optional<Draft> draft;
+  if (inputs.files.size() != 1 || !inputs.gaps.empty() || inputs.files.front().recording().is_copy()) {
+    merge_inputs(inputs, draft.emplace(output_, permissions_));
+  } else if (permissions_) {
+    set_permissions(inputs.files.front().name(), *permissions_);
   }
-  if (replace_ && !is_blank(output_)) remove_recording(earlier_path(output_));
-  for (const Path& mark : marks) ::unlink(mark.c_str());
+  // Parts that stayed beside the output would pass for a job that went on.
+  const SignalBlock block;
+  publish(draft ? draft->path() : inputs.files.front().name(), output_, false);
+  for (const Path& mark : marks) remove_mark(mark);
   for (const Input& input : inputs.files) {
     if (input.recording().is_running()) {
       tell("a process of the job is still running, and goes on recording into " + input.name().string());
@@ -141,6 +133,8 @@ bool Parts::gather(pid_t child, const Ending& ending) {
       remove_recording(input.name());
     }
   }
+  // From here on, a folder of this name is another run's.
+  if (::rmdir(folder_.c_str()) == 0) lock_ = {};
   return true;
 }
 

@@ -3,7 +3,8 @@
 #include <sys/types.h>
 
 #include "schema/ending.hpp"
-#include "schema/file.hpp"
+#include "schema/permissions.hpp"
+#include "tools/parts_watcher.hpp"
 
 namespace memtally {
 
@@ -11,28 +12,27 @@ namespace memtally {
 /// It is new for each run, so no earlier run can be merged in; and it stays if memtally itself is killed.
 class Parts {
  public:
-  Parts(Path output, bool replace);
+  /// `permissions` are those of the recording that the output replaces, if there is one.
+  Parts(Path output, const std::optional<Permissions>& permissions);
   Parts(const Parts&) = delete;
   Parts& operator=(const Parts&) = delete;
   /// Removes the folder if it is empty.
   ~Parts();
 
-  /// The value of MEMTALLY_OUTPUT for the job.
-  [[nodiscard]] Path pattern() const;
+  /// The value of MEMTALLY_OUTPUT for a job with this output.
+  static Path pattern_for(const Path& output);
 
-  /// Moves the recording that is to be replaced out of the way, so that it is never taken for this run's. It
-  /// goes for good only once there is a new one with figures.
-  void set_earlier_aside() const;
+  /// To be called once the job has started. See PartsWatcher.
+  void start_watching() { watcher_->start(); }
   /// Makes the output, and notes in it how our own child ended. False when no process recorded anything.
   bool gather(pid_t child, const Ending& ending);
 
  private:
-  void clear_earlier_run() const;
-
   Path output_;
   Path folder_;
-  bool replace_;
+  std::optional<Permissions> permissions_;
   Descriptor lock_;
+  std::optional<PartsWatcher> watcher_;
 };
 
 }  // namespace memtally

@@ -68,7 +68,7 @@ void read_in_every_way(const Path& file) {
   render_json(job, default_top);
   render_leaks(job, find_leaks(job, {}), default_top, Style());
   render_html(job);
-  merge_inputs(inputs, file.parent_path() / "merged.db", false);
+  merge_inputs(inputs, Draft(file.parent_path() / "merged.db", std::nullopt));
   const JobSummary later = summarise(inputs, {.from = job.processes.front().duration() / 2}, Sites::all);
   render_difference(job, later, compare(job, later), default_top, Style());
 }

@@ -5,6 +5,7 @@
 
 #include "schema/footprint_store.hpp"
 #include "schema/ranges_store.hpp"
+#include "schema/secrets.hpp"
 #include "tools/analysis/advice.hpp"
 #include "tools/analysis/choice.hpp"
 #include "tools/analysis/combined_peak.hpp"
@@ -15,6 +16,7 @@
 #include "tools/analysis/narrow.hpp"
 #include "tools/analysis/owners.hpp"
 #include "tools/analysis/phases.hpp"
+#include "tools/job_gaps.hpp"
 #include "tools/progress.hpp"
 
 namespace memtally {
@@ -85,6 +87,9 @@ ProcessSummary summarise_process(StackReader& stacks, const ProcessRecord& recor
   Database& database = stacks.database();
   const Books books{stacks, record, sites};
   ProcessSummary process{.record = record, .warnings = read_notices(database, record.key)};
+  std::erase_if(process.warnings, [](const NoticeRecord& notice) { return is_job_notice(notice.message); });
+  // Earlier releases and other tools stored the command line as it was.
+  process.record.identity.command = mask_secrets_in_command(record.identity.command);
   for (const DeviceRecord& device : read_devices(database, record.key))
     process.devices.push_back({.record = device, .pools = read_pool_names(database, record.key, device.id)});
 
@@ -153,6 +158,8 @@ JobSummary summarise(const Inputs& inputs, const Filter& filter, Sites sites) {
   // This comes last, since the processes that it leaves out may be those that fill the GPU.
   keep_chosen(all, filter);
   JobSummary job{.processes = std::move(all), .gpus = {}, .gaps = inputs.gaps};
+  // Whoever chooses one process does not ask about the rest of its job.
+  if (!filter.pid) std::ranges::move(find_job_gaps(inputs), std::back_inserter(job.gaps));
   job.gpus = combine_by_gpu(job.processes);
   std::ranges::stable_sort(job.processes, {}, [](const ProcessSummary& process) {
     return std::pair(process.record.identity.start, process.record.identity.recording_start);

@@ -6,7 +6,9 @@ namespace memtally {
 int merge_command(const MergeOptions& options) {
   check_output(options.output, options.force);
   Inputs inputs = open_inputs(options.files);
-  merge_inputs(inputs, options.output, options.force);
+  const Draft draft(options.output, permissions_of(options.output));
+  merge_inputs(inputs, draft);
+  publish(draft.path(), options.output, options.force);
   return 0;
 }
 

@@ -2,11 +2,13 @@
 
 #include "schema/format.hpp"
 #include "schema/injection.hpp"
-#include "schema/ring_file.hpp"
+#include "schema/launcher.hpp"
 #include "schema/settings.hpp"
 #include "tools/child.hpp"
 #include "tools/commands/commands.hpp"
+#include "tools/earlier.hpp"
 #include "tools/installation.hpp"
+#include "tools/job_gaps.hpp"
 #include "tools/output.hpp"
 #include "tools/parts.hpp"
 #include "tools/render/text_report.hpp"
@@ -40,12 +42,17 @@ void set_surplus_ranks_aside(const RunOptions& options, ProcessIdentity other, c
   for (std::int64_t rank = launcher_ranks(), last = rank; rank - last < longest_run_without_cuda; ++rank) {
     other.rank = rank;
     const Path stale = output_for(options, other);
-    if (stale == output || !has_recording_marks(stale) || is_being_written(stale)) continue;
-    check_output(earlier_path(stale), true);
-    move_recording(stale, earlier_path(stale));
+    if (stale == output || !(has_recording_marks(stale) || name_is_taken(parts_folder(stale)))) continue;
+    last = rank;
+    try {
+      check_can_set_aside(stale);
+      if (!set_aside(stale)) continue;
+    } catch (const Error& error) {
+      tell("this job has no rank " + std::to_string(rank) + ", but its recording stays: " + error.what());
+      continue;
+    }
     tell("this job has no rank " + std::to_string(rank) + ", so its recording is now " +
          earlier_path(stale).string());
-    last = rank;
   }
 }
 
@@ -56,15 +63,21 @@ void apply_variables(RunOptions& options) {
 
   const char* source = options.max_size.empty() ? "MEMTALLY_MAX_SIZE: " : "--max-size: ";
   if (options.max_size.empty()) options.max_size = environment("MEMTALLY_MAX_SIZE");
+  if (options.max_size.empty()) return;
   try {
-    if (!options.max_size.empty()) parse_size(options.max_size);
+    const std::uint64_t bytes = parse_size(options.max_size);
+    if (const auto note = missing_unit_note(options.max_size)) {
+      tell(source + *note);
+      // With a unit, the job's processes need not each say so again.
+      options.max_size = std::to_string(bytes) + "B";
+    }
   } catch (const Error& error) {
     throw Error(source + std::string(error.what()));
   }
 }
 
-Variables variables_for(const RunOptions& options, const Parts& parts) {
-  Variables variables = injection_variables(parts.pattern());
+Variables variables_for(const RunOptions& options, const Path& output) {
+  Variables variables = injection_variables(Parts::pattern_for(output));
   if (!fits_python_path(variables.at("CUDA_INJECTION64_PATH")))
     tell(
         "PYTHONPATH cannot name memtally's folder, which has a colon in it, so CuPy's arrays will not be "
@@ -81,22 +94,78 @@ Variables variables_for(const RunOptions& options, const Parts& parts) {
   return variables;
 }
 
-void save_and_summarise(Parts& parts, const Path& output, pid_t child, const Ending& ending,
-                        const RunOptions& options) {
-  const bool quiet = options.quiet;
-  if (!parts.gather(child, ending)) {
-    for (const std::string& word : options.command) {
-      if (const auto tool = rival_tool(word)) return tell("nothing was recorded: " + displaced_by(*tool));
-    }
-    tell("no process used CUDA, so nothing was recorded.");
-    if (!quiet) write_all(STDERR_FILENO, likely_reasons);
-    return;
+void explain_no_recording(const RunOptions& options, const Path& output, const ProcessIdentity& us,
+                          const Ending& ending) {
+  for (const std::string& word : options.command) {
+    if (const auto tool = rival_tool(word)) return tell("nothing was recorded: " + displaced_by(*tool));
   }
-  if (quiet) return;
-  const Style style(STDERR_FILENO);
+  tell("no process used CUDA, so nothing was recorded.");
+  if (!options.quiet) write_all(STDERR_FILENO, likely_reasons);
+  // A rank that failed before it came to CUDA is missing from its job.
+  if (us.rank && us.world_size > 1 && ending.status == 0) leave_idle_note(output, {*us.rank, *us.world_size});
+}
+
+void print_summary(const Path& output) {
   const JobSummary job = summarise(open_inputs({output}), {});
-  write_all(STDERR_FILENO, "\n" + render_text(job, default_top, style) + "\n");
+  write_all(STDERR_FILENO, "\n" + render_text(job, default_top, Style(STDERR_FILENO)) + "\n");
   tell("saved as " + output.string());
+}
+
+/// Runs the job into an output whose name is free, and returns its exit status.
+int record_job(const RunOptions& options, const Variables& variables, const Path& output,
+               const ProcessIdentity& us, const std::optional<Permissions>& permissions) {
+  Parts parts(output, permissions);
+  pid_t pid = 0;
+  Ending ending;
+  {
+    Child child(options.command, variables);
+    pid = child.pid();
+    remove_idle_note(output);
+    ending = child.wait([&] { parts.start_watching(); });
+  }
+
+  // Whatever goes wrong from here on, the exit status is the program's.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    if (parts.gather(pid, ending)) {
+      if (options.force && has_run(earlier_path(output)) && has_figures(output))
+        remove_run(earlier_path(output));
+      if (!options.quiet) print_summary(output);
+    } else {
+      explain_no_recording(options, output, us, ending);
+    }
+  } catch (const std::exception& error) {
+    tell(error.what());
+    std::error_code unreadable;
+    if (!name_is_taken(output) && !std::filesystem::is_empty(parts_folder(output), unreadable) && !unreadable)
+      tell("what there is of it is kept in " + parts_folder(output).string());
+  }
+  return ending.status.value_or(0);
+}
+
+/// The same, for an output that may hold a recording already.
+int replace_with_job(const RunOptions& options, const Variables& variables, const Path& output,
+                     const ProcessIdentity& us) {
+  check_can_set_aside(output);
+  check_can_start(options.command.front());
+  const auto permissions = permissions_to_keep(output);
+  if (us.rank == 0) set_surplus_ranks_aside(options, us, output);
+  const bool was_set_aside = set_aside(output);
+  int status = 0;
+  try {
+    status = record_job(options, variables, output, us, permissions);
+  } catch (const Error&) {
+    // The job never started.
+    if (was_set_aside && !has_run(output)) restore_earlier(output);
+    throw;
+  }
+  if (has_run(earlier_path(output))) {
+    const Path earlier = earlier_path(output);
+    tell("the earlier recording is kept as " +
+         (name_is_taken(earlier) ? earlier : parts_folder(earlier)).string());
+  }
+  return status;
 }
 
 }  // namespace
@@ -105,35 +174,15 @@ int run_command(RunOptions options) {
   apply_variables(options);
   const ProcessIdentity us = identify_this_process();
   const Path output = output_for(options, us);
-  Parts parts(output, options.force);
-  if (options.force && us.rank == 0) set_surplus_ranks_aside(options, us, output);
-  const bool had_output = name_is_taken(output);
-  parts.set_earlier_aside();
-
-  pid_t pid = 0;
-  Ending ending;
+  check_output(output, options.force);
+  const Variables variables = variables_for(options, output);
   try {
-    Child child(options.command, variables_for(options, parts));
-    pid = child.pid();
-    ending = child.wait();
+    if (options.force) return replace_with_job(options, variables, output, us);
+    return record_job(options, variables, output, us, std::nullopt);
   } catch (const CannotStart& error) {
     tell(error.what());
-    if (had_output) move_recording(earlier_path(output), output);
     return error.exit_status;
   }
-
-  // Whatever goes wrong from here on, the exit status is the program's.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  try {
-    save_and_summarise(parts, output, pid, ending, options);
-  } catch (const std::exception& error) {
-    tell(error.what());
-    if (!name_is_taken(output)) tell("what there is of it is kept in " + parts_folder(output).string());
-  }
-  if (had_output && name_is_taken(earlier_path(output)))
-    tell("the earlier recording is kept as " + earlier_path(output).string());
-  return ending.status.value_or(0);
 }
 
 }  // namespace memtally

@@ -23,12 +23,15 @@ class Watcher {
     Inputs now;
     std::vector<Input> earlier = std::exchange(inputs_.files, {});
     for (const std::string& argument : query_.files) {
-      for (const Path& file : files_meant_by(argument, now.gaps)) {
+      for (const Path& file : files_meant_by(argument, now)) {
         const auto known = std::ranges::find_if(earlier, [&](const Input& input) {
           return input.name() == file && !input.recording().is_running();
         });
-        known != earlier.end() ? now.files.push_back(std::move(*known))
-                               : void(now.files.emplace_back(file, resolver_, Input::Look::glance));
+        if (known != earlier.end()) {
+          now.files.push_back(std::move(*known));
+        } else {
+          now.files.emplace_back(file, resolver_, Input::Look::glance);
+        }
       }
     }
     inputs_ = std::move(now);

@@ -15,14 +15,12 @@ Sink::Sink(Path path) : path_(std::move(path)) {
   if (is_file && is_sqlite(path_))
     throw Error(path_.string() +
                 " is a database, and would be overwritten. Choose another name for the output");
-  if (!fs::is_symlink(path_, ignored) && (is_file || !name_is_taken(path_))) draft_ = draft_beside(path_);
-  file_ = draft_.empty() ? Descriptor(path_, O_WRONLY | O_CREAT | O_TRUNC)
-                         : Descriptor(draft_, O_WRONLY | O_CREAT | O_EXCL);
+  if (!fs::is_symlink(path_, ignored) && (is_file || !name_is_taken(path_))) {
+    draft_.emplace(path_, permissions_of(path_));
+    return;
+  }
+  file_ = Descriptor(path_, O_WRONLY | O_CREAT | O_TRUNC);
   if (!file_) throw_errno("cannot write " + path_.string());
-}
-
-Sink::~Sink() {
-  if (!draft_.empty()) ::unlink(draft_.c_str());
 }
 
 void Sink::write(std::string_view bytes) {
@@ -33,12 +31,14 @@ void Sink::write(std::string_view bytes) {
 
 void Sink::finish() {
   flush();
-  if (!draft_.empty() && ::rename(draft_.c_str(), path_.c_str()) != 0)
-    throw_errno("cannot create " + path_.string());
+  if (!draft_) return;
+  draft_->seal();
+  if (::rename(draft_->path().c_str(), path_.c_str()) != 0) throw_errno("cannot create " + path_.string());
 }
 
 void Sink::flush() {
-  if (!write_all(file_ ? file_.get() : STDOUT_FILENO, buffer_)) throw_errno("cannot write " + path_.string());
+  const int target = draft_ ? draft_->descriptor() : file_ ? file_.get() : STDOUT_FILENO;
+  if (!write_all(target, buffer_)) throw_errno("cannot write " + path_.string());
   buffer_.clear();
 }
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "schema/file.hpp"
+#include "tools/draft.hpp"
 
 namespace memtally {
 
@@ -12,9 +12,6 @@ class Sink {
  public:
   /// "-" is the standard output.
   explicit Sink(Path path);
-  Sink(const Sink&) = delete;
-  Sink& operator=(const Sink&) = delete;
-  ~Sink();
 
   void write(std::string_view bytes);
   void finish();
@@ -23,8 +20,8 @@ class Sink {
   void flush();
 
   Path path_;
-  Path draft_;
-  Descriptor file_;
+  std::optional<Draft> draft_;
+  Descriptor file_;  ///< For a link, a pipe or a device, which is written without a draft.
   std::string buffer_;
 };
 

@@ -68,7 +68,7 @@ Example:
 inline constexpr const char* check_footer =
     R"(Each process on each GPU is held to the limits. K, M, G and KiB, MiB, GiB count in 1024s; KB, MB, GB in 1000s.
 Exits 0 within them, 1 when one is exceeded, 2 on bad usage or a file that cannot be read, and 3 when it cannot
-judge: the recording is incomplete, was cut short or lacks that layer.
+judge: the recording is incomplete, was cut short, or lacks that layer or a rank of its job.
 
 Example:
   memtally check --max-footprint 24GiB --no-growth app.db)";
