@@ -310,3 +310,37 @@ TEST_CASE("a prefix with a colon records and says what it cannot see") {
   CHECK_THAT(here.run(Words{"a:b/bin/memtally", "run", "--"} + scenario({"tiny"})).err,
              contains("32 B in 1 block") && contains("CuPy's arrays will not be seen"));
 }
+
+TEST_CASE("a name that looks like a list is one name in every argument and option") {
+  const std::string name = GENERATE("[a,b]", "[]", "[[a]]", "++");
+  Workspace here;
+  REQUIRE(here.memtally(Words{"run", "-q", "-o", name, "--"} + scenario({"tiny"})).status == 0);
+  CHECK(here.report({name})["processes"].size() == 1);
+  CHECK(here.memtally({"diff", name, name}).status == 0);
+  CHECK(here.memtally({"merge", name, "-o", "[c,d]"}).status == 0);
+  CHECK(here.memtally({"report", "--html=[e,f]", "[c,d]", name}).status == 0);
+  CHECK_THAT(here.memtally({"report", "--range", name, name}).err, contains("no range named '" + name + "'"));
+  for (const std::string& file : {name, std::string("[c,d]"), std::string("[e,f]")})
+    CHECK(!here.read(file).empty());
+}
+
+TEST_CASE("a small size without a unit means bytes and says so once") {
+  Workspace here;
+  const Outcome outcome =
+      here.memtally(Words{"run", "-q", "-o", "app.db", "--max-size", "500", "--"} + scenario({"tiny"}));
+  CHECK(outcome.error_lines() == 1);
+  CHECK_THAT(outcome.err, contains("--max-size: '500' has no unit, so it means bytes"));
+  CHECK(here.sql("SELECT maxSize FROM Process") == Words{"500"});
+  for (const std::string variable : {"MEMTALLY_MAX_SIZE", "MEMTALLY_RING_SIZE"}) {
+    CHECK_THAT(Workspace().record(scenario({"tiny"}), Way::injection, {{variable, "64"}}).err,
+               contains(variable + ": '64' has no unit"));
+  }
+}
+
+TEST_CASE("a range past the limit on names is not said not to exist") {
+  Workspace here;
+  here.record_cleanly(scenario({"many_ranges"}));
+  check_refusal(here.memtally({"report", "--range", "step 10020", "app.db"}),
+                "more range names than memtally keeps");
+  CHECK(here.memtally({"report", "--range", "(further names)", "app.db"}).status == 0);
+}

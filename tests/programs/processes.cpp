@@ -134,3 +134,40 @@ SCENARIO(fork_after_cuda) {
   allocate(mib);
   OK(cuMemFree(pointer));
 }
+
+// worker_pool WORKERS: they run two at a time, take 1 MiB each, and leave by _exit as Python's do.
+SCENARIO(worker_pool) {
+  const auto start_worker = [] {
+    const pid_t child = fork();
+    if (child != 0) return child;
+    start_cuda();
+    allocate(mib);
+    _exit(0);
+  };
+  for (int started = 0; started < std::stoi(arguments.at(0)); started += 2) {
+    for (const pid_t worker : {start_worker(), start_worker()}) reap(worker);
+  }
+}
+
+// Takes and frees blocks of 1 KiB until there is a file "go", prints how many, and kills itself.
+SCENARIO(churn_until_go) {
+  constexpr int blocks_between_looks = 1000;
+  start_cuda();
+  std::ofstream("ready").put('\n');
+  int blocks = 0;
+  for (; access("go", F_OK) != 0; blocks += blocks_between_looks) {
+    for (int i = 0; i < blocks_between_looks; ++i) OK(cuMemFree(allocate(kib)));
+  }
+  std::printf("blocks %d\n", blocks);
+  std::fflush(stdout);
+  std::raise(SIGKILL);
+}
+
+// Takes a block before "ready", and another after "go".
+SCENARIO(allocate_around_pause) {
+  start_cuda();
+  allocate(mib);
+  std::ofstream("ready").put('\n');
+  wait_for_file("go");
+  allocate(mib);
+}
