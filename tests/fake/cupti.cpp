@@ -281,13 +281,11 @@ CUptiResult register_v2(CUpti_SubscriberHandle handle, Request request, Complete
 }
 
 CUptiResult enable_v2(CUpti_SubscriberHandle handle, CUpti_ActivityKind kind) {
-  return call(__func__, is_subscriber(handle),
-              [&] { cupti.kinds.at(kind) = true; });
+  return call(__func__, is_subscriber(handle), [&] { cupti.kinds.at(kind) = true; });
 }
 
 CUptiResult disable_v2(CUpti_SubscriberHandle handle, CUpti_ActivityKind kind) {
-  return call(__func__, is_subscriber(handle),
-              [&] { cupti.kinds.at(kind) = false; });
+  return call(__func__, is_subscriber(handle), [&] { cupti.kinds.at(kind) = false; });
 }
 
 CUptiResult list_enabled(CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain, void* /*ids*/,

@@ -1,7 +1,8 @@
 // What keeps a recording cheap, however long it goes on.
 #include "tests/support/workspace.hpp"
 
-TEST_CASE("a call that was seen before takes no allocation and no lock and no system call") {
+TEST_CASE("a call that was seen before takes no allocation and no lock and no system call",
+          "[uninstrumented]") {
   Workspace here;
   const Outcome outcome = here.record_cleanly({kit("bin/hot_path"), "hot_path"});
   CHECK(outcome.marked_line("cold") > 0);

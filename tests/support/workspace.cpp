@@ -43,8 +43,9 @@ std::string slurp(const Path& path) {
     setenv("CUDA_HOME", kit("fake/toolkit").c_str(), 1);
   }
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
-  // An instrumented library needs the sanitizer's runtime in its process from the start.
-  if (!sanitizer.empty()) {
+  // An instrumented library needs the sanitizer's runtime in its process from the start. That is slow to
+  // start, so the commands that only read go without.
+  if (!sanitizer.empty() && (command.front() != memtally_path() || std::ranges::count(command, "run") != 0)) {
     setenv("LD_PRELOAD", (sanitizer + ":" + memtally::environment("LD_PRELOAD")).c_str(), 1);
     for (const char* name : {"ASAN_OPTIONS", "UBSAN_OPTIONS"}) setenv(name, sanitizer_options.c_str(), 1);
   }
