@@ -27,10 +27,10 @@ bool Devices::describe(int ordinal) {
   driver_.device_name(name.data(), static_cast<int>(name.size() - 1), ordinal);
   driver_.device_capacity(&capacity, ordinal);
   const event::Device device{.capacity = capacity,
-                             .uuid = names_.id(uuid),
-                             .name = names_.id(name.data()),
+                             .uuid = emitter_.intern(uuid),
+                             .name = emitter_.intern(name.data()),
                              .id = static_cast<DeviceId>(ordinal)};
-  return device.uuid != 0 && ring_.push(device);
+  return device.uuid != 0 && emitter_.push(device);
 }
 
 CallScope Devices::scope_of(CUcontext context) {

@@ -10,7 +10,7 @@ void FirstUses::note(Key key, Use use, TextId name) {
   uses_.set(key, std::uint64_t{name} << 32U | static_cast<std::uint64_t>(use));
 }
 
-void FirstUses::owner_made(Handle owner, std::uint32_t context, StackId site) {
+void FirstUses::owner_created(Handle owner, std::uint32_t context, StackId site) {
   const std::scoped_lock lock(mutex_);
   forget(owner, std::exchange(owners_[owner], {.context = context, .site = site, .handles = {owner}}));
   owner_of_[owner] = owner;
@@ -29,7 +29,7 @@ StackId FirstUses::site_of(Handle handle) {
   return owners_[owner_of(handle)].site;
 }
 
-void FirstUses::owner_going(Handle owner) {
+void FirstUses::owner_ending(Handle owner) {
   const std::scoped_lock lock(mutex_);
   if (const auto gone = owners_.extract(owner)) forget(owner, gone.mapped());
 }

@@ -32,12 +32,12 @@ class FirstUses {
   void note(Key key, Use use, TextId name = 0);
 
   /// `context` is the one that it ends with, or 0, and `site` is the stack that made it.
-  void owner_made(Handle owner, std::uint32_t context, StackId site);
+  void owner_created(Handle owner, std::uint32_t context, StackId site);
   void handle_derived(Handle handle, Handle source);
   /// The stack that made a handle's owner; 0 when that is not known.
   StackId site_of(Handle handle);
-  void owner_going(Handle owner);
-  void module_unloading() { owner_going(no_owner); }
+  void owner_ending(Handle owner);
+  void module_unloading() { owner_ending(no_owner); }
   void context_ending(std::uint32_t context);
   /// Makes every next use a first one again, for when kernels may need their memory anew.
   void forget_uses();

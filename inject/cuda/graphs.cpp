@@ -51,14 +51,14 @@ bool Graphs::updated(CUgraphExec exec, CUgraph graph) {
 void Graphs::destroyed(CUgraphExec exec) {
   const std::scoped_lock lock(mutex_);
   plans_.erase(exec);
-  plain_numbers_.erase({address_of(exec)});
+  numbers_without_memory_.erase({address_of(exec)});
 }
 
 void Graphs::context_ending(std::uint32_t context) {
   const std::scoped_lock lock(mutex_);
   std::erase_if(plans_, [&](const auto& entry) {
     const bool ends = entry.second->context == context;
-    if (ends) plain_numbers_.erase({address_of(entry.first)});
+    if (ends) numbers_without_memory_.erase({address_of(entry.first)});
     return ends;
   });
 }
@@ -73,7 +73,7 @@ std::shared_ptr<const GraphPlan> Graphs::plan_of(CUgraphExec exec) {
 bool Graphs::make_plan(CUgraphExec exec, CUgraph graph, GraphPlan plan) {
   const bool whole = add_steps(graph, plan.steps);
   const std::scoped_lock lock(mutex_);
-  plain_numbers_.set({address_of(exec)}, plan.steps.empty() ? plan.number : 0);
+  numbers_without_memory_.set({address_of(exec)}, plan.steps.empty() ? plan.number : 0);
   plans_[exec] = std::make_shared<GraphPlan>(std::move(plan));
   return whole;
 }
@@ -87,26 +87,26 @@ bool Graphs::add_steps(CUgraph graph, std::vector<GraphPlan::Step>& steps) {
   if (count != 0 && driver_.graph_nodes(graph, handles.data(), &count) != CUDA_SUCCESS) return false;
 
   std::vector<Node> nodes;
-  bool matters = false;
+  bool may_move_memory = false;
   for (CUgraphNode handle : handles) {
     Node& node = nodes.emplace_back(Node{handle});
     if (driver_.node_type(handle, &node.type) != CUDA_SUCCESS) return false;
-    matters |= node.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node.type == CU_GRAPH_NODE_TYPE_MEM_FREE ||
+    may_move_memory |= node.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node.type == CU_GRAPH_NODE_TYPE_MEM_FREE ||
                node.type == CU_GRAPH_NODE_TYPE_GRAPH;
   }
-  if (!matters) return true;
+  if (!may_move_memory) return true;
   if (!link(graph, nodes)) return false;
 
   std::set<std::pair<bool, std::size_t>> ready;
   const auto offer = [&](std::size_t index) {
-    if (nodes[index].unmet == 0) ready.emplace(nodes[index].type == CU_GRAPH_NODE_TYPE_MEM_FREE, index);
+    if (nodes[index].unfinished_dependencies == 0) ready.emplace(nodes[index].type == CU_GRAPH_NODE_TYPE_MEM_FREE, index);
   };
   for (std::size_t index = 0; index < nodes.size(); ++index) offer(index);
   while (!ready.empty()) {
     const Node& node = nodes[ready.extract(ready.begin()).value().second];
     if (!add_step(node, steps)) return false;
     for (const std::size_t dependent : node.dependents) {
-      --nodes[dependent].unmet;
+      --nodes[dependent].unfinished_dependencies;
       offer(dependent);
     }
   }
@@ -121,7 +121,7 @@ bool Graphs::add_step(const Node& node, std::vector<GraphPlan::Step>& steps) {
     steps.push_back(
         {.address = request.dptr,
          .bytes = request.bytesize,
-         .residence = residence_of(devices_, request.poolProps.allocType, request.poolProps.location),
+         .location = location_of(devices_, request.poolProps.allocType, request.poolProps.location),
          .stack = stack_of(node.handle)});
   } else if (node.type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
     CUdeviceptr address = 0;
@@ -151,7 +151,7 @@ bool Graphs::link(CUgraph graph, std::vector<Node>& nodes) const {
   for (std::size_t i = 0; i < nodes.size(); ++i) index[nodes[i].handle] = i;
   for (std::size_t i = 0; i < count; ++i) {
     nodes[index.at(from[i])].dependents.push_back(index.at(to[i]));
-    ++nodes[index.at(to[i])].unmet;
+    ++nodes[index.at(to[i])].unfinished_dependencies;
   }
   return true;
 }

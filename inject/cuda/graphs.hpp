@@ -16,7 +16,7 @@ struct GraphPlan {
     CUdeviceptr address = 0;
     std::uint64_t bytes = 0;
     bool frees = false;
-    Residence residence{};
+    MemoryLocation location{};
     StackId stack = 0;  ///< Where the node was captured or added.
   };
 
@@ -32,30 +32,31 @@ class Graphs {
  public:
   Graphs(const Driver& driver, Devices& devices) : driver_(driver), devices_(devices) {}
 
-  /// A captured call does not return its node, but CUPTI announces it meanwhile, on the same thread.
+  /// A captured call does not return its node, so the way of capture reports the node here, during
+  /// the call and on the same thread.
   static void node_created(CUgraphNode node);
-  /// Notes where the memory node comes from that this thread has just captured, or added by hand.
+  /// These note the stack of a memory node that this thread has just captured, or added directly.
   void node_captured(StackId stack);
   void node_added(CUgraphNode node, StackId stack);
   void node_destroyed(CUgraphNode node);
 
-  /// False if the graph could not be read.
+  /// These two return false if the graph could not be read.
   bool instantiated(CUgraphExec exec, CUgraph graph, std::uint64_t flags, std::uint32_t context);
   bool updated(CUgraphExec exec, CUgraph graph);
   void destroyed(CUgraphExec exec);
   void context_ending(std::uint32_t context);
-  /// The number of a graph that is known to have no memory nodes, or else 0. It takes no lock.
-  [[nodiscard]] std::uint32_t plain_number(CUgraphExec exec) const {
-    return static_cast<std::uint32_t>(plain_numbers_.find({address_of(exec)}).value_or(0));
+  /// Returns the number of a graph that is known to have no memory nodes, and otherwise 0. It takes no lock.
+  [[nodiscard]] std::uint32_t number_if_without_memory(CUgraphExec exec) const {
+    return static_cast<std::uint32_t>(numbers_without_memory_.find({address_of(exec)}).value_or(0));
   }
-  /// Never null.
+  /// The result is never null. A graph that is not known gets an empty plan.
   std::shared_ptr<const GraphPlan> plan_of(CUgraphExec exec);
 
  private:
   struct Node {
     CUgraphNode handle = nullptr;
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
-    std::size_t unmet = 0;
+    std::size_t unfinished_dependencies = 0;
     std::vector<std::size_t> dependents{};
   };
 
@@ -70,7 +71,7 @@ class Graphs {
   std::mutex mutex_;
   std::unordered_map<CUgraphNode, StackId> stacks_;
   std::unordered_map<CUgraphExec, std::shared_ptr<const GraphPlan>> plans_;
-  LookupTable plain_numbers_;
+  LookupTable numbers_without_memory_;
   std::atomic<std::uint32_t> last_number_{0};
 };
 

@@ -8,7 +8,7 @@
 
 namespace memtally {
 
-Residence residence_of(Devices& devices, const CUmemAllocationType& type, const CUmemLocation& location) {
+MemoryLocation location_of(Devices& devices, const CUmemAllocationType& type, const CUmemLocation& location) {
   // The program's headers may have more values than ours, which an enum of ours must not be made to hold.
   const int place = field_of<int>(address_of(&location.type), 0);
   const bool is_in_domain = place == later::locality_domain;
@@ -18,7 +18,7 @@ Residence residence_of(Devices& devices, const CUmemAllocationType& type, const 
           on_device ? devices.by_ordinal(is_in_domain ? location.id & 0xFF : location.id) : no_device};
 }
 
-Residence residence_of(const Driver& driver, Devices& devices, CUdeviceptr pointer) {
+MemoryLocation location_of(const Driver& driver, Devices& devices, CUdeviceptr pointer) {
   if (driver.attribute_of<unsigned>(pointer, CU_POINTER_ATTRIBUTE_IS_MANAGED) != 0)
     return {MemoryKind::managed};
   if (driver.attribute_of<unsigned>(pointer, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) == CU_MEMORYTYPE_HOST)
@@ -28,7 +28,7 @@ Residence residence_of(const Driver& driver, Devices& devices, CUdeviceptr point
 }
 
 void Pools::created(CUmemoryPool handle, const CUmemPoolProps& properties) {
-  add(handle, residence_of(devices_, properties.allocType, properties.location), true);
+  add(handle, location_of(devices_, properties.allocType, properties.location), true);
 }
 
 void Pools::destroying(CUmemoryPool handle) {
@@ -47,25 +47,25 @@ void Pools::destroying(CUmemoryPool handle) {
 CUmemoryPool Pools::current(DeviceId device, CUdeviceptr pointer) const {
   thread_local struct {
     DeviceId device;
-    std::uint64_t choice;
+    std::uint64_t generation;
     CUmemoryPool handle;
   } last{};
-  const std::uint64_t choice = choices_;
-  if (last.handle == nullptr || last.device != device || device == no_device || last.choice != choice)
-    last = {device, choice, driver_.attribute_of<CUmemoryPool>(pointer, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE)};
+  const std::uint64_t generation = current_generation_;
+  if (last.handle == nullptr || last.device != device || device == no_device || last.generation != generation)
+    last = {device, generation, driver_.attribute_of<CUmemoryPool>(pointer, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE)};
   return last.handle;
 }
 
 const Pools::Pool& Pools::granted(CUmemoryPool handle, CUdeviceptr pointer) {
   Pool* pool = lookup(handle);
-  if (pool == nullptr) pool = &add(handle, residence_of(driver_, devices_, pointer), false);
+  if (pool == nullptr) pool = &add(handle, location_of(driver_, devices_, pointer), false);
 
   cuuint64_t reserved = 0;
   if (driver_.pool_attribute(handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved) != CUDA_SUCCESS ||
       reserved == pool->reserved.load(std::memory_order_relaxed)) {
     return *pool;
   }
-  refresh(pool->residence.device);
+  refresh(pool->location.device);
   publish(*pool, reserved);
   return *pool;
 }
@@ -76,22 +76,23 @@ void Pools::follow_graphs(DeviceId device) {
   const std::scoped_lock lock(mutex_);
   if (by_handle_.find(key)) return;
   followed_.push_back(&pools_.emplace_back());
-  followed_.back()->residence.device = device;
+  followed_.back()->location.device = device;
   by_handle_.set(key, 1);
-  any_ = true;
+  follows_any_ = true;
 }
 
 bool Pools::refresh(DeviceId device) {
-  if (!any_.load(std::memory_order_relaxed)) return false;
-  // This may run under the driver's own lock, so it must not wait for one who waits for the driver.
+  if (!follows_any_.load(std::memory_order_relaxed)) return false;
+  // This may run under the driver's own lock, so it must not wait for a thread that is waiting for the driver.
   const std::shared_lock lock(mutex_, std::try_to_lock);
   if (!lock) return false;
   const RelaxedCapture relaxed(driver_);
   bool changed = false;
-  // What may have shrunk comes before what may have grown, so that no sum in between is too high.
+  // Ordinary pools can only have shrunk here, and the graphs' pool may have grown. They are recorded in that
+  // order, so that the footprint is never too high in between.
   for (const bool of_graphs : {false, true}) {
     for (Pool* pool : followed_) {
-      if (pool->residence.device == device && (pool->handle == nullptr) == of_graphs)
+      if (pool->location.device == device && (pool->handle == nullptr) == of_graphs)
         changed |= refresh(*pool);
     }
   }
@@ -102,7 +103,7 @@ bool Pools::refresh(Pool& pool) {
   const std::uint64_t before = pool.reserved;
   cuuint64_t reserved = 0;
   if (pool.handle == nullptr) {
-    return driver_.graph_memory(pool.residence.device, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &reserved) ==
+    return driver_.graph_memory(pool.location.device, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &reserved) ==
                CUDA_SUCCESS &&
            publish(pool, reserved);
   }
@@ -114,13 +115,14 @@ bool Pools::refresh(Pool& pool) {
 
 bool Pools::publish(Pool& pool, std::uint64_t reserved) {
   if (pool.reserved.exchange(reserved) == reserved) return false;
-  // Threads may reach the ring in another order than they got here. Whoever was overtaken sends again.
+  // Threads may reach the ring in another order than they changed the value. A thread that finds a newer value
+  // after its push sends that too, so the last event always has the latest one.
   for (std::uint64_t sent = ~reserved; sent != reserved; reserved = pool.reserved) {
-    ring_.push(event::Pool{.time = now(),
+    emitter_.push(event::Pool{.time = now(),
                            .reserved_bytes = sent = reserved,
                            .id = pool.id,
-                           .device = pool.residence.device,
-                           .kind = pool.residence.kind});
+                           .device = pool.location.device,
+                           .kind = pool.location.kind});
   }
   return true;
 }
@@ -129,18 +131,18 @@ Pools::Pool* Pools::lookup(CUmemoryPool handle) const {
   return at_address<Pool>(by_handle_.find({address_of(handle)}).value_or(0));
 }
 
-Pools::Pool& Pools::add(CUmemoryPool handle, Residence residence, bool replace) {
+Pools::Pool& Pools::add(CUmemoryPool handle, MemoryLocation location, bool replace) {
   const std::scoped_lock lock(mutex_);
   if (Pool* known = lookup(handle); known != nullptr && !replace) return *known;
   Pool& pool = retired_.empty() ? pools_.emplace_back() : *retired_.front();
   if (!retired_.empty()) retired_.pop_front();
   pool.handle = handle;
   pool.id = ++last_id_;
-  pool.residence = residence;
+  pool.location = location;
   by_handle_.set({address_of(handle)}, address_of(&pool));
-  if (residence.kind == MemoryKind::device) {
+  if (location.kind == MemoryKind::device) {
     followed_.push_back(&pool);
-    any_ = true;
+    follows_any_ = true;
   }
   return pool;
 }

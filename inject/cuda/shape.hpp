@@ -4,7 +4,7 @@
 
 namespace memtally {
 
-/// For a launch that the driver accepted, and whose extents therefore fit.
+/// The launch must be one that the driver accepted, since only then do its extents fit in 16 bits.
 template <class T>
 event::Shape shape_of(T grid_x, T grid_y, T grid_z, T block_x, T block_y, T block_z) {
   using Short = std::uint16_t;

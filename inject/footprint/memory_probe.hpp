@@ -9,52 +9,48 @@
 
 namespace memtally {
 
-/// Reads what the process holds on one GPU, from the best source that answers. That is chosen when its first
-/// context there appears, and given up for a worse one if it fails later.
-class Gauge {
+/// Reads how much memory the process holds on one GPU, from the best source that answers. The source is chosen
+/// when the process creates its first context on the GPU, and is replaced by a worse one if it fails later.
+class MemoryProbe {
  public:
-  struct Tools {
-    const Driver& driver;
-    Nvml& nvml;
-    Ring& ring;
-    Names& names;
-  };
+  MemoryProbe(const Driver& driver, Nvml& nvml, Emitter& emitter, DeviceId device, const std::string& uuid)
+      : driver_(driver), nvml_(nvml), emitter_(emitter), device_(device), handle_(nvml.device(uuid)) {}
 
-  Gauge(Tools tools, DeviceId device, const std::string& uuid)
-      : tools_(tools), device_(device), handle_(tools.nvml.device(uuid)) {}
-
-  /// Notes who is on the GPU, so that a newcomer can be told.
+  /// Notes which processes are on the GPU before a context is created. In a container, NVML shows other pids than
+  /// the process's own, and this process is then recognised as the one that is new.
   void expect_context();
   void context_refused();
-  /// Returns the most that the context can have taken, as far as is known.
-  std::uint64_t context_appeared();
+  /// Returns the most memory that the new context can have taken, as far as that is known.
+  std::uint64_t context_created();
   void context_ending() { --contexts_; }
   [[nodiscard]] bool has_context() const { return contexts_ > 0; }
 
-  [[nodiscard]] Source source() const { return source_; }
-  /// By Source::device, this includes other processes.
+  [[nodiscard]] SampleSource source() const { return source_; }
+  /// With SampleSource::device, the result includes the memory of other processes.
   std::optional<std::uint64_t> read();
   [[nodiscard]] std::optional<std::uint64_t> free_bytes() const;
-  /// Records the other processes on the GPU.
-  void send_neighbours(Time time) const;
+  /// Records the other processes on the GPU, for the refusal at `time`.
+  void record_neighbours(Time time) const;
 
  private:
   [[nodiscard]] std::optional<nvml::Memory> ask_driver() const;
   std::uint64_t choose_source(const std::optional<std::vector<nvml::Process>>& earlier);
-  void use(Source source, std::uint32_t pid, const std::string& reason);
+  void use(SampleSource source, std::uint32_t pid, const std::string& reason);
 
-  Tools tools_;
+  const Driver& driver_;
+  Nvml& nvml_;
+  Emitter& emitter_;
   const DeviceId device_;
   nvml::Device handle_;
-  std::atomic<Source> source_{Source::device};
-  std::atomic<std::uint32_t> pid_{0};
+  std::atomic<SampleSource> source_{SampleSource::device};
+  std::atomic<std::uint32_t> pid_{0};  ///< This process's pid as NVML shows it, or 0 if that is not known.
   std::atomic<int> contexts_{0};
-  /// NVML and the driver count from different zeros, so their readings must not be mixed.
+  /// NVML counts the firmware's memory as used and the driver does not, so their totals must not be mixed.
   std::atomic<bool> nvml_has_totals_{handle_ != nullptr};
 
-  std::atomic<bool> chosen_{false};
-  std::mutex mutex_;  ///< Taken under the driver's lock, so never held across a call.
-  std::optional<std::vector<nvml::Process>> before_;
+  std::atomic<bool> has_chosen_source_{false};
+  std::mutex mutex_;  ///< This is taken under the driver's lock, so it must never be held across a driver call.
+  std::optional<std::vector<nvml::Process>> processes_before_;
 };
 
 }  // namespace memtally

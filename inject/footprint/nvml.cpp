@@ -12,7 +12,7 @@ namespace {
 template <class... Arguments>
 nvml::Result ask(nvml::Result (*function)(Arguments...), Arguments... arguments) {
   nvml::Result result = nvml::success;
-  run_on_roomy_stack([&] { result = function(arguments...); });
+  run_on_large_stack([&] { result = function(arguments...); });
   return result;
 }
 
@@ -58,7 +58,10 @@ std::optional<nvml::Memory> Nvml::memory(nvml::Device device) const {
 
 std::optional<std::vector<nvml::Process>> Nvml::read(ProcessList list, nvml::Device device) {
   if (list == nullptr || device == nullptr) return std::nullopt;
-  for (const unsigned room : {32U, 4096U}) {
+  // The short list is nearly always enough, and is much quicker to clear.
+  constexpr unsigned usual_room = 32;
+  constexpr unsigned max_room = 4096;
+  for (const unsigned room : {usual_room, max_room}) {
     std::vector<nvml::Process> processes(room);
     unsigned count = room;
     const nvml::Result result = ask(list, device, &count, processes.data());

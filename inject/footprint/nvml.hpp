@@ -9,22 +9,23 @@
 
 namespace memtally {
 
-/// NVML, found at run time. Every question may go unanswered.
+/// NVML, loaded at run time. It may be missing, and each query may fail.
 class Nvml {
  public:
-  /// Loads it, so that its exit handlers come after ours.
+  /// Loads the library early, so that its exit handlers run after memtally's.
   Nvml();
 
-  /// Starts it, once, and says why it is of no use, if so. Not to be called from the injection's entry point,
-  /// where another thread that is starting NVML would be waiting for us. It is never shut down.
+  /// Initialises NVML once, and returns why it cannot be used, or an empty string. This must not be called from the
+  /// injection's entry point: another thread that is initialising NVML would be waiting for that to return. NVML
+  /// is never shut down.
   const std::string& start();
 
-  /// Null when it does not know that GPU, or that MIG instance.
+  /// Returns null if NVML knows no GPU and no MIG instance with that UUID.
   [[nodiscard]] nvml::Device device(const std::string& uuid);
   [[nodiscard]] std::optional<nvml::Memory> memory(nvml::Device device) const;
-  /// Those that compute, draw or are clients of MPS, each once. Nothing, too, when it lists those that
-  /// compute without their memory. Each of the three lists costs a call, so a caller that needs only one
-  /// process names it, and gets the lists up to the first that has it.
+  /// Lists the compute, MPS and graphics processes, each once. Returns nothing if the compute processes cannot be
+  /// listed with their memory. Each of the three lists costs a query, so a caller that needs only one process
+  /// passes its pid, and gets the lists up to the first that has it.
   [[nodiscard]] std::optional<std::vector<nvml::Process>> processes(nvml::Device device,
                                                                     unsigned needed_pid = 0) const;
 

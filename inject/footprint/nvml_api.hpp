@@ -1,4 +1,5 @@
-// The little of NVML's interface that memtally uses. Its header is in a package of its own, which few have.
+// The part of NVML's interface that memtally uses. It is declared here because nvml.h comes in a separate package
+// that few machines have.
 #pragma once
 
 namespace memtally::nvml {

@@ -7,248 +7,236 @@ namespace memtally {
 namespace {
 
 constexpr std::uint64_t mib = std::uint64_t{1} << 20U;
+/// The driver takes GPU memory in pages of this size.
 constexpr std::uint64_t page_bytes = 2 * mib;
 
-/// CUPTI takes its memory while the driver makes a context, where no reading can tell the two apart. This is
-/// what a context grows by under CUPTI 13.0; a GPU test compares it with a run without memtally.
-constexpr event::Claim cupti_share{
-    .most = 12 * mib, .least_mib = 64, .kind = PartKind::memtally, .estimated = 1};
+/// CUPTI takes its memory while the driver creates a context, where no sample can tell the two apart. 12 MiB is
+/// what a context grows by under CUPTI 13.0, which a GPU test compares with a run without memtally. A change of
+/// under 64 MiB is no ordinary context, and includes nothing of CUPTI's.
+constexpr event::OverheadCharge cupti_charge{.max_bytes = 12 * mib, .min_mib = 64, .kind = PartKind::memtally, .estimated = 1};
 
-/// What local memory holds for each thread besides its stack, before any code asks for more.
+/// The bytes of local memory that each thread has besides its stack.
 constexpr std::uint64_t local_memory_base = 576;
 
-enum class Around : std::uint8_t { none, plain, run, unload, context };
+enum class MeasuredCall : std::uint8_t { none, plain, run, unload, context };
 
-/// Plain, so that it needs no destructor.
+/// The measurement that a thread has open. It has no destructor, so that it can be used while the thread exits.
 struct Measurement {
-  Around call = Around::none;
-  Place place{};
-  bool has_baseline = false;
-  bool moved_code = false;
+  MeasuredCall call = MeasuredCall::none;
+  CallScope scope{};
+  bool has_baseline = false;  ///< Whether an undisturbed sample was taken at the entry.
+  bool moved_code = false;    ///< Whether a module was loaded or unloaded during the call.
   TextId library = 0;
   TextId context_name = 0;
   StackId site = 0;
-  std::size_t stack_limit = 0;
+  std::size_t stack_limit = 0;  ///< The context's stack limit at the entry.
 };
 
 thread_local Measurement current;
 
 }  // namespace
 
-bool Overheads::is_measuring() { return current.call != Around::none; }
+bool OverheadTracker::is_measuring() const { return current.call != MeasuredCall::none; }
 
-void Overheads::begin(const Place& place, StackId site) {
-  meter_.call_began();
-  current = {.call = Around::plain, .place = place, .has_baseline = meter_.read(place.device), .site = site};
+void OverheadTracker::begin(const CallScope& scope, StackId site) {
+  sampler_.call_began();
+  current = {.call = MeasuredCall::plain, .scope = scope, .has_baseline = sampler_.sample(scope.device), .site = site};
 }
 
-void Overheads::begin_run(const Place& place, StackId site) {
-  begin(place, site);
-  current.call = Around::run;
-  if (place.device != no_device) current.stack_limit = driver_.limit_on(CU_LIMIT_STACK_SIZE);
+void OverheadTracker::begin_run(const CallScope& scope, StackId site) {
+  begin(scope, site);
+  current.call = MeasuredCall::run;
+  if (scope.device != no_device) current.stack_limit = recorder_.driver.limit_on(CU_LIMIT_STACK_SIZE);
 }
 
-void Overheads::begin_load(const Place& place, StackId site, const std::string& library) {
-  begin(place, site);
-  current.library = names_.id(library);
+void OverheadTracker::begin_load(const CallScope& scope, StackId site, const std::string& library) {
+  begin(scope, site);
+  current.library = recorder_.emitter.intern(library);
 }
 
-void Overheads::begin_unload(const Place& place, StackId site) {
-  meter_.call_began();
-  current = {.call = Around::unload,
-             .place = place,
-             .has_baseline = reads_whole_gpu(place.device) && meter_.read(place.device),
+// The baseline is normally taken in module_unloading(). A sample of the whole GPU cannot be, so it is taken here.
+void OverheadTracker::begin_unload(const CallScope& scope, StackId site) {
+  sampler_.call_began();
+  current = {.call = MeasuredCall::unload,
+             .scope = scope,
+             .has_baseline = samples_whole_gpu(scope.device) && sampler_.sample(scope.device),
              .site = site};
 }
 
-void Overheads::begin_context(DeviceId device, std::string_view name) {
-  loads_eagerly();
-  if (device != no_device && !meter_.is_stopped()) meter_.gauge(device).expect_context();
-  begin({.device = device});
-  current.call = Around::context;
-  current.context_name = names_.id(name);
+void OverheadTracker::begin_context(DeviceId device, std::string_view name) {
+  recorder_.modules.ask_if_loading_is_eager();
+  if (can_sample(device)) sampler_.probe(device).expect_context();
+  begin({.device = device}, 0);
+  current.call = MeasuredCall::context;
+  current.context_name = recorder_.emitter.intern(name);
 }
 
-void Overheads::end(PartKind kind, std::string_view name) {
-  std::array claims{claim_for(kind, name)};
-  close(claims);
+void OverheadTracker::end(PartKind kind, std::string_view name) {
+  std::array charges{charge_to(kind, name)};
+  finish(charges);
 }
 
-void Overheads::end_code() {
-  if (!is_measuring() || current.place.device == no_device ||
-      (current.call == Around::unload && !current.moved_code))
-    return close({});
-  std::array claims{code_claim()};
-  close(claims);
+void OverheadTracker::end_code() {
+  const bool unloaded_nothing = current.call == MeasuredCall::unload && !current.moved_code;
+  std::vector<Charge> charges;
+  if (is_measuring() && current.scope.device != no_device && !unloaded_nothing) charges.push_back(code_charge());
+  finish(charges);
 }
 
-void Overheads::end_run(std::string_view cause, Outcome outcome, PartKind rest, std::string_view rest_name) {
-  if (!is_measuring() || current.place.device == no_device) return close({});
-  std::vector<event::Claim> claims;
-  if (const auto local = local_memory_claim(cause, outcome)) claims.push_back(*local);
-  if (const std::size_t heap = any_code_calls_malloc_ ? driver_.limit_on(CU_LIMIT_MALLOC_HEAP_SIZE) : 0;
-      heap != 0) {
-    claims.push_back({.most = heap + 2 * page_bytes,
-                      .least_mib = static_cast<std::uint32_t>(std::max(heap, page_bytes) / mib),
-                      .name = names_.id(cause),
-                      .stack = stacks_.capture(),
-                      .kind = PartKind::device_heap});
+void OverheadTracker::end_run(std::string_view cause, Outcome outcome, PartKind rest, std::string_view rest_name) {
+  std::vector<Charge> charges;
+  if (is_measuring() && current.scope.device != no_device) {
+    if (const auto local_memory = local_memory_charge(cause, outcome)) charges.push_back(*local_memory);
+    if (const auto heap = device_heap_charge(cause)) charges.push_back(*heap);
+    charges.push_back(rest == PartKind::code ? code_charge() : charge_to(rest, rest_name));
   }
-  claims.push_back(rest == PartKind::code ? code_claim() : claim_for(rest, rest_name));
-  close(claims);
+  finish(charges);
 }
 
-/// The driver shows a kernel's need by raising the stack limit. To resize local memory it first releases all
-/// of it; if the new size is refused, the next launch takes the old size again.
-std::optional<event::Claim> Overheads::local_memory_claim(std::string_view cause, Outcome outcome) {
+// The context itself was charged in context_created(). What is left is code that was loaded eagerly with it.
+void OverheadTracker::end_context() {
+  const bool is_on_gpu = is_measuring() && current.scope.device != no_device;
+  if (is_on_gpu && current.scope.context == 0) sampler_.probe(current.scope.device).context_refused();
+  if (is_on_gpu && current.scope.context != 0 && current.moved_code) {
+    current.library = recorder_.emitter.intern(recorder_.modules.registered_libraries());
+    end_code();
+  } else {
+    finish({});
+  }
+}
+
+void OverheadTracker::finish(std::span<Charge> charges) {
+  if (is_measuring() && !charges.empty()) sample(current.scope, charges, current.has_baseline, Timing::around_call);
+  current = {};
+  sampler_.call_ended();
+}
+
+/// Without a baseline, the charges may also take what changed before the call. If that can only be this process's
+/// memory, they are marked as estimates. If it may be another process's, they are dropped.
+void OverheadTracker::sample(const CallScope& scope, std::span<Charge> charges, bool has_baseline, Timing timing) {
+  if (!can_sample(scope.device) || (!has_baseline && samples_whole_gpu(scope.device))) return;
+  for (Charge& charge : charges) {
+    charge.context = scope.context;
+    if (!has_baseline) charge.estimated = 1;
+  }
+  sampler_.sample(scope.device, charges, timing);
+}
+
+bool OverheadTracker::samples_whole_gpu(DeviceId device) {
+  return can_sample(device) && sampler_.probe(device).source() == SampleSource::device;
+}
+
+event::OverheadCharge OverheadTracker::charge_to(PartKind kind, std::string_view name) {
+  Charge charge{.name = recorder_.emitter.intern(name), .stack = current.site, .kind = kind};
+  if (charge.stack == 0 && (kind == PartKind::code || kind == PartKind::graph)) charge.stack = recorder_.stacks.capture();
+  return charge;
+}
+
+event::OverheadCharge OverheadTracker::code_charge() {
+  Charge charge = charge_to(PartKind::code, current.library != 0 ? "" : recorder_.stacks.calling_library());
+  if (current.library != 0) charge.name = current.library;
+  charge.detail = recorder_.modules.is_loading_eager() ? 1U : 0U;
+  return charge;
+}
+
+/// When a kernel needs more local memory, the driver raises the context's stack limit, which shows how much. To
+/// resize local memory it first releases all of it. If the new size is refused, the next launch takes the old size
+/// again.
+std::optional<event::OverheadCharge> OverheadTracker::local_memory_charge(std::string_view cause, Outcome outcome) {
   const std::size_t before = current.stack_limit;
-  const std::size_t after = driver_.limit_on(CU_LIMIT_STACK_SIZE);
-  const bool refused = outcome == Outcome::refused;
-  std::atomic<bool>& released = local_memory_released_.at(current.place.device);
+  const std::size_t after = recorder_.driver.limit_on(CU_LIMIT_STACK_SIZE);
+  const bool refused = outcome == Outcome::out_of_memory;
+  std::atomic<bool>& released = local_memory_released_.at(current.scope.device);
   if (after == before && !refused && !released) return std::nullopt;
 
-  const std::uint64_t threads = resident_threads(current.place.device);
-  const std::uint64_t most = refused || released
-                                 ? (std::max(before, after) + local_memory_base) * threads + page_bytes
-                                 : (std::max(before, after) - std::min(before, after)) * threads + page_bytes;
-  if (refused || after < before) uses_.forget_uses();
-  released = refused || (released && outcome != Outcome::ran && after == before);
-  return event::Claim{.most = most,
-                      .name = after != before ? names_.id(cause) : 0,
-                      .stack = after != before ? stacks_.capture() : 0,
-                      .detail = static_cast<std::uint32_t>(after),
-                      .kind = PartKind::local_memory};
+  const std::uint64_t larger = std::max(before, after);
+  const std::uint64_t per_thread = refused || released ? larger + local_memory_base : larger - std::min(before, after);
+  // A kernel that has run before may need its local memory again now.
+  if (refused || after < before) recorder_.uses.forget_uses();
+  released = refused || (released && outcome != Outcome::kernel_ran && after == before);
+  return Charge{.max_bytes = per_thread * recorder_.driver.resident_threads(current.scope.device) + page_bytes,
+                .name = after != before ? recorder_.emitter.intern(cause) : 0,
+                .stack = after != before ? recorder_.stacks.capture() : 0,
+                .detail = static_cast<std::uint32_t>(after),
+                .kind = PartKind::local_memory};
 }
 
-void Overheads::end_context() {
-  if (!is_measuring() || current.place.device == no_device) return close({});
-  if (current.place.context == 0) {
-    meter_.gauge(current.place.device).context_refused();
-    return close({});
-  }
-  if (!current.moved_code) return close({});
-  current.library = names_.id(registered_libraries());
-  end_code();
+/// The heap is taken whole, at the first launch of a kernel that calls malloc, with up to two pages more.
+std::optional<event::OverheadCharge> OverheadTracker::device_heap_charge(std::string_view cause) {
+  const std::size_t heap = recorder_.modules.any_calls_malloc() ? recorder_.driver.limit_on(CU_LIMIT_MALLOC_HEAP_SIZE) : 0;
+  if (heap == 0) return std::nullopt;
+  return Charge{.max_bytes = heap + 2 * page_bytes,
+                .min_mib = static_cast<std::uint32_t>(std::max(heap, page_bytes) / mib),
+                .name = recorder_.emitter.intern(cause),
+                .stack = recorder_.stacks.capture(),
+                .kind = PartKind::device_heap};
 }
 
-void Overheads::close(std::span<event::Claim> claims) {
-  if (is_measuring() && !claims.empty())
-    read(current.place, claims, current.has_baseline, Meter::Moment::around_call);
-  current = {};
-  meter_.call_ended();
-}
-
-/// Without a reading from just before, the claims may take what came earlier: our own drift, which makes them
-/// estimates, or by readings of the whole GPU, a neighbour's memory.
-void Overheads::read(const Place& place, std::span<event::Claim> claims, bool has_baseline,
-                     Meter::Moment moment) {
-  if (place.device == no_device || meter_.is_stopped()) return;
-  if (!has_baseline && reads_whole_gpu(place.device)) return;
-  for (event::Claim& claim : claims) {
-    claim.context = place.context;
-    if (!has_baseline) claim.estimated = 1;
-  }
-  meter_.read(place.device, claims, moment);
-}
-
-bool Overheads::reads_whole_gpu(DeviceId device) {
-  return device != no_device && !meter_.is_stopped() && meter_.gauge(device).source() == Source::device;
-}
-
-event::Claim Overheads::claim_for(PartKind kind, std::string_view name) {
-  const bool has_site = kind == PartKind::code || kind == PartKind::graph;
-  const StackId site = is_measuring() ? current.site : 0;
-  return {.name = names_.id(name), .stack = site != 0 || !has_site ? site : stacks_.capture(), .kind = kind};
-}
-
-event::Claim Overheads::code_claim() {
-  event::Claim claim = claim_for(PartKind::code, current.library != 0 ? "" : stacks_.calling_library());
-  if (current.library != 0) claim.name = current.library;
-  claim.detail = loading_mode_ == CU_MODULE_EAGER_LOADING ? 1U : 0U;
-  return claim;
-}
-
-void Overheads::context_created(const Place& place) {
-  if (place.device == no_device || meter_.is_stopped()) return;
-  if (const std::scoped_lock lock(mutex_); !contexts_.insert(place.context).second) return;
-  Gauge& gauge = meter_.gauge(place.device);
-  const bool is_first = !gauge.has_context();
-  const std::uint64_t most = gauge.context_appeared();
-  const bool is_expected = current.call == Around::context && current.place.device == place.device;
-  // Before its first context, NVML charges a process nothing.
-  const bool has_baseline =
-      (is_expected && current.has_baseline) || (is_first && gauge.source() != Source::device);
-  std::array claims{cupti_share, event::Claim{.most = most,
-                                              .name = is_expected ? current.context_name : 0,
-                                              .stack = stacks_.capture(),
-                                              .kind = PartKind::context}};
-  if (most != event::Claim::unlimited) claims.back().most -= cupti_share.most;
-  const auto moment = is_first ? Meter::Moment::first_context : Meter::Moment::within_call;
-  read(place, claims, has_baseline, moment);
+void OverheadTracker::context_created(const CallScope& scope) {
+  if (!can_sample(scope.device)) return;
+  if (const std::scoped_lock lock(mutex_); !contexts_.insert(scope.context).second) return;
+  MemoryProbe& probe = sampler_.probe(scope.device);
+  const bool is_first = !probe.has_context();
+  const std::uint64_t max_bytes = probe.context_created();
+  const bool is_expected = current.call == MeasuredCall::context && current.scope.device == scope.device;
+  // NVML charges a process nothing before its first context, so the baseline is then known to be 0.
+  const bool has_baseline = (is_expected && current.has_baseline) || (is_first && probe.source() != SampleSource::device);
+  std::array charges{cupti_charge, Charge{.max_bytes = max_bytes,
+                                          .name = is_expected ? current.context_name : 0,
+                                          .stack = recorder_.stacks.capture(),
+                                          .kind = PartKind::context}};
+  if (max_bytes != Charge::unlimited) charges.back().max_bytes -= cupti_charge.max_bytes;
+  const Timing timing = is_first ? Timing::first_context : Timing::within_call;
+  sample(scope, charges, has_baseline, timing);
   if (!is_expected) return;
-  current.place = place;
-  current.has_baseline = meter_.read(place.device, {}, moment);
+  current.scope = scope;
+  current.has_baseline = sampler_.sample(scope.device, {}, timing);
 }
 
-void Overheads::context_ending(const Place& place) {
-  uses_.context_ending(place.context);
-  // CUPTI also announces the end of a green context that was refused, and whose start it never announced.
-  if (const std::scoped_lock lock(mutex_); contexts_.erase(place.context) == 0) return;
-  if (place.device != no_device && !meter_.is_stopped()) meter_.gauge(place.device).context_ending();
+void OverheadTracker::context_ending(const CallScope& scope) {
+  // CUPTI also reports the end of a green context that was refused, although it never reported its creation.
+  if (const std::scoped_lock lock(mutex_); contexts_.erase(scope.context) == 0) return;
+  if (can_sample(scope.device)) sampler_.probe(scope.device).context_ending();
 }
 
-void Overheads::module_loaded(const Place& place, std::uint32_t id, bool calls_malloc) {
-  if (calls_malloc) any_code_calls_malloc_ = true;
-  const bool is_expected = is_measuring() && current.place.device == place.device;
+void OverheadTracker::module_loaded(const CallScope& scope, std::uint32_t id) {
+  const bool is_expected = is_measuring() && current.scope.device == scope.device;
   if (is_expected) current.moved_code = true;
-  if (is_expected && current.call == Around::context) return;
+  if (is_expected && current.call == MeasuredCall::context) return;
 
-  std::array claims{code_claim()};
+  std::array charges{code_charge()};
   std::unique_lock lock(mutex_);
-  library_of_module_[id] = claims.front().name;
+  library_of_module_[id] = charges.front().name;
   lock.unlock();
-  // In a launch, this sets the code apart from the local memory and the heap that come after it.
-  // A reading of the whole GPU may need the driver, which is busy with this very call.
-  if ((is_expected && current.call != Around::run) || reads_whole_gpu(place.device)) return;
-  read(place, claims, is_expected && current.has_baseline, Meter::Moment::within_call);
+  // A call that only loads is sampled at its exit. In a launch, a sample here separates the code from the local
+  // memory and the heap that come after it.
+  if (is_expected && current.call != MeasuredCall::run) return;
+  // A sample of the whole GPU may need the driver, which is busy with this very call.
+  if (!samples_whole_gpu(scope.device)) sample(scope, charges, is_expected && current.has_baseline, Timing::within_call);
 }
 
-void Overheads::module_unloading(std::uint32_t id) {
-  // Unless the program asked for this, there is no telling whose handles go.
-  current.call == Around::unload ? uses_.module_unloading() : uses_.forget_uses();
+void OverheadTracker::module_unloading(std::uint32_t id) {
+  // Unless the program asked for this unload, there is no telling which handles end with it.
+  if (current.call == MeasuredCall::unload) {
+    recorder_.uses.module_unloading();
+  } else {
+    recorder_.uses.forget_uses();
+  }
   std::unique_lock lock(mutex_);
   const auto module = library_of_module_.extract(id);
   lock.unlock();
-  if (current.call != Around::unload || std::exchange(current.moved_code, true)) return;
+  if (current.call != MeasuredCall::unload || std::exchange(current.moved_code, true)) return;
   current.library = module.empty() ? 0 : module.mapped();
-  if (reads_whole_gpu(current.place.device)) return;
-  current.has_baseline = meter_.read(current.place.device, {}, Meter::Moment::within_call);
+  if (!samples_whole_gpu(current.scope.device))
+    current.has_baseline = sampler_.sample(current.scope.device, {}, Timing::within_call);
 }
 
-void Overheads::library_registered(const std::string& library) {
-  const std::scoped_lock lock(mutex_);
-  if (!library.empty()) registered_.insert(library);
-}
-
-std::string Overheads::registered_libraries() {
-  const std::scoped_lock lock(mutex_);
-  std::string all;
-  for (const std::string& library : registered_) all += (all.empty() ? "" : ", ") + library;
-  return all;
-}
-
-bool Overheads::loads_eagerly() {
-  CUmoduleLoadingMode mode{};
-  if (loading_mode_ == 0 && driver_.loading_mode(&mode) == CUDA_SUCCESS) loading_mode_ = mode;
-  return loading_mode_ == CU_MODULE_EAGER_LOADING;
-}
-
-std::uint64_t Overheads::resident_threads(DeviceId device) const {
-  int processors = 0;
-  int threads = 0;
-  driver_.device_attribute(&processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
-  driver_.device_attribute(&threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, device);
-  return static_cast<std::uint64_t>(processors) * static_cast<std::uint64_t>(threads);
+void OverheadTracker::describe_full_gpu(event::Failure& failure) {
+  if (!can_sample(failure.device)) return;
+  sampler_.sample(failure.device);
+  const MemoryProbe& probe = sampler_.probe(failure.device);
+  failure.device_free_bytes = probe.free_bytes().value_or(event::Failure::unknown);
+  probe.record_neighbours(failure.time);
 }
 
 }  // namespace memtally

@@ -3,84 +3,60 @@
 #include <map>
 #include <mutex>
 #include <set>
-#include <string>
 
-#include "inject/cuda/first_uses.hpp"
+#include "inject/cuda/recorder.hpp"
 #include "inject/footprint/sampler.hpp"
-#include "inject/stacks/stack_tree.hpp"
 
 namespace memtally {
 
-/// Measures around the calls that take memory with no allocation, and says what each took it for.
-///
-/// A thread has one measurement open at a time. A begin opens it at a call's entry, and an end closes it at
-/// the exit; an end does nothing when none is open.
-class Overheads {
+/// Samples the footprint around the calls that take memory with no allocation, and says with each sample what the
+/// change should be charged to. The ledger does the arithmetic, since only it knows what allocations have added.
+class OverheadTracker final : public FootprintHooks {
  public:
-  Overheads(const Driver& driver, Meter& meter, FirstUses& uses, StackTree& stacks, Names& names)
-      : driver_(driver), meter_(meter), uses_(uses), stacks_(stacks), names_(names) {}
+  OverheadTracker(Recorder& recorder, FootprintSampler& sampler) : recorder_(recorder), sampler_(sampler) {}
 
-  [[nodiscard]] static bool is_measuring();
+  void memory_call_began() override { sampler_.call_began(); }
+  void memory_call_ended() override { sampler_.call_ended(); }
 
-  // `site` is the stack that made the module or graph in question. What it takes is booked to that stack, or
-  // else to the caller's.
-  void begin(const Place& place, StackId site = 0);
-  /// For a call that may run a kernel, or prepare to.
-  void begin_run(const Place& place, StackId site = 0);
-  /// `library` holds the code; if it is empty, the caller does.
-  void begin_load(const Place& place, StackId site, const std::string& library = "");
-  /// Reads nothing unless a module really goes.
-  void begin_unload(const Place& place, StackId site);
-  /// An ordinary context has no name.
-  void begin_context(DeviceId device, std::string_view name);
+  void begin(const CallScope& scope, StackId site) override;
+  void begin_run(const CallScope& scope, StackId site) override;
+  void begin_load(const CallScope& scope, StackId site, const std::string& library) override;
+  void begin_unload(const CallScope& scope, StackId site) override;
+  void begin_context(DeviceId device, std::string_view name) override;
+  [[nodiscard]] bool is_measuring() const override;
 
-  enum class Outcome : std::uint8_t { ran, refused, other };
+  void end(PartKind kind, std::string_view name) override;
+  void end_code() override;
+  void end_run(std::string_view cause, Outcome outcome, PartKind rest, std::string_view rest_name) override;
+  void end_context() override;
 
-  /// Gives the whole change to one part.
-  void end(PartKind kind, std::string_view name);
-  /// Gives it to the code that was loaded or unloaded.
-  void end_code();
-  /// Gives local memory and the heap their share in the name of `cause`, and the rest to this part, or code.
-  void end_run(std::string_view cause, Outcome outcome, PartKind rest = PartKind::code,
-               std::string_view rest_name = "");
-  void end_context();
+  void context_created(const CallScope& scope) override;
+  void context_ending(const CallScope& scope) override;
+  void module_loaded(const CallScope& scope, std::uint32_t id) override;
+  void module_unloading(std::uint32_t id) override;
 
-  // What CUPTI announces, in the midst of a call.
-  void context_created(const Place& place);
-  void context_ending(const Place& place);
-  void module_loaded(const Place& place, std::uint32_t id, bool calls_malloc);
-  void module_unloading(std::uint32_t id);
-
-  /// With eager loading, each new context loads all libraries that were registered.
-  void library_registered(const std::string& library);
-  /// The first call asks the driver, and must not come from within one of its own.
-  bool loads_eagerly();
-  [[nodiscard]] bool any_code_calls_malloc() const { return any_code_calls_malloc_; }
-  /// How many threads the GPU can hold at once. Each has local memory set aside.
-  [[nodiscard]] std::uint64_t resident_threads(DeviceId device) const;
+  void describe_full_gpu(event::Failure& failure) override;
 
  private:
-  void close(std::span<event::Claim> claims);
-  void read(const Place& place, std::span<event::Claim> claims, bool has_baseline, Meter::Moment moment);
-  [[nodiscard]] bool reads_whole_gpu(DeviceId device);
-  event::Claim claim_for(PartKind kind, std::string_view name);
-  event::Claim code_claim();
-  std::optional<event::Claim> local_memory_claim(std::string_view cause, Outcome outcome);
-  std::string registered_libraries();
+  using Charge = event::OverheadCharge;
+  using Timing = FootprintSampler::Timing;
 
-  const Driver& driver_;
-  Meter& meter_;
-  FirstUses& uses_;
-  StackTree& stacks_;
-  Names& names_;
+  void finish(std::span<Charge> charges);
+  void sample(const CallScope& scope, std::span<Charge> charges, bool has_baseline, Timing timing);
+  [[nodiscard]] bool can_sample(DeviceId device) const { return device != no_device && !sampler_.is_stopped(); }
+  [[nodiscard]] bool samples_whole_gpu(DeviceId device);
+  Charge charge_to(PartKind kind, std::string_view name);
+  Charge code_charge();
+  std::optional<Charge> local_memory_charge(std::string_view cause, Outcome outcome);
+  std::optional<Charge> device_heap_charge(std::string_view cause);
 
-  std::atomic<int> loading_mode_{0};
-  std::atomic<bool> any_code_calls_malloc_{false};
+  Recorder& recorder_;
+  FootprintSampler& sampler_;
+  /// Whether a refused resize has left a GPU's context with no local memory at all.
   std::array<std::atomic<bool>, RingCounters::max_devices> local_memory_released_{};
 
   std::mutex mutex_;
   std::map<std::uint32_t, TextId> library_of_module_;
-  std::set<std::string> registered_;
   std::set<std::uint32_t> contexts_;
 };
 

@@ -4,66 +4,73 @@
 #include <atomic>
 #include <span>
 
-#include "inject/footprint/memory_probe.hpp"
 #include "inject/cuda/pools.hpp"
+#include "inject/footprint/memory_probe.hpp"
 
 namespace memtally {
 
-/// Takes readings of the footprint and sends them through the ring.
+/// Takes samples of the footprint and sends them through the ring.
 ///
-/// While another thread is in a call that moves memory, the driver is ahead of the events, and a reading
-/// would count that memory twice. So such calls are counted, and nobody waits for them: a reading that
-/// overlaps one is sent as disturbed.
-class Meter {
+/// While another thread is in a call that allocates or frees, the driver is ahead of the events, and a sample
+/// would count that memory twice. Such calls are counted rather than waited for, and a sample that overlaps one is
+/// sent as disturbed.
+class FootprintSampler {
  public:
-  Meter(const Driver& driver, Devices& devices, Pools& pools, Ring& ring, Names& names)
-      : driver_(driver), devices_(devices), pools_(pools), ring_(ring), names_(names) {}
+  /// When a sample is taken, relative to the driver call that it is for.
+  enum class Timing : std::uint8_t {
+    around_call,
+    within_call,    ///< The driver holds its own locks, so the pools' reserves cannot be read.
+    first_context,  ///< As within_call. In addition, no other call can be moving memory on that GPU.
+  };
 
-  /// Around a call that may move memory, with its events sent in between. Each may be called twice.
+  FootprintSampler(const Driver& driver, Devices& devices, Pools& pools, Emitter& emitter)
+      : driver_(driver), devices_(devices), pools_(pools), emitter_(emitter) {}
+
+  // These enclose a call that may move memory, with its events. Calling either twice in a row is harmless.
   void call_began();
   void call_ended();
 
-  /// The device must be one. Gauges are never destroyed.
-  Gauge& gauge(DeviceId device);
-  enum class Moment : std::uint8_t {
-    around_call,
-    within_call,    ///< The driver holds locks of its own, so pools are not asked.
-    first_context,  ///< The same, and no other call can be moving memory on that GPU.
-  };
-  /// Sends one reading for each claim, or an unclaimed one. False when it was disturbed, or there was none.
-  bool read(DeviceId device, std::span<const event::Claim> claims = {}, Moment moment = Moment::around_call);
-  /// Reads each GPU that has a context. For one thread at a time.
-  void sample();
-  /// NVML may not be used once the exit is under way.
+  /// `device` must not be no_device. Probes are never destroyed.
+  MemoryProbe& probe(DeviceId device);
+  /// Takes one sample, and sends it once for each charge, or once with none. Returns false if it was disturbed or
+  /// could not be taken.
+  bool sample(DeviceId device, std::span<const event::OverheadCharge> charges = {}, Timing timing = Timing::around_call);
+  /// Samples each GPU that has a context. Only one thread may call this at a time.
+  void sample_periodically();
+
+  /// NVML must not be used once the process has begun to exit.
   void stop() { stopped_ = true; }
-  [[nodiscard]] bool is_stopped() const { return stopped_; }
+  [[nodiscard]] bool is_stopped() const { return stopped_ || emitter_.is_stopped(); }
 
  private:
-  /// Counts the calls that began in its upper half, and those that are open in its lower.
-  struct alignas(64) Counter {
+  /// The upper half counts the calls that have begun, and the lower half those that are still open. Each counter
+  /// has a cache line of its own, and threads are spread over them so that they do not contend.
+  struct alignas(64) CallCounter {
     std::atomic<std::uint64_t> calls{0};
   };
-  struct Sample {
+  static constexpr std::size_t counter_count = 32;
+
+  /// If neither of these has changed since the last periodic sample, another would add nothing.
+  struct LastSample {
     std::uint64_t bytes = 0;
     std::uint64_t events = 0;
 
-    bool operator==(const Sample&) const = default;
+    bool operator==(const LastSample&) const = default;
   };
 
-  Counter& own_counter();
-  [[nodiscard]] std::uint64_t all_calls() const;
-  event::Reading measure(DeviceId device, int attempts, Moment moment);
+  CallCounter& own_counter();
+  [[nodiscard]] std::uint64_t sum_of_counters() const;
+  event::FootprintSample measure(DeviceId device, int attempts, Timing timing);
 
   const Driver& driver_;
   Devices& devices_;
   Pools& pools_;
-  Ring& ring_;
-  Names& names_;
+  Emitter& emitter_;
   Nvml nvml_;
-  std::array<Counter, 32> counters_{};
-  std::array<std::atomic<Gauge*>, RingCounters::max_devices> gauges_{};
-  std::array<Sample, RingCounters::max_devices> last_samples_{};
-  std::uint64_t samples_sent_ = 0;
+  std::array<CallCounter, counter_count> counters_{};
+  std::array<std::atomic<MemoryProbe*>, RingCounters::max_devices> probes_{};
+  std::array<LastSample, RingCounters::max_devices> last_samples_{};
+  std::uint64_t periodic_samples_sent_ = 0;
   std::atomic<bool> stopped_{false};
 };
 

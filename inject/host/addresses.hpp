@@ -1,4 +1,4 @@
-// Between pointers and the integers that ELF, CUDA and Python's layouts speak in.
+// Conversions between pointers and the integer addresses that ELF, CUDA and Python's layouts use.
 #pragma once
 
 #include <cstdint>

@@ -42,7 +42,7 @@ std::uint64_t DynamicSection::value(Elf64_Sxword tag) const {
   return 0;
 }
 
-// ELF has no field for it: it follows from the hash table.
+// ELF has no field for the number of dynamic symbols, so it is worked out from the hash table.
 std::size_t DynamicSection::symbol_count() const {
   if (const auto* hash = table<const std::uint32_t>(DT_HASH)) return hash[1];
   const auto* gnu = table<const std::uint32_t>(DT_GNU_HASH);

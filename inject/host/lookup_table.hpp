@@ -9,6 +9,9 @@
 
 namespace memtally {
 
+/// Multiplying by this, 2^64 over the golden ratio, spreads nearby addresses over the upper bits of the product.
+inline constexpr std::uint64_t golden_ratio_hash = 0x9E3779B97F4A7C15;
+
 /// A hash table for the hot path: find() takes no lock and allocates nothing, from any thread at any time.
 /// Callers of set() and erase() must exclude each other. Outgrown tables are kept for readers that may still
 /// be in them, which at most doubles the memory.
@@ -80,8 +83,7 @@ class LookupTable {
 
     [[nodiscard]] std::size_t wrapped(std::size_t index) const { return index & (entries.size() - 1); }
     [[nodiscard]] std::size_t home_of(Key key) const {
-      constexpr std::uint64_t mixer = 0x9E3779B97F4A7C15;
-      return wrapped((key.first * mixer + key.second) * mixer >> 32U);
+      return wrapped((key.first * golden_ratio_hash + key.second) * golden_ratio_hash >> 32U);
     }
 
     [[nodiscard]] Probe probe(Key key) const {

@@ -16,7 +16,7 @@ inline constexpr bool libunwind_is_safe = true;
 inline constexpr std::array<std::uint64_t, 2> import_relocations{R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT};
 #elif defined(__aarch64__)
 inline constexpr bool calls_push_return_address = false;
-// Here version 1.6 reads through wild pointers on ordinary stacks.
+// On this processor, libunwind 1.6 reads through wild pointers on ordinary stacks.
 inline constexpr bool libunwind_is_safe = false;
 inline constexpr std::array<std::uint64_t, 2> import_relocations{R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT};
 #else

@@ -1,4 +1,4 @@
-// The shared objects of the host process.
+// The shared libraries and the executable of the program, which the loader calls modules.
 #pragma once
 
 #include <dlfcn.h>
@@ -23,11 +23,11 @@ struct LoadedModule {
 
   [[nodiscard]] bool contains(std::uintptr_t address) const { return address >= begin && address < end; }
   [[nodiscard]] std::string file_name() const { return Path(path).filename(); }
-  /// Right also after the program has changed its directory.
+  /// The result is right even after the program has changed its working directory.
   [[nodiscard]] std::string absolute_path() const;
 };
 
-/// How often modules have come and gone. Cheap, though it takes the loader's lock.
+/// How often modules have been loaded and unloaded. Reading this is cheap, but takes the loader's lock.
 struct LoaderCounts {
   std::uint64_t loads = 0;
   std::uint64_t unloads = 0;
@@ -55,7 +55,7 @@ void for_each_module(Visit visit) {
       &visit);
 }
 
-/// Looks a function up; false, and null, when the library lacks it.
+/// Looks a function up with dlsym. If the library lacks it, `function` is set to null and the result is false.
 template <class Function>
 bool bind_function(Function*& function, void* library, const char* name) {
   function = reinterpret_cast<Function*>(dlsym(library, name));

@@ -72,6 +72,21 @@ bool redirect_exports(const DynamicSection& section, std::span<const Redirection
 
 }  // namespace
 
+bool imports_symbol(const void* inside, std::string_view name) {
+  bool found = false;
+  for_each_module([&](const dl_phdr_info& module) {
+    const DynamicSection section(module);
+    if (!section.contains(inside)) return;
+    for (const auto table : section.relocations()) {
+      for (const Elf64_Rela& relocation : table) {
+        const Elf64_Sym& symbol = section.symbol_of(relocation);
+        found |= symbol.st_shndx == SHN_UNDEF && section.name_of(symbol) == name;
+      }
+    }
+  });
+  return found;
+}
+
 bool redirect_imports_of(const void* inside, std::span<const Redirection> redirections) {
   bool done = false;
   for_each_module([&](const dl_phdr_info& module) {

@@ -15,6 +15,9 @@ struct Redirection {
   void* to;
 };
 
+/// Whether the module that holds `inside` imports a function of that name.
+bool imports_symbol(const void* inside, std::string_view name);
+
 /// Redirects what the module that holds `inside` imports. False if one of its slots could not be written. The
 /// loader must have relocated the module, as it has any whose code has run.
 bool redirect_imports_of(const void* inside, std::span<const Redirection> redirections);

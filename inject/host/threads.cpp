@@ -18,21 +18,22 @@ using Work = std::function<void()>;
 // The host may have made the default small, and SQLite needs more.
 constexpr std::size_t stack_bytes = std::size_t{8} << 20U;
 
-constexpr std::size_t roomy_stack = std::size_t{512} << 10U;
+// This is enough for NVML, whose calls overflow a stack of 64 KiB.
+constexpr std::size_t large_stack_bytes = std::size_t{512} << 10U;
 
 // Written only while the child has one thread.
 bool forked = false;
 
 bool has_small_stack() {
   pthread_attr_t attributes;
-  std::size_t size = roomy_stack;
-  // For the first thread the question is a slow one, and its stack grows.
+  std::size_t size = large_stack_bytes;
+  // The main thread is not asked about, because that is slow and its stack grows on demand.
   if (thread_id() != static_cast<std::uint32_t>(::getpid()) &&
       pthread_getattr_np(pthread_self(), &attributes) == 0) {
     pthread_attr_getstacksize(&attributes, &size);
     pthread_attr_destroy(&attributes);
   }
-  return size < roomy_stack;
+  return size < large_stack_bytes;
 }
 
 }  // namespace
@@ -66,23 +67,23 @@ void start_thread(const char* name, Work work) {
   [[maybe_unused]] const Work* owned_by_the_thread = task.release();
 }
 
-void run_on_roomy_stack(const Work& work) {
+void run_on_large_stack(const Work& work) {
   thread_local const bool is_small = has_small_stack();
   if (!is_small) return work();
-  struct Aside {
+  struct SpareStack {
     ucontext_t caller;
     ucontext_t callee;
-    std::array<std::byte, roomy_stack> stack;
+    std::array<std::byte, large_stack_bytes> stack;
   };
   thread_local const Work* pending = nullptr;
-  const auto aside = std::make_unique_for_overwrite<Aside>();
-  ::getcontext(&aside->callee);
-  aside->callee.uc_stack = {aside->stack.data(), 0, aside->stack.size()};
-  aside->callee.uc_link = &aside->caller;
+  const auto spare = std::make_unique_for_overwrite<SpareStack>();
+  ::getcontext(&spare->callee);
+  spare->callee.uc_stack = {spare->stack.data(), 0, spare->stack.size()};
+  spare->callee.uc_link = &spare->caller;
   ::makecontext(
-      &aside->callee, [] { (*pending)(); }, 0);
+      &spare->callee, [] { (*pending)(); }, 0);
   pending = &work;
-  ::swapcontext(&aside->caller, &aside->callee);
+  ::swapcontext(&spare->caller, &spare->callee);
   pending = nullptr;
 }
 

@@ -1,4 +1,4 @@
-// Being a guest among the host's threads.
+// Threads: memtally's own, and its conduct on those of the program (the host).
 #pragma once
 
 #include <pthread.h>
@@ -12,12 +12,12 @@ namespace memtally {
 /// Starts a detached thread that takes none of the host's signals. `work` must not throw.
 void start_thread(const char* name, std::function<void()> work);
 
-/// Runs `work`, which must not throw, on a stack from the heap if this thread's is small. Another thread
-/// would not do: it could wait for ever for a lock of the driver's that this one holds.
-void run_on_roomy_stack(const std::function<void()>& work);
+/// Runs `work`, which must not throw. If this thread's stack is small, a larger one is taken from the heap for it.
+/// Handing the work to another thread could deadlock, because this thread may hold one of the driver's locks.
+void run_on_large_stack(const std::function<void()>& work);
 
-/// From this call on, a child of fork() knows itself. It has none of our threads, and must leave our files
-/// alone.
+/// After this call, is_forked_child() is true in any child of fork(). Such a child has none of memtally's threads,
+/// and must leave its parent's files alone.
 void watch_for_forks();
 bool is_forked_child();
 

@@ -20,10 +20,11 @@ constexpr const char* injection_variable = "CUDA_INJECTION64_PATH";
 
 std::atomic<bool> injected{false};
 Session* session = nullptr;
-// Where the program was when we were loaded. Plain, like all that must outlive static destructors.
+// The program's working directory when this library was loaded. It is a plain pointer, because it must outlive static
+// destructors.
 const char* first_folder = nullptr;
 
-/// Runs code of ours on a thread of the host's, which must never notice.
+/// Runs `work` on one of the program's threads. An exception becomes a warning that starts with `consequence`.
 template <class Work>
 void shielded(const char* consequence, Work work) noexcept {
   const HostThreadGuard guard;
@@ -41,7 +42,7 @@ Session& start_session() {
   return *session;
 }
 
-/// We were preloaded and CUDA was loaded, but the driver was told to inject another tool.
+/// Leaves an incomplete recording if memtally was preloaded and CUDA was used, but the driver injected another tool.
 void note_displacement() {
   const std::string rival = environment(injection_variable);
   if (rival.empty() || names_memtally(rival) || !is_preloaded()) return;
@@ -64,7 +65,7 @@ __attribute__((constructor)) void at_load() {
   shielded("nothing is recorded", [] {
     first_folder = ::getcwd(nullptr, 0);
     if (!is_preloaded()) return;
-    // The driver reads this when CUDA starts, and NVTX before that. Another tool's setting stands.
+    // The driver and NVTX read these when they start. If another tool has set one, it is left alone.
     const Path self = own_path();
     for (const char* name : {injection_variable, "NVTX_INJECTION64_PATH"}) {
       if (environment(name).empty()) ::setenv(name, self.c_str(), 1);
@@ -84,7 +85,8 @@ __attribute__((destructor)) void at_unload() { ::on_exit(at_very_end, nullptr); 
 }  // namespace
 }  // namespace memtally
 
-/// The driver calls this from cuInit. It always answers success: the program must run whatever becomes of us.
+/// The driver calls this from cuInit. It always reports success, because the program must run even if
+/// memtally cannot.
 // NOLINTNEXTLINE(readability-identifier-naming): the driver's name.
 extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   using namespace memtally;
@@ -92,7 +94,7 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   shielded("nothing is recorded", [] {
     watch_for_forks();
     start_session().attach();
-    // After CUPTI has registered its own handlers, so that this runs before them.
+    // Exit handlers run in reverse order, so registering this after CUPTI's makes it run before them.
     std::atexit([] { shielded("CUPTI's last records are missing", [] { session->begin_exit(); }); });
   });
   return 1;

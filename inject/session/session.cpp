@@ -4,6 +4,7 @@
 
 #include "inject/host/threads.hpp"
 #include "inject/host/log.hpp"
+#include "inject/allocators/adapter.hpp"
 #include "inject/allocators/nvtx/ranges.hpp"
 #include "schema/injection.hpp"
 #include "schema/process.hpp"
@@ -13,8 +14,10 @@ namespace memtally {
 namespace {
 
 constexpr std::chrono::milliseconds sample_interval{50};
-constexpr unsigned samples_between_chores = 4;
-constexpr std::chrono::seconds chore_patience{2};
+/// CUPTI, the loader and the writer are polled less often than NVML, since no figure depends on how soon.
+constexpr unsigned samples_between_polls = 4;
+/// How long the exit waits for the polling thread, which CUPTI may have blocked.
+constexpr std::chrono::seconds poller_timeout{2};
 
 std::uint64_t size_setting(const char* name, std::uint64_t fallback) {
   const std::string text = environment(name);
@@ -45,7 +48,7 @@ WriterThread& start_writer(const Path& folder, const ProcessIdentity& process) {
   if (writer.path() != wanted) {
     log::warn(wanted.string() + " is taken, so this process records to " + writer.path().string());
   } else if (pattern.empty()) {
-    // Whoever forgot the injection variable in a shell learns where the files come from.
+    // This tells someone who left the injection variable set in a shell where the files are coming from.
     log::warn("recording to " + wanted.string() + " (set MEMTALLY_OUTPUT to choose the name)");
   } else {
     log::detail("recording to " + wanted.string());
@@ -57,50 +60,52 @@ WriterThread& start_writer(const Path& folder, const ProcessIdentity& process) {
 
 Session::Session(const Path& folder) : writer_(start_writer(folder, process_)) {}
 
-void Session::attach() {
-  try {
-    // Such a tool starts CUDA to look at the GPUs. A clean, empty recording of that would pass for the
-    // program's.
-    if (const auto tool = rival_tool(own_executable())) throw Error(displaced_by(*tool));
-    recorder_ = std::make_unique<Recorder>(writer_.ring(), names_);
-    subscriber_ = std::make_unique<Subscriber>(*recorder_, environment_flag("MEMTALLY_KERNEL_TIMES"));
-    send_early_ranges(*recorder_);
-    log::detail("following CUDA " + cuda_version_text(recorder_->driver.version) + " through " +
-                recorder_->cupti.path + " (version " + std::to_string(recorder_->cupti.version) + ")");
-  } catch (const std::exception& error) {
-    return give_up(error.what());
-  }
-  const std::scoped_lock lock(mutex_);
-  start_thread("memtally-chores", [this] { do_chores(); });
-  chores_ = Chores::running;
+Session::Capture::Capture(Emitter& emitter) : recorder(emitter, driver, cupti, allocator_hooks()) {
+  recorder.footprint = &overheads;
 }
 
-void Session::give_up(const std::string& reason) { names_.note_gap("nothing is recorded: " + reason); }
+void Session::attach() {
+  try {
+    // Such a tool starts CUDA only to look at the GPUs. An empty recording of that would pass for the program's.
+    if (const auto tool = rival_tool(own_executable())) throw Error(displaced_by(*tool));
+    capture_ = std::make_unique<Capture>(emitter_);
+    const Cupti& cupti = capture_->cupti;
+    subscriber_ = &capture_->subscriber.emplace(cupti, capture_->recorder, environment_flag("MEMTALLY_KERNEL_TIMES"));
+    send_early_ranges(capture_->recorder);
+    log::detail("following CUDA " + cuda_version_text(capture_->driver.version) + " through " + cupti.path + " (version " + std::to_string(cupti.version) + ")");
+  } catch (const std::exception& error) {
+    give_up(error.what());
+    return;
+  }
+  const std::scoped_lock lock(mutex_);
+  start_thread("memtally-poll", [this] { poll_until_exit(); });
+  polling_ = Polling::running;
+}
 
-void Session::do_chores() noexcept {
-  // Nothing that this thread does may spoil a capture that another thread has open.
+void Session::give_up(const std::string& reason) { emitter_.add_gap("nothing is recorded: " + reason); }
+
+void Session::poll_until_exit() noexcept {
+  // In relaxed mode, this thread's queries cannot invalidate a stream capture that another thread has open.
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
   std::once_flag relaxed;
   std::unique_lock lock(mutex_);
-  for (unsigned round = 1;
-       !changed_.wait_for(lock, sample_interval, [&] { return chores_ != Chores::running; }); ++round) {
+  for (unsigned round = 1; !changed_.wait_for(lock, sample_interval, [&] { return polling_ != Polling::running; }); ++round) {
     lock.unlock();
-    std::call_once(relaxed, recorder_->driver.exchange_capture_mode, &mode);
+    std::call_once(relaxed, capture_->driver.exchange_capture_mode, &mode);
     sample_footprint();
-    if (round % samples_between_chores == 0) {
-      subscriber_->check_subscription();
-      recorder_->activity.flush();
-      recorder_->record([&] { recorder_->stacks.notice_unloads(); });
+    if (round % samples_between_polls == 0) {
+      subscriber_->poll();
+      emitter_.guarded([&] { capture_->recorder.stacks.notice_unloads(); });
       report_writer_fault();
     }
     lock.lock();
   }
-  chores_ = Chores::stopped;
+  polling_ = Polling::stopped;
   changed_.notify_all();
 }
 
 void Session::sample_footprint() {
-  if (!recorder_->meter.is_stopped()) recorder_->record([&] { recorder_->meter.sample(); });
+  if (!capture_->sampler.is_stopped()) emitter_.guarded([&] { capture_->sampler.sample_periodically(); });
 }
 
 void Session::report_writer_fault() {
@@ -108,19 +113,18 @@ void Session::report_writer_fault() {
 }
 
 void Session::begin_exit() {
-  if (!subscriber_ || ::getpid() != process_.pid) return;
+  if (subscriber_ == nullptr || ::getpid() != process_.pid) return;
   std::unique_lock lock(mutex_);
-  if (chores_ == Chores::running) chores_ = Chores::stopping;
+  if (polling_ == Polling::running) polling_ = Polling::stopping;
   changed_.notify_all();
-  // If CUPTI has hung that thread, it would hang this one too.
-  if (!changed_.wait_for(lock, chore_patience, [&] { return chores_ == Chores::stopped; })) return;
+  // If CUPTI has blocked the polling thread, it would block this one too.
+  if (!changed_.wait_for(lock, poller_timeout, [&] { return polling_ == Polling::stopped; })) return;
   lock.unlock();
   subscriber_->check_subscription();
-  const RelaxedCapture relaxed(recorder_->driver);
+  const RelaxedCapture relaxed(capture_->driver);
   sample_footprint();
-  recorder_->meter.stop();
-  recorder_->activity.flush(true);
-  subscriber_->leave_if_fragile();
+  capture_->sampler.stop();
+  subscriber_->prepare_for_exit();
 }
 
 void Session::finish(int exit_status) {

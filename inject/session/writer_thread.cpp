@@ -16,16 +16,20 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr milliseconds start_patience{30'000};
-constexpr milliseconds exit_patience{10'000};
+constexpr milliseconds start_timeout{30'000};
+constexpr milliseconds exit_timeout{10'000};
 constexpr milliseconds poll_interval{10};
-constexpr Time longest_delay = 100'000'000;
-constexpr Time longest_idle = 5'000'000'000;
+/// A report on a running process is at most this many nanoseconds out of date.
+constexpr Time max_commit_delay = 100'000'000;
+/// An idle process still commits this often, so that a kill leaves about the right end time.
+constexpr Time max_idle_time = 5'000'000'000;
 constexpr Time watch_interval = 100'000'000;
 /// A new file would make a removal of the whole folder fail, so a mark waits until that is likely to be over.
 constexpr Time mark_delay = 500'000'000;
-constexpr int lock_patience_ms = 200;
-constexpr int most_names = 1000;
+/// A backlog of this fraction of the ring is written at once, without waiting for the delay.
+constexpr std::uint64_t urgent_backlog_divisor = 16;
+constexpr int lock_timeout_ms = 200;
+constexpr int max_names = 1000;
 
 /// app.db, then app.PID.db, app.PID-2.db and so on: containers may share a pid.
 Path candidate_name(const Path& wanted, std::int64_t pid, int attempt) {
@@ -39,7 +43,7 @@ Path candidate_name(const Path& wanted, std::int64_t pid, int attempt) {
 WriterThread& WriterThread::start(OutputOptions options, ProcessIdentity process) {
   auto* self = new WriterThread(std::move(options), std::move(process));
   start_thread("memtally-write", [self] { self->run(); });
-  if (!self->wait_while(State::starting, start_patience)) {
+  if (!self->wait_while(State::starting, start_timeout)) {
     throw Error("the file system of " + self->options_.wanted.string() + " does not answer");
   }
   if (!self->began_) throw Error(self->take_fault().value_or("the recording could not be started"));
@@ -54,7 +58,7 @@ std::optional<std::string> WriterThread::take_fault() {
 void WriterThread::finish(int exit_status) {
   ring_file_->note_exit(exit_status);
   enter(State::finishing);
-  wait_while(State::finishing, exit_patience);
+  wait_while(State::finishing, exit_timeout);
 }
 
 void WriterThread::run() noexcept {
@@ -81,11 +85,11 @@ void WriterThread::run() noexcept {
   }
   if (ring_file_) ring().stop_consuming();
   enter(State::done);
-  if (began_) show_life();
+  if (began_) keep_heartbeat();
 }
 
 /// The thread never ends, since that would drop the lock that shows the process to be alive.
-void WriterThread::show_life() {
+void WriterThread::keep_heartbeat() {
   for (;;) {
     std::this_thread::sleep_for(std::chrono::seconds(1));
     if (has_private_descriptors_ && ring_file_->detach_if_cut_short()) ring().stop_consuming();
@@ -103,14 +107,14 @@ void WriterThread::connect() {
     database_ = std::make_unique<Database>(std::move(fresh));
     log_limit_.emplace(*database_, path_);
   }
-  database_->wait_for_locks(lock_patience_ms);
+  database_->wait_for_locks(lock_timeout_ms);
   enter_log_mode(*database_);
 }
 
 void WriterThread::create_files() {
   std::error_code ignored;
   std::filesystem::create_directories(options_.wanted.parent_path(), ignored);
-  for (int attempt = 0; attempt < most_names; ++attempt) {
+  for (int attempt = 0; attempt < max_names; ++attempt) {
     if (try_name(candidate_name(options_.wanted, process_.pid, attempt))) return;
   }
   throw Error("no free name is left beside " + options_.wanted.string());
@@ -151,8 +155,8 @@ void WriterThread::write_until_exit(Writer& writer) {
         watch_names(false);
       }
       const std::uint64_t backlog = writer.backlog();
-      if (backlog < ring().capacity() / 16 &&
-          time - last_batch < (backlog != 0 ? longest_delay : longest_idle)) {
+      if (backlog < ring().capacity() / urgent_backlog_divisor &&
+          time - last_batch < (backlog != 0 ? max_commit_delay : max_idle_time)) {
         continue;
       }
       check_descriptors();
@@ -237,7 +241,7 @@ void WriterThread::warn(const std::string& message) {
   fault_ = fault_ ? *fault_ + "; " + message : message;
 }
 
-// Only where the kernel refused us descriptors of our own can this fail.
+// This can fail only if the kernel refused this thread a descriptor table of its own.
 void WriterThread::check_descriptors() const {
   if (!ring_file_->descriptor_is_intact()) throw Error("the program closed memtally's file descriptors");
 }
@@ -248,10 +252,10 @@ void WriterThread::enter(State state) {
   changed_.notify_all();
 }
 
-/// True once the state has moved on.
-bool WriterThread::wait_while(State state, milliseconds patience) {
+/// Returns true once the state has changed, or false after the timeout.
+bool WriterThread::wait_while(State state, milliseconds timeout) {
   std::unique_lock lock(mutex_);
-  return changed_.wait_for(lock, patience, [&] { return state_ != state; });
+  return changed_.wait_for(lock, timeout, [&] { return state_ != state; });
 }
 
 }  // namespace memtally

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "inject/watched_name.hpp"
+#include "inject/session/watched_name.hpp"
 #include "schema/file.hpp"
 #include "schema/log_limit.hpp"
 #include "schema/ring_file.hpp"
@@ -21,8 +21,8 @@ struct OutputOptions {
   std::uint64_t ring_size = 0;
 };
 
-/// The thread that makes this process's files and drains the ring into them. It has descriptors of its own,
-/// so it calls neither CUDA nor the log. The object is never destroyed.
+/// The thread that creates this process's files and drains the ring into them. It has a descriptor table of its own,
+/// so it can use neither CUDA nor stderr. The object is never destroyed.
 class WriterThread {
  public:
   /// Returns once the files exist; throws if they cannot be made.
@@ -48,14 +48,14 @@ class WriterThread {
   void connect();
   void write_until_exit(Writer& writer);
   void finish_files(Writer& writer);
-  [[noreturn]] void show_life();
+  [[noreturn]] void keep_heartbeat();
   void limit_log();
   void watch_names(bool is_last_look);
   void check_ring_size();
   void check_descriptors() const;
   void warn(const std::string& message);
   void enter(State state);
-  bool wait_while(State state, std::chrono::milliseconds patience);
+  bool wait_while(State state, std::chrono::milliseconds timeout);
 
   const OutputOptions options_;
   const ProcessIdentity process_;

@@ -10,11 +10,17 @@ std::vector<JoinedFrame> join_frames(std::span<const NativeFrame> native,
   std::vector<JoinedFrame> joined;
   auto line = lines.begin();
   const auto add_calls = [&](std::ptrdiff_t calls) {
-    for (; line != lines.end() && calls > 0; ++line)
-      *line != 0 ? joined.push_back({.line = *line}) : void(--calls);
+    for (; line != lines.end() && calls > 0; ++line) {
+      if (*line != 0) {
+        joined.push_back({.line = *line});
+      } else {
+        --calls;
+      }
+    }
   };
 
   auto evaluators = std::ranges::count(native, Role::evaluator, &NativeFrame::role);
+  // These are calls of the evaluator that have Python frames, but whose native frame was not recognised.
   auto unseen = is_cut ? 0 : std::ranges::count(lines, 0U) - evaluators;
   bool run_lacks_evaluator = false;
   for (const NativeFrame& frame : native) {

@@ -35,8 +35,8 @@ StackTree* stack_tree_instance = nullptr;
 
 }  // namespace
 
-StackTree::StackTree(Ring& ring, Names& names, Greeter greet)
-    : ring_(ring), names_(names), greet_(std::move(greet)) {
+StackTree::StackTree(Emitter& emitter, LibraryObserver observer)
+    : emitter_(emitter), observer_(observer) {
   stack_tree_instance = this;
 }
 
@@ -56,7 +56,7 @@ void StackTree::module_closing(std::uintptr_t inside) {
   announced_unloads_ = loader_counts().unloads + 1;
   unwinder_.distrust_cache();
   const std::scoped_lock lock(mutex_);
-  if (const Module* module = module_at(inside)) greeted_.erase({module->loaded.path, module->loaded.bias});
+  if (const Module* module = module_at(inside)) seen_.erase({module->loaded.path, module->loaded.bias});
 }
 
 StackId StackTree::capture(std::size_t depth, Extent extent) {
@@ -65,25 +65,27 @@ StackId StackTree::capture(std::size_t depth, Extent extent) {
   if (extent == Extent::native) return identify(depth, {}, extent);
   if (python_ == nullptr) {
     const StackId stack = identify(depth, {}, extent);
-    // Unless this was the stack on which Python first showed.
+    // If Python has just been found on this very stack, it is captured again with its Python frames.
     if (python_ == nullptr) return stack;
   }
   return capture_with_python(depth, *python_, extent);
 }
 
-// Its buffer must not burden the small stacks of programs without Python.
+// This is not inlined, so that its large buffer takes no room on the small stacks of programs without Python.
 [[gnu::noinline]] StackId StackTree::capture_with_python(std::size_t depth, PythonFrames& python,
                                                          Extent extent) {
-  std::array<PythonFrames::Line, 2 * deepest_in_python> buffer;
+  std::array<PythonFrames::Line, 2 * max_python_depth> buffer;
   return identify(depth, python.walk(buffer), extent);
 }
 
-// The first mark of a trail is this function's own return address, so it needs a frame.
+// The first slot of a cached unwind holds this function's own return address, so the function must have a frame of
+// its own. The fence at its end keeps the last call from becoming a jump.
 [[gnu::noinline]] StackId StackTree::identify(std::size_t depth, Lines lines, Extent extent) {
   const std::uintptr_t anchor = address_of(__builtin_frame_address(0));
+  // The shifts only keep the two small numbers from cancelling each other out.
   const std::uint64_t context = hash_of(lines) + (unloads_.load(std::memory_order_relaxed) << 40U) +
                                 (static_cast<std::uint64_t>(extent) << 36U);
-  StackId stack = trails_.find(anchor, context);
+  StackId stack = unwind_cache_.find(anchor, context);
   if (stack == 0) stack = unwind(depth, lines, extent, anchor, context);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   return stack;
@@ -91,12 +93,12 @@ StackId StackTree::capture(std::size_t depth, Extent extent) {
 
 [[gnu::noinline]] StackId StackTree::unwind(std::size_t depth, Lines lines, Extent extent,
                                             std::uintptr_t anchor, std::uint64_t context) {
-  std::array<void*, deepest> buffer;
+  std::array<void*, max_depth> buffer;
   const Frames frames = unwinder_.walk(std::span(buffer).first(depth));
   const StackId known = known_stack(frames, lines);
   if (known == 0) return look_up_new(frames, lines, extent);
-  // Many stacks come only once, and are not worth a trail.
-  trails_.learn(anchor, context, frames, known);
+  // Many stacks come only once, so a stack is cached when it comes for the second time.
+  unwind_cache_.add(anchor, context, frames, known);
   return known;
 }
 
@@ -108,17 +110,17 @@ StackId StackTree::known_stack(Frames frames, Lines lines) const {
 }
 
 StackId StackTree::look_up_new(Frames frames, Lines lines, Extent extent) {
-  if (stack_count_ < most_stacks) return define(frames, lines, extent, frames.size() == deepest);
+  if (stack_count_ < max_stacks) return define(frames, lines, extent, frames.size() == max_depth);
 
-  frames = frames.first(std::min<std::size_t>(frames.size(), 18));
-  lines = lines.first(std::min<std::size_t>(lines.size(), 8));
+  frames = frames.first(std::min<std::size_t>(frames.size(), depth_past_limit));
+  lines = lines.first(std::min<std::size_t>(lines.size(), python_depth_past_limit));
   if (const StackId known = known_stack(frames, lines); known != 0) return known;
-  return stack_count_ < 2 * most_stacks ? define(frames, lines, extent, true) : 0;
+  return stack_count_ < 2 * max_stacks ? define(frames, lines, extent, true) : 0;
 }
 
 StackId StackTree::define(Frames frames, Lines lines, Extent extent, bool is_cut) {
   refresh_modules();
-  greet_new_modules(frames);
+  report_new_modules(frames);
   const std::scoped_lock lock(mutex_);
   const std::vector<JoinedFrame> joined = join(frames, lines, extent, is_cut);
   StackId node = 0;
@@ -127,45 +129,45 @@ StackId StackTree::define(Frames frames, Lines lines, Extent extent, bool is_cut
     if (node == 0) break;
   }
   if (node == 0) return 0;
-  if (!innermost_pcs_.find({node}) && ++stack_count_ == most_stacks)
-    names_.note("the limit of " + std::to_string(most_stacks) +
+  if (!innermost_pcs_.find({node}) && ++stack_count_ == max_stacks)
+    emitter_.add_notice("the limit of " + std::to_string(max_stacks) +
                 " distinct stacks was reached, so later ones have only their innermost frames");
   innermost_pcs_.set({node}, joined.front().pc);
   known_stacks_.set(key_of(frames, lines), counts_.unloads << 32U | node);
   return node;
 }
 
-void StackTree::greet_new_modules(Frames frames) {
-  const std::scoped_lock greeting(greeting_mutex_);
-  std::vector<LoadedModule> strangers;
+void StackTree::report_new_modules(Frames frames) {
+  const std::scoped_lock observing(observer_mutex_);
+  std::vector<LoadedModule> unseen;
   std::unique_lock lock(mutex_);
   for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
     Module* module = module_at(address_of(*frame));
-    if (module == nullptr || module->is_cuda || std::exchange(module->was_greeted, true)) continue;
-    if (greeted_.emplace(module->loaded.path, module->loaded.bias).second)
-      strangers.push_back(module->loaded);
+    if (module == nullptr || module->is_cuda || std::exchange(module->was_seen, true)) continue;
+    if (seen_.emplace(module->loaded.path, module->loaded.bias).second)
+      unseen.push_back(module->loaded);
   }
   lock.unlock();
-  for (const LoadedModule& module : strangers) {
-    const std::array<Redirection, 1> farewell{{{"__cxa_finalize", finalize_module}}};
+  for (const LoadedModule& module : unseen) {
+    const std::array<Redirection, 1> hook{{{"__cxa_finalize", finalize_module}}};
     // The program itself is never unloaded.
-    if (!module.path.empty()) redirect_imports_of(at_address<void>(module.begin), farewell);
-    if (!has_met_python_ && Interpreter::is_in(module)) greet_python(module);
-    greet_(module);
+    if (!module.path.empty()) redirect_imports_of(at_address<void>(module.begin), hook);
+    if (!has_seen_python_ && Interpreter::is_in(module)) start_python_frames(module);
+    observer_(module);
   }
 }
 
-void StackTree::greet_python(const LoadedModule& module) {
-  has_met_python_ = true;
+void StackTree::start_python_frames(const LoadedModule& module) {
+  has_seen_python_ = true;
   const std::string name = Path(module.absolute_path()).filename();
   std::unique_lock lock(mutex_);
   if (name.starts_with("python") || name.starts_with("libpython")) interpreter_ = module;
   const std::uint32_t id = module_id(script_);
   lock.unlock();
   try {
-    python_ = new PythonFrames(module, id, ring_, names_);
+    python_ = new PythonFrames(module, id, emitter_);
   } catch (const Error& error) {
-    names_.note(std::string("stacks have no Python frames: ") + error.what());
+    emitter_.add_notice(std::string("stacks have no Python frames: ") + error.what());
   }
 }
 
@@ -199,7 +201,7 @@ std::string StackTree::library_at(const void* address) {
 }
 
 std::string StackTree::calling_library() {
-  std::array<void*, 48> buffer;
+  std::array<void*, library_search_depth> buffer;
   std::span<void* const> frames = unwinder_.walk(buffer);
   refresh_modules();
   std::unique_lock lock(mutex_);
@@ -226,7 +228,7 @@ StackId StackTree::node_for(StackId parent, JoinedFrame frame) {
                               .module = module != nullptr ? module_id(*module) : 0};
   const LookupTable::Key key{place, std::uint64_t{parent} << 32U | node.module};
   if (const auto known = nodes_.find(key)) return static_cast<StackId>(*known);
-  if (!ring_.push(node)) return 0;
+  if (!emitter_.push(node)) return 0;
   nodes_.set(key, node.id);
   return ++last_node_;
 }
@@ -245,12 +247,12 @@ void StackTree::refresh_modules() {
   // Another thread may have looked later than we did, and finished sooner.
   if (counts.loads < counts_.loads || counts.unloads < counts_.unloads) return;
   modules_ = std::move(modules);
-  const auto has_gone = [&](const auto& greeted) {
+  const auto has_gone = [&](const auto& seen) {
     return std::ranges::none_of(modules_, [&](const Module& module) {
-      return module.loaded.bias == greeted.second && module.loaded.path == greeted.first;
+      return module.loaded.bias == seen.second && module.loaded.path == seen.first;
     });
   };
-  if (counts.unloads != counts_.unloads && std::erase_if(greeted_, has_gone) != 0) unwinder_.distrust_cache();
+  if (counts.unloads != counts_.unloads && std::erase_if(seen_, has_gone) != 0) unwinder_.distrust_cache();
   counts_ = counts;
   unloads_.store(counts.unloads, std::memory_order_relaxed);
 }
@@ -268,9 +270,9 @@ std::uint32_t StackTree::module_id(Module& module) {
 
   const event::Module definition{.load_address = loaded.bias,
                                  .id = static_cast<std::uint32_t>(module_ids_.size() + 1),
-                                 .path = names_.id(loaded.absolute_path()),
-                                 .build_id = names_.id(loaded.build_id)};
-  if (ring_.push(definition)) module.id = module_ids_[key] = definition.id;
+                                 .path = emitter_.intern(loaded.absolute_path()),
+                                 .build_id = emitter_.intern(loaded.build_id)};
+  if (emitter_.push(definition)) module.id = module_ids_[key] = definition.id;
   return module.id;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <map>
 #include <mutex>
 #include <set>
@@ -19,37 +18,40 @@
 
 namespace memtally {
 
-/// Interns the calling thread's stack in a prefix tree, and sends new nodes through the ring.
-/// A stack that was seen before costs a look at its return addresses, and no lock.
+/// Captures the calling thread's stack and gives it an id. Stacks are kept as a prefix tree, whose new nodes are sent
+/// through the ring. A stack that was seen before costs only a look at its return addresses, and takes no lock.
+///
+/// A module here is a shared library or the program itself, not a CUDA module.
 class StackTree {
  public:
   /// Deeper stacks lose their outer frames.
-  static constexpr std::size_t deepest = 256;
-  static constexpr std::size_t deepest_in_python = 512;
-  /// Later ones keep only their innermost frames, and past twice as many none.
-  static constexpr std::size_t most_stacks = 100'000;
+  static constexpr std::size_t max_depth = 256;
+  static constexpr std::size_t max_python_depth = 512;
+  /// Past this many distinct stacks, new ones keep only their innermost frames. Past twice as many they are not
+  /// recorded at all.
+  static constexpr std::size_t max_stacks = 100'000;
 
-  /// Is told of each module when it first shows on a stack, before any such stack is returned. By then the
-  /// loader is done with it, which is not true of every module that it lists.
-  using Greeter = std::function<void(const LoadedModule&)>;
+  /// This is called when a module first appears on a stack, before that stack is returned. The loader has finished
+  /// with the module by then, which is not true of every module that the loader lists.
+  using LibraryObserver = void (*)(const LoadedModule&);
 
-  /// There is at most one.
-  StackTree(Ring& ring, Names& names, Greeter greet);
+  /// A process has at most one StackTree.
+  StackTree(Emitter& emitter, LibraryObserver observer);
 
-  /// The stack from the first frame outside memtally and CUDA's own libraries; 0 when there is none.
-  StackId capture() { return capture(deepest, Extent::whole); }
-  /// The same for a call from our own Python code, which is left out.
-  StackId capture_beyond_script() { return capture(deepest, Extent::beyond_script); }
-  /// Only the native frames next to the call, which is enough to tell who frees.
-  StackId capture_caller() { return capture(32, Extent::native); }
+  /// Returns the stack from the first frame outside memtally and CUDA's own libraries, or 0 if there is none.
+  StackId capture() { return capture(max_depth, Extent::whole); }
+  /// Does the same for a call from memtally's own Python code, whose frame is left out.
+  StackId capture_beyond_script() { return capture(max_depth, Extent::beyond_script); }
+  /// Captures only the native frames nearest to the call, which are enough to tell who frees a block.
+  StackId capture_caller() { return capture(caller_depth, Extent::native); }
 
-  /// An address in the innermost frame of a stack that was captured; 0 for none.
+  /// Returns the return address in the innermost frame of a captured stack, or 0.
   [[nodiscard]] std::uintptr_t innermost_pc(StackId stack) const {
     return innermost_pcs_.find({stack}).value_or(0);
   }
-  /// The file name of the module that holds an address; empty when none does.
+  /// Returns the file name of the module that holds an address, or an empty string if none does.
   std::string library_at(const void* address);
-  /// That of the module that called CUDA.
+  /// Returns the file name of the module that called CUDA.
   std::string calling_library();
 
   /// Stops trusting known addresses if a module has been unloaded, since another may take its place. Modules
@@ -58,6 +60,12 @@ class StackTree {
   void notice_unloads();
 
  private:
+  // Each of these depths includes about a dozen frames of memtally, CUPTI and the driver, which are dropped.
+  static constexpr std::size_t caller_depth = 32;
+  static constexpr std::size_t library_search_depth = 48;
+  static constexpr std::size_t depth_past_limit = 18;
+  static constexpr std::size_t python_depth_past_limit = 8;
+
   enum class Extent : std::uint8_t { native, whole, beyond_script };
   using Frames = std::span<void* const>;
   using Lines = std::span<const PythonFrames::Line>;
@@ -65,7 +73,7 @@ class StackTree {
   struct Module {
     LoadedModule loaded;
     bool is_cuda = false;
-    bool was_greeted = false;
+    bool was_seen = false;
     std::uint32_t id = 0;
   };
 
@@ -78,8 +86,8 @@ class StackTree {
   StackId look_up_new(Frames frames, Lines lines, Extent extent);
   [[nodiscard]] StackId known_stack(Frames frames, Lines lines) const;
   StackId define(Frames frames, Lines lines, Extent extent, bool is_cut);
-  void greet_new_modules(Frames frames);
-  void greet_python(const LoadedModule& module);
+  void report_new_modules(Frames frames);
+  void start_python_frames(const LoadedModule& module);
   std::vector<JoinedFrame> join(Frames frames, Lines lines, Extent extent, bool is_cut);
   Frames outside_cuda(Frames frames);
   StackId node_for(StackId parent, JoinedFrame frame);
@@ -87,27 +95,26 @@ class StackTree {
   Module* module_at(std::uintptr_t pc);
   std::uint32_t module_id(Module& module);
 
-  Ring& ring_;
-  Names& names_;
-  const Greeter greet_;
+  Emitter& emitter_;
+  const LibraryObserver observer_;
   Unwinder unwinder_;
-  Trails trails_;
+  UnwindCache unwind_cache_;
   LookupTable
       known_stacks_;  ///< Each value is a stack and, above it, the count of unloads that it is good for.
   LookupTable innermost_pcs_;
   std::atomic<std::uint64_t> unloads_{0};
   std::atomic<std::uint64_t> announced_unloads_{0};  ///< Ahead of the above while a module is going.
 
-  // Lock order: this, then the next, then that of Names.
-  std::mutex greeting_mutex_;
-  bool has_met_python_ = false;
+  // Locks are taken in this order: observer_mutex_, mutex_, and then the Emitter's.
+  std::mutex observer_mutex_;
+  bool has_seen_python_ = false;
   std::atomic<PythonFrames*> python_{nullptr};
 
-  // The loader's lock is never taken under it.
+  // The loader's lock is never taken while this one is held.
   std::mutex mutex_;
   LoaderCounts counts_;
   std::vector<Module> modules_;  ///< By address.
-  std::set<std::pair<std::string, std::uintptr_t>> greeted_;
+  std::set<std::pair<std::string, std::uintptr_t>> seen_;
   std::map<std::tuple<std::string, std::string, std::uintptr_t>, std::uint32_t> module_ids_;
   Module script_{.loaded = {.path = python_module, .build_id = ""}};
   LoadedModule interpreter_;  ///< Empty where Python is linked into a program, whose frames must stay.

@@ -10,39 +10,42 @@
 
 namespace memtally {
 
-/// Knows a stack again without unwinding it, by the places where its return addresses lay.
+/// Recognises a stack that was seen before without unwinding it, from where its return addresses lay.
 ///
-/// A return address and the stack pointer fix where the next return address is. So if, from the same `anchor`
-/// in our own frame, each place holds what it held then, the stack is the same. Those loads do not depend on
-/// each other, where an unwinder's each wait for a lookup.
-class Trails {
+/// A return address and the stack pointer together fix where the next return address is. So if every stack slot
+/// that held a return address last time still holds the same one, at the same distance from an `anchor` in our
+/// own frame, then the stack is the same. This is quick because the loads do not depend on each other, whereas
+/// each step of an unwinder waits for a table lookup.
+class UnwindCache {
  public:
-  /// `context` stands for all else that the stack's id depends on. 0 when it is not known. This takes no
-  /// lock.
+  /// Returns the calling thread's stack, or 0 if it is not cached. `context` is a hash of everything else that the
+  /// stack's id depends on. This takes no lock.
   [[nodiscard]] StackId find(std::uintptr_t anchor, std::uint64_t context) const;
-  /// For the calling thread's stack, of which `frames` are the return addresses. It tries once for each, and
-  /// is slow then.
-  void learn(std::uintptr_t anchor, std::uint64_t context, std::span<void* const> frames, StackId stack);
+  /// Caches the calling thread's stack, whose return addresses are `frames`. This is slow, and is tried only once
+  /// for each stack.
+  void add(std::uintptr_t anchor, std::uint64_t context, std::span<void* const> frames, StackId stack);
 
  private:
-  static constexpr std::size_t most_attempts = 20'000;
-  static constexpr std::size_t most_for_one_anchor = 6;
+  /// This bounds the cache's memory, and the time spent on filling it.
+  static constexpr std::size_t max_attempts = 20'000;
+  /// Entries with the same anchor and context are tried in turn, and with more of them unwinding is quicker.
+  static constexpr std::size_t max_chain_length = 6;
 
-  struct Trail {
+  struct CachedUnwind {
     StackId stack;
-    const Trail* other;  ///< With the same anchor and context.
-    std::size_t others;
-    std::vector<std::uint64_t>
-        marks;  ///< Each is a return address, and above that its distance from the anchor in words.
+    const CachedUnwind* next;  ///< Another with the same anchor and context.
+    std::size_t chain_length;  ///< From this one on.
+    /// Each has a return address in its low bits, and above them the slot's distance from the anchor in words.
+    std::vector<std::uint64_t> slots;
   };
 
-  [[nodiscard]] const Trail* first_at(LookupTable::Key key) const;
+  [[nodiscard]] const CachedUnwind* first_at(LookupTable::Key key) const;
 
-  LookupTable first_;
+  LookupTable chains_;
   LookupTable tried_;
   std::atomic<std::size_t> attempts_{0};
   std::mutex mutex_;
-  std::deque<Trail> trails_;
+  std::deque<CachedUnwind> entries_;
 };
 
 }  // namespace memtally

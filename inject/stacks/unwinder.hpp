@@ -3,6 +3,8 @@
 #include <atomic>
 #include <span>
 
+#include "inject/stacks/libunwind.hpp"
+
 namespace memtally {
 
 /// Walks the calling thread's stack with libunwind or, where that cannot be used, with the compiler's
@@ -19,7 +21,7 @@ class Unwinder {
 
  private:
   std::atomic<bool> is_cache_stale_{false};
-  int (*backtrace_)(void**, int) = nullptr;
+  const Backtrace backtrace_ = load_libunwind();
 };
 
 }  // namespace memtally

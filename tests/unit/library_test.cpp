@@ -90,10 +90,10 @@ TEST_CASE("what is known of a handle ends with its owner and with no other") {
   const FirstUses::Key of_library{12, 99};
   const FirstUses::Key of_module{21, 99};
   const FirstUses::Key of_nobody{31, 99};
-  uses.owner_made(10, 0, 7);
+  uses.owner_created(10, 0, 7);
   uses.handle_derived(11, 10);
   uses.handle_derived(12, 11);
-  uses.owner_made(20, 1, 8);
+  uses.owner_created(20, 1, 8);
   uses.handle_derived(21, 20);
   for (const FirstUses::Key& key : {of_library, of_module, of_nobody}) uses.note(key, Use::done, 5);
   CHECK(uses.site_of(12) == 7);
@@ -101,7 +101,7 @@ TEST_CASE("what is known of a handle ends with its owner and with no other") {
 
   uses.module_unloading();
   CHECK(uses.use_of(of_nobody) == Use::none);
-  uses.owner_going(10);
+  uses.owner_ending(10);
   CHECK(uses.use_of(of_library) == Use::none);
   CHECK(uses.use_of(of_module) == Use::done);
   CHECK(uses.name_of(of_module) == 5);

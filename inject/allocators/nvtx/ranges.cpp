@@ -83,8 +83,8 @@ LookupTable::Key key_of(const Domain* domain, std::string_view text) {
 TextId define_name(Recorder& recorder, const Domain* domain, std::string_view text) {
   Shared& shared = Shared::get();
   if (const auto known = shared.name_ids.find(key_of(domain, text))) return static_cast<TextId>(*known);
-  if (shared.name_count >= most_range_names) return recorder.names.id("(further names)");
-  const TextId id = recorder.names.id((domain != nullptr ? domain->prefix : "") +
+  if (shared.name_count >= most_range_names) return recorder.emitter.intern("(further names)");
+  const TextId id = recorder.emitter.intern((domain != nullptr ? domain->prefix : "") +
                                       std::string(text.empty() ? "(unnamed)" : text));
   if (id != 0) shared.name_ids.set(key_of(domain, text), id);
   ++shared.name_count;
@@ -117,13 +117,13 @@ void begin(std::uint64_t key, const Domain* domain, const Message& message) {
       const std::scoped_lock lock(Shared::get().mutex);
       name = define_name(recorder, domain, text);
     }
-    recorder.ring.push(event::RangeBegun{now(), key, static_cast<TextId>(*name), thread_id()});
+    recorder.emitter.push(event::RangeBegun{now(), key, static_cast<TextId>(*name), thread_id()});
   });
 }
 
 void end(const Domain* /*domain*/, std::uint64_t key) {
   if (kept_for_later([&](auto& early) { early.erase(key); })) return;
-  record([&](Recorder& recorder) { recorder.ring.push(event::RangeEnded{now(), key}); });
+  record([&](Recorder& recorder) { recorder.emitter.push(event::RangeEnded{now(), key}); });
 }
 
 std::uint64_t start(const Domain* domain, const Message& message) {
@@ -237,7 +237,7 @@ void send_early_ranges(Recorder& recorder) {
   const std::scoped_lock lock(shared.mutex);
   for (auto& [key, range] : shared.early) {
     range.begun.name = define_name(recorder, range.domain, range.text);
-    recorder.ring.push(range.begun);
+    recorder.emitter.push(range.begun);
   }
   shared.early.clear();
   is_early = false;

@@ -10,18 +10,18 @@
 namespace memtally {
 
 /// Takes kernel times, which no callback shows, from CUPTI's activity records. Unless they are asked for, it
-/// is never started, and the program's CUPTI records nothing for us. There is at most one.
+/// is never started, and the program's CUPTI records nothing for us. A process has at most one Activity.
 class Activity {
  public:
-  Activity(const Cupti& cupti, Ring& ring, Names& names, Devices& devices)
-      : cupti_(cupti), ring_(ring), names_(names), devices_(devices) {}
+  Activity(const Cupti& cupti, Emitter& emitter, Devices& devices)
+      : cupti_(cupti), emitter_(emitter), devices_(devices) {}
 
   void start();
-  /// Asks for the records that are complete or, at the exit, for all.
+  /// Asks CUPTI for the records that are complete or, at the exit, for all of them.
   void flush(bool at_exit = false);
-  /// Ends the records for good. False if there were none to end.
+  /// Stops recording for good. Returns false if it was not recording.
   bool stop();
-  /// CUPTI has one set of buffers. Gives them up for good to a profiler inside the program.
+  /// CUPTI has only one set of buffers. This gives them up for good to a profiler inside the program.
   void yield();
   [[nodiscard]] bool is_recording() const { return is_recording_; }
 
@@ -35,10 +35,9 @@ class Activity {
   void take(const KernelRecord& kernel, Time offset);
 
   const Cupti& cupti_;
-  Ring& ring_;
-  Names& names_;
+  Emitter& emitter_;
   Devices& devices_;
-  BufferClaim claim_;
+  BufferRegistration registration_;
   std::atomic<bool> is_recording_{false};
 };
 

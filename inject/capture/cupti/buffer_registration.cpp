@@ -2,34 +2,32 @@
 
 #include <bit>
 
-#include "inject/host/addresses.hpp"
 #include "inject/capture/cupti/data_snapshot.hpp"
-#include "inject/host/log.hpp"
+#include "inject/host/addresses.hpp"
 
 namespace memtally {
 
-CUptiResult BufferClaim::make(const Cupti& cupti, CUpti_BuffersCallbackRequestFunc request,
-                              CUpti_BuffersCallbackCompleteFunc complete) {
-  if (!cupti.is_programs) return cupti.register_buffers(request, complete);
+BufferRegistration::Outcome BufferRegistration::make(const Cupti& cupti, CUpti_BuffersCallbackRequestFunc request,
+                                                     CUpti_BuffersCallbackCompleteFunc complete, CUptiResult& result) {
+  std::optional<DataSnapshot> snapshot;
+  if (cupti.was_loaded_by_program) snapshot.emplace(reinterpret_cast<const void*>(cupti.register_buffers));
+  result = cupti.register_buffers(request, complete);
+  if (result != CUPTI_SUCCESS) return Outcome::refused;
+  if (!snapshot) return Outcome::registered;
 
-  const DataSnapshot snapshot(reinterpret_cast<const void*>(cupti.register_buffers));
-  const CUptiResult result = cupti.register_buffers(request, complete);
-  const auto requests = snapshot.change_to(reinterpret_cast<const void*>(request));
-  const auto completions = snapshot.change_to(reinterpret_cast<const void*>(complete));
-  if (!requests || !completions) {
-    log::detail("cannot tell whether the program had registered for CUPTI's buffers");
-    return result;
-  }
+  const auto requests = snapshot->change_to(reinterpret_cast<const void*>(request));
+  const auto completions = snapshot->change_to(reinterpret_cast<const void*>(complete));
+  if (!requests || !completions) return Outcome::unverified;
   request_ = request;
-  place_of_request_ = requests->address;
-  if (requests->before == 0 || completions->before == 0) return result;
-  return cupti.register_buffers(std::bit_cast<CUpti_BuffersCallbackRequestFunc>(requests->before),
-                                std::bit_cast<CUpti_BuffersCallbackCompleteFunc>(completions->before));
+  request_variable_ = requests->address;
+  if (requests->before == 0 || completions->before == 0) return Outcome::registered;
+  cupti.register_buffers(std::bit_cast<CUpti_BuffersCallbackRequestFunc>(requests->before),
+                         std::bit_cast<CUpti_BuffersCallbackCompleteFunc>(completions->before));
+  return Outcome::taken_by_program;
 }
 
-bool BufferClaim::is_lost() const {
-  return place_of_request_ != 0 &&
-         field_of<CUpti_BuffersCallbackRequestFunc>(place_of_request_, 0) != request_;
+bool BufferRegistration::was_replaced() const {
+  return request_variable_ != 0 && field_of<CUpti_BuffersCallbackRequestFunc>(request_variable_, 0) != request_;
 }
 
 }  // namespace memtally

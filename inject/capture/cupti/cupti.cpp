@@ -23,7 +23,7 @@ std::string loader_error() {
   return error != nullptr ? error : "unknown error";
 }
 
-/// Where the loader found it, which a bare name does not tell.
+/// Returns where the loader found a library, which may have been asked for by its name alone.
 std::string path_of(void* library, const Path& asked_for) {
   const link_map* module = nullptr;
   return ::dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&module)) == 0 ? module->l_name
@@ -36,7 +36,7 @@ std::string remedy(int major) {
          package + " and with conda's cuda-cupti), or set MEMTALLY_CUPTI to its path";
 }
 
-/// A process must not have two, so one that the program brought comes before any other.
+/// A process must not have two copies of CUPTI, so one that the program has loaded comes before any other.
 std::optional<Loaded> already_loaded(const std::vector<LoadedModule>& modules) {
   for (const LoadedModule& module : modules) {
     if (!module.file_name().starts_with("libcupti")) continue;
@@ -89,7 +89,7 @@ Loaded load(int driver_version) {
   throw Error("no CUPTI was found, and " + driver + ". " + remedy(major));
 }
 
-/// The major version of CUDA that it belongs to. Only the library's own name tells 11.8 from 12.0.
+/// Returns the major version of CUDA that a CUPTI belongs to. Only the library's own name tells 11.8 from 12.0.
 int major_of(std::uint32_t version, const void* function) {
   if (version >= cupti_13_0) return static_cast<int>(version / 10000);
   bool is_older = version < cupti_12_0;
@@ -105,7 +105,7 @@ int major_of(std::uint32_t version, const void* function) {
 Cupti::Cupti(int driver_version) {
   const Loaded loaded = load(driver_version);
   path = loaded.path;
-  is_programs = loaded.by_program;
+  was_loaded_by_program = loaded.by_program;
   const auto need = [&](auto& function, const char* name) {
     if (!bind_function(function, loaded.library, name)) {
       throw Error(path + " lacks " + name + ". " + remedy(driver_version / 1000));
@@ -115,7 +115,7 @@ Cupti::Cupti(int driver_version) {
   need(get_version, "cuptiGetVersion");
   get_version(&version);
   const int major = major_of(version, reinterpret_cast<const void*>(get_version));
-  if (version != 0 && major < oldest_major && is_programs) {
+  if (version != 0 && major < oldest_major && was_loaded_by_program) {
     throw Error("the program brings " + path + ", which is for CUDA 11 or earlier, and a process can have " +
                 "only one CUPTI. Use a build of the program for CUDA 12 or later");
   }
@@ -128,6 +128,7 @@ Cupti::Cupti(int driver_version) {
   need(subscribe, "cuptiSubscribe");
   need(unsubscribe, "cuptiUnsubscribe");
   need(enable_callback, "cuptiEnableCallback");
+  need(callback_name, "cuptiGetCallbackName");
   need(callback_state, "cuptiGetCallbackState");
   need(context_id, "cuptiGetContextId");
   need(device_id, "cuptiGetDeviceId");
@@ -152,8 +153,20 @@ std::string Cupti::explain(CUptiResult result) const {
                                                                           : "error " + std::to_string(result);
 }
 
-std::string cuda_version_text(int version) {
-  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+std::optional<std::uint32_t> Cupti::device_of(CUcontext context) const {
+  std::uint32_t device = 0;
+  return device_id(context, &device) == CUPTI_SUCCESS ? std::optional(device) : std::nullopt;
+}
+
+std::optional<std::uint32_t> Cupti::id_of(CUcontext context) const {
+  std::uint32_t id = 0;
+  return context_id(context, &id) == CUPTI_SUCCESS ? std::optional(id) : std::nullopt;
+}
+
+std::optional<std::uint32_t> Cupti::id_of(CUcontext context, CUstream stream) const {
+  std::uint32_t id = 0;
+  const std::uint8_t is_per_thread = stream == CU_STREAM_PER_THREAD ? 1 : 0;
+  return stream_id(context, stream, is_per_thread, &id) == CUPTI_SUCCESS ? std::optional(id) : std::nullopt;
 }
 
 }  // namespace memtally

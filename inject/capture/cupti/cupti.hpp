@@ -7,23 +7,30 @@
 #include <cstdint>
 #include <string>
 
+#include "inject/cuda/devices.hpp"
+
 namespace memtally {
 
-/// CUPTI's functions, found at run time. These stay the real ones after guests have been redirected.
-struct Cupti {
-  /// Finds and loads a CUPTI that suits the driver; throws, with the remedy, if there is none.
+/// CUPTI's functions, looked up at run time. They stay the real ones after Guest has redirected the program's calls.
+struct Cupti final : HandleIds {
+  /// Finds and loads a CUPTI that suits the driver. If there is none, it throws an error that names the remedy.
   explicit Cupti(int driver_version);
 
   [[nodiscard]] std::string explain(CUptiResult result) const;
 
+  [[nodiscard]] std::optional<std::uint32_t> device_of(CUcontext context) const override;
+  [[nodiscard]] std::optional<std::uint32_t> id_of(CUcontext context) const override;
+  [[nodiscard]] std::optional<std::uint32_t> id_of(CUcontext context, CUstream stream) const override;
+
   std::string path;
   std::uint32_t version = 0;
-  bool is_programs = false;  ///< The program had loaded it, and so may have used it already.
+  bool was_loaded_by_program = false;  ///< The program had loaded it, and so may have used it already.
 
   decltype(&cuptiGetResultString) result_string = nullptr;
   decltype(&cuptiSubscribe) subscribe = nullptr;
   decltype(&cuptiUnsubscribe) unsubscribe = nullptr;
   decltype(&cuptiEnableCallback) enable_callback = nullptr;
+  decltype(&cuptiGetCallbackName) callback_name = nullptr;
   decltype(&cuptiGetCallbackState) callback_state = nullptr;
   decltype(&cuptiGetContextId) context_id = nullptr;
   decltype(&cuptiGetDeviceId) device_id = nullptr;
@@ -45,8 +52,5 @@ struct Cupti {
   SwitchActivity enable_and_dump_v2 = nullptr;
   SwitchActivity disable_activity_v2 = nullptr;
 };
-
-/// "13.0" for the driver's 13000.
-std::string cuda_version_text(int version);
 
 }  // namespace memtally

@@ -6,7 +6,8 @@
 
 namespace memtally {
 
-/// A copy of a module's variables, which shows where a call put its argument and what that replaced.
+/// A copy of a shared library's global variables. Comparing it with them after a call shows where the call stored
+/// its argument, and what was there before.
 class DataSnapshot {
  public:
   struct Change {
@@ -14,10 +15,10 @@ class DataSnapshot {
     std::uintptr_t before;
   };
 
-  /// Of the module that holds `inside`.
+  /// Copies the variables of the library that holds the address `inside`.
   explicit DataSnapshot(const void* inside);
 
-  /// The word that has since come to hold this pointer. Nothing unless there is exactly one.
+  /// Finds the word that has since been set to this pointer. Returns nothing unless there is exactly one.
   [[nodiscard]] std::optional<Change> change_to(const void* pointer) const;
 
  private:

@@ -10,7 +10,7 @@ namespace {
 
 Guest* instance = nullptr;
 
-/// The guest's frames cannot pass an exception of ours.
+/// An exception must not unwind through the guest's frames, which may be C.
 void yield_quietly(Activity& activity) noexcept {
   try {
     activity.yield();
@@ -25,8 +25,8 @@ Guest::Guest(const Cupti& cupti, CUpti_SubscriberHandle handle, const std::vecto
              Activity& activity)
     : cupti_(cupti), handle_(handle), ours_(ours), activity_(activity) {
   instance = this;
-  // Which kinds it enabled before CUDA started is unknown, and its cuptiFinalize must end them.
-  if (cupti.is_programs && !activity.is_recording())
+  // A guest may have enabled any kind of activity before CUDA started, and its cuptiFinalize must disable that.
+  if (cupti.was_loaded_by_program && !activity.is_recording())
     std::fill(activity_kinds_.begin(), activity_kinds_.end(), true);
   // The second form of subscribing only adds a last argument. It holds a name to show in errors, and whether
   // other subscribers are welcome.
@@ -59,7 +59,7 @@ void Guest::forward(CallbackKey key, const void* data) const {
   if (const CUpti_CallbackFunc callback = callback_) callback(callback_data_, key.domain, key.id, data);
 }
 
-bool Guest::is_guests(CUpti_SubscriberHandle handle) const { return subscribed_ && handle == handle_; }
+bool Guest::is_guest_handle(CUpti_SubscriberHandle handle) const { return subscribed_ && handle == handle_; }
 
 CUptiResult Guest::set_wanted(CallbackKey key, bool wanted) {
   if (!fits(key)) return CUPTI_ERROR_INVALID_PARAMETER;
@@ -80,7 +80,7 @@ CUptiResult Guest::subscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc 
 }
 
 CUptiResult Guest::unsubscribe(CUpti_SubscriberHandle handle) {
-  if (!instance->is_guests(handle)) return CUPTI_ERROR_INVALID_PARAMETER;
+  if (!instance->is_guest_handle(handle)) return CUPTI_ERROR_INVALID_PARAMETER;
   enable_all_domains(0, handle);
   instance->callback_ = nullptr;
   instance->subscribed_ = false;
@@ -89,17 +89,17 @@ CUptiResult Guest::unsubscribe(CUpti_SubscriberHandle handle) {
 
 CUptiResult Guest::enable_callback(std::uint32_t enable, CUpti_SubscriberHandle handle,
                                    CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-  return instance->is_guests(handle) ? instance->set_wanted({domain, id}, enable != 0)
+  return instance->is_guest_handle(handle) ? instance->set_wanted({domain, id}, enable != 0)
                                      : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 CUptiResult Guest::enable_domain(std::uint32_t enable, CUpti_SubscriberHandle handle,
                                  CUpti_CallbackDomain domain) {
-  if (!instance->is_guests(handle) || !fits({domain, 0})) return CUPTI_ERROR_INVALID_PARAMETER;
-  // One by one. Disabling the whole domain would disable ours, and CUPTI will not enable it twice without
-  // that.
+  if (!instance->is_guest_handle(handle) || !fits({domain, 0})) return CUPTI_ERROR_INVALID_PARAMETER;
+  // The callbacks are set one by one. Disabling the whole domain would disable ours too, and CUPTI ignores a second
+  // request to enable a domain unless it was disabled in between.
   bool any_exists = enable == 0;
-  for (CUpti_CallbackId id = 1; id < most_callbacks; ++id) {
+  for (CUpti_CallbackId id = 1; id < max_callback_ids; ++id) {
     if (enable != 0 || instance->wanted_[domain][id]) {
       any_exists |= instance->set_wanted({domain, id}, enable != 0) == CUPTI_SUCCESS;
     }
@@ -108,8 +108,8 @@ CUptiResult Guest::enable_domain(std::uint32_t enable, CUpti_SubscriberHandle ha
 }
 
 CUptiResult Guest::enable_all_domains(std::uint32_t enable, CUpti_SubscriberHandle handle) {
-  if (!instance->is_guests(handle)) return CUPTI_ERROR_INVALID_PARAMETER;
-  for (std::size_t domain = CUPTI_CB_DOMAIN_DRIVER_API; domain < most_domains; ++domain) {
+  if (!instance->is_guest_handle(handle)) return CUPTI_ERROR_INVALID_PARAMETER;
+  for (std::size_t domain = CUPTI_CB_DOMAIN_DRIVER_API; domain < max_callback_domains; ++domain) {
     enable_domain(enable, handle, static_cast<CUpti_CallbackDomain>(domain));
   }
   return CUPTI_SUCCESS;
@@ -117,7 +117,7 @@ CUptiResult Guest::enable_all_domains(std::uint32_t enable, CUpti_SubscriberHand
 
 CUptiResult Guest::callback_state(std::uint32_t* enabled, CUpti_SubscriberHandle handle,
                                   CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-  if (enabled == nullptr || !instance->is_guests(handle) || !fits({domain, id}))
+  if (enabled == nullptr || !instance->is_guest_handle(handle) || !fits({domain, id}))
     return CUPTI_ERROR_INVALID_PARAMETER;
   *enabled = instance->wanted_[domain][id] ? 1 : 0;
   return CUPTI_SUCCESS;
@@ -126,11 +126,11 @@ CUptiResult Guest::callback_state(std::uint32_t* enabled, CUpti_SubscriberHandle
 // A null handle asks about all subscribers, of which the program knows only its own.
 CUptiResult Guest::enabled_callbacks(CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain,
                                      CUpti_CallbackId* ids, const std::uint32_t* room, std::uint32_t* count) {
-  if ((handle != nullptr && !instance->is_guests(handle)) || !fits({domain, 0}) || count == nullptr ||
+  if ((handle != nullptr && !instance->is_guest_handle(handle)) || !fits({domain, 0}) || count == nullptr ||
       (ids != nullptr && room == nullptr))
     return CUPTI_ERROR_INVALID_PARAMETER;
   *count = 0;
-  for (CUpti_CallbackId id = 1; id < most_callbacks; ++id) {
+  for (CUpti_CallbackId id = 1; id < max_callback_ids; ++id) {
     if (!instance->wanted_[domain][id]) continue;
     if (ids != nullptr && *count < *room) ids[*count] = id;
     ++*count;
@@ -152,13 +152,13 @@ CUptiResult Guest::register_clock(CUpti_TimestampCallbackFunc clock) {
 CUptiResult Guest::enable_activity(CUpti_ActivityKind kind) {
   yield_quietly(instance->activity_);
   const CUptiResult result = instance->cupti_.enable_activity(kind);
-  if (result == CUPTI_SUCCESS && kind < most_activity_kinds) instance->activity_kinds_[kind] = true;
+  if (result == CUPTI_SUCCESS && kind < max_activity_kinds) instance->activity_kinds_[kind] = true;
   return result;
 }
 
 CUptiResult Guest::disable_activity(CUpti_ActivityKind kind) {
   yield_quietly(instance->activity_);
-  if (kind < most_activity_kinds) instance->activity_kinds_[kind] = false;
+  if (kind < max_activity_kinds) instance->activity_kinds_[kind] = false;
   return instance->cupti_.disable_activity(kind);
 }
 
@@ -174,12 +174,12 @@ CUptiResult Guest::switch_activity_v2(CUpti_SubscriberHandle handle, CUpti_Activ
   if (instance->cupti_.*function == nullptr) return CUPTI_ERROR_NOT_SUPPORTED;
   yield_quietly(instance->activity_);
   const CUptiResult result = (instance->cupti_.*function)(handle, kind, configuration);
-  if (result == CUPTI_SUCCESS && kind < most_activity_kinds) instance->subscribed_kinds_[kind] = enables;
+  if (result == CUPTI_SUCCESS && kind < max_activity_kinds) instance->subscribed_kinds_[kind] = enables;
   return result;
 }
 
 CUptiResult Guest::finalize() {
-  for (std::size_t kind = 0; kind < most_activity_kinds; ++kind) {
+  for (std::size_t kind = 0; kind < max_activity_kinds; ++kind) {
     if (instance->activity_kinds_[kind]) disable_activity(static_cast<CUpti_ActivityKind>(kind));
     if (instance->subscribed_kinds_[kind].exchange(false))
       instance->cupti_.disable_activity_v2(instance->handle_, static_cast<CUpti_ActivityKind>(kind), nullptr);

@@ -6,6 +6,7 @@
 
 #include "inject/capture/cupti/activity.hpp"
 #include "inject/capture/cupti/cupti.hpp"
+#include "inject/capture/cupti/versions.hpp"
 
 namespace memtally {
 
@@ -16,7 +17,8 @@ struct CallbackKey {
   bool operator==(const CallbackKey&) const = default;
 };
 
-/// Lets a profiler inside the program, such as torch.profiler, share CUPTI, which takes one subscriber only.
+/// Lets a profiler inside the program (the guest), such as torch.profiler, share CUPTI, which takes only one
+/// subscriber.
 ///
 /// The guest is given our own handle, so every call that takes one works, also those that are newer than this
 /// library. The calls that would disturb our subscription are redirected here. The guest gets the callbacks
@@ -31,11 +33,7 @@ class Guest {
   void forward(CallbackKey key, const void* data) const;
 
  private:
-  static constexpr std::size_t most_domains = 8;
-  static constexpr std::size_t most_callbacks = 2048;
-  static constexpr std::size_t most_activity_kinds = 128;
-
-  // What the guest reaches in place of CUPTI's functions.
+  // The guest's calls of CUPTI's functions are redirected to these.
   static CUptiResult subscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void* data);
   static CUptiResult unsubscribe(CUpti_SubscriberHandle handle);
   static CUptiResult enable_callback(std::uint32_t enable, CUpti_SubscriberHandle handle,
@@ -59,8 +57,8 @@ class Guest {
                                         void* configuration);
   static CUptiResult finalize();
 
-  static bool fits(CallbackKey key) { return key.domain < most_domains && key.id < most_callbacks; }
-  [[nodiscard]] bool is_guests(CUpti_SubscriberHandle handle) const;
+  static bool fits(CallbackKey key) { return key.domain < max_callback_domains && key.id < max_callback_ids; }
+  [[nodiscard]] bool is_guest_handle(CUpti_SubscriberHandle handle) const;
   CUptiResult set_wanted(CallbackKey key, bool wanted);
 
   const Cupti& cupti_;
@@ -71,10 +69,10 @@ class Guest {
   std::atomic<bool> subscribed_{false};
   std::atomic<CUpti_CallbackFunc> callback_{nullptr};
   std::atomic<void*> callback_data_{nullptr};
-  std::array<std::array<std::atomic<bool>, most_callbacks>, most_domains> wanted_{};
-  std::array<std::atomic<bool>, most_activity_kinds> activity_kinds_{};
-  /// Those that it enabled through its handle.
-  std::array<std::atomic<bool>, most_activity_kinds> subscribed_kinds_{};
+  std::array<std::array<std::atomic<bool>, max_callback_ids>, max_callback_domains> wanted_{};
+  std::array<std::atomic<bool>, max_activity_kinds> activity_kinds_{};
+  /// The kinds of activity that the guest enabled through its handle.
+  std::array<std::atomic<bool>, max_activity_kinds> subscribed_kinds_{};
 };
 
 }  // namespace memtally

@@ -1,30 +1,34 @@
 #include "inject/capture/cupti/subscriber.hpp"
 
 #include <array>
+#include <map>
 
 #include "inject/capture/cupti/versions.hpp"
 #include "schema/error.hpp"
-#include "schema/process.hpp"
 
 namespace memtally {
 namespace {
 
-constexpr std::array<CUpti_CallbackId, 6> resource_callbacks{
-    CUPTI_CBID_RESOURCE_CONTEXT_CREATED,        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
-    CUPTI_CBID_RESOURCE_MODULE_LOADED,          CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
-    CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING};
+constexpr std::array resource_callbacks{
+    CUPTI_CBID_RESOURCE_CONTEXT_CREATED,   CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+    CUPTI_CBID_RESOURCE_MODULE_LOADED,     CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
+    CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING};
 
-// CUPTI shuts itself down after one.
-constexpr CallbackKey fatal_error{later::state_domain, later::fatal_error};
+/// CUPTI shuts itself down after this callback.
+constexpr CallbackKey fatal_error{cupti_state_domain, cupti_fatal_error};
 
-const CUpti_ModuleResourceData& module_of(const CUpti_ResourceData& data) {
-  return *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
+std::map<std::string_view, CUpti_CallbackId> callback_ids_by_name(const Cupti& cupti) {
+  std::map<std::string_view, CUpti_CallbackId> ids;
+  for (CUpti_CallbackId id = 1; id < max_callback_ids; ++id) {
+    const char* name = nullptr;
+    if (cupti.callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS && name != nullptr) ids.emplace(name, id);
+  }
+  return ids;
 }
 
 }  // namespace
 
-Subscriber::Subscriber(Recorder& recorder, bool kernel_times) : recorder_(recorder) {
-  const Cupti& cupti = recorder.cupti;
+Subscriber::Subscriber(const Cupti& cupti, Recorder& recorder, bool kernel_times) : cupti_(cupti), recorder_(recorder) {
   const CUptiResult result = cupti.subscribe(&handle_, on_callback, this);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
     throw Error(
@@ -36,126 +40,105 @@ Subscriber::Subscriber(Recorder& recorder, bool kernel_times) : recorder_(record
                 "): " + cupti.explain(result) + ". Set MEMTALLY_CUPTI to one that matches it");
   }
   try {
-    enable_callbacks();
-    if (kernel_times) recorder.activity.start();
-    guest_.emplace(cupti, handle_, enabled_, recorder.activity);
+    enable_driver_calls();
+    for (const CUpti_CallbackId id : resource_callbacks) enable({CUPTI_CB_DOMAIN_RESOURCE, id}, true);
+    enable(fatal_error, false);
+    if (kernel_times) activity_.start();
+    guest_.emplace(cupti, handle_, enabled_, activity_);
   } catch (...) {
     cupti.unsubscribe(handle_);
     throw;
   }
   Recorder::current = &recorder;
-  ready_ = true;
+  is_ready_ = true;
 }
 
-void Subscriber::enable_callbacks() {
-  for (const auto table : {pointer_calls(), array_calls(), pool_calls(), handle_calls(), context_calls()})
-    enable(table, true);
-  for (const auto table : {module_calls(), launch_calls(), graph_calls(), object_calls(), query_calls()})
-    enable(table, false);
-  for (const CUpti_CallbackId id : resource_callbacks) enable({CUPTI_CB_DOMAIN_RESOURCE, id}, true);
-  enable(fatal_error, false);
-}
-
-void Subscriber::enable(std::span<const CallDecoder> table, bool moves_memory) {
-  for (const CallDecoder& decoder : table) {
-    decoders_.resize(std::max<std::size_t>(decoders_.size(), decoder.id + 1));
-    decoders_[decoder.id] = {&decoder, moves_memory};
-    enable({CUPTI_CB_DOMAIN_DRIVER_API, decoder.id}, decoder.in_every_cupti);
+void Subscriber::enable_driver_calls() {
+  const auto ids = callback_ids_by_name(cupti_);
+  for (const Decoder& decoder : all_decoders()) {
+    const auto id = ids.find(decoder.name);
+    if (id == ids.end() && decoder.is_newer) continue;
+    if (id == ids.end()) throw Error(cupti_.path + " does not know " + std::string(decoder.name));
+    decoders_.resize(std::max<std::size_t>(decoders_.size(), id->second + 1));
+    decoders_[id->second] = decoder;
+    enable({CUPTI_CB_DOMAIN_DRIVER_API, id->second}, !decoder.is_newer);
   }
 }
 
-void Subscriber::enable(CallbackKey key, bool needed) {
-  const CUptiResult result = recorder_.cupti.enable_callback(1, handle_, key.domain, key.id);
+void Subscriber::enable(CallbackKey key, bool is_needed) {
+  const CUptiResult result = cupti_.enable_callback(1, handle_, key.domain, key.id);
   if (result == CUPTI_SUCCESS) {
     enabled_.push_back(key);
-  } else if (needed) {
-    throw Error("CUPTI refuses callback " + std::to_string(key.id) + ": " + recorder_.cupti.explain(result));
+  } else if (is_needed) {
+    throw Error("CUPTI refuses callback " + std::to_string(key.id) + ": " + cupti_.explain(result));
   }
 }
 
 void Subscriber::check_subscription() {
+  if (recorder_.emitter.is_stopped()) return;
   std::uint32_t enabled = 0;
-  if (recorder_.stopped) return;
-  recorder_.cupti.callback_state(&enabled, handle_, enabled_.front().domain, enabled_.front().id);
-  if (enabled == 0) recorder_.stop("another tool in the program shut CUPTI down");
+  cupti_.callback_state(&enabled, handle_, enabled_.front().domain, enabled_.front().id);
+  if (enabled == 0) recorder_.emitter.stop("another tool in the program shut CUPTI down");
 }
 
-// Once the exit handlers of CUPTI 12.1 have run, it crashes any thread whose call it still follows. Nothing
-// but such calls is lost by leaving: the handlers that run after this one find the driver gone.
-void Subscriber::leave_if_fragile() {
-  if (recorder_.cupti.version >= cupti_12_2) return;
-  recorder_.activity.stop();
-  recorder_.cupti.unsubscribe(handle_);
+void Subscriber::poll() {
+  check_subscription();
+  activity_.flush();
+}
+
+void Subscriber::prepare_for_exit() {
+  activity_.flush(true);
+  if (cupti_.version >= cupti_12_2) return;
+  // Once the exit handlers of CUPTI 12.1 have run, it crashes any thread whose call it still follows. Unsubscribing
+  // loses only such calls, since the exit handlers that run after this one find the driver gone.
+  activity_.stop();
+  cupti_.unsubscribe(handle_);
 }
 
 void Subscriber::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   auto& subscriber = *static_cast<Subscriber*>(self);
-  if (!subscriber.ready_ || Recorder::is_recording) return;
+  if (!subscriber.is_ready_ || Emitter::is_in_guarded_work()) return;
+  Emitter& emitter = subscriber.recorder_.emitter;
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
     subscriber.decode_call(id, *static_cast<const CUpti_CallbackData*>(data));
-  } else {
-    subscriber.recorder_.record([&] { subscriber.decode_other({domain, id}, data); });
+  } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    emitter.guarded([&] { subscriber.decode_resource(id, *static_cast<const CUpti_ResourceData*>(data)); });
+  } else if (CallbackKey{domain, id} == fatal_error) {
+    emitter.guarded([&] { emitter.stop("CUPTI reported a fatal error"); });
   }
   subscriber.guest_->forward({domain, id}, data);
 }
 
 void Subscriber::decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
-  const Entry entry = id < decoders_.size() ? decoders_[id] : Entry{};
-  if (entry.decoder == nullptr) return;
-  Call call(recorder_, data, entry.decoder->name);
+  if (id >= decoders_.size() || decoders_[id].name.empty()) return;
+  const CapturedCall call{.arguments = data.functionParams,
+                          .result = static_cast<const CUresult*>(data.functionReturnValue),
+                          .context = data.context,
+                          .kernel_name = data.symbolName,
+                          .correlation = data.correlationId};
   if (data.callbackSite == CUPTI_API_ENTER) {
-    // The meter and the clock can neither fail nor wait, so most entries go without the guards of record().
-    if (entry.moves_memory) recorder_.meter.call_began();
-    if (entry.decoder->at_entry != nullptr) recorder_.record([&] { entry.decoder->at_entry(call); });
-    if (entry.moves_memory) call.start_clock();
-    return;
+    decoders_[id].enter(recorder_, call);
+  } else {
+    decoders_[id].leave(recorder_, call);
   }
-  recorder_.record([&] {
-    if (entry.moves_memory) call.stop_clock();
-    if (entry.decoder->at_exit != nullptr) entry.decoder->at_exit(call);
-    if (entry.moves_memory) recorder_.meter.call_ended();
-  });
-}
-
-void Subscriber::decode_other(CallbackKey key, const void* data) {
-  if (key.domain == CUPTI_CB_DOMAIN_RESOURCE)
-    decode_resource(key.id, *static_cast<const CUpti_ResourceData*>(data));
-  if (key == fatal_error) recorder_.stop("CUPTI reported a fatal error");
 }
 
 void Subscriber::decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
-  Devices& devices = recorder_.devices;
+  const auto* module = static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
+  const auto* graph = static_cast<const CUpti_GraphData*>(data.resourceDescriptor);
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
-    devices.forget_context(data.context);
-    recorder_.pools.forget_current();
-    recorder_.overheads.context_created(devices.of_context(data.context));
+    recorder_.context_created(data.context);
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
-    // The driver frees all that the context owns without a word.
-    recorder_.ring.push(event::ContextEnded{.time = now(),
-                                            .context = devices.of_context(data.context).context,
-                                            .stack = recorder_.stacks.capture_caller()});
-    recorder_.overheads.context_ending(devices.of_context(data.context));
-    recorder_.graphs.context_ending(devices.of_context(data.context).context);
+    recorder_.context_ending(data.context);
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
-    decode_module(devices.of_context(data.context), module_of(data));
+    recorder_.module_loaded(data.context, module->moduleId, {module->pCubin, module->pCubin != nullptr ? module->cubinSize : 0});
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
-    recorder_.statics.module_unloading(module_of(data).moduleId, devices.of_context(data.context));
-    recorder_.overheads.module_unloading(module_of(data).moduleId);
+    recorder_.module_unloading(data.context, module->moduleId);
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
-    Graphs::node_created(static_cast<const CUpti_GraphData*>(data.resourceDescriptor)->node);
+    Graphs::node_created(graph->node);
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING) {
-    recorder_.graphs.node_destroyed(static_cast<const CUpti_GraphData*>(data.resourceDescriptor)->node);
+    recorder_.graphs.node_destroyed(graph->node);
   }
-}
-
-void Subscriber::decode_module(const Place& place, const CUpti_ModuleResourceData& module) {
-  const auto image = read_module_image({module.pCubin, module.pCubin != nullptr ? module.cubinSize : 0});
-  if (image) {
-    recorder_.statics.module_loaded(module.moduleId, place, image->variables);
-  } else {
-    recorder_.names.note("the image of some module cannot be read, so its static variables are not recorded");
-  }
-  recorder_.overheads.module_loaded(place, module.moduleId, image && image->calls_malloc);
 }
 
 }  // namespace memtally

@@ -3,45 +3,40 @@
 #include <atomic>
 #include <vector>
 
-#include "inject/cuda/call.hpp"
 #include "inject/capture/cupti/guest.hpp"
+#include "inject/cuda/decoders/decoder.hpp"
 
 namespace memtally {
 
-/// The process's one CUPTI subscription. It hands each callback to its decoder, and to a guest that wants it.
+/// The process's one CUPTI subscription. It turns each callback into a call for the decoders, and also passes it on
+/// to a profiler inside the program that has asked for it.
 class Subscriber {
  public:
-  /// Throws, with the likely cause, if CUPTI refuses.
-  Subscriber(Recorder& recorder, bool kernel_times);
+  /// If CUPTI refuses, this throws an error that names the likely cause.
+  Subscriber(const Cupti& cupti, Recorder& recorder, bool kernel_times);
 
-  /// Notes a gap if someone has torn CUPTI down behind our back.
+  /// Collects kernel times, and stops the recording if another tool has shut CUPTI down. It is called periodically.
+  void poll();
+  /// This is for the process's exit, just before CUPTI's own exit handlers run.
+  void prepare_for_exit();
   void check_subscription();
-  /// For the exit, just before CUPTI's own handlers run.
-  void leave_if_fragile();
 
  private:
-  struct Entry {
-    const CallDecoder* decoder = nullptr;
-    bool moves_memory = false;
-  };
+  static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
 
-  static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                                   const void* data);
-
-  void enable_callbacks();
-  void enable(std::span<const CallDecoder> table, bool moves_memory);
-  void enable(CallbackKey key, bool needed);
+  void enable_driver_calls();
+  void enable(CallbackKey key, bool is_needed);
   void decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
-  void decode_other(CallbackKey key, const void* data);
   void decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
-  void decode_module(const Place& place, const CUpti_ModuleResourceData& module);
 
+  const Cupti& cupti_;
   Recorder& recorder_;
+  Activity activity_{cupti_, recorder_.emitter, recorder_.devices};
   CUpti_SubscriberHandle handle_ = nullptr;
-  std::vector<Entry> decoders_;  ///< By callback id.
+  std::vector<Decoder> decoders_;  ///< By callback id. The name is empty for a call that is not decoded.
   std::vector<CallbackKey> enabled_;
   std::optional<Guest> guest_;
-  std::atomic<bool> ready_{false};
+  std::atomic<bool> is_ready_{false};
 };
 
 }  // namespace memtally

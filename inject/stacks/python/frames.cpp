@@ -8,52 +8,53 @@
 namespace memtally {
 namespace {
 
-// A new code object may get a dead one's address, and its strings theirs. So each death is counted, by a hash
-// of the address, and what was learned of an address holds only while its count stands.
-std::array<std::atomic<std::uint32_t>, 4096> deaths;
+// A new code object may get the address of one that was freed. So deallocations are counted by a hash of the address,
+// and what is cached about an address is valid only while that count has not changed.
+constexpr unsigned deallocation_bits = 12;
+std::array<std::atomic<std::uint32_t>, std::size_t{1} << deallocation_bits> deallocations;
 void (*deallocate_code)(std::uintptr_t) = nullptr;
 
-std::atomic<std::uint32_t>& deaths_at(std::uintptr_t code) {
-  return deaths[code * 0x9E3779B97F4A7C15 >> 52U];
+std::atomic<std::uint32_t>& deallocations_at(std::uintptr_t code) {
+  return deallocations[code * golden_ratio_hash >> (64 - deallocation_bits)];
 }
 
-void count_death(std::uintptr_t code) {
-  deaths_at(code).fetch_add(1, std::memory_order_relaxed);
+void count_deallocation(std::uintptr_t code) {
+  deallocations_at(code).fetch_add(1, std::memory_order_relaxed);
   deallocate_code(code);
 }
 
 // The thread that shuts Python down frees the frames of daemon threads, wherever those are. So it waits for
 // the walks under way, and after that only it may walk.
-std::atomic<int> walkers{0};
+std::atomic<int> active_walks{0};
 std::atomic<std::uint32_t> closing_thread{0};
 
 void close_to_other_threads() {
   if (is_forked_child()) return;
   closing_thread = thread_id();
-  while (walkers != 0) std::this_thread::yield();
+  while (active_walks != 0) std::this_thread::yield();
 }
 
-struct Walker {
-  Walker() { ++walkers; }
-  Walker(const Walker&) = delete;
-  Walker& operator=(const Walker&) = delete;
-  ~Walker() { --walkers; }
+struct ActiveWalk {
+  ActiveWalk() { ++active_walks; }
+  ActiveWalk(const ActiveWalk&) = delete;
+  ActiveWalk& operator=(const ActiveWalk&) = delete;
+  ~ActiveWalk() { --active_walks; }
 };
 
 }  // namespace
 
-PythonFrames::PythonFrames(const LoadedModule& module, std::uint32_t module_id, Ring& ring, Names& names)
-    : python_(module), module_id_(module_id), ring_(ring), names_(names) {
+PythonFrames::PythonFrames(const LoadedModule& module, std::uint32_t module_id, Emitter& emitter)
+    : python_(module), module_id_(module_id), emitter_(emitter) {
   if (python_.is_finalizing() != 0) throw Error("Python was shutting down when it first used CUDA");
   python_.call_before_shutdown(close_to_other_threads);
   const std::atomic_ref slot(
       *at_address<decltype(deallocate_code)>(python_.code_type + PythonLayout::type_deallocate));
   deallocate_code = slot.load();
-  slot.store(count_death);
+  slot.store(count_deallocation);
 }
 
 std::span<PythonFrames::Line> PythonFrames::walk(std::span<Line> buffer) {
-  const Walker walker;
+  const ActiveWalk active;
   if (const std::uint32_t closing = closing_thread; closing != 0 && closing != thread_id()) return {};
   const PythonLayout& at = *python_.layout;
   std::uintptr_t frame = python_.thread_state();
@@ -90,28 +91,28 @@ std::size_t PythonFrames::follow(std::uintptr_t frame, std::span<Line> buffer) {
 
 PythonFrames::Line PythonFrames::line_at(std::uintptr_t code, int offset) {
   const LookupTable::Key key{code, static_cast<std::uint32_t>(offset)};
-  const std::uint64_t age = deaths_at(code).load(std::memory_order_relaxed);
-  if (const auto known = instructions_.find(key); known && *known >> 32U == age)
+  const std::uint64_t generation = deallocations_at(code).load(std::memory_order_relaxed);
+  if (const auto known = instructions_.find(key); known && *known >> 32U == generation)
     return static_cast<Line>(*known);
 
   const std::scoped_lock lock(mutex_);
   const Line line = define(code, offset);
-  if (line != 0) instructions_.set(key, age << 32U | line);
+  if (line != 0) instructions_.set(key, generation << 32U | line);
   return line;
 }
 
-/// 0 when the ring has no room.
+/// Returns 0 if the ring has no room.
 PythonFrames::Line PythonFrames::define(std::uintptr_t code, int offset) {
   const event::SourceLine source{
       .module = module_id_,
       .offset = last_line_ + 1,
-      .function = names_.id(python_.text_of(field_of(code, python_.layout->function))),
-      .file = names_.id(python_.text_of(field_of(code, python_.layout->file))),
+      .function = emitter_.intern(python_.text_of(field_of(code, python_.layout->function))),
+      .file = emitter_.intern(python_.text_of(field_of(code, python_.layout->file))),
       .line = python_.line_of(code, offset)};
   const LookupTable::Key key{std::uint64_t{source.function} << 32U | source.file,
                              static_cast<std::uint32_t>(source.line)};
   if (const auto known = lines_.find(key)) return static_cast<Line>(*known);
-  if (!ring_.push(source)) return 0;
+  if (!emitter_.push(source)) return 0;
   lines_.set(key, source.offset);
   return ++last_line_;
 }

@@ -10,16 +10,16 @@
 namespace memtally {
 
 /// Reads the calling thread's Python frames without the GIL: they cannot change while it is in native code.
-/// There is at most one, and it is never destroyed.
+/// A process has at most one PythonFrames, which is never destroyed.
 class PythonFrames {
  public:
-  /// A source line's offset in the module that stands for interpreted code.
+  /// Python's frames are recorded as offsets in a made-up module. Each offset stands for one source line.
   using Line = std::uint32_t;
-  /// Follows the frames that one call of the evaluator runs.
+  /// This marks the end of the frames that one call of Python's evaluator runs.
   static constexpr Line end_of_call = 0;
 
-  /// Throws like Interpreter. `module_id` is that module's.
-  PythonFrames(const LoadedModule& module, std::uint32_t module_id, Ring& ring, Names& names);
+  /// Throws if this Python's frames cannot be read. `module_id` is the id of the made-up module.
+  PythonFrames(const LoadedModule& module, std::uint32_t module_id, Emitter& emitter);
 
   /// Fills `buffer`, innermost first, and returns the part that is used.
   std::span<Line> walk(std::span<Line> buffer);
@@ -35,11 +35,10 @@ class PythonFrames {
 
   const Interpreter python_;
   const std::uint32_t module_id_;
-  Ring& ring_;
-  Names& names_;
+  Emitter& emitter_;
   LookupTable instructions_;
 
-  std::mutex mutex_;  ///< Taken before that of Names.
+  std::mutex mutex_;  ///< Taken before that of the Emitter.
   LookupTable lines_;
   Line last_line_ = 0;
 };

@@ -18,7 +18,7 @@ std::uintptr_t variable_named(const LoadedModule& module, const char* name) {
   return copy != 0 ? copy : find_export(module, name).address;
 }
 
-/// The little of the stable API that registering with the atexit module takes.
+/// The functions of Python's stable API that are needed to register with the atexit module.
 struct ExitHook {
   using Method = PythonMethod<void*>;
 
@@ -75,7 +75,7 @@ Interpreter::Interpreter(const LoadedModule& module)
   });
   if (known == python_layouts.end())
     throw Error("this is Python " + version + ", and memtally knows 3.9 to 3.15");
-  // Such builds have a longer head on every object.
+  // Free-threaded and debug builds have a longer header on every object, which moves these two fields.
   if (code_type == 0 || field_of(code_type, PythonLayout::type) != variable_named(module, "PyType_Type") ||
       field_of(code_type, PythonLayout::type_basic_size) != known->code_size) {
     throw Error("this Python " + version + " is a free-threaded or otherwise unusual build");
@@ -83,27 +83,36 @@ Interpreter::Interpreter(const LoadedModule& module)
   layout = known;
   bind(thread_state, "PyGILState_GetThisThreadState");
   bind(is_finalizing, known->minor >= 13 ? "Py_IsFinalizing" : "_Py_IsFinalizing");
-  // From 3.11 the first also reads tables that a debugger on another thread may be filling.
-  known->minor < 11 ? bind(line_at_, "PyCode_Addr2Line") : bind(location_at_, "PyCode_Addr2Location");
+  // From 3.11, PyCode_Addr2Line also reads tables that a debugger on another thread may be filling.
+  if (known->minor < 11) {
+    bind(line_at_, "PyCode_Addr2Line");
+  } else {
+    bind(location_at_, "PyCode_Addr2Location");
+  }
 }
 
 std::string Interpreter::text_of(std::uintptr_t string) const {
   const auto state = field_of<std::uint32_t>(string, PythonLayout::text_state);
+  // These are the bit fields `kind`, `compact` and `ascii` of PyASCIIObject.
   const std::size_t width = state >> 2U & 7U;
   const bool is_compact = (state >> 5U & 1U) != 0;
   const bool is_ascii = (state >> 6U & 1U) != 0;
   const std::uintptr_t letters = is_compact ? string + (is_ascii ? layout->ascii_text : layout->other_text)
                                             : field_of(string, layout->other_text);
   const std::size_t length =
-      std::min(field_of<std::size_t>(string, PythonLayout::text_length), Names::longest);
+      std::min(field_of<std::size_t>(string, PythonLayout::text_length), Emitter::longest_string);
 
   std::string text;
   for (std::size_t i = 0; letters != 0 && i < length; ++i) {
     const char32_t letter = width == 1   ? field_of<std::uint8_t>(letters, i)
                             : width == 2 ? field_of<std::uint16_t>(letters, i * 2)
                                          : field_of<std::uint32_t>(letters, i * 4);
-    const bool stands_for_byte = letter >= 0xDC80 && letter <= 0xDCFF;
-    stands_for_byte ? text.push_back(static_cast<char>(letter)) : append_utf8(text, letter);
+    // Python stores each byte of a path that it cannot decode as one of these surrogates.
+    if (letter >= 0xDC80 && letter <= 0xDCFF) {
+      text.push_back(static_cast<char>(letter));
+    } else {
+      append_utf8(text, letter);
+    }
   }
   return text;
 }

@@ -7,15 +7,15 @@
 
 namespace memtally {
 
-/// The host's CPython. Nothing here needs the GIL, unless it says so.
+/// The program's CPython. Nothing here needs the GIL, unless it says so.
 struct Interpreter {
   static bool is_in(const LoadedModule& module);
   /// Throws, with a notice for the user, for a build whose frames cannot be read.
   explicit Interpreter(const LoadedModule& module);
 
-  /// Of a string object, as UTF-8. Bytes of a path that Python could not decode are as they were.
+  /// Returns the text of a string object as UTF-8. Bytes of a path that Python could not decode are kept as they were.
   [[nodiscard]] std::string text_of(std::uintptr_t string) const;
-  /// 0 when the instruction belongs to no line.
+  /// Returns 0 if the instruction belongs to no line.
   [[nodiscard]] int line_of(std::uintptr_t code, int offset) const;
 
   /// Has Python call `notify` early in its shutdown, before it frees the frames of threads that still run.

@@ -1,4 +1,4 @@
-#include "inject/watched_name.hpp"
+#include "inject/session/watched_name.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
