@@ -129,8 +129,8 @@ struct Account {
   std::vector<Bucket> new_buckets;
   std::vector<StackId> changed_sites;
 
-  // For named ranges: what was held when they last looked, and the most since.
-  std::uint64_t marked_bytes = 0;
+  // For named ranges: what was held when they were last settled, and the most since their last mark.
+  std::uint64_t settled_bytes = 0;
   std::uint64_t high_since_mark = 0;
 
   /// Both return the time that was booked. Threads read the clock before they take their place in the ring,

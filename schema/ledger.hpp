@@ -128,7 +128,7 @@ class Ledger {
 
   [[nodiscard]] const LedgerState& state() const { return state_; }
   /// To be called before the state is stored, so that it is right for ranges that are still open.
-  void settle() { state_.ranges.mark(state_.accounts); }
+  void settle() { state_.ranges.settle(state_.accounts); }
   /// To be called once the changes are stored, or of no interest.
   void forget_changes();
 

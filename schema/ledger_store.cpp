@@ -144,7 +144,7 @@ LedgerState load_ledger(Database& database) {
       .next(state.accounts.origin, state.blocks_seen, state.mismatches, state.accounts.work);
   for (Account& account : load_accounts(database, 1)) {
     account.origin = state.accounts.origin;
-    account.marked_bytes = account.high_since_mark = account.totals.live.bytes;
+    account.settled_bytes = account.high_since_mark = account.totals.live.bytes;
     const std::pair key{account.layer, account.device};
     state.accounts.all[key] = std::move(account);
   }

@@ -22,12 +22,10 @@ void store_ranges(Database& database, const Ranges& ranges, const RowContext& co
       database.run(sql::delete_range, range.order);
     }
   }
-  for (const auto& [key, range] : ranges.open) {
-    if (!range.stored) store_range(database, range);
-  }
+  for (const std::uint64_t key : ranges.begun_keys) store_range(database, ranges.open.at(key));
   for (const TextId id : ranges.changed_names) {
     const RangeName& name = ranges.names.at(id);
-    database.run(sql::replace_range_name, id, name.count);
+    database.insert_soon(sql::replace_range_name, id, name.count);
     for (const auto& [key, usage] : name.usage)
       database.run(sql::replace_range_usage, id, name_of(key.first), key.second, usage.peak_bytes,
                    usage.net_bytes);
@@ -40,7 +38,7 @@ Ranges load_ranges(Database& database) {
   event::RangeBegun& begun = range.begun;
   for (Rows rows = database.query(sql::select_open_ranges);
        rows.next(range.order, begun.name, begun.time, begun.thread, begun.key);) {
-    if (ranges.open.emplace(begun.key, range).second) ++ranges.open_counts[begun.name];
+    if (ranges.open.emplace(begun.key, range).second) ++ranges.open_names[begun.name].ranges;
   }
   for (auto& [id, name] : load_range_names(database, 1)) ranges.names[id] = std::move(name);
   return ranges;

@@ -20,7 +20,7 @@ bool WindowBooks::apply(const HistoryStep& step) {
 
 void WindowBooks::finish() {
   if (!has_begun_) begin();
-  ranges.mark(accounts);
+  ranges.settle(accounts);
 }
 
 void WindowBooks::begin() {

@@ -84,32 +84,54 @@ class TraceFile {
   std::set<std::int64_t> pids_;
 };
 
-/// The slices of a track must nest, so a thread gets as many as its ranges need.
+/// The slices of a track must nest, so a thread gets as many tracks as its ranges need.
+class ThreadLanes {
+ public:
+  ThreadLanes(TraceFile& file, std::uint64_t parent, Time origin)
+      : file_(file), parent_(parent), origin_(origin) {}
+
+  /// Ranges come in the order of their starts. Each goes into the lane that encloses it most tightly.
+  void add(const RangeSpan& range) {
+    close_until(range.start);
+    std::uint64_t track = 0;
+    if (const auto lane = by_innermost_end_.lower_bound({range.end, 0}); lane != by_innermost_end_.end()) {
+      track = lane->second;
+      by_innermost_end_.erase(lane);
+    } else {
+      track = file_.child_track(parent_, "ranges of thread " + std::to_string(range.thread), false);
+    }
+    file_.event(track, origin_ + range.start, TraceFile::Type::begin, range.name);
+    ends_[track].push_back(range.end);
+    by_innermost_end_.emplace(range.end, track);
+  }
+
+  void close_until(Time time) {
+    while (!by_innermost_end_.empty() && by_innermost_end_.begin()->first <= time) {
+      const auto [end, track] = *by_innermost_end_.begin();
+      std::vector<Time>& ends = ends_[track];
+      if (ends.empty()) return;
+      file_.event(track, origin_ + end, TraceFile::Type::end);
+      ends.pop_back();
+      by_innermost_end_.erase(by_innermost_end_.begin());
+      by_innermost_end_.emplace(ends.empty() ? never : ends.back(), track);
+    }
+  }
+
+  static constexpr Time never = ~Time{0};
+
+ private:
+  TraceFile& file_;
+  std::uint64_t parent_;
+  Time origin_;
+  std::map<std::uint64_t, std::vector<Time>> ends_;  ///< Of each track's open slices, the outermost first.
+  std::set<std::pair<Time, std::uint64_t>> by_innermost_end_;  ///< Every track; one that is empty ends never.
+};
+
 void add_ranges(TraceFile& file, std::uint64_t parent, Time start, const std::vector<RangeSpan>& ranges) {
-  struct Lane {
-    std::uint64_t track;
-    std::vector<Time> ends{};
-  };
-  const auto close_until = [&](Lane& lane, Time time) {
-    for (; !lane.ends.empty() && lane.ends.back() <= time; lane.ends.pop_back())
-      file.event(lane.track, start + lane.ends.back(), TraceFile::Type::end);
-  };
-  std::map<std::uint32_t, std::vector<Lane>> threads;
-  for (const RangeSpan& range : ranges) {
-    std::vector<Lane>& lanes = threads[range.thread];
-    auto lane = std::ranges::find_if(lanes, [&](Lane& each) {
-      close_until(each, range.start);
-      return each.ends.empty() || each.ends.back() >= range.end;
-    });
-    if (lane == lanes.end())
-      lane = lanes.insert(
-          lane, {file.child_track(parent, "ranges of thread " + std::to_string(range.thread), false)});
-    file.event(lane->track, start + range.start, TraceFile::Type::begin, range.name);
-    lane->ends.push_back(range.end);
-  }
-  for (auto& [thread, lanes] : threads) {
-    for (Lane& lane : lanes) close_until(lane, ~Time{0});
-  }
+  std::map<std::uint32_t, ThreadLanes> threads;
+  for (const RangeSpan& range : ranges)
+    threads.try_emplace(range.thread, file, parent, start).first->second.add(range);
+  for (auto& [thread, lanes] : threads) lanes.close_until(ThreadLanes::never);
 }
 
 void add_failures(TraceFile& file, std::uint64_t parent, Time start, const ProcessSummary& process) {
