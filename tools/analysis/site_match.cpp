@@ -7,11 +7,11 @@
 
 #include "tools/analysis/frames.hpp"
 #include "tools/analysis/owners.hpp"
+#include "tools/analysis/tail_calls.hpp"
 
 namespace memtally {
 namespace {
 
-using Functions = std::vector<std::string>;
 using Lines = std::vector<std::uint64_t>;
 using SitesByLines = std::map<Lines, SiteSum>;
 using Pairs = std::vector<std::pair<SiteSum, SiteSum>>;
@@ -86,28 +86,24 @@ void align(const SitesByLines& before, const SitesByLines& after, Pairs& pairs) 
   }
 }
 
-/// Whether both end alike, and the one is the other less some callers.
-bool lacks_only_callers(const Functions& shorter, const Functions& longer) {
-  if (shorter.empty() || longer.empty() || shorter.back() != longer.back()) return false;
-  auto next = shorter.begin();
-  for (const std::string& function : longer) next += next != shorter.end() && *next == function ? 1 : 0;
-  return next == shorter.end();
+using Groups = std::map<Functions, SitesByLines>;
+
+std::vector<const Functions*> paths_only_in(const Groups& groups, const Groups& others) {
+  std::vector<const Functions*> paths;
+  for (const auto& entry : groups) {
+    if (!others.contains(entry.first)) paths.push_back(&entry.first);
+  }
+  return paths;
 }
 
-/// A caller leaves the stack when the compiler turns its call into a jump.
-void follow_tail_calls(std::map<Functions, SitesByLines>& old, const std::map<Functions, SitesByLines>& now) {
-  std::vector<Functions> gone;
-  for (const auto& entry : old) {
-    if (!now.contains(entry.first)) gone.push_back(entry.first);
-  }
-  for (const auto& entry : now) {
-    if (old.contains(entry.first)) continue;
-    const auto same = std::ranges::find_if(gone, [&](const Functions& earlier) {
-      return lacks_only_callers(earlier, entry.first) || lacks_only_callers(entry.first, earlier);
-    });
-    if (same == gone.end()) continue;
-    old[entry.first] = std::move(old.extract(*same).mapped());
-    gone.erase(same);
+/// Gives each old group whose path a tail call has changed the path that it has now.
+void follow_tail_calls(Groups& old, const Groups& now) {
+  const std::vector<const Functions*> gone = paths_only_in(old, now);
+  const std::vector<const Functions*> added = paths_only_in(now, old);
+  for (const auto& [from, to] : match_across_tail_calls(gone, added)) {
+    auto group = old.extract(*gone[from]);
+    group.key() = *added[to];
+    old.insert(std::move(group));
   }
 }
 
