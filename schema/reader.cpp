@@ -62,7 +62,8 @@ std::vector<FailureRecord> read_failures(Database& database, std::int64_t proces
   for (Rows rows = database.query(sql::select_failures, process_key);
        rows.next(failure.time, failure.device, failure.kind, failure.bytes, failure.device_free_bytes,
                  failure.api, failure.error, failure.stack, purpose, failure.name, failure.per_thread,
-                 failure.order, failure.parts_moment, failure.thread);) {
+                 failure.order, failure.parts_moment, failure.thread, failure.count, failure.many_sites,
+                 failure.attempt_of, failure.work);) {
     failure.purpose = purpose_named(purpose);
     failures.push_back(failure);
   }
@@ -78,6 +79,20 @@ std::uint64_t read_granted_since(Database& database, std::int64_t process_key, c
 
 bool read_launched_since(Database& database, std::int64_t process_key, const FailureRecord& failure) {
   return database.query(sql::select_launched_since, process_key, failure.order, failure.name).next();
+}
+
+bool read_granted_at_same_stack(Database& database, std::int64_t process_key, const FailureRecord& failure) {
+  const char* query =
+      failure.purpose == Purpose::block ? sql::select_cut_at_stack_since : sql::select_granted_at_stack_since;
+  return failure.stack != 0 &&
+         database.query(query, process_key, failure.order, failure.thread, failure.stack).next();
+}
+
+std::uint64_t read_thread_work_since(Database& database, std::int64_t process_key,
+                                     const FailureRecord& failure, std::uint64_t most) {
+  std::uint64_t count = 0;
+  database.query(sql::count_thread_work_since, process_key, failure.order, failure.thread, most).next(count);
+  return count;
 }
 
 std::vector<PartRecord> read_parts(Database& database, std::int64_t process_key, std::int64_t gpu_key,

@@ -76,6 +76,10 @@ struct FailureRecord {
   Order order = 0;
   std::int64_t parts_moment = 0;  ///< Where the footprint's parts at that time are; 0 if it had none.
   std::uint32_t thread = 0;
+  std::uint64_t count = 1;            ///< How many refusals it stands for. It describes the last of them.
+  bool many_sites = false;            ///< Whether the others may have had other stacks.
+  Order attempt_of = 0;               ///< The refusal by a cache that followed on its thread, if one did.
+  std::optional<std::uint64_t> work;  ///< The process's count of blocks and launches until then.
 };
 
 struct PartRecord {
@@ -110,6 +114,11 @@ std::vector<FailureRecord> read_failures(Database& database, std::int64_t proces
 std::uint64_t read_granted_since(Database& database, std::int64_t process_key, const FailureRecord& failure);
 /// Whether the kernel that it names was launched after it. So does this.
 bool read_launched_since(Database& database, std::int64_t process_key, const FailureRecord& failure);
+/// Whether its thread was later granted a block of any size from the same call stack. So does this.
+bool read_granted_at_same_stack(Database& database, std::int64_t process_key, const FailureRecord& failure);
+/// How many blocks and launches its thread had after it, counting no further than `most`. So does this.
+std::uint64_t read_thread_work_since(Database& database, std::int64_t process_key,
+                                     const FailureRecord& failure, std::uint64_t most);
 std::vector<PartRecord> read_parts(Database& database, std::int64_t process_key, std::int64_t gpu_key,
                                    std::int64_t moment);
 /// Those that NVML listed at the failure of that time, largest first.

@@ -1,11 +1,29 @@
 #include "schema/ring.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <thread>
 
 namespace memtally {
 namespace {
 
 constexpr unsigned type_bits = 8;
+constexpr unsigned checksum_shift = 32;
+constexpr std::uint64_t type_mask = 0xFF;
+constexpr std::uint64_t lap_mask = 0xFFFF'FF00;
+
+/// In the first lap, each push marks the slot this far ahead as vacant before it publishes its own. Zeroes
+/// are then known to be damage, though a new ring's pages are never filled in advance.
+constexpr std::uint64_t vacancy_lead = 2;
+constexpr std::uint64_t prefetch_lead = 4;
+
+/// The bits of a stamp that stand for a lap, where the first is 1 and a vacant slot has 0. They are never all
+/// zeroes, and those of successive laps differ in more than one bit.
+constexpr std::uint64_t lap_tag(std::uint64_t lap) {
+  constexpr std::uint64_t stride = 0x4F1BBD;
+  constexpr std::uint64_t top_bit = 0x8000'0000;
+  return ((lap * stride) << type_bits & lap_mask) | top_bit;
+}
 
 std::uint64_t fill_limit(Priority priority, std::uint64_t capacity) {
   if (priority == Priority::launch) return capacity / 2;
@@ -14,6 +32,34 @@ std::uint64_t fill_limit(Priority priority, std::uint64_t capacity) {
 
 }  // namespace
 
+Ring::Ring(RingCounters& counters, std::span<Slot> slots, std::chrono::milliseconds patience)
+    : counters_(counters), slots_(slots), patience_(patience) {
+  counters_.lost.reset();
+  for (LaunchCounts& shed : counters_.shed) {
+    shed.kernels.reset();
+    shed.graphs.reset();
+  }
+  for (std::uint64_t position = 0; position < vacancy_lead; ++position) mark_vacant(position);
+}
+
+std::uint64_t Ring::lap_of(std::uint64_t position) const {
+  return (position >> static_cast<unsigned>(std::countr_zero(capacity()))) + 1;
+}
+
+std::uint64_t Ring::stamp_for(std::uint64_t position, const Event& event) const {
+  const std::uint64_t type = static_cast<std::uint8_t>(event.type);
+  if (version_ == RingVersion::unchecked) return (position + 1) << type_bits | type;
+  const std::uint64_t identity = std::rotl(position, type_bits) ^ type;
+  return std::uint64_t{checksum(identity, event.payload)} << checksum_shift | lap_tag(lap_of(position)) |
+         type;
+}
+
+void Ring::mark_vacant(std::uint64_t position) {
+  // The exchange fails if a faster thread has published there already.
+  std::uint64_t untouched = 0;
+  slot_at(position).stamp.compare_exchange_strong(untouched, lap_tag(0), std::memory_order_relaxed);
+}
+
 bool Ring::push(const Event& event, Priority priority) {
   const std::uint64_t limit = fill_limit(priority, capacity());
   auto position = claim(limit);
@@ -21,12 +67,12 @@ bool Ring::push(const Event& event, Priority priority) {
   if (!position) return false;
 
   // A slot was last touched a lap ago, and the next atomic operation would wait for it to come from memory.
-  __builtin_prefetch(&slots_[(*position + 4) & (capacity() - 1)], 1);
-  Slot& slot = slots_[*position & (capacity() - 1)];
+  __builtin_prefetch(&slot_at(*position + prefetch_lead), 1);
+  if (*position + vacancy_lead < capacity()) mark_vacant(*position + vacancy_lead);
+  Slot& slot = slot_at(*position);
   slot.payload = event.payload;
   // Pairs with the acquire in read().
-  slot.stamp.store((*position + 1) << type_bits | static_cast<std::uint8_t>(event.type),
-                   std::memory_order_release);
+  slot.stamp.store(stamp_for(*position, event), std::memory_order_release);
   return true;
 }
 
@@ -58,15 +104,50 @@ std::optional<std::uint64_t> Ring::wait_and_claim(std::uint64_t limit) {
 void Ring::count_turned_away(const event::Launch& launch) {
   if (launch.device >= RingCounters::max_devices) return count_lost(1);
   LaunchCounts& shed = counters_.shed[launch.device];
-  (launch.graph != 0 ? shed.graphs : shed.kernels).fetch_add(1, std::memory_order_relaxed);
+  (launch.graph != 0 ? shed.graphs : shed.kernels).add(1);
 }
 
 std::optional<Event> Ring::read(std::uint64_t position) const {
-  const Slot& slot = slots_[position & (capacity() - 1)];
+  const Slot& slot = slot_at(position);
   // Pairs with the release in push().
   const std::uint64_t stamp = slot.stamp.load(std::memory_order_acquire);
-  if (stamp >> type_bits != position + 1) return std::nullopt;
-  return Event{static_cast<EventType>(stamp & 0xFFU), slot.payload};
+  // Until the lap is this one, a producer may be writing the payload.
+  const bool is_published = version_ == RingVersion::checked ? (stamp & lap_mask) == lap_tag(lap_of(position))
+                                                             : stamp >> type_bits == position + 1;
+  if (!is_published) return std::nullopt;
+  const Event event{static_cast<EventType>(stamp & type_mask), slot.payload};
+  if (stamp != stamp_for(position, event)) return std::nullopt;
+  return event;
+}
+
+bool Ring::is_damaged(std::uint64_t position) const {
+  const auto was_published = [&](std::uint64_t earlier) {
+    return earlier < counters_.released.load(std::memory_order_relaxed) || read(earlier).has_value();
+  };
+  // This is settled before the stamp is read, since both slots may be published meanwhile.
+  bool must_be_stamped = position >= capacity();
+  if (!must_be_stamped && version_ == RingVersion::checked)
+    must_be_stamped = position < vacancy_lead || was_published(position - vacancy_lead);
+
+  const std::uint64_t stamp = slot_at(position).stamp.load(std::memory_order_acquire);
+  if (stamp == 0 && version_ == RingVersion::unchecked && !must_be_stamped) {
+    // Version 1 marks nothing as vacant, but the slot before may be one that the writer has stored.
+    return position != 0 && position == counters_.released.load(std::memory_order_relaxed) &&
+           !read(position - 1);
+  }
+  if (stamp == 0) return must_be_stamped;
+  const bool is_from_last_lap = version_ == RingVersion::checked
+                                    ? (stamp & lap_mask) == lap_tag(lap_of(position) - 1)
+                                    : (stamp >> type_bits) + capacity() == position + 1;
+  return !is_from_last_lap && !read(position);
+}
+
+bool Ring::counts_are_intact() const {
+  const auto is_intact = [](const LaunchCounts& shed) {
+    return shed.kernels.is_intact() && shed.graphs.is_intact();
+  };
+  return version_ == RingVersion::unchecked ||
+         (counters_.lost.is_intact() && std::ranges::all_of(counters_.shed, is_intact));
 }
 
 void Ring::release(std::uint64_t position) {

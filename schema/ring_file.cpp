@@ -10,12 +10,13 @@
 
 #include "schema/error.hpp"
 #include "schema/format.hpp"
+#include "schema/ring_header_checks.hpp"
 
 namespace memtally {
 namespace {
 
 constexpr std::array<char, 8> ring_magic{'m', 't', 'l', 'y', 'r', 'i', 'n', 'g'};
-constexpr std::uint64_t ring_version = 1;
+constexpr std::uint64_t ring_version = static_cast<std::uint64_t>(RingVersion::checked);
 constexpr std::uint64_t header_bytes = 4096;
 constexpr std::uint64_t header_slots = header_bytes / sizeof(Slot);
 constexpr std::uint64_t fewest_slots = 256;
@@ -39,14 +40,18 @@ struct flock whole_file_lock() {
   return lock;
 }
 
+Ring ring_after(RingHeader& header, std::optional<RingVersion> existing) {
+  const std::span slots(reinterpret_cast<Slot*>(&header) + header_slots, header.capacity);
+  if (existing) return {header.counters, slots, *existing};
+  return {header.counters, slots};
+}
+
 }  // namespace
 
 void RingFile::Unmap::operator()(RingHeader* header) const { ::munmap(header, bytes); }
 
-RingFile::RingFile(Descriptor file, Mapping header)
-    : file_(std::move(file)),
-      header_(std::move(header)),
-      ring_(header_->counters, {reinterpret_cast<Slot*>(header_.get()) + header_slots, header_->capacity}) {}
+RingFile::RingFile(Descriptor file, Mapping header, std::optional<RingVersion> existing)
+    : file_(std::move(file)), header_(std::move(header)), ring_(ring_after(*header_, existing)) {}
 
 RingFile::Mapping RingFile::map(const Descriptor& file, std::size_t bytes, int sharing, const Path& path) {
   void* memory = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, sharing, file.get(), 0);
@@ -79,6 +84,7 @@ std::unique_ptr<RingFile> RingFile::create(const Path& path, std::uint64_t bytes
     store_text(header->boot_id, boot_id());
     store_text(header->pid_namespace, pid_namespace());
     store_text(header->birthmark, process_birthmark(owner.pid));
+    header->identity_checksum = identity_checksum_of(*header);
     header->magic = ring_magic;
     return std::unique_ptr<RingFile>(new RingFile(std::move(file), std::move(header)));
   } catch (...) {
@@ -96,12 +102,14 @@ std::unique_ptr<RingFile> RingFile::open(const Path& path) {
 
   Mapping header = map(file, size, MAP_PRIVATE | MAP_NORESERVE, path);
   if (header->magic != ring_magic) throw Error(path.string() + " is not a memtally ring");
-  if (header->version != ring_version) throw Error(path.string() + " is from a newer memtally");
-  if (!std::has_single_bit(header->capacity) || header->counters.claimed >= highest_position) {
+  if (header->version > ring_version) throw Error(path.string() + " is damaged, or from a newer memtally");
+  if (!passes_checks(*header) || !std::has_single_bit(header->capacity) ||
+      header->counters.claimed >= highest_position) {
     throw Error(path.string() + " is damaged");
   }
   if (header->capacity > (size - header_bytes) / sizeof(Slot)) throw Error(path.string() + " is cut short");
-  return std::unique_ptr<RingFile>(new RingFile(std::move(file), std::move(header)));
+  const auto version = static_cast<RingVersion>(header->version);
+  return std::unique_ptr<RingFile>(new RingFile(std::move(file), std::move(header), version));
 }
 
 void RingFile::prepare_pages() {
@@ -145,6 +153,7 @@ Liveness RingFile::owner_liveness() const {
 void RingFile::note_exit(int status) {
   header_->exit_status = status;
   header_->exit_time = now();
+  header_->exit_checksum = exit_checksum_of(*header_);
 }
 
 void RingFile::note_fault(const std::string& message) { store_text(header_->fault, message); }

@@ -23,13 +23,17 @@ struct RingHeader {
   std::array<char, 24> birthmark;
   std::int64_t pid;
   std::uint64_t owner_holds_lock;
-  std::atomic<Time> heartbeat;
+  CheckedTime heartbeat;
 
-  std::atomic<Time> exit_time;  ///< Non-zero once the owner has been through exit().
+  CheckedTime exit_time;  ///< Non-zero once the owner has been through exit().
   std::int64_t exit_status;
   std::array<char, 312> fault;  ///< Why the owner's writer gave up, if it did.
 
   RingCounters counters;
+
+  // These two are 0 in version 1.
+  std::uint64_t identity_checksum;           ///< Of all that comes before the heartbeat.
+  std::atomic<std::uint64_t> exit_checksum;  ///< Of the exit's time and status, and stored after them.
 };
 
 static_assert(offsetof(RingHeader, counters) == 512 && sizeof(RingHeader) <= 4096);
@@ -72,7 +76,8 @@ class RingFile {
   };
   using Mapping = std::unique_ptr<RingHeader, Unmap>;
 
-  RingFile(Descriptor file, Mapping header);
+  /// `existing` is the version of a ring that is opened rather than made.
+  RingFile(Descriptor file, Mapping header, std::optional<RingVersion> existing = std::nullopt);
   static Mapping map(const Descriptor& file, std::size_t bytes, int sharing, const Path& path);
 
   Descriptor file_;

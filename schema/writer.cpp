@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "schema/refusal_store.hpp"
+#include "schema/ring_survey.hpp"
 #include "schema/spelling.hpp"
 #include "sql/writer.hpp"
 
@@ -9,6 +11,10 @@ namespace memtally {
 namespace {
 
 constexpr std::uint64_t largest_batch = 32768;
+/// Refusals are folded after each batch. A batch ends at this many, so that the file stays small meanwhile.
+constexpr std::uint64_t most_refusals_in_a_batch = 1024;
+
+constexpr const char* damage_notice = "its ring file is damaged, so some of its last events may be missing";
 
 }  // namespace
 
@@ -34,18 +40,25 @@ std::uint64_t Writer::drain_batch(Time time) {
 }
 
 void Writer::finish(const Ending& ending) {
-  const std::uint64_t stop = ring_.claimed();
-  // Either happens when the files were copied at different times, or the log was left behind.
-  if (stop < position_) {
-    store_notice(database_, "its ring is older than its database, so the last events are missing", true);
-  } else if (stop - position_ > ring_.capacity()) {
-    store_notice(database_, "its database is older than its ring; was its -wal file left behind?", true);
-    ring_.count_lost(stop - position_ - ring_.capacity());
-    position_ = stop - ring_.capacity();
+  const RingSurvey survey = survey_ring(ring_, position_);
+  switch (survey.fault) {
+    case RingSurvey::Fault::damaged:
+      store_notice(database_, damage_notice, true);
+      break;
+    case RingSurvey::Fault::ring_is_older:
+      store_notice(database_, "its ring is older than its database, so the last events are missing", true);
+      break;
+    case RingSurvey::Fault::database_is_older:
+      store_notice(database_, "its database is older than its ring; was its -wal file left behind?", true);
+      break;
+    case RingSurvey::Fault::none:
+      break;
   }
+  overwritten_ += survey.start - position_;
+  position_ = survey.start;
   do {
-    store_batch(stop, true);
-  } while (position_ < stop);
+    store_batch(survey.stop, true);
+  } while (position_ < survey.stop);
 
   Transaction transaction(database_);
   store_ending(database_, ending);
@@ -60,13 +73,20 @@ void Writer::store_batch(std::uint64_t stop, bool skip_unpublished) {
   if (stored != stored_position_) throw Error("another memtally is recovering it");
   try {
     if (context_.detail_until) coarsener_.step(database_, ledger_.state().accounts, last_event_);
-    for (stop = std::min(stop, position_ + largest_batch); position_ < stop; ++position_) {
-      const auto event = ring_.read(position_);
-      if (!event && !skip_unpublished) break;
-      if (event) dispatch(*event, position_ + 1);
+    new_refusals_ = 0;
+    stop = std::min(stop, position_ + largest_batch);
+    for (; position_ < stop && new_refusals_ < most_refusals_in_a_batch; ++position_) {
+      if (const auto event = ring_.read(position_)) {
+        dispatch(*event, position_ + 1);
+      } else if (ring_.is_damaged(position_)) {
+        store_notice(database_, damage_notice, true);
+      } else if (!skip_unpublished) {
+        break;
+      }
     }
     ledger_.settle();
     store_changes(database_, ledger_.state(), context_);
+    if (new_refusals_ != 0) fold_refusals(database_);
     store_progress();
     transaction.commit();
   } catch (const DatabaseBusy& busy) {
@@ -75,17 +95,16 @@ void Writer::store_batch(std::uint64_t stop, bool skip_unpublished) {
   }
   stored_position_ = position_;
   ledger_.forget_changes();
-  ring_.release(position_);
+  // The ring takes every slot that is released to have been published.
+  if (!skip_unpublished) ring_.release(position_);
 }
 
 void Writer::store_progress() {
-  const RingCounters& counters = ring_.counters();
   for (const auto& [device, key] : context_.gpu_keys) {
     if (device >= RingCounters::max_devices) continue;
     const LaunchTally stored = new_launches_[device];
-    const LaunchCounts& shed = counters.shed[device];
-    database_.run(sql::add_launch_counts, device, stored.kernels, stored.graphs, shed.kernels.load(),
-                  shed.graphs.load());
+    database_.run(sql::add_launch_counts, device, stored.kernels, stored.graphs, ring_.shed_kernels(device),
+                  ring_.shed_graphs(device));
   }
   new_launches_.clear();
 
@@ -94,8 +113,8 @@ void Writer::store_progress() {
     database_.query(sql::select_database_size).next(size);
     if (size >= max_size_) context_.detail_until = last_event_;
   }
-  database_.run(sql::update_progress, position_, std::max(last_alive_, last_event_), counters.lost.load(),
-                context_.detail_until);
+  database_.run(sql::update_progress, position_, std::max(last_alive_, last_event_),
+                ring_.lost() + overwritten_, context_.detail_until);
 }
 
 template <class T>
@@ -205,14 +224,8 @@ void Writer::store(const event::Pool& pool, Order order) {
 
 void Writer::store(const event::Failure& failure, Order order) {
   book(failure, order);
-  const auto if_known = [](std::uint64_t bytes) {
-    return bytes != event::Failure::unknown ? std::optional(bytes) : std::nullopt;
-  };
-  // An allocation always has a size, even if it is the largest there is.
-  const auto bytes = failure.purpose == Purpose::allocation ? failure.bytes : if_known(failure.bytes);
-  database_.run(sql::insert_failure, context_.gpu_key(failure.device), failure.time, failure.kind, bytes,
-                if_known(failure.device_free_bytes), failure.api, failure.error, failure.stack,
-                failure.thread, order, name_of(failure.purpose), failure.name, failure.per_thread);
+  store_refusal(database_, failure, order, context_.gpu_key(failure.device), ledger_.state().accounts.work);
+  ++new_refusals_;
 }
 
 void Writer::store(const event::Launch& launch, Order order) {

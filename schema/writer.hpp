@@ -28,6 +28,7 @@ class Writer {
   /// known to be alive. Returns how many events it stored.
   std::uint64_t drain_batch(Time time);
   /// Stores all that is left and the ending. No unpublished slot is waited for: its call never returned.
+  /// Damage to the ring is stored as a gap.
   void finish(const Ending& ending);
 
   [[nodiscard]] std::uint64_t backlog() const { return ring_.claimed() - position_; }
@@ -56,6 +57,8 @@ class Writer {
   std::map<DeviceId, LaunchTally> new_launches_;
   std::uint64_t position_ = 0;
   std::uint64_t stored_position_ = 0;
+  std::uint64_t overwritten_ = 0;   ///< Events that neither the ring nor the database has any more.
+  std::uint64_t new_refusals_ = 0;  ///< In the batch at hand.
   std::uint64_t max_size_ = 0;
   Time last_alive_ = 0;
   Time last_event_ = 0;

@@ -75,7 +75,7 @@ FROM shift s CROSS JOIN source.MemoryPool CROSS JOIN gpu_key g ON g.old = gpuKey
 INSERT INTO main.Failure
 SELECT NULL, processKey + s.process, g.new, time, memoryKind, bytes, deviceFreeBytes, api + (api <> 0) * s.text,
        error + (error <> 0) * s.text, stack + (stack <> 0) * s.node, threadId, eventOrder, purpose,
-       name + (name <> 0) * s.text, perThreadBytes
+       name + (name <> 0) * s.text, perThreadBytes, count, manySites, attemptOf, work
 FROM shift s CROSS JOIN source.Failure CROSS JOIN gpu_key g ON g.old = gpuKey;
 
 INSERT INTO main.Neighbour

@@ -21,7 +21,8 @@ SELECT x.time, coalesce(d.deviceId, -1), x.memoryKind, x.bytes, x.deviceFreeByte
        coalesce((SELECT value FROM StringTable WHERE _id_ = x.error), 'unknown'), x.stack, x.purpose,
        coalesce((SELECT value FROM StringTable WHERE _id_ = x.name), ''), x.perThreadBytes, x.eventOrder,
        (SELECT max(moment) FROM FootprintPart p
-        WHERE p.processKey = x.processKey AND p.gpuKey = x.gpuKey AND moment BETWEEN 1 AND x.eventOrder), x.threadId
+        WHERE p.processKey = x.processKey AND p.gpuKey = x.gpuKey AND moment BETWEEN 1 AND x.eventOrder), x.threadId,
+       x.count, x.manySites, x.attemptOf, x.work
 FROM Failure x LEFT JOIN ProcessGpu d ON d.processKey = x.processKey AND d.gpuKey = x.gpuKey
 WHERE x.processKey = ? ORDER BY x.eventOrder
 
@@ -32,6 +33,21 @@ WHERE processKey = ?1 AND allocOrder > ?2
 
 -- name: select_cut_since
 SELECT CAST(total(bytes) AS INTEGER) FROM FrameworkBlock WHERE processKey = ?1 AND allocOrder > ?2 AND deviceId = ?4
+
+-- name: count_thread_work_since
+SELECT count(*) FROM (
+  SELECT 1 FROM Launch WHERE processKey = ?1 AND eventOrder > ?2 AND threadId = ?3
+  UNION ALL SELECT 1 FROM FrameworkBlock WHERE processKey = ?1 AND allocOrder > ?2 AND threadId = ?3
+  UNION ALL SELECT 1 FROM CUPTI_ACTIVITY_KIND_MEMORY
+            WHERE processKey = ?1 AND allocOrder > ?2 AND threadId = ?3 AND memoryKind NOT IN (6, 7)
+  LIMIT ?4)
+
+-- name: select_granted_at_stack_since
+SELECT 1 FROM CUPTI_ACTIVITY_KIND_MEMORY WHERE processKey = ?1 AND allocOrder > ?2 AND threadId = ?3 AND allocStack = ?4
+LIMIT 1
+
+-- name: select_cut_at_stack_since
+SELECT 1 FROM FrameworkBlock WHERE processKey = ?1 AND allocOrder > ?2 AND threadId = ?3 AND stack = ?4 LIMIT 1
 
 -- name: select_text
 SELECT value FROM StringTable WHERE _id_ = ?

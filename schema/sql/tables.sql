@@ -401,6 +401,13 @@ PRAGMA user_version = 2;
 ALTER TABLE Process ADD COLUMN worldSize INTEGER;
 ALTER TABLE Process ADD COLUMN localWorldSize INTEGER;
 
+-- A row stands for `count` refusals that are alike, and describes the last of them. They share its stack unless
+-- manySites is 1. attemptOf is the eventOrder of the refusal by a cache that followed on the same thread.
+ALTER TABLE Failure ADD COLUMN count INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE Failure ADD COLUMN manySites INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE Failure ADD COLUMN attemptOf INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE Failure ADD COLUMN work INTEGER;
+
 PRAGMA user_version = 3;
 
 -- name: insert_process

@@ -92,7 +92,7 @@ LEFT JOIN StringTable name ON name._id_ = l.name;
 CREATE VIEW failures AS
 SELECT p.pid, d.deviceId AS device, (x.time - p.start) / 1e9 AS seconds, x.bytes,
        x.deviceFreeBytes AS device_free_bytes, api.value AS api, error.value AS error,
-       f.function, f.file, f.line, x.stack, x.purpose, name.value AS name
+       f.function, f.file, f.line, x.stack, x.purpose, name.value AS name, x.count
 FROM Failure x
 JOIN Process p ON p._id_ = x.processKey
 LEFT JOIN ProcessGpu d ON d.processKey = x.processKey AND d.gpuKey = x.gpuKey

@@ -48,9 +48,6 @@ INSERT INTO Notice SELECT 1, ?1, ?2, value FROM StringTable WHERE _id_ = ?3
 -- name: insert_notice
 INSERT INTO Notice SELECT _id_, end, ?1, ?2 FROM Process
 
--- name: insert_failure
-INSERT INTO Failure VALUES (NULL, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-
 -- name: insert_neighbour
 INSERT OR REPLACE INTO Neighbour VALUES (1, ?, ?, ?, ?)
 
@@ -73,7 +70,7 @@ WHERE deviceId = ?1
 SELECT page_count * page_size FROM pragma_page_count, pragma_page_size
 
 -- name: update_progress
-UPDATE Process SET ringPosition = ?, end = ?, lostEvents = ?, detailUntil = ?
+UPDATE Process SET ringPosition = ?, end = ?, lostEvents = max(lostEvents, ?), detailUntil = ?
 
 -- name: update_ending
 UPDATE Process SET ended = ?1, exitStatus = ?2, signal = ?3, end = max(end, ?4)

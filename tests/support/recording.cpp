@@ -30,10 +30,7 @@ Recording::Recording(std::uint64_t max_size)
 }
 
 void Recording::push(const Event& event) {
-  const std::uint64_t position = memory_.counters.claimed++;
-  Slot& slot = memory_.slots.at(position % memory_.slots.size());
-  slot.payload = event.payload;
-  slot.stamp = (position + 1) << 8U | static_cast<std::uint8_t>(event.type);
+  if (!memory_.ring.push(event, Priority::definition)) throw Error("the test's ring is full");
 }
 
 void Recording::push_with_kills(const std::vector<Event>& events) {

@@ -33,29 +33,32 @@ TEST_CASE("every event of many producers arrives once and in its thread's order"
   }
   std::vector<std::uint64_t> next(producers);
   bool in_order = true;
+  bool seems_damaged = false;
   for (std::uint64_t position = 0; position < producers * each;) {
     for (std::optional<Event> event; (event = ring.read(position)); ++position) {
       const auto allocation = event->as<event::Allocation>();
       in_order &= allocation.key == next.at(allocation.thread)++ && allocation.bytes == ~allocation.key;
     }
+    seems_damaged |= position < ring.claimed() && ring.is_damaged(position);
     ring.release(position);
     std::this_thread::yield();
   }
   CHECK(in_order);
+  CHECK_FALSE(seems_damaged);
   CHECK(next == std::vector(producers, each));
-  CHECK(memory.counters.lost == 0);
+  CHECK(memory.ring.lost() == 0);
 }
 
 TEST_CASE("a full ring sheds launches first and definitions last") {
   MemoryRing memory(64);
   CHECK(push_until_refused(memory.ring, event::Launch{.device = 1}) == 32);
   CHECK_FALSE(memory.ring.push(event::Launch{.graph = 1, .device = 1}));
-  CHECK(memory.counters.shed[1].kernels == 1);
-  CHECK(memory.counters.shed[1].graphs == 1);
-  CHECK(memory.counters.lost == 0);
+  CHECK(memory.ring.shed_kernels(1) == 1);
+  CHECK(memory.ring.shed_graphs(1) == 1);
+  CHECK(memory.ring.lost() == 0);
 
   CHECK(push_until_refused(memory.ring, event::Allocation{}) == 24);
-  CHECK(memory.counters.lost == 1);
+  CHECK(memory.ring.lost() == 1);
   CHECK(push_until_refused(memory.ring, event::Text{}) == 8);
   CHECK(memory.ring.read(0)->type == EventType::launch);
 }
@@ -77,7 +80,7 @@ TEST_CASE("producers do not keep waiting for a consumer that is stuck or has sto
   stopped.ring.stop_consuming();
   for (MemoryRing* memory : {&stuck, &stopped}) {
     for (int i = 0; i < 100'014; ++i) memory->ring.push(event::Allocation{});
-    CHECK(memory->counters.lost == 100'000);
+    CHECK(memory->ring.lost() == 100'000);
   }
 }
 
@@ -90,6 +93,7 @@ TEST_CASE("a slot that is claimed but not published reads as nothing on any lap"
   ++memory.counters.claimed;
   memory.ring.push(event::Allocation{.key = 7});
   CHECK_FALSE(memory.ring.read(16));
+  CHECK_FALSE(memory.ring.is_damaged(16));
   CHECK(memory.ring.read(17)->as<event::Allocation>().key == 7);
 }
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "schema/history.hpp"
+#include "schema/refusal_store.hpp"
+#include "tools/analysis/aftermath.hpp"
 #include "tools/analysis/footprint.hpp"
 #include "tools/analysis/owners.hpp"
 #include "tools/names/function_name.hpp"
@@ -50,49 +51,6 @@ Cause cause_of(const Failure& failure, const DeviceSummary* device) {
   return from_pool ? Cause::limit : Cause::unknown;
 }
 
-/// Tells whether a process got over a refusal.
-class Aftermath {
- public:
-  Aftermath(Database& database, ProcessSummary& process) : database_(database), process_(process) {
-    const std::vector<Episode> last = read_launches_around(database, process.record.key, ~Time{0}, 1);
-    last_work_ = std::max({last.empty() ? 0 : process.since_start(last.front().start),
-                           process.pinned.last_allocation, process.managed.last_allocation});
-    for (const DeviceSummary& device : process.devices) {
-      last_work_ = std::max(
-          {last_work_, device.allocated.last_allocation, device.in_use ? device.in_use->last_allocation : 0});
-    }
-  }
-
-  /// Only the last refusal is worth a look at the rows: an error handler may take a little memory too.
-  [[nodiscard]] bool got_over(const FailureRecord& refusal, bool is_last) const {
-    constexpr Time longest_handler = 1'000'000'000;
-    const ProcessRecord& record = process_.record;
-    const Time time = process_.since_start(refusal.time);
-    if ((record.ended == Ended::exit && record.exit_status.value_or(0) == 0) ||
-        last_work_ > time + longest_handler)
-      return true;
-    if (last_work_ <= time) return false;
-    if (refusal.purpose == Purpose::launch)
-      return !is_last || read_launched_since(database_, record.key, refusal);
-
-    const DeviceSummary* device = process_.device(refusal.device);
-    const Usage* usage = refusal.kind == MemoryKind::pinned    ? &process_.pinned
-                         : refusal.kind == MemoryKind::managed ? &process_.managed
-                         : device != nullptr                   ? &device->allocated
-                                                               : nullptr;
-    if (refusal.purpose == Purpose::block)
-      usage = device != nullptr && device->in_use ? &*device->in_use : nullptr;
-    if (usage == nullptr || usage->last_allocation <= time) return false;
-    return !is_last || record.detail_until ||
-           (refusal.bytes && read_granted_since(database_, record.key, refusal) >= *refusal.bytes / 2);
-  }
-
- private:
-  Database& database_;
-  ProcessSummary& process_;
-  Time last_work_ = 0;
-};
-
 /// A refused launch has the heap's size whenever some code calls malloc.
 void doubt_heap_size(Failure& failure) {
   FailureRecord& record = failure.record;
@@ -102,6 +60,7 @@ void doubt_heap_size(Failure& failure) {
   if (has_heap || record.bytes <= record.device_free_bytes) record.bytes.reset();
 }
 
+/// Whether a framework's cache asked the driver itself, for a new segment.
 bool is_from_cache(const Failure& failure) {
   const FailureRecord& record = failure.record;
   return record.purpose == Purpose::allocation &&
@@ -109,15 +68,47 @@ bool is_from_cache(const Failure& failure) {
          record.api.find("Async") == std::string::npos;
 }
 
-/// An allocator asks the driver, empties its cache, and asks again before it gives up. That is one failure.
-void absorb_attempts(Failure& failure, std::uint32_t attempts, std::vector<Failure>& earlier) {
-  for (auto attempt = earlier.end(); attempts != 0 && attempt != earlier.begin();) {
-    if ((--attempt)->record.thread != failure.record.thread) continue;
-    --attempts;
-    if (!is_from_cache(*attempt)) continue;
-    failure.asked_driver = true;
-    attempt = earlier.erase(attempt);
+/// A MemPool of PyTorch's may get its segments from the user's library, which asks the driver in any way it
+/// likes.
+bool is_on_behalf_of_cache(const Failure& failure) {
+  const auto is_pytorchs = [](const Frame& frame) { return owner_of(frame.module) == pytorch_allocator; };
+  return failure.record.purpose == Purpose::allocation && failure.record.name != pytorch_allocator &&
+         std::ranges::any_of(failure.stack, is_pytorchs);
+}
+
+/// Does for a recording of format 1 or 2 what the writer does for a later one.
+void mark_attempts(std::vector<Failure>& failures) {
+  struct CacheRefusal {
+    Order order = 0;
+    std::uint32_t attempts_left = 0;
+  };
+  std::map<std::uint32_t, CacheRefusal> by_thread;
+  for (auto failure = failures.rbegin(); failure != failures.rend(); ++failure) {
+    CacheRefusal& next = by_thread[failure->record.thread];
+    if (failure->cache) {
+      next = {failure->record.order, std::min(failure->cache->driver_refusals, most_cache_attempts)};
+    } else if (next.attempts_left != 0) {
+      --next.attempts_left;
+      if (failure->record.attempt_of == 0) failure->record.attempt_of = next.order;
+    }
   }
+}
+
+/// An allocator asks the driver, empties its cache, and asks again before it gives up. That is one failure.
+void absorb_attempts(std::vector<Failure>& failures) {
+  const auto is_absorbed = [](const Failure& failure) {
+    return failure.record.attempt_of != 0 && (is_from_cache(failure) || is_on_behalf_of_cache(failure));
+  };
+  // By the order of a cache's refusal: how many of the driver's refusals before it had nothing to do with it.
+  std::map<Order, std::uint64_t> unrelated;
+  for (Failure& failure : failures) {
+    const FailureRecord& record = failure.record;
+    if (record.attempt_of != 0 && !is_absorbed(failure)) ++unrelated[record.attempt_of];
+    if (failure.cache)
+      failure.asked_driver =
+          std::min(failure.cache->driver_refusals, most_cache_attempts) > unrelated[record.order];
+  }
+  std::erase_if(failures, is_absorbed);
 }
 
 std::vector<Pin> pins_of(StackReader& stacks, const CacheLayout& layout) {
@@ -128,7 +119,8 @@ std::vector<Pin> pins_of(StackReader& stacks, const CacheLayout& layout) {
 }
 
 /// In order, with their names and stacks, and not yet judged.
-std::vector<Failure> read_refusals(StackReader& stacks, std::int64_t process_key) {
+std::vector<Failure> read_refusals(StackReader& stacks, const ProcessRecord& process) {
+  const std::int64_t process_key = process.key;
   std::vector<Failure> failures;
   for (const FailureRecord& refusal : read_failures(stacks.database(), process_key)) {
     Failure failure{.record = refusal, .stack = stacks.read(refusal.stack)};
@@ -136,19 +128,28 @@ std::vector<Failure> read_refusals(StackReader& stacks, std::int64_t process_key
       failure.record.name = owner_of(failure.stack);
     if (refusal.purpose == Purpose::block)
       failure.cache = read_cache_layout(stacks.database(), process_key, refusal.order);
-    if (failure.cache) {
-      failure.pins = pins_of(stacks, *failure.cache);
-      absorb_attempts(failure, failure.cache->driver_refusals, failures);
-    }
+    if (failure.cache) failure.pins = pins_of(stacks, *failure.cache);
     failures.push_back(std::move(failure));
   }
+  if (process.first_format < 3) mark_attempts(failures);
+  absorb_attempts(failures);
   return failures;
 }
 
-/// Had emptying its cache not helped, PyTorch would have told of a failure of its own.
+/// Had emptying its cache not helped, PyTorch would have told of a failure of its own. A user's library may
+/// instead raise an error itself, so this says nothing about requests that it made for PyTorch.
 bool pytorch_got_by(const Failure& failure, const DeviceSummary* device) {
   return is_from_cache(failure) && failure.record.name == pytorch_allocator && device != nullptr &&
          device->has_pool(Allocator::pytorch);
+}
+
+void note_folded_refusals(const std::vector<Failure>& failures, ProcessSummary& process) {
+  const std::uint64_t folded = count_of(failures) - failures.size();
+  if (folded == 0) return;
+  process.warnings.push_back(
+      {std::to_string(folded) +
+       " refused requests are not listed one by one; each is counted with a later one like "
+       "it, and at that one's time"});
 }
 
 }  // namespace
@@ -159,8 +160,9 @@ void add_failures(StackReader& stacks, ProcessSummary& process) {
   const bool ended_badly = record.ended == Ended::cut_short || record.exit_status.value_or(0) != 0;
   std::map<std::pair<DeviceId, std::int64_t>, std::shared_ptr<const PartList>> moments;
 
-  std::vector<Failure> failures = read_refusals(stacks, record.key);
+  std::vector<Failure> failures = read_refusals(stacks, record);
   if (failures.empty()) return;
+  note_folded_refusals(failures, process);
   const Aftermath aftermath(database, process);
   const Failure* last_shortage = nullptr;
   for (Failure& failure : failures) {

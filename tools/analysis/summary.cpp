@@ -6,6 +6,12 @@
 
 namespace memtally {
 
+std::uint64_t count_of(const std::vector<Failure>& failures) {
+  std::uint64_t count = 0;
+  for (const Failure& failure : failures) count += failure.record.count;
+  return count;
+}
+
 bool DeviceSummary::has_pool(Allocator allocator) const {
   return std::ranges::count(pools, pool_names.at(static_cast<std::size_t>(allocator))) != 0;
 }

@@ -103,6 +103,9 @@ struct Failure {
   }
 };
 
+/// How many refusals they stand for.
+std::uint64_t count_of(const std::vector<Failure>& failures);
+
 struct LaunchNearPeak {
   std::string name;
   Time time = 0;

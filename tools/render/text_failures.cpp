@@ -17,8 +17,21 @@ namespace {
 struct Entry {
   const Failure* failure;
   const DeviceSummary* device;
-  std::size_t count = 1;
+  std::uint64_t count = failure->record.count;
 };
+
+/// "a stream", but "an event".
+std::string with_article(const std::string& noun) {
+  return (noun.find_first_of("aeiou") == 0 ? "an " : "a ") + noun;
+}
+
+/// Says which of an entry's refusals is shown, if it has several.
+std::string place_among_others(const Entry& entry) {
+  const FailureRecord& record = entry.failure->record;
+  if (entry.count == 1) return "";
+  if (record.many_sites) return fmt::format(" (one of {} at further sites)", grouped(entry.count));
+  return fmt::format(" ({} of {} here)", record.count == 1 ? "the first" : "one", grouped(entry.count));
+}
 
 std::string request_of(const FailureRecord& record) {
   std::string bytes = record.bytes ? human_bytes(*record.bytes) : "memory";
@@ -35,7 +48,7 @@ std::string request_of(const FailureRecord& record) {
     case Purpose::limit:
       return bytes + " for the " + name + (record.per_thread != 0 ? " limit" + per_thread : "");
     case Purpose::context:
-      return bytes + " for a " + (name.empty() ? "context" : name);
+      return bytes + " for " + with_article(name.empty() ? "context" : name);
     case Purpose::block:
       return bytes;
     case Purpose::allocation:
@@ -129,8 +142,7 @@ void add_pins(Page& page, const Failure& failure) {
 void add_failure(Page& page, const Entry& entry, bool in_full) {
   const Failure& failure = *entry.failure;
   page.line("  {} refused by {}{}: {}", request_of(failure.record), printable(failure.record.api),
-            entry.count > 1 ? fmt::format(" (the first of {} here)", grouped(entry.count)) : "",
-            reason_for(entry));
+            place_among_others(entry), reason_for(entry));
   page.place(failure.stack, 4);
   if (!in_full) return;
   add_pins(page, failure);
@@ -144,26 +156,36 @@ std::vector<Entry> grouped_by_site(const std::vector<Entry>& entries) {
   std::map<std::tuple<Stack, Cause, std::string, const DeviceSummary*>, std::size_t> index;
   for (const Entry& entry : entries) {
     const Failure& failure = *entry.failure;
-    const auto [place, is_new] = index.try_emplace(
-        {site_key(failure.stack), failure.cause, failure.record.error, entry.device}, groups.size());
-    is_new ? groups.push_back(entry) : void(++groups[place->second].count);
+    const auto [place, is_new] =
+        index.try_emplace({failure.record.many_sites ? Stack() : site_key(failure.stack), failure.cause,
+                           failure.record.error, entry.device},
+                          groups.size());
+    if (is_new) {
+      groups.push_back(entry);
+    } else {
+      groups[place->second].count += entry.count;
+    }
   }
   return groups;
 }
 
 void add_others(Page& page, const std::vector<Entry>& entries, bool explain_one) {
   if (entries.empty()) return;
-  const auto recovered = static_cast<std::size_t>(
-      std::ranges::count_if(entries, [](const Entry& entry) { return entry.failure->recovered; }));
-  const std::string which = recovered == entries.size() ? (recovered == 1 ? "it" : "all")
-                            : recovered == 0            ? "none"
-                                                        : grouped(recovered);
-  page.line("\n{}", page.style.strong(fmt::format(
-                        "{} refused; the program recovered from {}",
-                        counted(entries.size(), explain_one ? "request" : "other request"), which)));
+  std::uint64_t all = 0;
+  std::uint64_t recovered = 0;
+  for (const Entry& entry : entries) {
+    all += entry.count;
+    if (entry.failure->recovered) recovered += entry.count;
+  }
+  const std::string which = recovered == all ? (recovered == 1 ? "it" : "all")
+                            : recovered == 0 ? "none"
+                                             : grouped(recovered);
+  page.line("\n{}",
+            page.style.strong(fmt::format("{} refused; the program recovered from {}",
+                                          counted(all, explain_one ? "request" : "other request"), which)));
 
   const std::vector<Entry> groups = grouped_by_site(entries);
-  std::size_t rest = entries.size();
+  std::uint64_t rest = all;
   for (const Entry& group : page.first_of(groups)) {
     const bool has_more_to_say = group.failure->found_gpu_full() || !group.failure->advice.empty();
     add_failure(page, group, has_more_to_say && std::exchange(explain_one, false));

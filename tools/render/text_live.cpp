@@ -41,7 +41,7 @@ void add_device(Page& page, const ProcessSummary& process, const DeviceSummary& 
   if (device.failures.empty()) return;
   const Failure& last = device.failures.back();
   page.line("  {}, the last at {}, by {}",
-            page.style.bad(counted(device.failures.size(), "request") + " refused"),
+            page.style.bad(counted(count_of(device.failures), "request") + " refused"),
             human_duration(last.record.time), page.lines_of(last.stack).front());
 }
 

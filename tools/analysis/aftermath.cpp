@@ -1,0 +1,68 @@
+#include "tools/analysis/aftermath.hpp"
+
+#include <algorithm>
+
+#include "schema/history.hpp"
+
+namespace memtally {
+namespace {
+
+/// An error handler is taken to be done within this time, and with fewer blocks and launches than this.
+constexpr Time longest_handler = 1'000'000'000;
+constexpr std::uint64_t work_beyond_a_handler = 16;
+
+}  // namespace
+
+Aftermath::Aftermath(Database& database, ProcessSummary& process) : database_(database), process_(process) {
+  const std::vector<Episode> last = read_launches_around(database, process.record.key, ~Time{0}, 1);
+  last_work_ = std::max({last.empty() ? 0 : process.since_start(last.front().start),
+                         process.pinned.last_allocation, process.managed.last_allocation});
+  for (const DeviceSummary& device : process.devices) {
+    last_work_ = std::max(
+        {last_work_, device.allocated.last_allocation, device.in_use ? device.in_use->last_allocation : 0});
+  }
+}
+
+bool Aftermath::got_over(const FailureRecord& refusal, bool is_last) const {
+  const ProcessRecord& record = process_.record;
+  if (record.ended == Ended::exit && record.exit_status.value_or(0) == 0) return true;
+  return went_on_working(refusal, is_last) || was_met_later(refusal, is_last);
+}
+
+bool Aftermath::went_on_working(const FailureRecord& refusal, bool is_last) const {
+  const ProcessRecord& record = process_.record;
+  if (last_work_ > process_.since_start(refusal.time) + longest_handler) return true;
+  if (refusal.work && record.work < *refusal.work + work_beyond_a_handler) return false;
+  // Other threads go on while one reports its error, so only the refused thread counts where the rows tell.
+  if (!is_last || record.detail_until) return refusal.work.has_value();
+  return read_thread_work_since(database_, record.key, refusal, work_beyond_a_handler) >=
+         work_beyond_a_handler;
+}
+
+bool Aftermath::was_met_later(const FailureRecord& refusal, bool is_last) const {
+  const ProcessRecord& record = process_.record;
+  const Time time = process_.since_start(refusal.time);
+  if (last_work_ <= time) return false;
+  if (refusal.purpose == Purpose::launch)
+    return !is_last || read_launched_since(database_, record.key, refusal);
+
+  const Usage* usage = usage_for(refusal);
+  if (usage == nullptr || usage->last_allocation <= time) return false;
+  // Past the size limit, blocks that were freed have no rows. Formats 1 and 2 then have nothing else to go
+  // by.
+  if (!is_last || (record.detail_until && !refusal.work)) return true;
+  // A loop that asks for less and less has got what it wanted, however little that is.
+  if (read_granted_at_same_stack(database_, record.key, refusal)) return true;
+  return refusal.bytes && read_granted_since(database_, record.key, refusal) >= *refusal.bytes / 2;
+}
+
+const Usage* Aftermath::usage_for(const FailureRecord& refusal) const {
+  if (refusal.kind == MemoryKind::pinned) return &process_.pinned;
+  if (refusal.kind == MemoryKind::managed) return &process_.managed;
+  const DeviceSummary* device = process_.device(refusal.device);
+  if (device == nullptr) return nullptr;
+  if (refusal.purpose != Purpose::block) return &device->allocated;
+  return device->in_use ? &*device->in_use : nullptr;
+}
+
+}  // namespace memtally
