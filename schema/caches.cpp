@@ -1,34 +1,12 @@
 #include "schema/caches.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "schema/spans.hpp"
 
 namespace memtally {
 namespace {
-
-std::uint64_t size_of(const Segment& segment) { return segment.bytes; }
-std::uint64_t size_of(const CutBlock& block) { return block.taken.bytes; }
-
-std::uint64_t end_of(std::uint64_t address, std::uint64_t bytes) {
-  return address + std::min(bytes, UINT64_MAX - address);
-}
-
-/// The entry that holds `address`, or else the next one.
-template <class Map>
-auto first_reaching(Map& map, std::uint64_t address) {
-  const auto next = map.upper_bound(address);
-  if (next == map.begin()) return next;
-  const auto previous = std::prev(next);
-  return address - previous->first < size_of(previous->second) ? previous : next;
-}
-
-template <class Map>
-std::uint64_t overlap(const Map& map, std::uint64_t address, std::uint64_t bytes) {
-  const std::uint64_t end = end_of(address, bytes);
-  std::uint64_t sum = 0;
-  for (auto entry = first_reaching(map, address); entry != map.end() && entry->first < end; ++entry)
-    sum += std::min(end, end_of(entry->first, size_of(entry->second))) - std::max(address, entry->first);
-  return sum;
-}
 
 /// In one step, so that no peak is made of a moment that never was.
 void change_idle(Accounts& accounts, DeviceId device, std::uint64_t rise, std::uint64_t fall, Time time) {
@@ -43,7 +21,11 @@ std::vector<Segment> runs_of(const std::map<std::uint64_t, Segment>& segments, D
     if (segment.device != device || segment.pool != pool) continue;
     const bool joins = !runs.empty() && runs.back().is_mapping && segment.is_mapping &&
                        runs.back().address + runs.back().bytes == address;
-    joins ? void(runs.back().bytes += segment.bytes) : runs.push_back(segment);
+    if (joins) {
+      runs.back().bytes += segment.bytes;
+    } else {
+      runs.push_back(segment);
+    }
   }
   return runs;
 }
@@ -51,25 +33,37 @@ std::vector<Segment> runs_of(const std::map<std::uint64_t, Segment>& segments, D
 }  // namespace
 
 std::uint64_t Caches::covered(std::uint64_t address, std::uint64_t bytes) const {
-  return overlap(segments, address, bytes);
+  return overlap(segments.by_address, address, bytes);
+}
+
+/// The segment in which a new block starts, or null for host memory.
+const Segment* Caches::home_of(std::uint64_t address, std::span<const Segment> beneath) const {
+  if (const Segment* segment = holder_of(segments.by_address, address)) return segment;
+  if (!beneath.empty()) return &beneath.front();
+  return holder_of(unmapped.by_address, address);
 }
 
 std::uint64_t Caches::take(Accounts& accounts, event::BlockTaken taken, std::span<const Segment> beneath,
                            Order order) {
+  judge_unmapped();
   const std::uint64_t end = end_of(taken.address, taken.bytes);
   auto block = first_reaching(blocks, taken.address);
   const auto is_in_the_way = [&] { return block != blocks.end() && block->first < end; };
   // One allocator may draw on another, and the same bytes must not count twice.
   if (taken.bytes == 0 || (is_in_the_way() && block->second.taken.allocator != taken.allocator)) return 0;
+  if (is_in_the_way() && regions.absorb(block->second.taken, taken)) return 0;
 
-  const auto arena = first_reaching(segments, taken.address);
-  const Segment* home = arena != segments.end() && arena->first <= taken.address ? &arena->second
-                        : beneath.empty()                                        ? nullptr
-                                                                                 : &beneath.front();
+  const Segment* home = home_of(taken.address, beneath);
   if (home != nullptr && taken.device == no_device) taken.device = home->device;
   if (home != nullptr && home->pool != 0 && taken.allocator == Allocator::nvtx) taken.pool = home->pool;
   if (taken.device == no_device) return 0;  // It is host memory.
 
+  std::vector<event::HeapLevel> levels;
+  if (taken.level == event::BlockTaken::resized) {
+    levels = regions.at(taken.address);
+  } else if (taken.level != event::no_heap_level) {
+    levels.push_back(taken.level);
+  }
   std::uint64_t unseen = 0;
   std::uint64_t freed = 0;
   for (; is_in_the_way(); ++unseen) freed += end_block(accounts, block, taken.time, order);
@@ -84,12 +78,14 @@ std::uint64_t Caches::take(Accounts& accounts, event::BlockTaken taken, std::spa
                        .emplace_hint(block, taken.address,
                                      CutBlock{.taken = taken, .order = order, .place_in_begun = begun.size()})
                        ->second);
+  regions.set(taken.address, std::move(levels));
   has_new_pools |= pools.insert({taken.device, taken.pool}).second;
   // NVTX resizes a block by announcing it again.
   return taken.allocator == Allocator::nvtx ? 0 : unseen;
 }
 
 std::uint64_t Caches::give_back(Accounts& accounts, const event::BlockReturned& returned, Order order) {
+  judge_unmapped();
   const std::uint64_t end = end_of(returned.address, returned.length);
   auto block = blocks.lower_bound(returned.address);
   if (block == blocks.end() || block->first >= end) {
@@ -98,33 +94,130 @@ std::uint64_t Caches::give_back(Accounts& accounts, const event::BlockReturned& 
     return is_idle && returned.allocator != Allocator::nvtx ? 1 : 0;
   }
   while (block != blocks.end() && block->first < end && block->second.taken.allocator == returned.allocator) {
+    if (regions.absorb(block->second.taken, returned)) break;
     const DeviceId device = block->second.taken.device;
     change_idle(accounts, device, end_block(accounts, block, returned.time, order), 0, returned.time);
   }
   return 0;
 }
 
-void Caches::open_arena(Accounts& accounts, const Segment& arena, Time time) {
-  change_idle(accounts, arena.device, add_segment(arena), 0, time);
+void Caches::open_arena(Accounts& accounts, const event::Arena& arena, std::span<const Segment> beneath) {
+  // One that lies in another allocator's segment never becomes one itself.
+  if (covered(arena.address, arena.bytes) != 0) return;
+  Segment whole{.address = arena.address,
+                .bytes = arena.bytes,
+                .device = beneath.front().device,
+                .pool = arena.pool,
+                .level = arena.level};
+  if (!beneath.front().is_mapping)
+    return change_idle(accounts, whole.device, add_segment(whole), 0, arena.time);
+
+  // Of a range of reserved addresses, only what is mapped is idle.
+  whole.state = Segment::State::asleep;
+  unmapped.cut_out(whole.address, whole.bytes);
+  unmapped.add(whole);
+  for (const Segment& mapping : beneath) map(accounts, mapping.address, mapping.bytes, arena.time);
+}
+
+void Caches::close_arena(Accounts& accounts, const event::Arena& arena, Order order) {
+  const auto is_own = [&](const Segment* segment) {
+    return segment != nullptr && segment->pool == arena.pool && segment->level == arena.level;
+  };
+  if (is_own(holder_of(segments.by_address, arena.address)) ||
+      is_own(holder_of(unmapped.by_address, arena.address))) {
+    drop(accounts, arena.address, arena.bytes, arena.time, order);
+  } else if (arena.level != event::no_heap_level) {
+    give_back(accounts,
+              {.time = arena.time,
+               .address = arena.address,
+               .length = arena.bytes,
+               .allocator = Allocator::nvtx,
+               .level = arena.level,
+               .is_reset = 1},
+              order);
+  }
 }
 
 void Caches::drop(Accounts& accounts, std::uint64_t address, std::uint64_t bytes, Time time, Order order) {
-  for (auto entry = segments.lower_bound(address); entry != segments.end() && entry->first - address < bytes;
-       entry = segments.erase(entry)) {
-    const Segment& segment = entry->second;
+  const auto end_segment = [&](const Segment& segment, std::uint64_t mapped_bytes) {
     const std::uint64_t end = end_of(segment.address, segment.bytes);
-    std::uint64_t freed = 0;
+    // The segment has left the map, so end_block() counts only what its blocks cover of other segments.
+    std::uint64_t freed = mapped_bytes != 0 ? overlap(blocks, segment.address, segment.bytes) : 0;
     for (auto block = first_reaching(blocks, segment.address); block != blocks.end() && block->first < end;)
       freed += end_block(accounts, block, time, order);
-    change_idle(accounts, segment.device, freed, segment.bytes, time);
-    changed_segments.insert(segment.address);
+    change_idle(accounts, segment.device, freed, mapped_bytes, time);
+  };
+  // One at a time, since a block may run on into the next.
+  const std::uint64_t end = end_of(address, bytes);
+  for (;;) {
+    const auto next = first_reaching(segments.by_address, address);
+    if (next == segments.by_address.end() || next->first >= end) break;
+    const std::uint64_t piece_end = std::min(end, end_of(next->first, next->second.bytes));
+    for (const Segment& segment : segments.cut_out(address, piece_end - address))
+      end_segment(segment, segment.bytes);
   }
+  for (const Segment& segment : unmapped.cut_out(address, bytes)) end_segment(segment, 0);
+}
+
+void Caches::unmap(Accounts& accounts, std::uint64_t address, std::uint64_t bytes, Time time) {
+  for (Segment& segment : segments.cut_out(address, bytes)) {
+    const std::uint64_t in_use = overlap(blocks, segment.address, segment.bytes);
+    change_idle(accounts, segment.device, in_use, segment.bytes, time);
+    if (!segment.is_mapping) {
+      segment.state = Segment::State::asleep;  // An arena lasts until it is closed.
+    } else {
+      segment.state = in_use != 0 ? Segment::State::just_unmapped_in_use : Segment::State::just_unmapped_idle;
+      just_unmapped.push_back(segment.address);
+    }
+    unmapped.cut_out(segment.address, segment.bytes);
+    unmapped.add(segment);
+  }
+}
+
+/// An allocator that shrinks unmaps only idle segments, and has then given them up. If one with a live block
+/// went at the same time, it was a pool going to sleep, and the idle ones will come back too.
+void Caches::judge_unmapped() {
+  if (just_unmapped.empty()) return;
+  std::vector<Segment> recent;
+  for (const std::uint64_t address : std::exchange(just_unmapped, {})) {
+    const auto found = unmapped.by_address.find(address);
+    if (found == unmapped.by_address.end() || found->second.state == Segment::State::asleep) continue;
+    recent.push_back(found->second);
+    unmapped.by_address.erase(found);
+    unmapped.changed.insert(address);
+  }
+  if (std::ranges::count(recent, Segment::State::just_unmapped_in_use, &Segment::state) == 0) return;
+  for (Segment& segment : recent) {
+    segment.state = Segment::State::asleep;
+    unmapped.add(segment);
+  }
+}
+
+void Caches::map(Accounts& accounts, std::uint64_t address, std::uint64_t bytes, Time time) {
+  judge_unmapped();
+  std::vector<Segment> woken = unmapped.cut_out(address, bytes);
+  // An allocator that does not know that its memory sleeps may have handed out a block where none was.
+  if (woken.empty() && overlap(blocks, address, bytes) != 0) {
+    const event::BlockTaken& taken = first_reaching(blocks, address)->second.taken;
+    woken.push_back(
+        {.address = address, .bytes = bytes, .device = taken.device, .pool = taken.pool, .is_mapping = true});
+  }
+  for (Segment& segment : woken) {
+    segment.state = Segment::State::mapped;
+    change_idle(accounts, segment.device, add_segment(segment), 0, time);
+  }
+}
+
+void Caches::reuse(Accounts& accounts, std::uint64_t address, std::uint64_t bytes, Time time, Order order) {
+  if (overlap(unmapped.by_address, address, bytes) == 0) return;
+  judge_unmapped();
+  drop(accounts, address, bytes, time, order);
 }
 
 void Caches::note_layout(const event::Failure& failure, Order order) {
   CacheLayout layout{.order = order, .driver_refusals = failure.driver_refusals};
   std::map<StackId, CacheLayout::Pin> pins;
-  for (const Segment& run : runs_of(segments, failure.device, failure.name)) {
+  for (const Segment& run : runs_of(segments.by_address, failure.device, failure.name)) {
     layout.is_expandable |= run.is_mapping;
     // A gap is put down to the block before it or, at the start, to the one after it.
     std::map<StackId, CacheLayout::Pin> here;
@@ -165,15 +258,15 @@ void Caches::forget_changes() {
   for (CutBlock* block : begun) block->stored = true;
   begun.clear();
   ended.clear();
-  changed_segments.clear();
+  segments.changed.clear();
+  unmapped.changed.clear();
+  regions.changed.clear();
   layouts.clear();
   has_new_pools = false;
 }
 
 std::uint64_t Caches::add_segment(const Segment& segment) {
-  if (segment.bytes == 0 || covered(segment.address, segment.bytes) != 0) return 0;
-  segments[segment.address] = segment;
-  changed_segments.insert(segment.address);
+  if (!segments.add(segment)) return 0;
   return segment.bytes - overlap(blocks, segment.address, segment.bytes);
 }
 
@@ -184,6 +277,7 @@ std::uint64_t Caches::end_block(Accounts& accounts, Blocks::iterator& block, Tim
     (begun[cut.place_in_begun] = begun.back())->place_in_begun = cut.place_in_begun;
     begun.pop_back();
   }
+  if (cut.taken.allocator == Allocator::nvtx) regions.forget(block->first);
   block = blocks.erase(block);
   cut.end = accounts.give_back({Layer::in_use, cut.taken.device}, cut.taken.stack, cut.taken.bytes, time);
   cut.free_order = order;

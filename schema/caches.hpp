@@ -8,17 +8,10 @@
 
 #include "schema/account.hpp"
 #include "schema/event.hpp"
+#include "schema/nested_regions.hpp"
+#include "schema/segments.hpp"
 
 namespace memtally {
-
-/// A stretch of the driver's memory from which an allocator cuts blocks.
-struct Segment {
-  std::uint64_t address = 0;
-  std::uint64_t bytes = 0;
-  DeviceId device = no_device;
-  TextId pool = 0;
-  bool is_mapping = false;  ///< A block may then run on into the next one.
-};
 
 struct CutBlock {
   event::BlockTaken taken{};  ///< With the time as booked, and its GPU and pool filled in.
@@ -28,6 +21,8 @@ struct CutBlock {
   std::size_t place_in_begun = 0;  ///< Until it is stored.
   bool stored = false;
 };
+
+inline std::uint64_t size_of(const CutBlock& block) { return block.taken.bytes; }
 
 /// How a pool's memory lay when it refused a request.
 struct CacheLayout {
@@ -53,15 +48,21 @@ struct CacheLayout {
 ///
 /// No allocator tells which of the driver's blocks are its own, so each becomes a segment when the first
 /// block is cut from it.
+///
+/// Blocks end when the memory under them is freed, but not when it is unmapped: a program may put its pool to
+/// sleep, and later map new memory at the same addresses. Meanwhile its segments are neither in use nor idle.
 struct Caches {
   std::map<std::uint64_t, CutBlock> blocks{};
-  std::map<std::uint64_t, Segment> segments{};
+  SegmentMap segments{};
+  SegmentMap unmapped{};
+  std::vector<std::uint64_t>
+      just_unmapped{};  ///< The addresses of those that are not yet known to be asleep.
+  NestedRegions regions{};
   std::set<std::pair<DeviceId, TextId>> pools{};
 
   // What has happened since forget_changes().
   std::vector<CutBlock> ended{};
   std::vector<CutBlock*> begun{};  ///< And still live.
-  std::set<std::uint64_t> changed_segments{};
   std::vector<CacheLayout> layouts{};
   bool has_new_pools = false;
 
@@ -73,15 +74,24 @@ struct Caches {
                      Order order);
   std::uint64_t give_back(Accounts& accounts, const event::BlockReturned& returned, Order order);
 
-  void open_arena(Accounts& accounts, const Segment& arena, Time time);
-  /// Ends the segments that start in a range, and the blocks in them.
+  /// `beneath` is the driver's memory under the arena, and is not empty.
+  void open_arena(Accounts& accounts, const event::Arena& arena, std::span<const Segment> beneath);
+  void close_arena(Accounts& accounts, const event::Arena& arena, Order order);
+  /// Ends the segments in a range of memory that has been freed, and the blocks in them.
   void drop(Accounts& accounts, std::uint64_t address, std::uint64_t bytes, Time time, Order order);
+  void unmap(Accounts& accounts, std::uint64_t address, std::uint64_t bytes, Time time);
+  void map(Accounts& accounts, std::uint64_t address, std::uint64_t bytes, Time time);
+  /// The driver has handed out a pointer to this range, so whatever slept there will not wake.
+  void reuse(Accounts& accounts, std::uint64_t address, std::uint64_t bytes, Time time, Order order);
 
   void note_layout(const event::Failure& failure, Order order);
   void forget_changes();
 
  private:
   using Blocks = std::map<std::uint64_t, CutBlock>;
+
+  void judge_unmapped();
+  [[nodiscard]] const Segment* home_of(std::uint64_t address, std::span<const Segment> beneath) const;
 
   /// These two return by how much the idle bytes rise.
   std::uint64_t add_segment(const Segment& segment);

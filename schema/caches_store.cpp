@@ -29,18 +29,40 @@ void store_blocks(Database& database, const Caches& caches, const RowContext& co
   for (const auto& [order, block] : rows) store_block(database, *block, context);
 }
 
+void store_segments(Database& database, const Caches& caches) {
+  for (const std::uint64_t address : caches.segments.changed) {
+    database.run(sql::delete_segment, address);
+    const auto found = caches.segments.by_address.find(address);
+    if (found == caches.segments.by_address.end()) continue;
+    const Segment& segment = found->second;
+    database.run(sql::insert_segment, address, segment.bytes, segment.device, segment.pool,
+                 segment.is_mapping, segment.level);
+  }
+  for (const std::uint64_t address : caches.unmapped.changed) {
+    database.run(sql::delete_unmapped_segment, address);
+    const auto found = caches.unmapped.by_address.find(address);
+    if (found == caches.unmapped.by_address.end()) continue;
+    const Segment& segment = found->second;
+    database.run(sql::insert_unmapped_segment, address, segment.bytes, segment.device, segment.pool,
+                 segment.is_mapping, segment.level, segment.state);
+  }
+}
+
+void store_regions(Database& database, const NestedRegions& regions) {
+  for (const std::uint64_t address : regions.changed) {
+    database.run(sql::delete_regions, address);
+    std::size_t depth = 0;
+    for (const event::HeapLevel level : regions.at(address))
+      database.run(sql::insert_region, address, depth++, level);
+  }
+}
+
 }  // namespace
 
 void store_caches(Database& database, const Caches& caches, const RowContext& context) {
   store_blocks(database, caches, context);
-  for (const std::uint64_t address : caches.changed_segments) {
-    database.run(sql::delete_segment, address);
-    if (const auto found = caches.segments.find(address); found != caches.segments.end()) {
-      const Segment& segment = found->second;
-      database.run(sql::insert_segment, address, segment.bytes, segment.device, segment.pool,
-                   segment.is_mapping);
-    }
-  }
+  store_segments(database, caches);
+  store_regions(database, caches.regions);
   if (caches.has_new_pools) {
     for (const auto& [device, pool] : caches.pools) database.run(sql::insert_block_pool, device, pool);
   }
@@ -64,9 +86,20 @@ Caches load_caches(Database& database) {
   }
   Segment segment;
   for (Rows rows = database.query(sql::select_segments);
-       rows.next(segment.address, segment.bytes, segment.device, segment.pool, segment.is_mapping);) {
-    caches.segments[segment.address] = segment;
+       rows.next(segment.address, segment.bytes, segment.device, segment.pool, segment.is_mapping,
+                 segment.level);) {
+    caches.segments.by_address[segment.address] = segment;
   }
+  for (Rows rows = database.query(sql::select_unmapped_segments);
+       rows.next(segment.address, segment.bytes, segment.device, segment.pool, segment.is_mapping,
+                 segment.level, segment.state);) {
+    caches.unmapped.by_address[segment.address] = segment;
+    if (segment.state != Segment::State::asleep) caches.just_unmapped.push_back(segment.address);
+  }
+  std::uint64_t address = 0;
+  event::HeapLevel level = event::no_heap_level;
+  for (Rows rows = database.query(sql::select_regions); rows.next(address, level);)
+    caches.regions.levels[address].push_back(level);
   return caches;
 }
 

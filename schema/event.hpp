@@ -186,10 +186,18 @@ struct ContextEnded {
   StackId stack = 0;
 };
 
+/// Tells apart NVTX heaps that lie within each other: an inner heap has a higher level than any around it.
+using HeapLevel = std::uint8_t;
+/// For other allocators, for calls that name no heap, and in every event of formats 1 and 2.
+inline constexpr HeapLevel no_heap_level = 0;
+/// That of NVTX's heap for the whole process.
+inline constexpr HeapLevel process_heap_level = 1;
+
 /// An allocator inside the program has handed out a block.
 struct BlockTaken {
   static constexpr auto type = EventType::block_taken;
   static constexpr auto priority = Priority::memory;
+  static constexpr HeapLevel resized = 0xFF;  ///< Stands for the level in a resize, which names no heap.
   Time time = 0;
   std::uint64_t address = 0;
   std::uint64_t bytes = 0;
@@ -198,7 +206,7 @@ struct BlockTaken {
   TextId pool = 0;              ///< Its name. That of an arena in which the block lies comes first.
   DeviceId device = no_device;  ///< no_device for that of the memory in which it lies.
   Allocator allocator = Allocator::pytorch;
-  std::uint8_t unused = 0;
+  HeapLevel level = no_heap_level;
 };
 
 /// Sent before the allocator can hand the address out again.
@@ -209,7 +217,9 @@ struct BlockReturned {
   std::uint64_t address = 0;
   std::uint64_t length = 1;  ///< A reset returns every block that starts in its range.
   Allocator allocator = Allocator::pytorch;
-  std::array<std::uint8_t, 7> unused{};
+  HeapLevel level = no_heap_level;
+  std::uint8_t is_reset = 0;  ///< Whether the range is that of the heap at this level.
+  std::array<std::uint8_t, 5> unused{};
 };
 
 /// A program's own pool begins or ceases to cut its blocks out of this range.
@@ -220,7 +230,9 @@ struct Arena {
   std::uint64_t address = 0;
   std::uint64_t bytes = 0;
   TextId pool = 0;
-  std::uint32_t closed = 0;
+  std::uint8_t closed = 0;
+  HeapLevel level = no_heap_level;
+  std::uint16_t unused = 0;
 };
 
 struct RangeBegun {

@@ -54,6 +54,8 @@ void Ledger::apply(const event::Allocation& allocation, Order order) {
 
   const std::uint64_t length = key.space == Space::pointer ? std::max<std::uint64_t>(allocation.bytes, 1) : 1;
   drop_overlapping_holds(key, length, allocation.time, order);
+  if (key.space == Space::pointer)
+    state_.caches.reuse(state_.accounts, key.value, length, allocation.time, order);
 
   const std::uint64_t id = ++state_.blocks_seen;
   Block& block = state_.live[id] = {.id = id,
@@ -121,6 +123,7 @@ void Ledger::apply(const event::Mapping& mapping, Order order) {
     account.add(block.allocation.stack, {mapping.bytes, 0}, mapping.time);
   }
   add_hold(block, key, length, order);
+  if (block.layer() == Layer::allocated) state_.caches.map(state_.accounts, key.value, length, mapping.time);
 }
 
 void Ledger::apply(const event::ContextEnded& context, Order order) {
@@ -163,15 +166,10 @@ void Ledger::apply(const event::BlockReturned& block, Order order) {
 }
 
 void Ledger::apply(const event::Arena& arena, Order order) {
-  Caches& caches = state_.caches;
   if (arena.closed != 0) {
-    // One that lay in another allocator's segment never became one itself.
-    const auto own = caches.segments.find(arena.address);
-    if (own != caches.segments.end() && own->second.pool == arena.pool)
-      caches.drop(state_.accounts, arena.address, arena.bytes, arena.time, order);
+    state_.caches.close_arena(state_.accounts, arena, order);
   } else if (const auto beneath = memory_beneath(arena.address, arena.bytes); !beneath.empty()) {
-    caches.open_arena(state_.accounts, {arena.address, arena.bytes, beneath.front().device, arena.pool},
-                      arena.time);
+    state_.caches.open_arena(state_.accounts, arena, beneath);
   }
 }
 
@@ -244,8 +242,11 @@ void Ledger::add_reference(Hold& hold) {
 
 Ledger::Holds::iterator Ledger::drop_hold(Holds::iterator hold, const Moment& moment) {
   Block& block = state_.live.at(hold->second.block);
-  if (hold->first.space == Space::pointer || hold->first.space == Space::mapping)
+  if (hold->first.space == Space::pointer) {
     state_.caches.drop(state_.accounts, hold->first.value, hold->second.length, moment.time, moment.order);
+  } else if (hold->first.space == Space::mapping) {
+    state_.caches.unmap(state_.accounts, hold->first.value, hold->second.length, moment.time);
+  }
   std::erase(block.holds, hold->first);
   mark_changed(block);
   if (block.holds.empty()) {

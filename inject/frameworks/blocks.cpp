@@ -11,7 +11,7 @@ TextId pool_name(Recorder& recorder, Allocator allocator) {
 }
 
 void block_taken(Recorder& recorder, Allocator allocator, DeviceId device, std::uint64_t address,
-                 std::uint64_t bytes, StackId stack) {
+                 std::uint64_t bytes, StackId stack, event::HeapLevel level) {
   Recorder::driver_refusals = 0;
   recorder.ring.push(event::BlockTaken{.time = now(),
                                        .address = address,
@@ -20,12 +20,13 @@ void block_taken(Recorder& recorder, Allocator allocator, DeviceId device, std::
                                        .stack = stack,
                                        .pool = pool_name(recorder, allocator),
                                        .device = device,
-                                       .allocator = allocator});
+                                       .allocator = allocator,
+                                       .level = level});
 }
 
-void blocks_returned(Recorder& recorder, Allocator allocator, std::uint64_t address, std::uint64_t length) {
+void blocks_returned(Recorder& recorder, Allocator allocator, std::uint64_t address, event::HeapLevel level) {
   recorder.ring.push(
-      event::BlockReturned{.time = now(), .address = address, .length = length, .allocator = allocator});
+      event::BlockReturned{.time = now(), .address = address, .allocator = allocator, .level = level});
 }
 
 void block_refused(Recorder& recorder, Allocator allocator, DeviceId device, std::uint64_t bytes,

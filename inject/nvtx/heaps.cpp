@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "inject/frameworks/blocks.hpp"
+#include "inject/nvtx/heap_levels.hpp"
 #include "inject/nvtx/ranges.hpp"
 #include "schema/process.hpp"
 
@@ -11,9 +12,20 @@ namespace {
 
 using nvtx::Extent;
 
-// A heap's handle is one of these, or the address of an event::Arena. A region's handle is its address.
+// A heap's handle is one of these, or the address of an event::Arena.
 constexpr std::uintptr_t whole_process = 0;
 constexpr std::uintptr_t not_followed = UINTPTR_MAX;
+
+// A region's handle is its address, with the level of its heap in the top byte, which no GPU's address uses.
+// A region may also be named by its plain address, which then reads as a handle with no level.
+constexpr unsigned region_level_shift = 56;
+constexpr std::uintptr_t region_address_mask = (std::uintptr_t{1} << region_level_shift) - 1;
+
+/// It is never destroyed, since a program may unregister a heap while it exits.
+HeapLevels& heap_levels() {
+  static auto* levels = new HeapLevels;
+  return *levels;
+}
 
 event::Arena* arena_of(std::uintptr_t heap) {
   return heap != whole_process && heap != not_followed ? at_address<event::Arena>(heap) : nullptr;
@@ -34,10 +46,12 @@ std::uintptr_t register_heap(const void* /*domain*/, const nvtx::HeapDescription
       return;
     std::string room;
     const TextId name = recorder.names.id(text_of({heap->name_type, heap->name}, room));
-    const auto* arena = new event::Arena{.time = now(),
-                                         .address = heap->extent->address,
-                                         .bytes = heap->extent->bytes,
-                                         .pool = name != 0 ? name : pool_name(recorder, Allocator::nvtx)};
+    const auto* arena =
+        new event::Arena{.time = now(),
+                         .address = heap->extent->address,
+                         .bytes = heap->extent->bytes,
+                         .pool = name != 0 ? name : pool_name(recorder, Allocator::nvtx),
+                         .level = heap_levels().add(heap->extent->address, heap->extent->bytes)};
     recorder.ring.push(*arena);
     handle = address_of(arena);
   });
@@ -45,10 +59,16 @@ std::uintptr_t register_heap(const void* /*domain*/, const nvtx::HeapDescription
 }
 
 void reset_heap(const void* /*domain*/, std::uintptr_t heap) {
-  if (const event::Arena* arena = arena_of(heap))
-    record([&](Recorder& recorder) {
-      blocks_returned(recorder, Allocator::nvtx, arena->address, arena->bytes);
-    });
+  const event::Arena* arena = arena_of(heap);
+  if (arena == nullptr) return;
+  record([&](Recorder& recorder) {
+    recorder.ring.push(event::BlockReturned{.time = now(),
+                                            .address = arena->address,
+                                            .length = arena->bytes,
+                                            .allocator = Allocator::nvtx,
+                                            .level = arena->level,
+                                            .is_reset = 1});
+  });
 }
 
 void unregister_heap(const void* /*domain*/, std::uintptr_t heap) {
@@ -56,38 +76,54 @@ void unregister_heap(const void* /*domain*/, std::uintptr_t heap) {
   if (!arena) return;
   arena->time = now();
   arena->closed = 1;
-  record([&](Recorder& recorder) { recorder.ring.push(*arena); });
-}
-
-void take_regions(const nvtx::Elements& extents) {
   record([&](Recorder& recorder) {
-    const StackId stack = recorder.stacks.capture();
-    for_each<Extent>(extents, [&](const Extent& extent) {
-      extent.bytes != 0
-          ? block_taken(recorder, Allocator::nvtx, no_device, extent.address, extent.bytes, stack)
-          : blocks_returned(recorder, Allocator::nvtx, extent.address);
-    });
+    heap_levels().remove(arena->address, arena->level);
+    recorder.ring.push(*arena);
   });
 }
 
 void register_regions(const void* /*domain*/, const nvtx::RegisterBatch* batch) {
   if (batch == nullptr || batch->type != Extent::type) return;
   const bool is_followed = batch->heap != not_followed;
-  if (std::uintptr_t* handle = batch->handles)
-    for_each<Extent>(batch->elements,
-                     [&](const Extent& extent) { *handle++ = is_followed ? extent.address : not_followed; });
-  if (is_followed) take_regions(batch->elements);
+  const event::Arena* arena = arena_of(batch->heap);
+  const event::HeapLevel level = arena != nullptr ? arena->level : event::process_heap_level;
+  if (std::uintptr_t* handle = batch->handles) {
+    for_each<Extent>(batch->elements, [&](const Extent& extent) {
+      *handle++ = is_followed ? extent.address | std::uintptr_t{level} << region_level_shift : not_followed;
+    });
+  }
+  if (!is_followed) return;
+  record([&](Recorder& recorder) {
+    const StackId stack = recorder.stacks.capture();
+    for_each<Extent>(batch->elements, [&](const Extent& extent) {
+      if (extent.bytes != 0)
+        block_taken(recorder, Allocator::nvtx, no_device, extent.address, extent.bytes, stack, level);
+    });
+  });
 }
 
 void resize_regions(const void* /*domain*/, const nvtx::Batch* batch) {
-  if (batch != nullptr && batch->type == Extent::type) take_regions(batch->elements);
+  if (batch == nullptr || batch->type != Extent::type) return;
+  record([&](Recorder& recorder) {
+    const StackId stack = recorder.stacks.capture();
+    for_each<Extent>(batch->elements, [&](const Extent& extent) {
+      if (extent.bytes == 0) {
+        blocks_returned(recorder, Allocator::nvtx, extent.address);
+      } else {
+        block_taken(recorder, Allocator::nvtx, no_device, extent.address, extent.bytes, stack,
+                    event::BlockTaken::resized);
+      }
+    });
+  });
 }
 
 void unregister_regions(const void* /*domain*/, const nvtx::Batch* batch) {
   if (batch == nullptr) return;
   record([&](Recorder& recorder) {
-    for_each<std::uintptr_t>(batch->elements, [&](std::uintptr_t address) {
-      blocks_returned(recorder, Allocator::nvtx, address);
+    for_each<std::uintptr_t>(batch->elements, [&](std::uintptr_t region) {
+      if (region == not_followed) return;
+      blocks_returned(recorder, Allocator::nvtx, region & region_address_mask,
+                      static_cast<event::HeapLevel>(region >> region_level_shift));
     });
   });
 }

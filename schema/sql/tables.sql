@@ -408,6 +408,25 @@ ALTER TABLE Failure ADD COLUMN manySites INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE Failure ADD COLUMN attemptOf INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE Failure ADD COLUMN work INTEGER;
 
+ALTER TABLE LedgerSegment ADD COLUMN heapLevel INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE LedgerUnmappedSegment (
+  address INTEGER PRIMARY KEY,
+  bytes INTEGER NOT NULL,
+  deviceId INTEGER NOT NULL,
+  pool INTEGER NOT NULL,
+  isMapping INTEGER NOT NULL,
+  heapLevel INTEGER NOT NULL,
+  state INTEGER NOT NULL
+);
+
+CREATE TABLE LedgerRegion (
+  address INTEGER NOT NULL,
+  depth INTEGER NOT NULL,
+  heapLevel INTEGER NOT NULL,
+  PRIMARY KEY (address, depth)
+) WITHOUT ROWID;
+
 PRAGMA user_version = 3;
 
 -- name: insert_process

@@ -82,3 +82,5 @@ DELETE FROM LedgerFootprint;
 DELETE FROM LedgerClaim;
 DELETE FROM LedgerReserve;
 DELETE FROM LedgerSegment;
+DELETE FROM LedgerUnmappedSegment;
+DELETE FROM LedgerRegion;
