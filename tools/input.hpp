@@ -33,7 +33,7 @@ class Input {
  private:
   Path name_;
   std::shared_ptr<const ScratchFolder> folder_;
-  std::unique_ptr<SettledRecording> recording_;
+  std::shared_ptr<SettledRecording> recording_;  ///< Copies of an Input share it, and keep it readable.
 };
 
 /// Where `memtally run` keeps each process's file until the job ends.

@@ -125,7 +125,7 @@ std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& proces
         add_timeline(replays[gpu.uuid], process, device.allocated.timeline);
         gpu.estimated = true;
       } else {
-        wanted[process.source][{process.record.key, gpu.uuid}] = departure_of(process.record);
+        wanted[process.source.get()][{process.record.key, gpu.uuid}] = departure_of(process.record);
       }
     }
   }

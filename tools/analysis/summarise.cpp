@@ -111,12 +111,13 @@ std::vector<ProcessSummary> summarise_whole_runs(const Inputs& inputs, Sites sit
   const auto best = inputs.best_copies();
   Progress progress("Reading processes", best.size());
   for (const Input& input : inputs.files) {
+    const auto source = std::make_shared<const Input>(input);
     input.read([&](Database& database) {
       for (const ProcessRecord& record : read_processes(database)) {
         if (best.at(record.identity.recording_id) != &input) continue;
         StackReader stacks(database);
         all.push_back(summarise_process(stacks, record, sites));
-        all.back().source = &input;
+        all.back().source = source;
         progress.step();
       }
     });

@@ -160,7 +160,7 @@ struct ProcessSummary {
   std::vector<NoticeRecord> warnings{};
   bool ended_out_of_memory = false;  ///< Also when a filter has left that GPU out.
 
-  const Input* source = nullptr;  ///< Valid for as long as the inputs are.
+  std::shared_ptr<const Input> source{};  ///< The same for all processes of one file.
   std::optional<Span> window{};
 
   [[nodiscard]] Time since_start(Time time) const { return record.since_start(time); }
