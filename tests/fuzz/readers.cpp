@@ -65,7 +65,7 @@ void read_in_every_way(const Path& file) {
   Inputs inputs = open_inputs({file});
   const JobSummary job = summarise(inputs, {}, Sites::all);
   render_text(job, default_top, Style());
-  render_json(job, default_top);
+  write_report_json(job, default_top, [](std::string_view /*piece*/) {});
   render_leaks(job, find_leaks(job, {}), default_top, Style());
   render_html(job);
   merge_inputs(inputs, file.parent_path() / "merged.db", false);

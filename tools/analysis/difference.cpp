@@ -126,6 +126,19 @@ void compare_sites(const JobSummary& before, const JobSummary& after, bool both_
 
 }  // namespace
 
+JobSummary trimmed_for_comparison(JobSummary job) {
+  for (ProcessSummary& process : job.processes) {
+    process.pinned.peak_sites = std::vector<Site>();
+    process.managed.peak_sites = std::vector<Site>();
+    for (DeviceSummary& device : process.devices) {
+      if (device.in_use) device.in_use->peak_sites = std::vector<Site>();
+      // Of these, only the owners are compared.
+      for (Site& site : device.allocated.peak_sites) site.stack = Stack();
+    }
+  }
+  return job;
+}
+
 Difference compare(const JobSummary& before, const JobSummary& after) {
   Sums sums;
   sums.add_job(before, &Change::before);

@@ -48,6 +48,9 @@ struct Difference {
   std::vector<OfSite> sites{};
 };
 
+/// Frees the lists of sites that no comparison reads, which are half of a large summary.
+JobSummary trimmed_for_comparison(JobSummary job);
+
 /// The summaries must have all sites.
 Difference compare(const JobSummary& before, const JobSummary& after);
 

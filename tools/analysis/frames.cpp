@@ -30,7 +30,7 @@ bool is_library_script(const std::string& path) {
 
 }  // namespace
 
-std::string file_name(const std::string& path) { return Path(path).filename(); }
+std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 std::string qualified_name(const std::string& function) {
   std::string name;

@@ -16,8 +16,11 @@ int report_command(const Query& query, const std::string& page) {
     return 0;
   }
   const JobSummary job = summarise(open_inputs(query.files), query.filter);
-  print_result(query.json ? render_json(job, query.most_entries())
-                          : render_text(job, query.most_entries(), Style(STDOUT_FILENO)));
+  if (query.json) {
+    write_report_json(job, query.most_entries(), print_result);
+  } else {
+    print_result(render_text(job, query.most_entries(), Style(STDOUT_FILENO)));
+  }
   return 0;
 }
 

@@ -60,8 +60,9 @@ Location locate(const Stack& stack) {
 
   Location location;
   for (const Frame& frame : stack) {
+    if (location.lines.size() == most_lines) break;
     const bool wanted = has_users ? is_users(frame) : !frame.function.empty() || &frame == &innermost;
-    if (wanted && location.lines.size() < most_lines) location.lines.push_back(printable(describe(frame)));
+    if (wanted) location.lines.push_back(printable(describe(frame)));
   }
   if (has_users && (*first_of_users)->module != innermost.module && !innermost.module.empty()) {
     location.lines.front() += ", through " + printable(file_name(innermost.module));

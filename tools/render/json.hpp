@@ -26,14 +26,17 @@ Json list_of(const Range& items, Render render) {
   return list;
 }
 
+template <class Entry>
+std::span<const Entry> at_most(const std::vector<Entry>& entries, std::size_t top) {
+  return std::span(entries).first(std::min(top, entries.size()));
+}
+
 template <class Entry, class Render>
 Json first_of(const std::vector<Entry>& entries, std::size_t top, Render render) {
-  return list_of(std::span(entries).first(std::min(top, entries.size())), render);
+  return list_of(at_most(entries, top), render);
 }
 
 Json frame_json(const Frame& frame);
-Json site_json(Amount amount, const Stack& stack);
-Json growth_json(const Growth& growth, const DeviceSummary* device);
 Json warnings_json(const JobSummary& job);
 /// ASCII only, so that no name can act on a terminal; bytes that are not UTF-8 become U+FFFD.
 std::string json_text(const Json& json, int indent = 2);

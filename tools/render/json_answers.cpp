@@ -2,22 +2,25 @@
 
 #include "schema/spelling.hpp"
 #include "tools/render/frames.hpp"
-#include "tools/render/json.hpp"
+#include "tools/render/json_writer.hpp"
 
 namespace memtally {
 namespace {
 
-Json finding_json(const Finding& finding) {
+void write_finding(JsonWriter& out, const Finding& finding) {
   const ProcessIdentity& who = finding.process->record.identity;
-  Json json{{"pid", who.pid},
-            {"host", who.host},
-            {"rank", or_null(who.rank)},
-            {"device", finding.device != nullptr ? Json(finding.device->record.id) : Json()},
-            {"layer", name_of(finding.layer)}};
-  json.update(finding.growth != nullptr
-                  ? growth_json(*finding.growth, finding.layer != Layer::imported ? finding.device : nullptr)
-                  : site_json(finding.amount, *finding.stack));
-  return json;
+  out.object([&] {
+    out.members({{"pid", who.pid},
+                 {"host", who.host},
+                 {"rank", or_null(who.rank)},
+                 {"device", finding.device != nullptr ? Json(finding.device->record.id) : Json()},
+                 {"layer", name_of(finding.layer)}});
+    if (finding.growth != nullptr) {
+      write_growth_members(out, *finding.growth, finding.layer != Layer::imported ? finding.device : nullptr);
+    } else {
+      write_site_members(out, finding.amount, *finding.stack);
+    }
+  });
 }
 
 Json suppression_json(const Suppression& rule) {
@@ -45,16 +48,18 @@ Json named_json(const Difference::Named& each) {
   return {{"name", each.name}, {"bytes", change_json(each.bytes)}};
 }
 
-Json changed_site_json(const Difference::OfSite& site) {
-  return {{"layer", name_of(site.layer)},
-          {"status", site.is_new    ? "new"
-                     : site.is_gone ? "gone"
-                                    : "changed"},
-          {"peak_bytes", change_json(site.at_peak)},
-          {"total_bytes", change_json(site.total)},
-          {"count", change_json(site.count)},
-          {"location", locate(*site.stack).lines.front()},
-          {"stack", list_of(*site.stack, frame_json)}};
+void write_changed_site(JsonWriter& out, const Difference::OfSite& site) {
+  out.object([&] {
+    out.members({{"layer", name_of(site.layer)},
+                 {"status", site.is_new    ? "new"
+                            : site.is_gone ? "gone"
+                                           : "changed"},
+                 {"peak_bytes", change_json(site.at_peak)},
+                 {"total_bytes", change_json(site.total)},
+                 {"count", change_json(site.count)},
+                 {"location", locate(*site.stack).lines.front()}});
+    out.key("stack").stack(*site.stack);
+  });
 }
 
 Json run_json(const JobSummary& job) {
@@ -64,25 +69,33 @@ Json run_json(const JobSummary& job) {
 
 }  // namespace
 
-std::string render_leaks_json(const JobSummary& job, const Leaks& leaks, std::size_t top) {
-  return json_text({{"format", json_format},
-                    {"complete", job.complete()},
-                    {"warnings", warnings_json(job)},
-                    {"growing", first_of(leaks.growing, top, finding_json)},
-                    {"live_at_end", first_of(leaks.live_at_end, top, finding_json)},
-                    {"suppressions", list_of(leaks.suppressions, suppression_json)}});
+void write_leaks_json(const JobSummary& job, const Leaks& leaks, std::size_t top, const TextSink& sink) {
+  JsonWriter out(sink);
+  const auto write = [&](const Finding& finding) { write_finding(out, finding); };
+  out.object([&] {
+    out.members({{"format", json_format}, {"complete", job.complete()}, {"warnings", warnings_json(job)}});
+    out.key("growing").list(at_most(leaks.growing, top), write);
+    out.key("live_at_end").list(at_most(leaks.live_at_end, top), write);
+    out.key("suppressions").value(list_of(leaks.suppressions, suppression_json));
+  });
+  out.finish();
 }
 
-std::string render_difference_json(const JobSummary& before, const JobSummary& after,
-                                   const Difference& difference, std::size_t top) {
-  return json_text({{"format", json_format},
-                    {"before", run_json(before)},
-                    {"after", run_json(after)},
-                    {"layers", list_of(difference.layers, layer_json)},
-                    {"parts", list_of(difference.parts, changed_part_json)},
-                    {"libraries", list_of(difference.libraries, named_json)},
-                    {"processes", list_of(difference.processes, named_json)},
-                    {"sites", first_of(difference.sites, top, changed_site_json)}});
+void write_difference_json(const JobSummary& before, const JobSummary& after, const Difference& difference,
+                           std::size_t top, const TextSink& sink) {
+  JsonWriter out(sink);
+  out.object([&] {
+    out.members({{"format", json_format},
+                 {"before", run_json(before)},
+                 {"after", run_json(after)},
+                 {"layers", list_of(difference.layers, layer_json)},
+                 {"parts", list_of(difference.parts, changed_part_json)},
+                 {"libraries", list_of(difference.libraries, named_json)},
+                 {"processes", list_of(difference.processes, named_json)}});
+    out.key("sites").list(at_most(difference.sites, top),
+                          [&](const Difference::OfSite& site) { write_changed_site(out, site); });
+  });
+  out.finish();
 }
 
 }  // namespace memtally

@@ -4,7 +4,7 @@
 
 #include "schema/spelling.hpp"
 #include "tools/render/advice.hpp"
-#include "tools/render/json.hpp"
+#include "tools/render/json_writer.hpp"
 #include "tools/render/units.hpp"
 
 namespace memtally {
@@ -13,35 +13,43 @@ namespace {
 constexpr std::array cause_names{"too_large", "fragmentation", "limit", "device_full", "host", "unknown"};
 constexpr std::array ending_names{"exit", "cut_short", "running"};
 
-Json churn_json(const ChurnSite& churn) {
-  Json json{{"call_time_ns", churn.call_time != 0 ? Json(churn.call_time) : Json()}};
-  json.update(site_json(churn.site.amount, churn.site.stack));
-  return json;
-}
-
-Json growing_json(const Usage& usage, std::size_t top, const DeviceSummary* device) {
-  return first_of(usage.growing, top, [&](const Growth& growth) { return growth_json(growth, device); });
+void write_growing(JsonWriter& out, const Usage& usage, std::size_t top, const DeviceSummary* device) {
+  out.key("growing").list(at_most(usage.growing, top), [&](const Growth& growth) {
+    out.object([&] { write_growth_members(out, growth, device); });
+  });
 }
 
 /// `device` is given for the layers that can fill it.
-Json usage_json(const Usage& usage, std::size_t top, const DeviceSummary* device = nullptr) {
-  return {{"peak_bytes", usage.peak_bytes},
-          {"peak_time_ns", usage.peak_time},
-          {"total_bytes", usage.total.bytes},
-          {"count", usage.total.count},
-          {"live_at_end_bytes", usage.live_at_end.bytes},
-          {"peak_sites", first_of(usage.peak_sites, top,
-                                  [](const Site& site) { return site_json(site.amount, site.stack); })},
-          {"growing", growing_json(usage, top, device)},
-          {"churn", first_of(usage.churn, top, churn_json)}};
+void write_usage_members(JsonWriter& out, const Usage& usage, std::size_t top, const DeviceSummary* device) {
+  out.members({{"peak_bytes", usage.peak_bytes},
+               {"peak_time_ns", usage.peak_time},
+               {"total_bytes", usage.total.bytes},
+               {"count", usage.total.count},
+               {"live_at_end_bytes", usage.live_at_end.bytes}});
+  out.key("peak_sites").list(at_most(usage.peak_sites, top), [&](const Site& site) {
+    out.object([&] { write_site_members(out, site.amount, site.stack); });
+  });
+  write_growing(out, usage, top, device);
+  out.key("churn").list(at_most(usage.churn, top), [&](const ChurnSite& churn) {
+    out.object([&] {
+      out.key("call_time_ns").value(churn.call_time != 0 ? Json(churn.call_time) : Json());
+      write_site_members(out, churn.site.amount, churn.site.stack);
+    });
+  });
 }
 
-Json objects_json(const Usage& usage, std::size_t top, const DeviceSummary& device,
-                  const ProcessRecord& process) {
-  if (process.first_format < 2 || !process.identity.made_by.empty()) return nullptr;
-  return {{"count", usage.total.count},
-          {"live_at_end_count", usage.live_at_end.count},
-          {"growing", growing_json(usage, top, &device)}};
+void write_usage(JsonWriter& out, const Usage& usage, std::size_t top,
+                 const DeviceSummary* device = nullptr) {
+  out.object([&] { write_usage_members(out, usage, top, device); });
+}
+
+void write_objects(JsonWriter& out, const Usage& usage, std::size_t top, const DeviceSummary& device,
+                   const ProcessRecord& process) {
+  if (process.first_format < 2 || !process.identity.made_by.empty()) return out.value(nullptr);
+  out.object([&] {
+    out.members({{"count", usage.total.count}, {"live_at_end_count", usage.live_at_end.count}});
+    write_growing(out, usage, top, &device);
+  });
 }
 
 Json launch_json(const LaunchNearPeak& launch) { return {{"name", launch.name}, {"time_ns", launch.time}}; }
@@ -87,44 +95,54 @@ Json holders_json(const Failure& failure) {
           {"other_bytes", or_null(failure.unaccounted_bytes)}};
 }
 
-Json cache_json(const Failure& failure) {
-  if (!failure.cache) return nullptr;
-  const auto pin_json = [](const Pin& pin) {
-    Json json = site_json(pin.site.amount, pin.site.stack);
-    json["idle_bytes"] = pin.idle_bytes;
-    return json;
-  };
-  return {{"in_use_bytes", failure.cache->in_use_bytes},
-          {"idle_bytes", failure.cache->idle_bytes},
-          {"largest_idle_bytes", failure.cache->largest_idle_bytes},
-          {"pinned_by", list_of(failure.pins, pin_json)}};
+void write_cache(JsonWriter& out, const Failure& failure) {
+  if (!failure.cache) return out.value(nullptr);
+  out.object([&] {
+    out.members({{"in_use_bytes", failure.cache->in_use_bytes},
+                 {"idle_bytes", failure.cache->idle_bytes},
+                 {"largest_idle_bytes", failure.cache->largest_idle_bytes}});
+    out.key("pinned_by").list(failure.pins, [&](const Pin& pin) {
+      out.object([&] {
+        write_site_members(out, pin.site.amount, pin.site.stack);
+        out.key("idle_bytes").value(pin.idle_bytes);
+      });
+    });
+  });
 }
 
-Json failure_json(const Failure& failure) {
-  return {{"bytes", or_null(failure.record.bytes)},
-          {"api", failure.record.api},
-          {"purpose", name_of(failure.record.purpose)},
-          {"name", or_null(failure.record.name)},
-          {"fatal", failure.fatal},
-          {"recovered", failure.recovered},
-          {"cause", cause_names.at(static_cast<std::size_t>(failure.cause))},
-          {"error", failure.record.error},
-          {"time_ns", failure.record.time},
-          {"device_free_bytes", or_null(failure.record.device_free_bytes)},
-          {"held_by", holders_json(failure)},
-          {"cache", cache_json(failure)},
-          {"advice", list_of(failure.advice, sentences_for)},
-          {"stack", list_of(failure.stack, frame_json)}};
+void write_failure(JsonWriter& out, const Failure& failure) {
+  out.object([&] {
+    out.members({{"bytes", or_null(failure.record.bytes)},
+                 {"count", failure.record.count},
+                 {"api", failure.record.api},
+                 {"purpose", name_of(failure.record.purpose)},
+                 {"name", or_null(failure.record.name)},
+                 {"fatal", failure.fatal},
+                 {"recovered", failure.recovered},
+                 {"cause", cause_names.at(static_cast<std::size_t>(failure.cause))},
+                 {"error", failure.record.error},
+                 {"time_ns", failure.record.time},
+                 {"device_free_bytes", or_null(failure.record.device_free_bytes)},
+                 {"held_by", holders_json(failure)}});
+    write_cache(out.key("cache"), failure);
+    out.key("advice").value(list_of(failure.advice, sentences_for));
+    out.key("stack").stack(failure.stack);
+  });
 }
 
-Json in_use_json(const DeviceSummary& device, std::size_t top) {
-  if (!device.in_use) return nullptr;
-  Json json = usage_json(*device.in_use, top, &device);
-  json["pools"] = device.pools;
-  json["idle"] = {{"peak_bytes", device.idle.peak_bytes},
-                  {"peak_time_ns", device.idle.peak_time},
-                  {"live_at_end_bytes", device.idle.live_at_end.bytes}};
-  return json;
+void write_failures(JsonWriter& out, const std::vector<Failure>& failures) {
+  out.key("failures").list(failures, [&](const Failure& failure) { write_failure(out, failure); });
+}
+
+void write_in_use(JsonWriter& out, const DeviceSummary& device, std::size_t top) {
+  if (!device.in_use) return out.value(nullptr);
+  out.object([&] {
+    write_usage_members(out, *device.in_use, top, &device);
+    out.key("pools").value(device.pools);
+    out.key("idle").value({{"peak_bytes", device.idle.peak_bytes},
+                           {"peak_time_ns", device.idle.peak_time},
+                           {"live_at_end_bytes", device.idle.live_at_end.bytes}});
+  });
 }
 
 Json range_json(const RangeSummary& range, const DeviceSummary& device) {
@@ -137,48 +155,52 @@ Json range_json(const RangeSummary& range, const DeviceSummary& device) {
           {"in_use", device.in_use ? figures(range.in_use) : Json()}};
 }
 
-Json device_json(const DeviceSummary& device, std::size_t top, const ProcessRecord& process) {
+void write_device_members(JsonWriter& out, const DeviceSummary& device, std::size_t top,
+                          const ProcessRecord& process) {
   const DeviceRecord& gpu = device.record;
-  return {{"uuid", gpu.uuid},
-          {"name", gpu.name},
-          {"index", gpu.id},
-          {"capacity_bytes", gpu.capacity != 0 ? Json(gpu.capacity) : Json()},
-          {"launches", {{"kernels", or_null(gpu.kernel_launches)}, {"graphs", or_null(gpu.graph_launches)}}},
-          {"launches_at_peak", list_of(device.launches_at_peak, launch_json)},
-          {"allocated", usage_json(device.allocated, top, &device)},
-          {"in_use", in_use_json(device, top)},
-          {"ranges",
-           list_of(device.ranges, [&](const RangeSummary& range) { return range_json(range, device); })},
-          {"footprint", footprint_json(device.footprint)},
-          {"advice", list_of(device.advice, sentences_for)},
-          {"static", usage_json(device.statics, top)},
-          {"imported", usage_json(device.imported, top)},
-          {"graphs", objects_json(device.graphs, top, device, process)},
-          {"modules", objects_json(device.modules, top, device, process)},
-          {"failures", list_of(device.failures, failure_json)}};
+  out.members(
+      {{"uuid", gpu.uuid},
+       {"name", gpu.name},
+       {"index", gpu.id},
+       {"capacity_bytes", gpu.capacity != 0 ? Json(gpu.capacity) : Json()},
+       {"launches", {{"kernels", or_null(gpu.kernel_launches)}, {"graphs", or_null(gpu.graph_launches)}}},
+       {"launches_at_peak", list_of(device.launches_at_peak, launch_json)}});
+  write_usage(out.key("allocated"), device.allocated, top, &device);
+  write_in_use(out.key("in_use"), device, top);
+  out.key("ranges").list(device.ranges,
+                         [&](const RangeSummary& range) { out.value(range_json(range, device)); });
+  out.key("footprint").value(footprint_json(device.footprint));
+  out.key("advice").value(list_of(device.advice, sentences_for));
+  write_usage(out.key("static"), device.statics, top);
+  write_usage(out.key("imported"), device.imported, top);
+  write_objects(out.key("graphs"), device.graphs, top, device, process);
+  write_objects(out.key("modules"), device.modules, top, device, process);
+  write_failures(out, device.failures);
 }
 
-Json process_json(const ProcessSummary& process, std::size_t top) {
+void write_process_members(JsonWriter& out, const ProcessSummary& process, std::size_t top) {
   const ProcessRecord& record = process.record;
   const ProcessIdentity& who = record.identity;
-  return {{"pid", who.pid},
-          {"host", who.host},
-          {"rank", or_null(who.rank)},
-          {"command", who.command},
-          {"started", iso_8601(who.start)},
-          {"duration_ns", process.duration()},
-          {"detail_until_ns", record.detail_until ? Json(process.since_start(*record.detail_until)) : Json()},
-          {"ended", ending_names.at(static_cast<std::size_t>(record.ended))},
-          {"exit_status", or_null(record.exit_status)},
-          {"signal", or_null(record.signal)},
-          {"complete", process.complete()},
-          {"made_by", or_null(who.made_by)},
-          {"window", window_json(process.window)},
-          {"pinned", usage_json(process.pinned, top)},
-          {"managed", usage_json(process.managed, top)},
-          {"devices", list_of(process.devices,
-                              [&](const DeviceSummary& each) { return device_json(each, top, record); })},
-          {"failures", list_of(process.failures, failure_json)}};
+  out.members(
+      {{"pid", who.pid},
+       {"host", who.host},
+       {"rank", or_null(who.rank)},
+       {"command", who.command},
+       {"started", iso_8601(who.start)},
+       {"duration_ns", process.duration()},
+       {"detail_until_ns", record.detail_until ? Json(process.since_start(*record.detail_until)) : Json()},
+       {"ended", ending_names.at(static_cast<std::size_t>(record.ended))},
+       {"exit_status", or_null(record.exit_status)},
+       {"signal", or_null(record.signal)},
+       {"complete", process.complete()},
+       {"made_by", or_null(who.made_by)},
+       {"window", window_json(process.window)}});
+  write_usage(out.key("pinned"), process.pinned, top);
+  write_usage(out.key("managed"), process.managed, top);
+  out.key("devices").list(process.devices, [&](const DeviceSummary& device) {
+    out.object([&] { write_device_members(out, device, top, record); });
+  });
+  write_failures(out, process.failures);
 }
 
 Json gpu_json(const GpuSummary& gpu) {
@@ -190,16 +212,19 @@ Json gpu_json(const GpuSummary& gpu) {
 
 }  // namespace
 
-std::string render_json(const JobSummary& job, std::size_t top) {
-  const Json report{{"format", json_format},
-                    {"complete", job.complete()},
-                    {"lost_events", job.lost_events()},
-                    {"warnings", warnings_json(job)},
-                    {"gpus", list_of(job.gpus, gpu_json)},
-                    {"processes", list_of(job.processes, [&](const ProcessSummary& each) {
-                       return process_json(each, top);
-                     })}};
-  return json_text(report);
+void write_report_json(const JobSummary& job, std::size_t top, const TextSink& sink) {
+  JsonWriter out(sink);
+  out.object([&] {
+    out.members({{"format", json_format},
+                 {"complete", job.complete()},
+                 {"lost_events", job.lost_events()},
+                 {"warnings", warnings_json(job)},
+                 {"gpus", list_of(job.gpus, gpu_json)}});
+    out.key("processes").list(job.processes, [&](const ProcessSummary& process) {
+      out.object([&] { write_process_members(out, process, top); });
+    });
+  });
+  out.finish();
 }
 
 }  // namespace memtally

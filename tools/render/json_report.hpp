@@ -1,12 +1,11 @@
 #pragma once
 
-#include <string>
-
 #include "tools/analysis/summary.hpp"
+#include "tools/render/text_sink.hpp"
 
 namespace memtally {
 
 /// Lists of sites hold at most `top`.
-std::string render_json(const JobSummary& job, std::size_t top);
+void write_report_json(const JobSummary& job, std::size_t top, const TextSink& sink);
 
 }  // namespace memtally
