@@ -36,6 +36,10 @@ foreach(name first second)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 endforeach()
 
+add_library(sleeper MODULE libraries/sleeper.cpp)
+target_link_libraries(sleeper PRIVATE fake_cuda)
+set_target_properties(sleeper PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
 add_executable(restricted restricted.cpp)
 
 if(MEMTALLY_NVCC)
