@@ -91,7 +91,55 @@ def processes():
         show("  over that of 64", summary([each[1] / each[0] for each in rounds], 1))
 
 
-parts = {part.__name__: part for part in (threads, writer, memory, report, processes)}
+def show_scaling(what, counts, measure):
+    """`measure` gives the seconds for a count. Linear work takes as many times longer as the count is larger."""
+    rounds = [[measure(count) for count in counts] for _ in range(3)]
+    show(f"{what}, {counts[1]:,}, s", summary([each[1] for each in rounds]))
+    show(f"  over that of {counts[0]:,}", summary([each[1] / each[0] for each in rounds], 1))
+
+
+def sites():
+    counts = (10_000, 100_000)
+    for count in counts:
+        for size in (512, 1024):
+            run([*recorded(f"{count}-{size}.db"), SCENARIOS, "live_stacks", count, size])
+    for command, sizes in (("report", [512]), ("leaks", [512]), ("diff", [512, 1024])):
+        def cost(count):
+            return timed(command, "--json", *(f"{count}-{size}.db" for size in sizes))
+        show_scaling(f"{command} --json by sites", counts, lambda count: cost(count)[0])
+        show("  MiB", f"{cost(counts[1])[1]:.0f}")
+
+
+def refusals():
+    counts = (100_000, 1_000_000)
+    for count in counts:
+        assert subprocess.run([*recorded(f"{count}.db"), SCENARIOS, "many_refusals", str(count), "1"]).returncode == 1
+        assert sum(each["count"] for each in checked_device(f"{count}.db")["failures"]) == count
+    show_scaling("report by refusals", counts, lambda count: timed("report", f"{count}.db")[0])
+    show("  MiB", f"{timed('report', f'{counts[1]}.db')[1]:.0f}")
+    show("  the file, MB", f"{os.path.getsize(f'{counts[1]}.db') / 1e6:.1f}")
+
+
+def ranges():
+    commands = {
+        "run": lambda n: [*recorded(f"{n}.db")[1:], SCENARIOS, "open_ranges", str(n)],
+        "report --from": lambda n: ["report", "--from", "0s", f"{n}.db"],
+        "report --html": lambda n: ["report", "--html", "app.html", f"{n}.db"],
+        "export to Perfetto": lambda n: ["export", "--format", "perfetto", "-o", "-", f"{n}.db"],
+    }
+    for name, command in commands.items():
+        show_scaling(f"{name} by open ranges", (10_000, 60_000), lambda count: timed(*command(count))[0])
+
+
+def renames():
+    counts = (2_000, 20_000)
+    for count in counts:
+        for prefix in ("old", "new"):
+            run([*recorded(f"{prefix}-{count}.db"), "python3", KIT / "scripts/functions.py", prefix, count, 512])
+    show_scaling("diff by renamed functions", counts, lambda n: timed("diff", f"old-{n}.db", f"new-{n}.db")[0])
+
+
+parts = {part.__name__: part for part in (threads, writer, memory, report, processes, sites, refusals, ranges, renames)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
 chosen = parser.parse_args().parts or parts

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "tests/fake/torch_profiler.hpp"
 
@@ -17,9 +18,15 @@ std::map<CUdeviceptr, std::size_t> blocks;
 std::size_t reserved = 0;
 std::size_t limit = SIZE_MAX;
 
+/// The user's function that a MemPool gets its segments from, while one is in use. Those are never released.
+using TakeSegment = CUdeviceptr (*)(std::size_t bytes, int device, void* stream);
+TakeSegment take_pool_segment = nullptr;
+std::set<CUdeviceptr> pool_segments;
+
 /// The first gap that is large enough.
 CUdeviceptr find_room(std::size_t bytes) {
   for (const auto& [start, size] : segments) {
+    if (pool_segments.contains(start) != (take_pool_segment != nullptr)) continue;
     CUdeviceptr gap = start;
     for (auto block = blocks.lower_bound(start);
          block != blocks.lower_bound(start + size) && block->first - gap < bytes; ++block)
@@ -32,13 +39,21 @@ CUdeviceptr find_room(std::size_t bytes) {
 CUdeviceptr add_segment(std::size_t bytes) {
   CUdeviceptr start = 0;
   bytes = std::max(bytes, smallest_segment);
-  if (reserved + bytes > limit || cuMemAlloc(&start, bytes) != CUDA_SUCCESS) return 0;
+  if (reserved + bytes > limit) return 0;
+  if (take_pool_segment != nullptr) {
+    start = take_pool_segment(bytes, 0, nullptr);
+    if (start == 0) return 0;
+    pool_segments.insert(start);
+  } else if (cuMemAlloc(&start, bytes) != CUDA_SUCCESS) {
+    return 0;
+  }
   reserved += segments[start] = bytes;
   return start;
 }
 
 void release_empty_segments() {
   std::erase_if(segments, [](const auto& segment) {
+    if (pool_segments.contains(segment.first)) return false;
     if (blocks.lower_bound(segment.first) != blocks.lower_bound(segment.first + segment.second)) return false;
     reserved -= segment.second;
     return cuMemFree(segment.first) == CUDA_SUCCESS;
@@ -82,3 +97,5 @@ extern "C" void empty_cache() {
 }
 
 extern "C" void set_limit(std::size_t bytes) { limit = bytes; }
+
+extern "C" void use_pool(TakeSegment take) { take_pool_segment = take; }

@@ -81,6 +81,54 @@ TEST_CASE("a limit on the process is told from a full card", "[both]") {
   CHECK_THAT(here.text_report(), contains("set_per_process_memory_fraction"));
 }
 
+TEST_CASE("a refusal inside a MemPool is the card's, whichever way its library asks the driver",
+          "[both][alone]") {
+  const std::string way = GENERATE("plain", "mapped");
+  Workspace here;
+  CHECK(fatal_refusal_in_script(here, script("tensors.py", {"fill_own_pool", way}))["cause"] ==
+        "device_full");
+  CHECK_THAT(here.text_report(), contains("Who held") && !contains("set_per_process_memory_fraction"));
+}
+
+TEST_CASE("tensors outlive the unmapping of their memory", "[both]") {
+  struct Case {
+    std::string variation;
+    Words allocated;  ///< The MiB held at each pause, and at the end.
+    Words in_use;
+    std::uint64_t idle_at_end;
+  };
+  const Case expected = GENERATE(Case{"plain", {"96", "0", "96", "224"}, {"96", "224"}, 0},
+                                 Case{"pieces", {"96", "0", "96", "224"}, {"96", "224"}, 0},
+                                 Case{"free", {"96", "0", "96", "224"}, {"96", "64", "192"}, 32 * mib},
+                                 Case{"kill", {"96", "0"}, {"96"}, 0});
+  INFO(expected.variation);
+  Workspace here;
+  const Outcome outcome =
+      here.record(script("tensors.py", {"sleep_wake", expected.variation}), Way::run, with_frameworks());
+  INFO(outcome.err);
+  REQUIRE(outcome.status == (expected.variation == "kill" ? 137 : 0));
+  const Json in_use = here.only_device().at("in_use");
+  CHECK(in_use["idle"]["live_at_end_bytes"] == expected.idle_at_end);
+  CHECK(in_use["idle"]["peak_bytes"] == expected.idle_at_end);
+  if (outcome.status == 0)
+    CHECK(in_use["peak_bytes"].get<std::uint64_t>() / mib == std::stoul(expected.in_use.back()));
+
+  // A busy machine may add pauses of its own, so the levels need only come in this order.
+  const auto passes_through = [&](const std::string& layer, const Words& levels) {
+    const Words held = here.sql("SELECT last_bytes >> 20 FROM timeline_by_layer WHERE layer = '" + layer +
+                                "' ORDER BY seconds");
+    auto next = levels.begin();
+    for (const std::string& level : held) {
+      if (next != levels.end() && *next == level) ++next;
+    }
+    return next == levels.end() && held.back() == levels.back();
+  };
+  CHECK(passes_through("allocated", expected.allocated));
+  CHECK(passes_through("in_use", expected.in_use));
+  CHECK(here.sql("SELECT count(*), count(end_seconds) FROM blocks_in_use WHERE bytes = 32 << 20") ==
+        Words{expected.variation == "free" ? "3|1" : "3|0"});
+}
+
 TEST_CASE("a refusal that PyTorch survives by emptying its cache is not fatal", "[both][alone]") {
   Workspace here;
   REQUIRE(here.record(script("tensors.py", {"survive"}), Way::run, with_frameworks()).status == 1);

@@ -172,3 +172,43 @@ TEST_CASE("a launch may be refused its device heap") {
   CHECK_THAT(here.text_report(),
              contains("4.0 GiB of device heap for hungry refused") && contains("Who held"));
 }
+
+TEST_CASE("a job that falls back and works on did not end out of memory, however soon it fails",
+          "[both][alone]") {
+  using Case = std::pair<std::string, bool>;
+  const auto [sequel, is_fatal] =
+      GENERATE(Case{"ask_for_less", false}, Case{"small_workspace", false}, Case{"no_workspace", false},
+               Case{"small_blocks", false}, Case{"handler", true}, Case{"other_thread", true});
+  const std::string ending = GENERATE("exit", "crash");
+  INFO(sequel << ", then " << ending);
+  Workspace here;
+  REQUIRE(here.record(scenario({"refusal_and_sequel", sequel, ending})).status ==
+          (ending == "exit" ? 3 : 139));
+  const Json failure = only_failure(here);
+  CHECK(failure["fatal"] == is_fatal);
+  CHECK(failure["recovered"] == !is_fatal);
+  CHECK((here.text_report().find("out of memory") != std::string::npos) == is_fatal);
+}
+
+TEST_CASE("past the size limit an error handler is still told from a job that works on") {
+  using Case = std::pair<std::string, bool>;
+  const auto [sequel, is_fatal] = GENERATE(Case{"small_blocks", false}, Case{"handler", true});
+  Workspace here;
+  here.record(scenario({"refusal_and_sequel", sequel, "exit"}));
+  // This is what the limit leaves of a longer run.
+  Browser browser(here.path("app.db"));
+  browser.query("UPDATE Process SET detailUntil = recordingStart");
+  browser.query("DELETE FROM Launch");
+  browser.query("DELETE FROM CUPTI_ACTIVITY_KIND_MEMORY WHERE end <> 0");
+  CHECK(only_failure(here)["fatal"] == is_fatal);
+}
+
+TEST_CASE("what was refused has the right article") {
+  Workspace here;
+  fatal_refusal(here, {"starve", "context"});
+  CHECK_THAT(here.text_report(), contains("for a context"));
+  Browser browser(here.path("app.db"));
+  browser.query("INSERT INTO StringTable (value) VALUES ('event')");
+  browser.query("UPDATE Failure SET name = (SELECT max(_id_) FROM StringTable)");
+  CHECK_THAT(here.text_report(), contains("for an event"));
+}

@@ -58,3 +58,32 @@ TEST_CASE("regions come in batches and are resized and reset", "[both]") {
   here.record_cleanly(scenario({"heap_in_batches"}) + (resets ? Words{"reset"} : Words{}));
   CHECK(figures_of(here.only_device()["in_use"]) == Figures{7 * mib, 8 * mib, 3, resets ? 0 : 5 * mib});
 }
+
+TEST_CASE("of pools within pools only the outer blocks count", "[both]") {
+  const std::string depth = GENERATE("1", "4");
+  const std::string way = GENERATE("handle", "pointer", "reset", "unregister");
+  INFO(depth << " deep, by " << way);
+  Workspace here;
+  here.record_cleanly(scenario({"nested_heaps", depth, way}));
+  const Json in_use = here.only_device().at("in_use");
+  CHECK(figures_of(in_use) == Figures{128 * mib, 128 * mib, 2, 64 * mib});
+  CHECK(in_use["idle"]["live_at_end_bytes"] == 192 * mib);
+}
+
+TEST_CASE("thousands of ranges that are open at once each have their figures, in a window too") {
+  constexpr std::int64_t count = 3000;
+  Workspace here;
+  here.record_cleanly(scenario({"open_ranges", std::to_string(count)}));
+  for (const Words& arguments : {Words{"app.db"}, Words{"--from", "0s", "app.db"}}) {
+    const Json ranges = here.report(arguments)["processes"][0]["devices"][0]["ranges"];
+    REQUIRE(ranges.size() == count);
+    std::int64_t wrong = 0;
+    for (const Json& range : ranges) {
+      const std::int64_t place = std::stol(range["name"].get<std::string>().substr(sizeof "request"));
+      // Those before it had begun when it began, and those after it were open when it ended.
+      const Json expected{{"peak_bytes", count * 1024}, {"net_bytes", (count - 1 - place - place) * 1024}};
+      if (range["allocated"] != expected) ++wrong;
+    }
+    CHECK(wrong == 0);
+  }
+}

@@ -91,6 +91,17 @@ SCENARIO(distinct_stacks) {
   }
 }
 
+// So many sites, each with a block of the given size that is never returned.
+SCENARIO(live_stacks) {
+  const unsigned long count = std::stoul(arguments.at(0));
+  const std::size_t bytes = std::stoul(arguments.at(1));
+  start_cuda();
+  const Hook hook = find_hook();
+  const CUdeviceptr arena = allocate(count * bytes);
+  for (unsigned stack = 0; stack < count; ++stack)
+    from_stack(stack, [&] { hook(0, arena + stack * bytes, static_cast<std::int64_t>(bytes)); });
+}
+
 SCENARIO(frequent_allocations) {
   start_cuda();
   launch(load_kernel("touch"), nullptr);

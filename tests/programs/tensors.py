@@ -1,6 +1,10 @@
 """Uses PyTorch's allocator, the fake or the real one. The argument names a function."""
 
+import ctypes
+import os
+import signal
 import sys
+import time
 
 import driver
 
@@ -71,6 +75,61 @@ def fill():
 def limit():
     torch.cuda.set_per_process_memory_fraction(0.01)
     driver.mark_line("refused"), tensor(nearly_all())
+
+
+SLEEPER = os.path.join(os.path.dirname(__file__), "..", "bin", "libsleeper.so")
+
+
+def own_pool(way):
+    """A MemPool whose segments come from a library of ours, and its allocator, which must outlive it."""
+    torch.cuda.mem_get_info()
+    allocator = torch.cuda.memory.CUDAPluggableAllocator(SLEEPER, "take_" + way, "give_" + way)
+    return torch.cuda.MemPool(allocator.allocator()), allocator
+
+
+def sleep_wake():
+    """The memory under three tensors is released and mapped again. A second argument names a variation."""
+    variation = sys.argv[2]
+    pool, allocator = own_pool("mapped")
+    library = ctypes.CDLL(SLEEPER)
+    with torch.cuda.use_mem_pool(pool):
+        weights = [tensor(32 * MIB) for _ in range(3)]
+    time.sleep(0.05)
+    library.fall_asleep()
+    if variation == "free":
+        weights.pop()
+    time.sleep(0.3)
+    if variation == "kill":
+        os.kill(os.getpid(), signal.SIGKILL)
+    library.wake_up(4 if variation == "pieces" else 1)
+    time.sleep(0.05)
+    weights.append(tensor(128 * MIB))
+    print("peak", torch.cuda.max_memory_allocated() // MIB, flush=True)
+    os._exit(0)  # PyTorch cannot be relied on to destroy a pool before its allocator.
+
+
+def fill_own_pool():
+    pool, allocator = own_pool(sys.argv[2])
+    size = nearly_all()
+    kept = []
+    try:
+        with torch.cuda.use_mem_pool(pool):
+            while True:
+                driver.mark_line("refused"), kept.append(tensor(size))
+    except torch.cuda.OutOfMemoryError:
+        os._exit(1)
+
+
+def refused_often():
+    """Each refusal by PyTorch follows the driver's refusals of its attempts. The last one is not caught."""
+    size = nearly_all()
+    kept = [tensor(size) for _ in range(8)]
+    for _ in range(int(sys.argv[2]) - 1):
+        try:
+            tensor(size)
+        except torch.cuda.OutOfMemoryError:
+            pass
+    driver.mark_line("refused"), kept.append(tensor(size))
 
 
 kept = globals()[sys.argv[1]]()

@@ -1,5 +1,6 @@
 """Just enough of PyTorch for the scripts that also run on a GPU, over the fake allocator."""
 
+import contextlib
 import ctypes
 import os
 import types
@@ -38,7 +39,33 @@ def empty(size, dtype, device):
     return Tensor(size)
 
 
+class CUDAPluggableAllocator:
+    def __init__(self, path, take, give):
+        self.take = getattr(ctypes.CDLL(path), take)
+
+    def allocator(self):
+        return self
+
+
+class MemPool:
+    def __init__(self, allocator):
+        self.take = allocator.take
+
+
+@contextlib.contextmanager
+def use_mem_pool(pool):
+    _allocator.use_pool(pool.take)
+    try:
+        yield
+    finally:
+        _allocator.use_pool(None)
+
+
 cuda = types.SimpleNamespace(
+    MemPool=MemPool,
+    OutOfMemoryError=OutOfMemoryError,
+    memory=types.SimpleNamespace(CUDAPluggableAllocator=CUDAPluggableAllocator),
+    use_mem_pool=use_mem_pool,
     empty_cache=_allocator.empty_cache,
     mem_get_info=driver.memory_info,
     max_memory_allocated=lambda: _sizes["peak"],
