@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "schema/account.hpp"
@@ -29,8 +31,16 @@ class BySite {
  public:
   /// Stacks with different `part`s stay apart.
   Entry& add(const Stack& stack, Amount amount, const std::string& part = "") {
-    Entry& entry = entries_[{site_key(stack), part}];
+    Stack key = site_key(stack);
+    if (const auto known = index_.find({&key, part}); known != index_.end()) {
+      known->second->site.add(stack, amount);
+      return *known->second;
+    }
+    Entry& entry = entries_.emplace_back();
     entry.site.add(stack, amount);
+    // A stack that is its own key stays as it is when more are added, so it need not be kept twice.
+    const Stack* kept = key.size() == stack.size() ? &entry.site.stack : &keys_.emplace_back(std::move(key));
+    index_.emplace(Key{kept, part}, &entry);
     return entry;
   }
 
@@ -38,13 +48,26 @@ class BySite {
   std::vector<Entry> highest_first(Rank rank) {
     std::vector<Entry> list;
     list.reserve(entries_.size());
-    for (auto& [key, entry] : entries_) list.push_back(std::move(entry));
+    for (const auto& [key, entry] : index_) list.push_back(std::move(*entry));
+    index_.clear();
+    entries_.clear();
     std::ranges::stable_sort(list, std::greater(), rank);
     return list;
   }
 
  private:
-  std::map<std::pair<Stack, std::string>, Entry> entries_;
+  struct Key {
+    const Stack* frames;
+    std::string part;
+
+    bool operator<(const Key& other) const {
+      return std::tie(*frames, part) < std::tie(*other.frames, other.part);
+    }
+  };
+
+  std::deque<Entry> entries_;
+  std::deque<Stack> keys_;
+  std::map<Key, Entry*> index_;
 };
 
 }  // namespace memtally
