@@ -34,7 +34,7 @@ class Input {
  private:
   Path name_;
   std::shared_ptr<const ScratchFolder> folder_;
-  std::unique_ptr<SettledRecording> recording_;
+  std::shared_ptr<SettledRecording> recording_;  ///< Copies of an Input share it, and keep it readable.
 };
 
 /// The files of a job.
