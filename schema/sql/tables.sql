@@ -401,6 +401,32 @@ PRAGMA user_version = 2;
 ALTER TABLE Process ADD COLUMN worldSize INTEGER;
 ALTER TABLE Process ADD COLUMN localWorldSize INTEGER;
 
+-- A row stands for `count` refusals that are alike, and describes the last of them. They share its stack unless
+-- manySites is 1. attemptOf is the eventOrder of the refusal by a cache that followed on the same thread.
+ALTER TABLE Failure ADD COLUMN count INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE Failure ADD COLUMN manySites INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE Failure ADD COLUMN attemptOf INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE Failure ADD COLUMN work INTEGER;
+
+ALTER TABLE LedgerSegment ADD COLUMN heapLevel INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE LedgerUnmappedSegment (
+  address INTEGER PRIMARY KEY,
+  bytes INTEGER NOT NULL,
+  deviceId INTEGER NOT NULL,
+  pool INTEGER NOT NULL,
+  isMapping INTEGER NOT NULL,
+  heapLevel INTEGER NOT NULL,
+  state INTEGER NOT NULL
+);
+
+CREATE TABLE LedgerRegion (
+  address INTEGER NOT NULL,
+  depth INTEGER NOT NULL,
+  heapLevel INTEGER NOT NULL,
+  PRIMARY KEY (address, depth)
+) WITHOUT ROWID;
+
 PRAGMA user_version = 3;
 
 -- name: insert_process

@@ -103,6 +103,9 @@ struct Failure {
   }
 };
 
+/// How many refusals they stand for.
+std::uint64_t count_of(const std::vector<Failure>& failures);
+
 struct LaunchNearPeak {
   std::string name;
   Time time = 0;
@@ -158,7 +161,7 @@ struct ProcessSummary {
   std::vector<NoticeRecord> warnings{};
   bool ended_out_of_memory = false;  ///< Also when a filter has left that GPU out.
 
-  const Input* source = nullptr;  ///< Valid for as long as the inputs are.
+  std::shared_ptr<const Input> source{};  ///< The same for all processes of one file.
   std::optional<Span> window{};
 
   [[nodiscard]] Time since_start(Time time) const { return record.since_start(time); }
