@@ -1,4 +1,4 @@
-# Turns schema/sql/<name>.sql into the header sql/<name>.hpp. Each "-- name: x" line starts a statement
+# Turns a file <name>.sql of schema/ into the header sql/<name>.hpp. Each "-- name: x" line starts a statement
 # (or a script), which becomes the constant memtally::sql::x.
 function(memtally_embed_sql output_folder)
   foreach(source IN LISTS ARGN)

@@ -26,7 +26,7 @@ install(DIRECTORY ../docs DESTINATION "${share}/doc/memtally")
 install(DIRECTORY ../examples DESTINATION "${share}/doc/memtally" FILES_MATCHING REGEX "\\.(cpp|hpp|py|db)$"
         PATTERN __pycache__ EXCLUDE)
 # The manual links to these.
-foreach(file schema/sql/tables.sql tests/gpu/train_transformers.py tests/programs/footprint.cpp)
+foreach(file schema/store/sql/tables.sql tests/gpu/train_transformers.py tests/programs/footprint.cpp)
   get_filename_component(folder ${file} DIRECTORY)
   install(FILES ../${file} DESTINATION "${share}/doc/memtally/${folder}")
 endforeach()

@@ -37,7 +37,7 @@ function(add_test_program name)
 endfunction()
 target_compile_options(catch_main PRIVATE -O0)
 
-add_test_program(ring_tests unit/ring_test.cpp ../schema/ring.cpp)
+add_test_program(ring_tests unit/ring_test.cpp ../schema/events/ring.cpp)
 target_compile_options(ring_tests PRIVATE -fsanitize=thread -g)
 target_link_options(ring_tests PRIVATE -fsanitize=thread)
 # Older ThreadSanitizers cannot cope with the address randomisation of newer kernels.

@@ -1,14 +1,14 @@
-include(html/embed.cmake)
+include(output/html/embed.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-set(front_end main.cpp command_line.cpp)
+set(front_end cli/main.cpp cli/command_line.cpp)
 list(TRANSFORM front_end PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 list(REMOVE_ITEM sources ${front_end})
 
 add_library(memtally_tools STATIC ${sources} ${page_source})
 target_link_libraries(memtally_tools PUBLIC memtally_schema
                       PRIVATE memtally::dw memtally::fmt memtally::json memtally::protozero ZLIB::ZLIB ${CMAKE_DL_LIBS})
-set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS "MEMTALLY_LIBRARY_FOLDER=\"${library_folder}\"")
+set_source_files_properties(launch/installation.cpp PROPERTIES COMPILE_DEFINITIONS "MEMTALLY_LIBRARY_FOLDER=\"${library_folder}\"")
 
 add_executable(memtally_command ${front_end})
 target_link_libraries(memtally_command PRIVATE memtally_tools memtally::cli11)

@@ -1,6 +1,6 @@
 #include "inject/allocators/blocks.hpp"
 
-#include "schema/process.hpp"
+#include "schema/base/process.hpp"
 
 namespace memtally {
 

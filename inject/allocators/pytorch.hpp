@@ -2,7 +2,7 @@
 #pragma once
 
 #include "inject/host/modules.hpp"
-#include "schema/event.hpp"
+#include "schema/events/event.hpp"
 
 namespace memtally {
 

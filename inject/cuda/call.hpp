@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "inject/cuda/recorder.hpp"
-#include "schema/process.hpp"
+#include "schema/base/process.hpp"
 
 namespace memtally {
 

@@ -1,7 +1,7 @@
 #include "inject/cuda/devices.hpp"
 
 #include "inject/host/addresses.hpp"
-#include "schema/text.hpp"
+#include "schema/base/text.hpp"
 
 namespace memtally {
 

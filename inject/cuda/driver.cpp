@@ -1,7 +1,7 @@
 #include "inject/cuda/driver.hpp"
 
 #include "inject/host/modules.hpp"
-#include "schema/error.hpp"
+#include "schema/base/error.hpp"
 
 namespace memtally {
 

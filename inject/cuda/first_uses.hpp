@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "inject/host/lookup_table.hpp"
-#include "schema/terms.hpp"
+#include "schema/base/terms.hpp"
 
 namespace memtally {
 

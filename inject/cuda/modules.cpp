@@ -1,7 +1,7 @@
 #include "inject/cuda/modules.hpp"
 
 #include "inject/cuda/module_image.hpp"
-#include "schema/process.hpp"
+#include "schema/base/process.hpp"
 
 namespace memtally {
 

@@ -4,7 +4,7 @@
 
 #include "inject/cuda/later_cuda.hpp"
 #include "inject/host/addresses.hpp"
-#include "schema/process.hpp"
+#include "schema/base/process.hpp"
 
 namespace memtally {
 

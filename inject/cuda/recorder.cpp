@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "schema/process.hpp"
+#include "schema/base/process.hpp"
 
 namespace memtally {
 

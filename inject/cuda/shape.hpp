@@ -1,6 +1,6 @@
 #pragma once
 
-#include "schema/event.hpp"
+#include "schema/events/event.hpp"
 
 namespace memtally {
 

@@ -1,7 +1,7 @@
 #include "inject/emit/emitter.hpp"
 
 #include "inject/host/log.hpp"
-#include "schema/process.hpp"
+#include "schema/base/process.hpp"
 
 namespace memtally {
 namespace {

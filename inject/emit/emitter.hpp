@@ -7,7 +7,7 @@
 
 #include "inject/host/lookup_table.hpp"
 #include "inject/host/threads.hpp"
-#include "schema/ring.hpp"
+#include "schema/events/ring.hpp"
 
 namespace memtally {
 

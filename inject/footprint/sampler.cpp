@@ -4,7 +4,7 @@
 #include <thread>
 #include <utility>
 
-#include "schema/process.hpp"
+#include "schema/base/process.hpp"
 
 namespace memtally {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "inject/host/threads.hpp"
-#include "schema/file.hpp"
+#include "schema/base/file.hpp"
 
 namespace memtally {
 namespace {

@@ -16,10 +16,10 @@
 #include <csignal>
 #include <mutex>
 
-#include "schema/error.hpp"
-#include "schema/file.hpp"
-#include "schema/process.hpp"
-#include "schema/text.hpp"
+#include "schema/base/error.hpp"
+#include "schema/base/file.hpp"
+#include "schema/base/process.hpp"
+#include "schema/base/text.hpp"
 
 namespace memtally::log {
 namespace {

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "schema/text.hpp"
+#include "schema/base/text.hpp"
 
 namespace memtally {
 namespace {

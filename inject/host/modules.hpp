@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "inject/host/addresses.hpp"
-#include "schema/file.hpp"
+#include "schema/base/file.hpp"
 
 namespace memtally {
 

@@ -8,7 +8,7 @@
 #include <csignal>
 #include <memory>
 
-#include "schema/error.hpp"
+#include "schema/base/error.hpp"
 
 namespace memtally {
 namespace {

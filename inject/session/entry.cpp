@@ -10,8 +10,8 @@
 #include "inject/allocators/nvtx/heaps.hpp"
 #include "inject/allocators/nvtx/ranges.hpp"
 #include "inject/session/session.hpp"
-#include "schema/injection.hpp"
-#include "schema/settings.hpp"
+#include "schema/base/injection.hpp"
+#include "schema/base/settings.hpp"
 
 namespace memtally {
 namespace {

@@ -1,6 +1,6 @@
 // The part of `memtally doctor` that touches CUDA. It runs in a child of the command, never in a user's
 // program.
-#include "schema/self_test.hpp"
+#include "schema/base/self_test.hpp"
 
 #include <cuda.h>
 
@@ -9,8 +9,8 @@
 #include "inject/capture/cupti/cupti.hpp"
 #include "inject/capture/cupti/search.hpp"
 #include "inject/footprint/nvml.hpp"
-#include "schema/error.hpp"
-#include "schema/process.hpp"
+#include "schema/base/error.hpp"
+#include "schema/base/process.hpp"
 
 namespace memtally {
 namespace {

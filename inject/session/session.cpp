@@ -6,9 +6,9 @@
 #include "inject/host/log.hpp"
 #include "inject/allocators/adapter.hpp"
 #include "inject/allocators/nvtx/ranges.hpp"
-#include "schema/injection.hpp"
-#include "schema/process.hpp"
-#include "schema/settings.hpp"
+#include "schema/base/injection.hpp"
+#include "schema/base/process.hpp"
+#include "schema/base/settings.hpp"
 
 namespace memtally {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "schema/file.hpp"
+#include "schema/base/file.hpp"
 
 namespace memtally {
 

@@ -7,11 +7,11 @@
 #include <string>
 
 #include "inject/session/watched_name.hpp"
-#include "schema/file.hpp"
-#include "schema/log_limit.hpp"
-#include "schema/ring_file.hpp"
-#include "schema/sqlite.hpp"
-#include "schema/writer.hpp"
+#include "schema/base/file.hpp"
+#include "schema/store/log_limit.hpp"
+#include "schema/events/ring_file.hpp"
+#include "schema/base/sqlite.hpp"
+#include "schema/store/writer.hpp"
 
 namespace memtally {
 

@@ -9,7 +9,7 @@
 #include "inject/host/redirect.hpp"
 #include "inject/host/threads.hpp"
 #include "inject/host/log.hpp"
-#include "schema/error.hpp"
+#include "schema/base/error.hpp"
 
 namespace memtally {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "inject/host/lookup_table.hpp"
-#include "schema/event.hpp"
+#include "schema/events/event.hpp"
 
 namespace memtally {
 

@@ -3,8 +3,8 @@
 
 #include <cstdio>
 
-#include "schema/format.hpp"
-#include "schema/recovery.hpp"
+#include "schema/store/format.hpp"
+#include "schema/store/recovery.hpp"
 
 using namespace memtally;
 

@@ -6,14 +6,14 @@
 #include <cstring>
 #include <fstream>
 
-#include "schema/format.hpp"
+#include "schema/store/format.hpp"
 #include "tools/analysis/summarise.hpp"
-#include "tools/html/html.hpp"
-#include "tools/output.hpp"
-#include "tools/render/json_report.hpp"
-#include "tools/render/text_difference.hpp"
-#include "tools/render/text_leaks.hpp"
-#include "tools/render/text_report.hpp"
+#include "tools/output/html/html.hpp"
+#include "tools/open/merged_file.hpp"
+#include "tools/output/json/json_report.hpp"
+#include "tools/output/text/text_difference.hpp"
+#include "tools/output/text/text_leaks.hpp"
+#include "tools/output/text/text_report.hpp"
 
 using namespace memtally;
 

@@ -5,7 +5,7 @@ export default [
   js.configs.recommended,
   { rules: { "no-undef": "off", "eqeqeq": "error", "prefer-const": "error", "no-eval": "error" } },
   {
-    files: ["tools/html/page/*.js"],
+    files: ["tools/output/html/page/*.js"],
     languageOptions: { sourceType: "script" },
     rules: {
       "no-restricted-properties": ["error", ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({ property }))],

@@ -1,7 +1,7 @@
 // What the rows of a recording hold.
 #include <cuda.h>
 
-#include "schema/process.hpp"
+#include "schema/base/process.hpp"
 #include "tests/support/workspace.hpp"
 
 namespace {

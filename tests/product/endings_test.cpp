@@ -7,7 +7,7 @@
 #include <random>
 #include <thread>
 
-#include "schema/process.hpp"
+#include "schema/base/process.hpp"
 #include "tests/programs/progress.hpp"
 #include "tests/support/workspace.hpp"
 

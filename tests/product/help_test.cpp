@@ -2,7 +2,7 @@
 #include <regex>
 #include <set>
 
-#include "schema/text.hpp"
+#include "schema/base/text.hpp"
 #include "tests/support/help.hpp"
 
 namespace {

@@ -1,7 +1,7 @@
 // Several processes, one report.
 #include <set>
 
-#include "schema/process.hpp"
+#include "schema/base/process.hpp"
 #include "tests/support/workspace.hpp"
 
 namespace {

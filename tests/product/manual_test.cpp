@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <regex>
 
-#include "schema/text.hpp"
+#include "schema/base/text.hpp"
 #include "tests/support/help.hpp"
 
 namespace fs = std::filesystem;

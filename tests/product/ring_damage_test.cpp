@@ -3,7 +3,7 @@
 #include <cstring>
 #include <random>
 
-#include "schema/ring_file.hpp"
+#include "schema/events/ring_file.hpp"
 #include "tests/support/workspace.hpp"
 
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "schema/ring.hpp"
+#include "schema/events/ring.hpp"
 
 /// A ring on the heap.
 struct MemoryRing {

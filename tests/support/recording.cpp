@@ -2,7 +2,7 @@
 
 #include <rapidcheck.h>
 
-#include "schema/format.hpp"
+#include "schema/store/format.hpp"
 
 using namespace memtally;
 

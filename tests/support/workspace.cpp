@@ -13,7 +13,7 @@
 #include <sstream>
 #include <thread>
 
-#include "schema/process.hpp"
+#include "schema/base/process.hpp"
 
 namespace fs = std::filesystem;
 

@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/recovery.hpp"
+#include "schema/store/recovery.hpp"
 #include "tests/support/catch.hpp"
 
 using Json = nlohmann::json;

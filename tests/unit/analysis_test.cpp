@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "schema/format.hpp"
+#include "schema/store/format.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/recording.hpp"
 #include "tools/analysis/summarise.hpp"

@@ -1,4 +1,4 @@
-#include "schema/footprint.hpp"
+#include "schema/ledger/footprint.hpp"
 
 #include <rapidcheck.h>
 

@@ -2,14 +2,14 @@
 #include <algorithm>
 
 #include "inject/cuda/array_size.hpp"
-#include "schema/error.hpp"
-#include "schema/settings.hpp"
-#include "schema/text.hpp"
+#include "schema/base/error.hpp"
+#include "schema/base/settings.hpp"
+#include "schema/base/text.hpp"
 #include "tests/support/catch.hpp"
 #include "tools/analysis/timeline.hpp"
-#include "tools/names/function_name.hpp"
-#include "tools/render/frames.hpp"
-#include "tools/render/units.hpp"
+#include "tools/analysis/function_name.hpp"
+#include "tools/output/text/frames.hpp"
+#include "tools/output/text/units.hpp"
 
 using namespace memtally;
 using Lines = std::vector<std::string>;

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "schema/reader.hpp"
+#include "schema/query/reader.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/recording.hpp"
 

@@ -6,7 +6,7 @@
 #include <deque>
 #include <utility>
 
-#include "schema/footprint.hpp"
+#include "schema/ledger/footprint.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace memtally;

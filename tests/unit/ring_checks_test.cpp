@@ -1,8 +1,8 @@
 // What tells a damaged ring from one whose process was killed in the middle of a push.
 #include <random>
 
-#include "schema/ring_header_checks.hpp"
-#include "schema/ring_survey.hpp"
+#include "schema/events/ring_header_checks.hpp"
+#include "schema/events/ring_survey.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/memory_ring.hpp"
 

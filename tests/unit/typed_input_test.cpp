@@ -1,13 +1,13 @@
 // The parsers of what people and launchers write, on examples and on seeded random input.
 #include <rapidcheck.h>
 
-#include "schema/error.hpp"
-#include "schema/launcher.hpp"
-#include "schema/secrets.hpp"
-#include "schema/settings.hpp"
+#include "schema/base/error.hpp"
+#include "schema/base/launcher.hpp"
+#include "schema/base/secrets.hpp"
+#include "schema/base/settings.hpp"
 #include "tests/support/catch.hpp"
 #include "tools/analysis/suppressions.hpp"
-#include "tools/ranks.hpp"
+#include "tools/open/ranks.hpp"
 
 using namespace memtally;
 

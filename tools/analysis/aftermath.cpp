@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/history.hpp"
+#include "schema/query/history.hpp"
 
 namespace memtally {
 namespace {

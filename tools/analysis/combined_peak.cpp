@@ -4,7 +4,7 @@
 #include <limits>
 #include <map>
 
-#include "tools/input.hpp"
+#include "tools/open/input.hpp"
 
 namespace memtally {
 namespace {

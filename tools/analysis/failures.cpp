@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "schema/refusal_store.hpp"
+#include "schema/store/refusal_store.hpp"
 #include "tools/analysis/aftermath.hpp"
 #include "tools/analysis/footprint.hpp"
 #include "tools/analysis/owners.hpp"
-#include "tools/names/function_name.hpp"
+#include "tools/analysis/function_name.hpp"
 
 namespace memtally {
 namespace {

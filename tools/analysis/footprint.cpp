@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tools/analysis/owners.hpp"
-#include "tools/names/function_name.hpp"
+#include "tools/analysis/function_name.hpp"
 
 namespace memtally {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "schema/account.hpp"
+#include "schema/ledger/account.hpp"
 
 namespace memtally {
 

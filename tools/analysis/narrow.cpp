@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "schema/ranges_store.hpp"
-#include "schema/window.hpp"
+#include "schema/store/ranges_store.hpp"
+#include "schema/query/window.hpp"
 #include "tools/analysis/choice.hpp"
 #include "tools/analysis/footprint.hpp"
 #include "tools/analysis/phases.hpp"
-#include "tools/input.hpp"
-#include "tools/progress.hpp"
+#include "tools/open/input.hpp"
+#include "tools/open/progress.hpp"
 
 namespace memtally {
 namespace {

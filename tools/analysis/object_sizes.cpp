@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "schema/footprint_store.hpp"
+#include "schema/store/footprint_store.hpp"
 
 namespace memtally {
 namespace {

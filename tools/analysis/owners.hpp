@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "schema/stack_reader.hpp"
+#include "schema/query/stack_reader.hpp"
 
 namespace memtally {
 

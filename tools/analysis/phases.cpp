@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "schema/history.hpp"
-#include "tools/names/function_name.hpp"
+#include "schema/query/history.hpp"
+#include "tools/analysis/function_name.hpp"
 
 namespace memtally {
 

@@ -8,8 +8,8 @@
 #include <tuple>
 #include <vector>
 
-#include "schema/account.hpp"
-#include "schema/stack_reader.hpp"
+#include "schema/ledger/account.hpp"
+#include "schema/query/stack_reader.hpp"
 
 namespace memtally {
 

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "schema/footprint_store.hpp"
-#include "schema/ranges_store.hpp"
-#include "schema/secrets.hpp"
+#include "schema/store/footprint_store.hpp"
+#include "schema/store/ranges_store.hpp"
+#include "schema/base/secrets.hpp"
 #include "tools/analysis/advice.hpp"
 #include "tools/analysis/choice.hpp"
 #include "tools/analysis/combined_peak.hpp"
@@ -17,8 +17,8 @@
 #include "tools/analysis/object_sizes.hpp"
 #include "tools/analysis/owners.hpp"
 #include "tools/analysis/phases.hpp"
-#include "tools/job_gaps.hpp"
-#include "tools/progress.hpp"
+#include "tools/open/job_gaps.hpp"
+#include "tools/open/progress.hpp"
 
 namespace memtally {
 namespace {

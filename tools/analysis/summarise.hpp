@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tools/analysis/summary.hpp"
-#include "tools/input.hpp"
+#include "tools/open/input.hpp"
 
 namespace memtally {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/ranges.hpp"
+#include "schema/ledger/ranges.hpp"
 #include "tools/analysis/usage.hpp"
 
 namespace memtally {

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <memory>
 
-#include "schema/text.hpp"
+#include "schema/base/text.hpp"
 
 namespace memtally {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "schema/terms.hpp"
+#include "schema/base/terms.hpp"
 
 namespace memtally {
 

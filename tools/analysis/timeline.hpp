@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "schema/account.hpp"
+#include "schema/ledger/account.hpp"
 
 namespace memtally {
 

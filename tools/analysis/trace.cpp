@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "schema/history.hpp"
-#include "schema/ledger_store.hpp"
+#include "schema/query/history.hpp"
+#include "schema/store/ledger_store.hpp"
 #include "tools/analysis/timeline.hpp"
-#include "tools/input.hpp"
-#include "tools/progress.hpp"
+#include "tools/open/input.hpp"
+#include "tools/open/progress.hpp"
 
 namespace memtally {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/reader.hpp"
+#include "schema/query/reader.hpp"
 #include "tools/analysis/sites.hpp"
 
 namespace memtally {

@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "schema/event.hpp"
+#include "schema/events/event.hpp"
 
 namespace memtally {
 

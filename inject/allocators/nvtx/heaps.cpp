@@ -1,11 +1,11 @@
-#include "inject/nvtx/heaps.hpp"
+#include "inject/allocators/nvtx/heaps.hpp"
 
 #include <algorithm>
 
-#include "inject/frameworks/blocks.hpp"
+#include "inject/allocators/blocks.hpp"
 #include "inject/nvtx/heap_levels.hpp"
-#include "inject/nvtx/ranges.hpp"
-#include "schema/process.hpp"
+#include "inject/allocators/nvtx/ranges.hpp"
+#include "schema/base/process.hpp"
 
 namespace memtally {
 namespace {

@@ -6,8 +6,8 @@
 #include <map>
 #include <set>
 
-#include "schema/process.hpp"
-#include "schema/text.hpp"
+#include "schema/base/process.hpp"
+#include "schema/base/text.hpp"
 
 namespace memtally {
 namespace {

@@ -5,7 +5,7 @@
 #include "inject/host/threads.hpp"
 #include "inject/host/log.hpp"
 #include "inject/cuda/shape.hpp"
-#include "schema/process.hpp"
+#include "schema/base/process.hpp"
 
 namespace memtally {
 namespace {

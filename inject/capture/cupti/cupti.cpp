@@ -4,8 +4,8 @@
 #include "inject/capture/cupti/versions.hpp"
 #include "inject/host/dynamic_section.hpp"
 #include "inject/host/log.hpp"
-#include "schema/error.hpp"
-#include "schema/process.hpp"
+#include "schema/base/error.hpp"
+#include "schema/base/process.hpp"
 
 namespace memtally {
 namespace {

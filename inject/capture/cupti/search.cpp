@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <sstream>
 
-#include "schema/process.hpp"
+#include "schema/base/process.hpp"
 
 namespace memtally {
 namespace {

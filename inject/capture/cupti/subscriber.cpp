@@ -4,7 +4,7 @@
 #include <map>
 
 #include "inject/capture/cupti/versions.hpp"
-#include "schema/error.hpp"
+#include "schema/base/error.hpp"
 
 namespace memtally {
 namespace {

@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "inject/host/threads.hpp"
-#include "schema/error.hpp"
+#include "schema/base/error.hpp"
 
 namespace memtally {
 namespace {

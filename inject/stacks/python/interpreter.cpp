@@ -4,8 +4,8 @@
 
 #include "inject/emit/emitter.hpp"
 #include "inject/stacks/python/method.hpp"
-#include "schema/error.hpp"
-#include "schema/text.hpp"
+#include "schema/base/error.hpp"
+#include "schema/base/text.hpp"
 
 namespace memtally {
 namespace {

@@ -1,0 +1,397 @@
+// The events that pass through the ring. Their layout is part of the recording format, since a later release
+// may have to recover a ring that this one left behind: add new types, and never change or renumber these.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "schema/base/terms.hpp"
+
+namespace memtally {
+
+enum class EventType : std::uint8_t {
+  text = 1,
+  module = 2,
+  stack_node = 3,
+  device = 4,
+  pool = 5,
+  notice = 6,
+  allocation = 7,
+  free_begun = 8,
+  free_ended = 9,
+  retain = 10,
+  mapping = 11,
+  context_ended = 12,
+  failure = 13,
+  launch = 14,
+  kernel_time = 15,
+  gauge = 16,
+  reading = 17,
+  neighbour = 18,
+  source_line = 19,
+  block_taken = 20,
+  block_returned = 21,
+  arena = 22,
+  range_begun = 23,
+  range_ended = 24,
+};
+
+/// Decides what gives way when the ring fills.
+enum class Priority : std::uint8_t { launch, memory, definition };
+
+namespace event {
+
+/// The next piece of a string.
+struct Text {
+  static constexpr auto type = EventType::text;
+  static constexpr auto priority = Priority::definition;
+  TextId id = 0;
+  std::uint32_t length = 0;
+  std::array<char, 48> bytes{};
+};
+
+struct Module {
+  static constexpr auto type = EventType::module;
+  static constexpr auto priority = Priority::definition;
+  std::uint64_t load_address = 0;
+  std::uint32_t id = 0;
+  TextId path = 0;
+  TextId build_id = 0;
+  std::uint32_t unused = 0;
+};
+
+/// One frame in the prefix tree of stacks. The parent is the caller, and always has a lower id.
+struct StackNode {
+  static constexpr auto type = EventType::stack_node;
+  static constexpr auto priority = Priority::definition;
+  std::uint64_t pc = 0;
+  std::uint64_t offset = 0;
+  StackId id = 0;
+  StackId parent = 0;
+  std::uint32_t module = 0;
+  std::uint32_t unused = 0;
+};
+
+/// Names an offset in the module that stands for interpreted code.
+struct SourceLine {
+  static constexpr auto type = EventType::source_line;
+  static constexpr auto priority = Priority::definition;
+  std::uint32_t module = 0;
+  std::uint32_t offset = 0;
+  TextId function = 0;
+  TextId file = 0;
+  std::int32_t line = 0;
+};
+
+struct Device {
+  static constexpr auto type = EventType::device;
+  static constexpr auto priority = Priority::definition;
+  std::uint64_t capacity = 0;
+  TextId uuid = 0;
+  TextId name = 0;
+  DeviceId id = 0;
+  std::array<std::uint8_t, 6> unused{};
+};
+
+/// What a stream-ordered pool has reserved, sent whenever that is seen to have changed.
+struct Pool {
+  static constexpr auto type = EventType::pool;
+  static constexpr auto priority = Priority::memory;
+  static constexpr std::uint32_t of_graphs = 0;  ///< The id of the pool that a GPU's graphs share.
+  Time time = 0;
+  std::uint64_t reserved_bytes = 0;
+  std::uint32_t id = 0;
+  DeviceId device = no_device;
+  MemoryKind kind = MemoryKind::device;
+  std::uint8_t unused = 0;
+};
+
+/// Something that a reader of the recording must be told.
+struct Notice {
+  static constexpr auto type = EventType::notice;
+  static constexpr auto priority = Priority::definition;
+  Time time = 0;
+  TextId message = 0;
+  std::uint32_t is_gap = 0;  ///< Part of the run went unrecorded.
+};
+
+struct Allocation {
+  static constexpr auto type = EventType::allocation;
+  static constexpr auto priority = Priority::memory;
+  static constexpr std::uint8_t ends_with_context = 1;
+  static constexpr std::uint8_t imported = 2;
+  static constexpr std::uint8_t graph_owned = 4;
+  static constexpr std::uint8_t key_is_no_address = 8;
+
+  Time time = 0;
+  std::uint64_t key = 0;    ///< The address or handle.
+  std::uint64_t bytes = 0;  ///< 1 for an object.
+  std::uint32_t thread = 0;
+  StackId stack = 0;
+  TextId api = 0;
+  std::uint32_t detail = 0;  ///< A static variable's name; for all else, the nanoseconds that the call took.
+  std::uint32_t stream = 0;
+  std::uint32_t context = 0;
+  std::uint32_t pool = 0;
+  DeviceId device = no_device;
+  MemoryKind kind = MemoryKind::device;
+  Space space : 4 = Space::pointer;
+  std::uint8_t flags : 4 = 0;
+};
+
+struct FreeBegun {
+  static constexpr auto type = EventType::free_begun;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint64_t key = 0;
+  std::uint64_t length = 1;  ///< An unmap ends every mapping that starts in its range.
+  std::uint32_t thread = 0;
+  StackId stack = 0;
+  Space space = Space::pointer;
+  std::uint8_t immediate = 0;  ///< It cannot fail, and no FreeEnded follows.
+  std::array<std::uint8_t, 6> unused{};
+};
+
+struct FreeEnded {
+  static constexpr auto type = EventType::free_ended;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint32_t thread = 0;
+  std::uint32_t succeeded = 0;
+};
+
+/// One more reference, through `handle`, to the block that is mapped at `address`.
+struct Retain {
+  static constexpr auto type = EventType::retain;
+  static constexpr auto priority = Priority::memory;
+  std::uint64_t handle = 0;
+  std::uint64_t address = 0;
+};
+
+struct Mapping {
+  static constexpr auto type = EventType::mapping;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint64_t handle = 0;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+};
+
+struct ContextEnded {
+  static constexpr auto type = EventType::context_ended;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint32_t context = 0;
+  StackId stack = 0;
+};
+
+/// Tells apart NVTX heaps that lie within each other: an inner heap has a higher level than any around it.
+using HeapLevel = std::uint8_t;
+/// For other allocators, for calls that name no heap, and in every event of formats 1 and 2.
+inline constexpr HeapLevel no_heap_level = 0;
+/// That of NVTX's heap for the whole process.
+inline constexpr HeapLevel process_heap_level = 1;
+
+/// An allocator inside the program has handed out a block.
+struct BlockTaken {
+  static constexpr auto type = EventType::block_taken;
+  static constexpr auto priority = Priority::memory;
+  static constexpr HeapLevel resized = 0xFF;  ///< Stands for the level in a resize, which names no heap.
+  Time time = 0;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  std::uint32_t thread = 0;
+  StackId stack = 0;
+  TextId pool = 0;              ///< Its name. That of an arena in which the block lies comes first.
+  DeviceId device = no_device;  ///< no_device for that of the memory in which it lies.
+  Allocator allocator = Allocator::pytorch;
+  HeapLevel level = no_heap_level;
+};
+
+/// Sent before the allocator can hand the address out again.
+struct BlockReturned {
+  static constexpr auto type = EventType::block_returned;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint64_t address = 0;
+  std::uint64_t length = 1;  ///< A reset returns every block that starts in its range.
+  Allocator allocator = Allocator::pytorch;
+  HeapLevel level = no_heap_level;
+  std::uint8_t is_reset = 0;  ///< Whether the range is that of the heap at this level.
+  std::array<std::uint8_t, 5> unused{};
+};
+
+/// A program's own pool begins or ceases to cut its blocks out of this range.
+struct Arena {
+  static constexpr auto type = EventType::arena;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  TextId pool = 0;
+  std::uint8_t closed = 0;
+  HeapLevel level = no_heap_level;
+  std::uint16_t unused = 0;
+};
+
+struct RangeBegun {
+  static constexpr auto type = EventType::range_begun;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint64_t key = 0;  ///< Unique among the ranges that are open.
+  TextId name = 0;
+  std::uint32_t thread = 0;
+};
+
+struct RangeEnded {
+  static constexpr auto type = EventType::range_ended;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint64_t key = 0;
+};
+
+/// A refused request.
+struct Failure {
+  static constexpr auto type = EventType::failure;
+  static constexpr auto priority = Priority::memory;
+  static constexpr std::uint64_t unknown = ~std::uint64_t{0};
+  Time time = 0;
+  std::uint64_t bytes = unknown;
+  std::uint64_t device_free_bytes = unknown;
+  std::uint32_t thread = 0;
+  StackId stack = 0;
+  TextId api = 0;
+  TextId error = 0;
+  TextId name = 0;               ///< Of the kernel, the library or the limit.
+  std::uint32_t per_thread = 0;  ///< Non-zero when it was local memory that was asked for.
+  DeviceId device = no_device;
+  MemoryKind kind = MemoryKind::device;
+  Purpose purpose = Purpose::allocation;
+  std::uint32_t driver_refusals = 0;  ///< For a block: how many its thread has met since it last got one.
+};
+
+/// Another process on the GPU, at a failure.
+struct Neighbour {
+  static constexpr auto type = EventType::neighbour;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;  ///< That of the failure.
+  std::uint64_t bytes = 0;
+  std::uint32_t pid = 0;  ///< As NVML has it.
+  DeviceId device = no_device;
+  std::uint16_t unused = 0;
+};
+
+/// Says where a GPU's readings come from, from now on.
+struct Gauge {
+  static constexpr auto type = EventType::gauge;
+  static constexpr auto priority = Priority::definition;
+  std::uint32_t pid = 0;  ///< Ours, as NVML has it; 0 when unknown.
+  DeviceId device = no_device;
+  Source source = Source::device;
+  std::uint8_t unused = 0;
+};
+
+/// What a call may have taken or given back. It gets the footprint's change within these bounds.
+struct Claim {
+  static constexpr std::uint64_t unlimited = ~std::uint64_t{0} >> 1U;
+  std::uint64_t most = unlimited;
+  std::uint32_t least_mib = 0;  ///< Of a smaller change it gets nothing.
+  TextId name = 0;
+  StackId stack = 0;
+  std::uint32_t context = 0;
+  std::uint32_t detail = 0;  ///< Local memory: bytes per thread. Code: 1 when loading is eager.
+  DeviceId device = no_device;
+  PartKind kind = PartKind::unexplained;
+  std::uint8_t estimated = 0;
+};
+
+/// A measurement of the footprint. Several claims on one measurement are sent as several readings, the one
+/// without a bound last.
+struct Reading {
+  static constexpr auto type = EventType::reading;
+  static constexpr auto priority = Priority::memory;
+  static constexpr std::uint64_t disturbed = ~std::uint64_t{0};
+  Time time = 0;
+  std::uint64_t bytes = disturbed;
+  std::uint64_t as_of = 0;  ///< How many events the ring had taken when the measurement began.
+  Claim claim{};
+};
+
+/// A launch's shape. CUDA limits all but the grid's x to 16 bits.
+struct Shape {
+  std::uint32_t grid_x = 0;
+  std::uint16_t grid_y = 0;
+  std::uint16_t grid_z = 0;
+  std::uint16_t block_x = 0;
+  std::uint16_t block_y = 0;
+  std::uint16_t block_z = 0;
+  std::uint16_t unused = 0;
+};
+
+struct Launch {
+  static constexpr auto type = EventType::launch;
+  static constexpr auto priority = Priority::launch;
+  Time time = 0;
+  Shape shape{};
+  TextId name = 0;
+  std::uint32_t graph = 0;  ///< The number of the instantiated graph, or 0 for a kernel.
+  std::uint32_t thread = 0;
+  std::uint32_t stream = 0;
+  std::uint32_t context = 0;
+  std::uint32_t correlation = 0;
+  std::uint32_t shared_bytes = 0;
+  DeviceId device = no_device;
+  std::uint16_t unused = 0;
+};
+
+struct KernelTime {
+  static constexpr auto type = EventType::kernel_time;
+  static constexpr auto priority = Priority::memory;  // The user asked for these, so they are worth a wait.
+  Time start = 0;
+  Time end = 0;
+  Shape shape{};
+  TextId name = 0;
+  std::uint32_t stream = 0;
+  std::uint32_t context = 0;
+  std::uint32_t correlation = 0;
+  DeviceId device = no_device;
+  std::array<std::uint8_t, 6> unused{};
+};
+
+static_assert(sizeof(Text) == 56 && sizeof(Module) == 24 && sizeof(StackNode) == 32 && sizeof(Device) == 24);
+static_assert(sizeof(Pool) == 24 && sizeof(Notice) == 16 && sizeof(Allocation) == 56);
+static_assert(sizeof(FreeBegun) == 40 && sizeof(FreeEnded) == 16 && sizeof(Retain) == 16);
+static_assert(sizeof(Mapping) == 32 && sizeof(ContextEnded) == 16 && sizeof(Failure) == 56);
+static_assert(sizeof(Launch) == 56 && sizeof(KernelTime) == 56);
+static_assert(sizeof(Neighbour) == 24 && sizeof(Gauge) == 8 && sizeof(Reading) == 56);
+static_assert(sizeof(SourceLine) == 20 && sizeof(BlockTaken) == 40 && sizeof(BlockReturned) == 32);
+static_assert(sizeof(Arena) == 32 && sizeof(RangeBegun) == 24 && sizeof(RangeEnded) == 16);
+
+}  // namespace event
+
+/// Any event, as the ring carries it.
+struct Event {
+  using Payload = std::array<std::byte, 56>;
+
+  EventType type{};
+  Payload payload{};
+
+  template <class T>
+  static Event of(const T& value) {
+    static_assert(std::is_trivially_copyable_v<T> && sizeof(T) <= sizeof(Payload));
+    Event result{T::type};
+    std::memcpy(result.payload.data(), &value, sizeof value);
+    return result;
+  }
+
+  template <class T>
+  [[nodiscard]] T as() const {
+    T value;
+    std::memcpy(static_cast<void*>(&value), payload.data(), sizeof value);
+    return value;
+  }
+};
+
+}  // namespace memtally

@@ -1,0 +1,273 @@
+#include "schema/import/foreign.hpp"
+
+#include <map>
+#include <set>
+#include <span>
+
+#include "schema/store/format.hpp"
+#include "schema/base/text.hpp"
+#include "schema/store/writer.hpp"
+#include "sql/foreign.hpp"
+
+namespace memtally {
+namespace {
+
+struct Script {
+  const char* table;  ///< It is run if the file has this table.
+  const char* sql;
+};
+
+struct Tool {
+  const char* name;
+  const char* names_table;
+  const char* memory_table;
+  std::span<const Script> scripts;
+  const char* why_no_memory;
+  const char* limits;
+};
+
+constexpr std::array nvprof_scripts{
+    Script{"CUPTI_ACTIVITY_KIND_MEMORY", sql::read_nvprof_memory},
+    Script{"CUPTI_ACTIVITY_KIND_DEVICE", sql::read_nvprof_devices},
+    Script{"CUPTI_ACTIVITY_KIND_KERNEL", sql::read_nvprof_kernels},
+    Script{"CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL", sql::read_nvprof_concurrent_kernels}};
+constexpr std::array nsys_scripts{Script{"TARGET_INFO_SESSION_START_TIME", sql::read_nsys_origin},
+                                  Script{"CUDA_GPU_MEMORY_USAGE_EVENTS", sql::read_nsys_memory},
+                                  Script{"TARGET_INFO_GPU", sql::read_nsys_gpus},
+                                  Script{"TARGET_INFO_CUDA_DEVICE", sql::read_nsys_ordinals},
+                                  Script{"CUPTI_ACTIVITY_KIND_KERNEL", sql::read_nsys_kernels},
+                                  Script{"NVTX_EVENTS", sql::read_nsys_ranges},
+                                  Script{"PROCESSES", sql::read_nsys_programs}};
+
+constexpr Tool nvprof{
+    "nvprof",
+    "StringTable",
+    "CUPTI_ACTIVITY_KIND_MEMORY",
+    nvprof_scripts,
+    "Either nvprof ran without --track-memory-allocations on, or the program died before nvprof wrote "
+    "its records",
+    "a file of nvprof cannot show stacks, tensors, the footprint, refused requests or how the program "
+    "ended"};
+constexpr Tool nsys{
+    "Nsight Systems",
+    "StringIds",
+    "CUDA_GPU_MEMORY_USAGE_EVENTS",
+    nsys_scripts,
+    "Either nsys ran without --cuda-memory-usage=true, or the program died early (a crash or a kill), "
+    "before its records were flushed",
+    "a file of Nsight Systems cannot show stacks, tensors, the footprint, refused requests or how the "
+    "program ended. "
+    "It has graph memory in chunks, kernels at the time when they ran, and no frees for a device reset"};
+
+bool has_table(Database& database, const char* name) {
+  return database.query(sql::select_has_table, name).next();
+}
+
+const Tool* tool_of(Database& database) {
+  const auto has = [&](const char* table) { return has_table(database, table); };
+  if (has(nvprof.memory_table)) return &nvprof;
+  if (has(nsys.memory_table) || has(nsys.names_table)) return &nsys;
+  // The name of nvprof's table of names is too common to tell by itself.
+  return has(nvprof.names_table) && has("CUPTI_ACTIVITY_KIND_RUNTIME") ? &nvprof : nullptr;
+}
+
+struct Step {
+  Time time = 0;
+  std::string what;
+  std::int64_t device = 0;
+  MemoryKind kind{};
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  std::optional<std::uint64_t> identity;
+  std::string name;
+  std::uint64_t pc = 0;
+  std::uint32_t context = 0;
+  std::uint32_t stream = 0;
+};
+
+/// Turns one process's steps into events.
+class Converter {
+ public:
+  Converter(Database& source, std::int64_t pid, Database& target)
+      : source_(source), pid_(pid), writer_(target, ring_) {}
+
+  void apply(const Step& step) {
+    if (step.what == "allocation") allocate(step);
+    if (step.what == "free") free(step);
+    if (step.what == "begin")
+      send(event::RangeBegun{step.time, step.identity.value_or(0), text(step.name), step.stream});
+    if (step.what == "end") send(event::RangeEnded{step.time, step.identity.value_or(0)});
+    if (step.what == "launch")
+      send(event::Launch{.time = step.time,
+                         .name = text(step.name),
+                         .stream = step.stream,
+                         .context = step.context,
+                         .device = device(step.device)});
+  }
+  void finish(Time end) { writer_.finish({.exited = true, .time = end}); }
+
+ private:
+  static Space space_of(const Step& step) {
+    if (step.identity || step.kind == MemoryKind::array) return Space::array;
+    return layer_of(step.kind) == Layer::statics ? Space::variable : Space::pointer;
+  }
+
+  void allocate(const Step& step) {
+    if (step.bytes > INT64_MAX) throw Error("it is damaged (a block has a negative size)");
+    std::uint64_t key = step.address;
+    // Where the file says which free is whose, equal addresses must not end a block.
+    if (step.identity) {
+      if (key == 0 || !keys_in_use_.insert(key).second) key = --last_made_up_key_;
+      keys_.emplace(*step.identity, key);
+    }
+    const bool is_static = layer_of(step.kind) == Layer::statics;
+    const bool is_on_gpu = is_static || layer_of(step.kind) == Layer::allocated;
+    send(event::Allocation{.time = step.time,
+                           .key = key,
+                           .bytes = step.bytes,
+                           .stack = stack(step.pc),
+                           .detail = is_static ? text(step.name) : 0,
+                           .context = step.context,
+                           .device = is_on_gpu ? device(step.device) : no_device,
+                           .kind = step.kind,
+                           .space = space_of(step)});
+  }
+
+  void free(const Step& step) {
+    std::uint64_t key = step.address;
+    if (step.identity) {
+      const auto found = keys_.extract(*step.identity);
+      if (found.empty()) return;
+      keys_in_use_.erase(key = found.mapped());
+    }
+    send(event::FreeBegun{.time = step.time, .key = key, .space = space_of(step), .immediate = 1});
+  }
+
+  DeviceId device(std::int64_t ordinal) {
+    if (ordinal < 0 || ordinal >= static_cast<std::int64_t>(RingCounters::max_devices)) return no_device;
+    if (devices_.insert(ordinal).second) {
+      std::string uuid;
+      std::string name;
+      std::uint64_t capacity = 0;
+      source_.query(sql::select_foreign_gpu, pid_, ordinal).next(uuid, name, capacity);
+      uuid = uuid.size() == 32 ? gpu_uuid(uuid) : "unknown-" + std::to_string(ordinal);
+      send(event::Device{.capacity = capacity,
+                         .uuid = text(uuid),
+                         .name = text(name),
+                         .id = static_cast<DeviceId>(ordinal)});
+    }
+    return static_cast<DeviceId>(ordinal);
+  }
+
+  StackId stack(std::uint64_t pc) {
+    if (pc == 0) return 0;
+    const auto [entry, is_new] = stacks_.try_emplace(pc, stacks_.size() + 1);
+    if (is_new) send(event::StackNode{.pc = pc, .offset = pc, .id = entry->second});
+    return entry->second;
+  }
+
+  TextId text(const std::string& value) {
+    if (value.empty()) return 0;
+    const auto [entry, is_new] = texts_.try_emplace(value, texts_.size() + 1);
+    event::Text piece{.id = entry->second};
+    for (std::size_t at = 0; is_new && at < value.size(); at += piece.length) {
+      piece.length = static_cast<std::uint32_t>(value.copy(piece.bytes.data(), piece.bytes.size(), at));
+      send(piece);
+    }
+    return entry->second;
+  }
+
+  template <class T>
+  void send(const T& event) {
+    if (writer_.backlog() >= slots_.size() / 4) writer_.drain_batch(0);
+    ring_.push(event);
+  }
+
+  Database& source_;
+  std::int64_t pid_;
+  RingCounters counters_{};
+  std::vector<Slot> slots_ = std::vector<Slot>(65536);
+  Ring ring_{counters_, slots_};
+  Writer writer_;
+  std::map<std::string, TextId> texts_;
+  std::map<std::uint64_t, StackId> stacks_;
+  std::set<std::int64_t> devices_;
+  std::multimap<std::uint64_t, std::uint64_t> keys_;
+  std::set<std::uint64_t> keys_in_use_;
+  std::uint64_t last_made_up_key_ = 0;
+};
+
+/// Fills a new recording with one process's steps. `reach` is told how many are done.
+void convert_steps(Database& source, std::int64_t pid, Time end, Database& target,
+                   const std::function<void(std::uint64_t)>& reach) {
+  target.run_script("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
+  Converter converter(source, pid, target);
+  Step step;
+  std::uint64_t done = 0;
+  for (Rows rows = source.query(sql::select_foreign_steps, pid);
+       rows.next(step.time, step.what, step.device, step.kind, step.address, step.bytes, step.identity,
+                 step.name, step.pc, step.context, step.stream);) {
+    converter.apply(step);
+    reach(++done);
+  }
+  converter.finish(end);
+  target.run_script(sql::forget_what_was_not_told);
+}
+
+}  // namespace
+
+std::optional<std::string> foreign_tool(const Path& file) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(file, ignored) || has_recording_marks(file)) return std::nullopt;
+  if (file.extension() == ".nsys-rep" || file.extension() == ".qdrep")
+    throw Error("it is a report of Nsight Systems. Give the result of: nsys export --type sqlite " +
+                file.filename().string());
+  if (!is_sqlite(file)) return std::nullopt;
+  Database database(file, Database::Access::read_without_side_files);
+  const Tool* tool = tool_of(database);
+  return tool != nullptr ? std::optional(tool->name) : std::nullopt;
+}
+
+std::vector<Path> convert_foreign(const Path& file, const Path& folder,
+                                  const std::function<void(double)>& advance) {
+  Database source(file, Database::Access::read_without_side_files);
+  const Tool* tool = tool_of(source);
+  if (tool == nullptr) throw Error("it changed while it was read");
+  const std::string origin = std::string("it comes from ") + tool->name;
+  if (!has_table(source, tool->memory_table))
+    throw Error(origin + ", but has no memory table, so its memory use is unknown. " + tool->why_no_memory);
+  if (!has_table(source, tool->names_table))
+    throw Error(origin + ", but lacks the table " + tool->names_table);
+  source.run_script(sql::create_steps);
+  for (const Script& script : tool->scripts) {
+    if (has_table(source, script.table)) source.run_script(script.sql);
+  }
+
+  std::vector<Path> recordings;
+  ProcessIdentity process;
+  Time end = 0;
+  std::uint64_t steps = 0;
+  for (Rows rows = source.query(sql::select_foreign_processes);
+       rows.next(process.pid, process.start, end, steps, process.command);) {
+    // An end of 0 would mean none.
+    process.recording_start = process.start = std::max<Time>(process.start, 1);
+    process.program = Path(process.command.empty() ? file : Path(process.command)).filename();
+    process.made_by = tool->name;
+    process.recording_id = process.made_by + " " + std::to_string(process.pid) + " " +
+                           std::to_string(process.start) + " " + std::to_string(end);
+    create_database(recordings.emplace_back(folder / (std::to_string(recordings.size()) + ".db")), process,
+                    INT64_MAX);
+
+    Database target(recordings.back(), Database::Access::write);
+    convert_steps(source, process.pid, end, target, [&](std::uint64_t done) {
+      advance(static_cast<double>(done) / static_cast<double>(steps));
+    });
+    store_notice(target, tool->limits, false);
+  }
+  if (recordings.empty())
+    throw Error(origin + ", but its memory table holds no allocation, so its memory use is unknown. " +
+                tool->why_no_memory);
+  return recordings;
+}
+
+}  // namespace memtally

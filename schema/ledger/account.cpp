@@ -1,0 +1,148 @@
+#include "schema/ledger/account.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace memtally {
+namespace {
+
+Time bucket_start(Time origin, Time time, Resolution resolution) {
+  return origin + ((time - origin) & ~(resolution.width_at(time - origin) - 1));
+}
+
+void plot(std::vector<Bucket>& buckets, Time start, std::uint64_t before, std::uint64_t after) {
+  if (buckets.empty() || buckets.back().start != start) buckets.push_back({start, before, before, before});
+  Bucket& bucket = buckets.back();
+  bucket.low = std::min(bucket.low, after);
+  bucket.high = std::max(bucket.high, after);
+  bucket.last = after;
+}
+
+}  // namespace
+
+Layer layer_of(MemoryKind kind) {
+  switch (kind) {
+    case MemoryKind::pinned:
+      return Layer::pinned;
+    case MemoryKind::managed:
+      return Layer::managed;
+    case MemoryKind::device_static:
+    case MemoryKind::managed_static:
+      return Layer::statics;
+    case MemoryKind::graph:
+      return Layer::graphs;
+    case MemoryKind::module:
+      return Layer::modules;
+    default:
+      return Layer::allocated;
+  }
+}
+
+Time Account::add(StackId stack, Amount amount, Time time) {
+  return totals.last_allocation = change(stack, amount, {}, time);
+}
+
+Time Account::remove(StackId stack, Amount amount, Time time) { return change(stack, {}, amount, time); }
+
+SiteTally& Account::changing(StackId stack) {
+  SiteTally& site = sites[stack];
+  site.saved = held_at_peak(site);
+  site.peak_number = totals.peak_number;
+  return site;
+}
+
+Time Account::change(StackId stack, Amount added, Amount removed, Time time) {
+  time = totals.last_change = std::max({time, totals.last_change, origin});
+  SiteTally& site = changing(stack);
+  if (site.new_buckets.empty()) changed_sites.push_back(stack);
+
+  const std::uint64_t site_before = site.live.bytes;
+  const auto book = [&](auto& tally, std::vector<Bucket>& buckets, Resolution resolution) {
+    const std::uint64_t before = tally.live.bytes;
+    (tally.live += added) -= removed;
+    tally.total += added;
+    plot(buckets, bucket_start(origin, time, resolution), before, tally.live.bytes);
+  };
+  book(site, site.new_buckets, site_resolution);
+  book(totals, new_buckets, account_resolution);
+  if (work != 0) {
+    if (site.first_work == 0 || site.first_work > work) site.first_work = work;
+    // Only a level that lasted while work was done can be a low: a buffer may be freed and at once taken
+    // larger.
+    const bool has_lasted = std::exchange(site.last_work, work) != work;
+    const std::uint64_t start = bucket_start(site.first_work, work, work_resolution);
+    if (site.new_stretches.empty() || site.new_stretches.back().start != start)
+      site.new_stretches.push_back({{start, INT64_MAX, site_before, 0}});
+    Stretch& stretch = site.new_stretches.back();
+    stretch = {{start, has_lasted ? std::min(stretch.low, site_before) : stretch.low,
+                std::max(stretch.high, site.live.bytes), site.live.bytes},
+               time};
+  }
+  high_since_mark = std::max(high_since_mark, totals.live.bytes);
+  if (totals.live.bytes > totals.peak_bytes) reset_peak(time);
+  return time;
+}
+
+void Account::carry(StackId stack, Amount added, Amount removed) {
+  (changing(stack).live += added) -= removed;
+  (totals.live += added) -= removed;
+  high_since_mark = std::max(high_since_mark, totals.live.bytes);
+}
+
+void Account::resume(Time time) {
+  time = totals.last_change = std::max({time, totals.last_change, origin});
+  plot(new_buckets, bucket_start(origin, time, account_resolution), totals.live.bytes, totals.live.bytes);
+  if (totals.live.bytes > totals.peak_bytes) reset_peak(time);
+}
+
+void Account::reset_peak(Time time) {
+  totals.peak_bytes = totals.live.bytes;
+  totals.peak_time = time;
+  ++totals.peak_number;
+}
+
+void Account::forget_changes() {
+  for (const StackId stack : changed_sites) {
+    SiteTally& site = sites[stack];
+    site.new_buckets.clear();
+    site.new_stretches.clear();
+  }
+  changed_sites.clear();
+  new_buckets.clear();
+}
+
+Account& Accounts::of(Layer layer, DeviceId device) {
+  if (!is_per_gpu(layer)) device = no_device;
+  const auto [entry, is_new] = all.try_emplace({layer, device});
+  Account& account = entry->second;
+  if (is_new) {
+    account.id = static_cast<std::uint32_t>(all.size());
+    account.layer = layer;
+    account.device = device;
+    account.origin = origin;
+  }
+  return account;
+}
+
+Time Accounts::take(AccountKey key, StackId stack, std::uint64_t bytes, Time time) {
+  Account& account = of(key.first, key.second);
+  // Static variables are told late, and by the thousand.
+  if (key.first != Layer::statics) account.work = ++work;
+  return account.add(stack, {bytes, 1}, time);
+}
+
+Time Accounts::give_back(AccountKey key, StackId stack, std::uint64_t bytes, Time time) {
+  Account& account = of(key.first, key.second);
+  // A free counts with the work that comes next.
+  if (key.first != Layer::statics) account.work = work + 1;
+  return account.remove(stack, {bytes, 1}, time);
+}
+
+void Accounts::note_life(AccountKey key, StackId stack, std::uint64_t bytes, Time life, Time call_time) {
+  if (life > Churn::longest_life || key.first == Layer::in_use || key.first == Layer::statics) return;
+  Churn& churn = of(key.first, key.second).sites[stack].churn;
+  churn.amount += {bytes, 1};
+  churn.call_time += call_time;
+}
+
+}  // namespace memtally

@@ -1,0 +1,101 @@
+// The in-use layer: blocks that allocators inside the program cut out of what the driver gave them.
+#pragma once
+
+#include <map>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "schema/ledger/account.hpp"
+#include "schema/events/event.hpp"
+#include "schema/ledger/nested_regions.hpp"
+#include "schema/ledger/segments.hpp"
+
+namespace memtally {
+
+struct CutBlock {
+  event::BlockTaken taken{};  ///< With the time as booked, and its GPU and pool filled in.
+  Order order = 0;
+  Time end = 0;
+  Order free_order = 0;
+  std::size_t place_in_begun = 0;  ///< Until it is stored.
+  bool stored = false;
+};
+
+inline std::uint64_t size_of(const CutBlock& block) { return block.taken.bytes; }
+
+/// How a pool's memory lay when it refused a request.
+struct CacheLayout {
+  /// A site's live blocks, and the idle memory next to them, which they keep from going back to the driver.
+  struct Pin {
+    StackId stack = 0;
+    Amount amount{};
+    std::uint64_t idle_bytes = 0;
+  };
+  static constexpr std::size_t most_pins = 32;
+
+  Order order = 0;
+  std::uint64_t in_use_bytes = 0;
+  std::uint64_t idle_bytes = 0;
+  std::uint64_t largest_idle_bytes = 0;
+  bool is_expandable = false;
+  std::uint32_t driver_refusals = 0;
+  std::vector<Pin> pins{};  ///< By idle bytes, largest first.
+};
+
+/// Part of the ledger. Neither blocks nor segments overlap their like, and a GPU's idle account always holds
+/// the bytes of its segments that no block covers.
+///
+/// No allocator tells which of the driver's blocks are its own, so each becomes a segment when the first
+/// block is cut from it.
+///
+/// Blocks end when the memory under them is freed, but not when it is unmapped: a program may put its pool to
+/// sleep, and later map new memory at the same addresses. Meanwhile its segments are neither in use nor idle.
+struct Caches {
+  std::map<std::uint64_t, CutBlock> blocks{};
+  SegmentMap segments{};
+  SegmentMap unmapped{};
+  std::vector<std::uint64_t>
+      just_unmapped{};  ///< The addresses of those that are not yet known to be asleep.
+  NestedRegions regions{};
+  std::set<std::pair<DeviceId, TextId>> pools{};
+
+  // What has happened since forget_changes().
+  std::vector<CutBlock> ended{};
+  std::vector<CutBlock*> begun{};  ///< And still live.
+  std::vector<CacheLayout> layouts{};
+  bool has_new_pools = false;
+
+  /// How many of these bytes lie in segments.
+  [[nodiscard]] std::uint64_t covered(std::uint64_t address, std::uint64_t bytes) const;
+  /// `beneath` is the driver's memory under the block, and is needed unless segments cover that already.
+  /// Both return how many blocks they found that came or went unseen.
+  std::uint64_t take(Accounts& accounts, event::BlockTaken taken, std::span<const Segment> beneath,
+                     Order order);
+  std::uint64_t give_back(Accounts& accounts, const event::BlockReturned& returned, Order order);
+
+  /// `beneath` is the driver's memory under the arena, and is not empty.
+  void open_arena(Accounts& accounts, const event::Arena& arena, std::span<const Segment> beneath);
+  void close_arena(Accounts& accounts, const event::Arena& arena, Order order);
+  /// Ends the segments in a range of memory that has been freed, and the blocks in them.
+  void drop(Accounts& accounts, std::uint64_t address, std::uint64_t bytes, Time time, Order order);
+  void unmap(Accounts& accounts, std::uint64_t address, std::uint64_t bytes, Time time);
+  void map(Accounts& accounts, std::uint64_t address, std::uint64_t bytes, Time time);
+  /// The driver has handed out a pointer to this range, so whatever slept there will not wake.
+  void reuse(Accounts& accounts, std::uint64_t address, std::uint64_t bytes, Time time, Order order);
+
+  void note_layout(const event::Failure& failure, Order order);
+  void forget_changes();
+
+ private:
+  using Blocks = std::map<std::uint64_t, CutBlock>;
+
+  void judge_unmapped();
+  [[nodiscard]] const Segment* home_of(std::uint64_t address, std::span<const Segment> beneath) const;
+
+  /// These two return by how much the idle bytes rise.
+  std::uint64_t add_segment(const Segment& segment);
+  std::uint64_t end_block(Accounts& accounts, Blocks::iterator& block, Time time, Order order);
+};
+
+}  // namespace memtally

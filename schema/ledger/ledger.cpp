@@ -1,0 +1,312 @@
+#include "schema/ledger/ledger.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace memtally {
+namespace {
+
+bool starts_before_end_of(HoldKey key, HoldKey range, std::uint64_t length) {
+  return key.space == range.space && (key.value < range.value || key.value - range.value < length);
+}
+
+std::uint64_t allocated_in(const std::vector<Part>& parts) {
+  std::uint64_t bytes = 0;
+  for (const Part& part : parts)
+    bytes += part.kind == PartKind::allocated ? static_cast<std::uint64_t>(part.bytes) : 0;
+  return bytes;
+}
+
+}  // namespace
+
+template <class Change>
+void Ledger::change_footprint(DeviceId device, Time time, Change change) {
+  if (device == no_device) return;
+  FootprintBook& book = state_.footprints[device];
+  const std::uint64_t before = book.now.bytes();
+  change(book.now);
+  book.changed = true;
+  const std::uint64_t after = book.now.bytes();
+  if (after == 0 && before == 0) return;
+
+  Account& account = state_.accounts.of(Layer::footprint, device);
+  if (after == before) {
+    // A pool grows before it hands out the block. So while the peak lasts, its fullest moment is kept.
+    const std::vector<Part>& parts = book.now.state().parts;
+    const bool peak_lasts =
+        after == account.totals.peak_bytes && account.totals.last_change == account.totals.peak_time;
+    if (peak_lasts && allocated_in(parts) > allocated_in(book.at_peak)) book.at_peak = parts;
+    return;
+  }
+  if (after > account.totals.peak_bytes) book.at_peak = book.now.state().parts;
+  after > before ? account.add(0, {after - before, 0}, time) : account.remove(0, {before - after, 0}, time);
+}
+
+void Ledger::apply(const event::Allocation& allocation, Order order) {
+  const HoldKey key{allocation.space, allocation.key};
+
+  // Importing what is already open gives the same pointer or handle again, with one more reference.
+  const auto open = state_.holds.find(key);
+  if ((allocation.flags & event::Allocation::imported) != 0 && open != state_.holds.end() &&
+      open->second.references > pending_frees_of(*open).size()) {
+    return add_reference(open->second);
+  }
+
+  const std::uint64_t length = key.space == Space::pointer ? std::max<std::uint64_t>(allocation.bytes, 1) : 1;
+  drop_overlapping_holds(key, length, allocation.time, order);
+  if (key.space == Space::pointer)
+    state_.caches.reuse(state_.accounts, key.value, length, allocation.time, order);
+
+  const std::uint64_t id = ++state_.blocks_seen;
+  const bool has_address =
+      key.space != Space::handle && (allocation.flags & event::Allocation::key_is_no_address) == 0;
+  Block& block = state_.live[id] = {
+      .id = id, .allocation = allocation, .address = has_address ? key.value : 0, .order = order};
+  if (block.layer() != Layer::statics) block.call_time = std::exchange(block.allocation.detail, 0);
+  block.allocation.time =
+      state_.accounts.take(block.account(), allocation.stack, allocation.bytes, allocation.time);
+  add_hold(block, key, length, order);
+  if (block.layer() != Layer::allocated) return;
+  change_footprint(allocation.device, block.allocation.time,
+                   [&](Footprint& footprint) { footprint.add_block(allocation, module_of(block), order); });
+}
+
+void Ledger::apply(const event::FreeBegun& free, Order order) {
+  const HoldKey key{free.space, free.key};
+  PendingFree pending{.stack = free.stack, .began = free.time};
+  for (auto hold = state_.holds.lower_bound(key);
+       hold != state_.holds.end() && starts_before_end_of(hold->first, key, free.length); ++hold) {
+    pending.targets.push_back({hold->first, hold->second.order});
+  }
+  if (free.immediate != 0) return drop_references(pending, free.time, order);
+
+  if (pending.targets.empty()) pending.targets.push_back({key, 0});
+  // A thread makes one call at a time. If its last free is still pending, that end was lost; most succeed.
+  apply(event::FreeEnded{.time = free.time, .thread = free.thread, .succeeded = 1}, order);
+  state_.pending[free.thread] = std::move(pending);
+}
+
+void Ledger::apply(const event::FreeEnded& free, Order order) {
+  const auto pending = state_.pending.extract(free.thread);
+  if (pending.empty() || free.succeeded == 0) return;
+  // Handles and mappings may belong to multicast objects, which hold no memory and are not followed.
+  const PendingFree::Target& first = pending.mapped().targets.front();
+  if (first.order == 0 && first.key.space == Space::pointer) ++state_.mismatches;
+  drop_references(pending.mapped(), free.time, order);
+}
+
+void Ledger::apply(const event::Retain& retain, Order order) {
+  const HoldKey address{Space::mapping, retain.address};
+  const auto mapping = first_hold_reaching(address);
+  if (mapping == state_.holds.end() || !starts_before_end_of(mapping->first, address, 1)) return;
+
+  const HoldKey key{Space::handle, retain.handle};
+  if (const auto held = state_.holds.find(key); held != state_.holds.end())
+    return add_reference(held->second);
+  add_hold(state_.live.at(mapping->second.block), key, 1, order);
+}
+
+void Ledger::apply(const event::Mapping& mapping, Order order) {
+  const HoldKey key{Space::mapping, mapping.address};
+  const std::uint64_t length = std::max<std::uint64_t>(mapping.bytes, 1);
+  drop_overlapping_holds(key, length, mapping.time, order);
+
+  const auto handle = state_.holds.find({Space::handle, mapping.handle});
+  if (handle == state_.holds.end()) return;
+  Block& block = state_.live.at(handle->second.block);
+  if (block.address == 0) block.address = mapping.address;
+  // The driver does not tell the size of an imported handle; its mapping does.
+  if (block.imported() && block.allocation.bytes == 0) {
+    block.allocation.bytes = mapping.bytes;
+    Account& account = state_.accounts.of(Layer::imported, block.allocation.device);
+    account.work = state_.accounts.work + 1;
+    account.add(block.allocation.stack, {mapping.bytes, 0}, mapping.time);
+  }
+  add_hold(block, key, length, order);
+  if (block.layer() == Layer::allocated) state_.caches.map(state_.accounts, key.value, length, mapping.time);
+}
+
+void Ledger::apply(const event::ContextEnded& context, Order order) {
+  for (auto hold = state_.holds.begin(); hold != state_.holds.end();) {
+    const event::Allocation& allocation = state_.live.at(hold->second.block).allocation;
+    const bool ends = allocation.context == context.context &&
+                      (allocation.flags & event::Allocation::ends_with_context) != 0;
+    hold = ends ? drop_hold(hold, {context.time, order, context.stack}) : std::next(hold);
+  }
+  for (const auto& entry : state_.footprints) {
+    change_footprint(entry.first, context.time,
+                     [&](Footprint& footprint) { footprint.end_context(context.context, order); });
+  }
+}
+
+void Ledger::apply(const event::Pool& pool, Order order) {
+  if (pool.kind != MemoryKind::device) return;
+  change_footprint(pool.device, pool.time, [&](Footprint& footprint) { footprint.apply(pool, order); });
+}
+
+void Ledger::apply(const event::Gauge& gauge, Order /*order*/) {
+  change_footprint(gauge.device, 0, [&](Footprint& footprint) { footprint.apply(gauge); });
+}
+
+void Ledger::apply(const event::Reading& reading, Order order) {
+  change_footprint(reading.claim.device, reading.time,
+                   [&](Footprint& footprint) { footprint.apply(reading, order); });
+}
+
+void Ledger::apply(const event::BlockTaken& block, Order order) {
+  Caches& caches = state_.caches;
+  const bool is_covered = caches.covered(block.address, block.bytes) == block.bytes;
+  state_.mismatches +=
+      caches.take(state_.accounts, block,
+                  is_covered ? std::vector<Segment>() : memory_beneath(block.address, block.bytes), order);
+}
+
+void Ledger::apply(const event::BlockReturned& block, Order order) {
+  state_.mismatches += state_.caches.give_back(state_.accounts, block, order);
+}
+
+void Ledger::apply(const event::Arena& arena, Order order) {
+  if (arena.closed != 0) {
+    state_.caches.close_arena(state_.accounts, arena, order);
+  } else if (const auto beneath = memory_beneath(arena.address, arena.bytes); !beneath.empty()) {
+    state_.caches.open_arena(state_.accounts, arena, beneath);
+  }
+}
+
+void Ledger::apply(const event::Failure& failure, Order order) {
+  if (failure.purpose == Purpose::block) state_.caches.note_layout(failure, order);
+  const auto found = state_.footprints.find(failure.device);
+  if (found == state_.footprints.end()) return;
+  FootprintBook& book = found->second;
+  if (book.at_last_failure == book.now.state().parts) return;
+  book.at_last_failure = book.now.state().parts;
+  // A moment without parts needs a row all the same.
+  state_.failures.push_back(
+      {failure.device, order, book.at_last_failure.empty() ? std::vector{Part{}} : book.at_last_failure});
+}
+
+void Ledger::forget_changes() {
+  for (const std::uint64_t id : state_.changed) {
+    if (const auto block = state_.live.find(id); block != state_.live.end()) {
+      block->second.stored = true;
+      block->second.changed = false;
+    }
+  }
+  state_.changed.clear();
+  state_.ended.clear();
+  state_.failures.clear();
+  for (auto& [device, book] : state_.footprints) book.changed = false;
+  for (auto& [key, account] : state_.accounts.all) account.forget_changes();
+  state_.caches.forget_changes();
+  state_.ranges.forget_changes();
+}
+
+/// What the driver has given on a GPU, or as managed memory, within a range.
+std::vector<Segment> Ledger::memory_beneath(std::uint64_t address, std::uint64_t bytes) {
+  std::vector<Segment> found;
+  for (const Space space : {Space::pointer, Space::mapping}) {
+    const HoldKey key{space, address};
+    for (auto hold = first_hold_reaching(key);
+         hold != state_.holds.end() && starts_before_end_of(hold->first, key, bytes); ++hold) {
+      const Block& block = state_.live.at(hold->second.block);
+      if (block.layer() != Layer::allocated && block.layer() != Layer::managed) continue;
+      found.push_back({.address = hold->first.value,
+                       .bytes = hold->second.length,
+                       .device = block.allocation.device,
+                       .is_mapping = space == Space::mapping});
+    }
+  }
+  return found;
+}
+
+std::uint32_t Ledger::module_of(const Block& block) const {
+  const auto found = state_.modules.find(block.allocation.stack);
+  return found != state_.modules.end() ? found->second : 0;
+}
+
+void Ledger::mark_changed(Block& block) {
+  if (!block.changed) state_.changed.push_back(block.id);
+  block.changed = true;
+}
+
+void Ledger::add_hold(Block& block, HoldKey key, std::uint64_t length, Order order) {
+  state_.holds[key] = {.block = block.id, .length = length, .order = order};
+  block.holds.push_back(key);
+  mark_changed(block);
+}
+
+void Ledger::add_reference(Hold& hold) {
+  ++hold.references;
+  mark_changed(state_.live.at(hold.block));
+}
+
+Ledger::Holds::iterator Ledger::drop_hold(Holds::iterator hold, const Moment& moment) {
+  Block& block = state_.live.at(hold->second.block);
+  if (hold->first.space == Space::pointer) {
+    state_.caches.drop(state_.accounts, hold->first.value, hold->second.length, moment.time, moment.order);
+  } else if (hold->first.space == Space::mapping) {
+    state_.caches.unmap(state_.accounts, hold->first.value, hold->second.length, moment.time);
+  }
+  std::erase(block.holds, hold->first);
+  mark_changed(block);
+  if (block.holds.empty()) {
+    const event::Allocation& made = block.allocation;
+    block.end = state_.accounts.give_back(block.account(), made.stack, made.bytes, moment.time);
+    block.call_time += moment.call_time;
+    state_.accounts.note_life(block.account(), made.stack, made.bytes, block.end - made.time,
+                              block.call_time);
+    block.free_stack = moment.stack;
+    block.free_order = moment.order;
+    if (block.layer() == Layer::allocated) {
+      change_footprint(block.allocation.device, block.end, [&](Footprint& footprint) {
+        footprint.remove_block(block.allocation, module_of(block), moment.order);
+      });
+    }
+    state_.ended.push_back(std::move(block));
+    state_.live.erase(hold->second.block);
+  }
+  return state_.holds.erase(hold);
+}
+
+void Ledger::drop_references(const PendingFree& free, Time time, Order order) {
+  for (const PendingFree::Target& target : free.targets) {
+    const auto hold = state_.holds.find(target.key);
+    if (hold == state_.holds.end() || hold->second.order != target.order) continue;
+    if (--hold->second.references == 0) {
+      drop_hold(hold, {time, order, free.stack, time - std::min(time, free.began)});
+    } else {
+      mark_changed(state_.live.at(hold->second.block));
+    }
+  }
+}
+
+// The driver never hands out what is still held, so whatever lies in the range has gone.
+void Ledger::drop_overlapping_holds(HoldKey key, std::uint64_t length, Time time, Order order) {
+  auto hold = first_hold_reaching(key);
+  while (hold != state_.holds.end() && starts_before_end_of(hold->first, key, length)) {
+    const auto frees = pending_frees_of(*hold);
+    if (frees.empty() && key.space != Space::variable && key.space != Space::object) ++state_.mismatches;
+    hold = drop_hold(hold, {time, order, frees.empty() ? 0 : frees.front()->stack});
+  }
+}
+
+/// The hold that covers `key`, or else the next one.
+Ledger::Holds::iterator Ledger::first_hold_reaching(HoldKey key) {
+  const auto next = state_.holds.upper_bound(key);
+  if (next == state_.holds.begin()) return next;
+  const auto previous = std::prev(next);
+  return starts_before_end_of(key, previous->first, previous->second.length) ? previous : next;
+}
+
+std::vector<const PendingFree*> Ledger::pending_frees_of(const Holds::value_type& hold) const {
+  std::vector<const PendingFree*> frees;
+  const auto aims_at_hold = [&](const PendingFree::Target& target) {
+    return target.key == hold.first && target.order == hold.second.order;
+  };
+  for (const auto& [thread, free] : state_.pending) {
+    if (std::ranges::any_of(free.targets, aims_at_hold)) frees.push_back(&free);
+  }
+  return frees;
+}
+
+}  // namespace memtally

@@ -1,0 +1,160 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "schema/ledger/account.hpp"
+#include "schema/ledger/caches.hpp"
+#include "schema/events/event.hpp"
+#include "schema/ledger/footprint.hpp"
+#include "schema/ledger/ranges.hpp"
+
+namespace memtally {
+
+struct HoldKey {
+  Space space = Space::pointer;
+  std::uint64_t value = 0;
+
+  auto operator<=>(const HoldKey&) const = default;
+};
+
+/// One way in which the program still has a block: its pointer, its handle, or one of its mappings.
+struct Hold {
+  std::uint64_t block = 0;
+  std::uint64_t length = 1;  ///< How many values from the key on it covers.
+  std::uint64_t references = 1;
+  Order order = 0;  ///< Tells this hold from a later one with the same key.
+};
+
+/// One allocation's lifetime. It ends with its last hold.
+struct Block {
+  std::uint64_t id = 0;
+  event::Allocation allocation{};  ///< With the time as booked.
+  std::uint64_t address = 0;
+  Order order = 0;
+  Time end = 0;
+  StackId free_stack = 0;
+  Order free_order = 0;
+  Time call_time = 0;  ///< Spent in the driver.
+
+  std::vector<HoldKey> holds{};
+  bool stored = false;
+  bool changed = false;
+
+  [[nodiscard]] bool imported() const { return (allocation.flags & event::Allocation::imported) != 0; }
+  [[nodiscard]] Layer layer() const { return imported() ? Layer::imported : layer_of(allocation.kind); }
+  [[nodiscard]] AccountKey account() const { return {layer(), allocation.device}; }
+};
+
+/// A free whose call has not returned.
+struct PendingFree {
+  struct Target {
+    HoldKey key;
+    Order order = 0;  ///< Of the hold that was meant; 0 when there was none.
+  };
+  StackId stack = 0;
+  Time began = 0;
+  std::vector<Target> targets{};
+};
+
+/// A footprint, whose sum is kept in an account of its own.
+struct FootprintBook {
+  Footprint now{};
+  std::vector<Part> at_peak{};
+  std::vector<Part> at_last_failure{};
+  bool changed = false;
+};
+
+/// The parts at a failure, where they differ from those at the one before.
+struct FailureParts {
+  DeviceId device = no_device;
+  Order order = 0;
+  std::vector<Part> parts{};
+};
+
+/// Everything that the ledger knows. Stored and loaded again, it lets the ledger go on where it stopped.
+struct LedgerState {
+  std::uint64_t blocks_seen = 0;
+  /// Frees of blocks that were never seen, and blocks that were replaced with no free seen.
+  std::uint64_t mismatches = 0;
+  Accounts accounts{};
+  std::unordered_map<std::uint64_t, Block> live{};
+  std::map<HoldKey, Hold> holds{};
+  std::map<std::uint32_t, PendingFree> pending{};  ///< By thread.
+  std::map<DeviceId, FootprintBook> footprints{};
+  std::unordered_map<StackId, std::uint32_t> modules{};  ///< Of each stack's innermost frame.
+  Caches caches{};
+  Ranges ranges{};
+
+  // What has happened since forget_changes().
+  std::vector<Block> ended{};
+  std::vector<FailureParts> failures{};
+  std::vector<std::uint64_t> changed{};  ///< Ids; some may have ended since.
+};
+
+/// Pairs allocations with frees and keeps the accounts. No other code does either.
+///
+/// An allocation is booked when its call returns. A free takes effect when its call returns with success, or
+/// earlier if its address is handed out again, which shows that it has succeeded. So neither a failed free
+/// nor a race between one thread's free and another's allocation bends the peak.
+class Ledger {
+ public:
+  explicit Ledger(LedgerState state = {}) : state_(std::move(state)) {}
+
+  void apply(const event::Allocation& allocation, Order order);
+  void apply(const event::FreeBegun& free, Order order);
+  void apply(const event::FreeEnded& free, Order order);
+  void apply(const event::Retain& retain, Order order);
+  void apply(const event::Mapping& mapping, Order order);
+  void apply(const event::ContextEnded& context, Order order);
+  void apply(const event::Pool& pool, Order order);
+  void apply(const event::Gauge& gauge, Order order);
+  void apply(const event::Reading& reading, Order order);
+  void apply(const event::Failure& failure, Order order);
+  void apply(const event::BlockTaken& block, Order order);
+  void apply(const event::BlockReturned& block, Order order);
+  void apply(const event::Arena& arena, Order order);
+  void apply(const event::RangeBegun& range, Order order) {
+    state_.ranges.begin(state_.accounts, range, order);
+  }
+  void apply(const event::RangeEnded& range, Order order) {
+    state_.ranges.end(state_.accounts, range, order);
+  }
+  void count_launch() { ++state_.accounts.work; }
+  void define(const event::StackNode& node) { state_.modules[node.id] = node.module; }
+
+  [[nodiscard]] const LedgerState& state() const { return state_; }
+  /// To be called before the state is stored, so that it is right for ranges that are still open.
+  void settle() { state_.ranges.settle(state_.accounts); }
+  /// To be called once the changes are stored, or of no interest.
+  void forget_changes();
+
+ private:
+  using Holds = std::map<HoldKey, Hold>;
+  struct Moment {
+    Time time;
+    Order order;
+    StackId stack;
+    Time call_time = 0;
+  };
+
+  std::vector<Segment> memory_beneath(std::uint64_t address, std::uint64_t bytes);
+  [[nodiscard]] std::uint32_t module_of(const Block& block) const;
+  template <class Change>
+  void change_footprint(DeviceId device, Time time, Change change);
+  void mark_changed(Block& block);
+  void add_hold(Block& block, HoldKey key, std::uint64_t length, Order order);
+  void add_reference(Hold& hold);
+  Holds::iterator drop_hold(Holds::iterator hold, const Moment& moment);
+  void drop_references(const PendingFree& free, Time time, Order order);
+  void drop_overlapping_holds(HoldKey key, std::uint64_t length, Time time, Order order);
+  Holds::iterator first_hold_reaching(HoldKey key);
+  [[nodiscard]] std::vector<const PendingFree*> pending_frees_of(const Holds::value_type& hold) const;
+
+  LedgerState state_;
+};
+
+}  // namespace memtally

@@ -1,0 +1,23 @@
+// How the tables, the JSON and the command line spell the enums.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "schema/ledger/account.hpp"
+
+namespace memtally {
+
+std::string_view name_of(Layer layer);
+std::string_view name_of(PartKind kind);
+std::string_view name_of(Source source);
+std::string_view name_of(Purpose purpose);
+
+std::optional<Layer> layer_named(std::string_view name);
+
+// A name from a later release reads as the vaguest of these.
+PartKind part_kind_named(std::string_view name);
+Source source_named(std::string_view name);
+Purpose purpose_named(std::string_view name);
+
+}  // namespace memtally

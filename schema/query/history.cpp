@@ -1,0 +1,109 @@
+#include "schema/query/history.hpp"
+
+#include <algorithm>
+#include <array>
+#include <queue>
+
+#include "sql/history.hpp"
+
+namespace memtally {
+namespace {
+
+struct Table {
+  const char* query;
+  Episode::Type type;
+  std::optional<Layer> layer{};  ///< Unless the kind tells it.
+};
+
+constexpr Table launches{sql::walk_launches, Episode::Type::launch};
+// Each choice of Follow takes more of them.
+constexpr std::array tables{Table{sql::walk_ranges, Episode::Type::range},
+                            Table{sql::walk_blocks, Episode::Type::block},
+                            Table{sql::walk_imports, Episode::Type::block, Layer::imported},
+                            Table{sql::walk_objects, Episode::Type::block},
+                            Table{sql::walk_cut_blocks, Episode::Type::block, Layer::in_use},
+                            launches};
+
+class Cursor {
+ public:
+  Cursor(Database& database, const Table& table, std::int64_t first_id)
+      : table_(table), rows_(database.query(table.query, first_id)) {
+    advance();
+  }
+
+  void advance() {
+    Episode& to = episode;
+    has_row = rows_.next(id, process, to.kind, to.device, to.stack, to.bytes, to.address, to.start, to.end,
+                         to.order, to.end_order, to.call_time, to.name, to.thread);
+    to.type = table_.type;
+    to.layer = table_.layer.value_or(layer_of(to.kind));
+  }
+  [[nodiscard]] bool is_in(std::int64_t process_key) const { return has_row && process == process_key; }
+
+  bool has_row = false;
+  std::int64_t id = 0;
+  std::int64_t process = 0;
+  Episode episode;
+
+ private:
+  Table table_;
+  Rows rows_;
+};
+
+/// By bisection, the first id of a process's rows that start at `time` or later.
+std::int64_t first_id(Database& database, const Table& table, std::int64_t process_key, Time time = 0) {
+  std::int64_t low = 0;
+  for (std::int64_t high = std::int64_t{1} << 48U; low < high;) {
+    const std::int64_t middle = low + (high - low) / 2;
+    const Cursor probe(database, table, middle);
+    const bool is_before =
+        probe.has_row && std::pair(probe.process, probe.episode.start) < std::pair(process_key, time);
+    (is_before ? low : high) = is_before ? middle + 1 : middle;
+  }
+  return low;
+}
+
+}  // namespace
+
+void read_history(Database& database, std::int64_t process_key, Follow what,
+                  const std::function<bool(const HistoryStep&)>& visit) {
+  const std::size_t count = what == Follow::ranges ? 1 : tables.size() - (what == Follow::everything ? 0 : 1);
+  std::vector<Cursor> cursors;
+  cursors.reserve(count);
+  for (std::size_t i = 0; i < count; ++i)
+    cursors.emplace_back(database, tables.at(i), first_id(database, tables.at(i), process_key));
+
+  const auto ends_later = [](const Episode& one, const Episode& other) {
+    return one.end_order > other.end_order;
+  };
+  std::priority_queue<Episode, std::vector<Episode>, decltype(ends_later)> under_way;
+  for (;;) {
+    Cursor* next = nullptr;
+    for (Cursor& cursor : cursors) {
+      if (cursor.is_in(process_key) && (next == nullptr || cursor.episode.order < next->episode.order))
+        next = &cursor;
+    }
+    // An event that hands an address out again ends the old block first.
+    for (; !under_way.empty() && (next == nullptr || under_way.top().end_order <= next->episode.order);
+         under_way.pop()) {
+      if (!visit({under_way.top(), true})) return;
+    }
+    if (next == nullptr || !visit({next->episode, false})) return;
+    if (next->episode.end != 0) under_way.push(next->episode);
+    next->advance();
+  }
+}
+
+std::vector<Episode> read_launches_around(Database& database, std::int64_t process_key, Time time,
+                                          std::size_t most) {
+  const std::int64_t middle = first_id(database, launches, process_key, time);
+  const auto reach = static_cast<std::int64_t>(most);
+  std::vector<Episode> found;
+  for (Cursor cursor(database, launches, middle - reach); cursor.has_row && cursor.id < middle + reach;
+       cursor.advance()) {
+    if (cursor.is_in(process_key)) found.push_back(cursor.episode);
+  }
+  return found;
+}
+
+}  // namespace memtally

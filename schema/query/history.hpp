@@ -1,0 +1,54 @@
+// Reads a settled recording's rows, which costs by events.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "schema/ledger/account.hpp"
+#include "schema/base/sqlite.hpp"
+
+namespace memtally {
+
+/// A block's life, a named range or a launch.
+struct Episode {
+  enum class Type : std::uint8_t { block, range, launch };
+
+  Type type = Type::block;
+  Layer layer = Layer::allocated;
+  MemoryKind kind = MemoryKind::device;  ///< For a launch, whether it was a graph's.
+  DeviceId device = no_device;
+  StackId stack = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t address = 0;
+  Time start = 0;
+  Time end = 0;  ///< 0 if it has none.
+  Order order = 0;
+  Order end_order = 0;
+  Time call_time = 0;
+  TextId name = 0;  ///< Of the range, kernel, static variable or pool; for any other block, of the call.
+  std::uint32_t thread = 0;
+
+  [[nodiscard]] AccountKey account() const { return {layer, device}; }
+};
+
+/// The start or the end of one.
+struct HistoryStep {
+  const Episode& episode;
+  bool ends;
+
+  [[nodiscard]] Time time() const { return ends ? episode.end : episode.start; }
+  [[nodiscard]] Order order() const { return ends ? episode.end_order : episode.order; }
+};
+
+enum class Follow : std::uint8_t { ranges, blocks_and_ranges, everything };
+
+/// Visits one process's steps in the order in which they happened, for as long as `visit` returns true. It
+/// needs memory only for the episodes that are under way.
+void read_history(Database& database, std::int64_t process_key, Follow what,
+                  const std::function<bool(const HistoryStep&)>& visit);
+
+/// Up to `most` of a process's launches before a time, and as many from it on. This costs by their number.
+std::vector<Episode> read_launches_around(Database& database, std::int64_t process_key, Time time,
+                                          std::size_t most);
+
+}  // namespace memtally

@@ -1,0 +1,137 @@
+// Reads a settled recording's summaries. Only those that say so, and read_allocated_blocks(), cost by events.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "schema/ledger/ledger.hpp"
+#include "schema/base/process.hpp"
+#include "schema/base/sqlite.hpp"
+
+namespace memtally {
+
+enum class Ended { exit, cut_short, running };
+
+struct ProcessRecord {
+  std::int64_t key = 0;
+  ProcessIdentity identity;
+  Time end = 0;  ///< For one that was cut short or is running, its last sign of life.
+  Ended ended = Ended::running;
+  std::optional<int> exit_status;
+  std::optional<int> signal;
+  std::uint64_t events = 0;  ///< How many were stored.
+  std::uint64_t lost_events = 0;
+  std::uint64_t mismatches = 0;
+  std::optional<Time> detail_until;
+  std::uint64_t work = 0;          ///< The clock of its stretches, at its end.
+  std::uint64_t first_format = 0;  ///< That in which it was recorded.
+
+  Time coarse_until = 0;  ///< From the recording's start.
+
+  /// The most that a bucket of an account's timeline can span, by its time since the process's start.
+  [[nodiscard]] Time bucket_width(Time start) const {
+    return account_resolution.width_at(
+        std::max(start - std::min(start, since_start(identity.recording_start)), coarse_until));
+  }
+  [[nodiscard]] Time since_start(Time time) const {
+    return time > identity.start ? time - identity.start : 0;
+  }
+};
+
+struct NoticeRecord {
+  std::string message;
+  bool is_gap = false;
+};
+
+struct DeviceRecord {
+  DeviceId id = no_device;
+  std::int64_t gpu_key = 0;
+  std::string uuid;
+  std::string name;
+  std::uint64_t capacity = 0;
+  // Another tool's file may not tell these, nor the capacity, which is then 0.
+  std::optional<std::uint64_t> kernel_launches;
+  std::optional<std::uint64_t> graph_launches;
+  std::uint64_t shed_launches = 0;
+  std::uint64_t pools = 0;
+  std::uint64_t largest_pool_reserve = 0;
+  std::optional<Source> source;  ///< None where the process never had a context.
+  std::optional<std::int64_t> nvml_pid;
+};
+
+struct FailureRecord {
+  Time time = 0;
+  DeviceId device = no_device;
+  MemoryKind kind = MemoryKind::device;
+  std::optional<std::uint64_t> bytes;
+  std::optional<std::uint64_t> device_free_bytes;
+  std::string api;
+  std::string error;
+  StackId stack = 0;
+  Purpose purpose = Purpose::allocation;
+  std::string name;
+  std::uint64_t per_thread = 0;
+  Order order = 0;
+  std::int64_t parts_moment = 0;  ///< Where the footprint's parts at that time are; 0 if it had none.
+  std::uint32_t thread = 0;
+  std::uint64_t count = 1;            ///< How many refusals it stands for. It describes the last of them.
+  bool many_sites = false;            ///< Whether the others may have had other stacks.
+  Order attempt_of = 0;               ///< The refusal by a cache that followed on its thread, if one did.
+  std::optional<std::uint64_t> work;  ///< The process's count of blocks and launches until then.
+};
+
+struct PartRecord {
+  PartKind kind = PartKind::unexplained;
+  std::string name;  ///< For allocations, the path of the module that called CUDA.
+  std::uint64_t detail = 0;
+  StackId stack = 0;
+  std::int64_t bytes = 0;
+  bool estimated = false;
+};
+
+struct NeighbourRecord {
+  std::int64_t nvml_pid = 0;
+  std::uint64_t bytes = 0;
+};
+
+struct BlockRecord {
+  std::string gpu_uuid;
+  std::int64_t process_key = 0;
+  std::uint64_t bytes = 0;
+  Time start = 0;
+  Time end = 0;
+  Order order = 0;
+  Order free_order = 0;
+};
+
+std::vector<ProcessRecord> read_processes(Database& database);
+std::vector<NoticeRecord> read_notices(Database& database, std::int64_t process_key);
+std::vector<DeviceRecord> read_devices(Database& database, std::int64_t process_key);
+std::vector<FailureRecord> read_failures(Database& database, std::int64_t process_key);
+/// The bytes of a failure's kind that were granted after it, on its GPU. This costs by events.
+std::uint64_t read_granted_since(Database& database, std::int64_t process_key, const FailureRecord& failure);
+/// Whether the kernel that it names was launched after it. So does this.
+bool read_launched_since(Database& database, std::int64_t process_key, const FailureRecord& failure);
+/// Whether its thread was later granted a block of any size from the same call stack. So does this.
+bool read_granted_at_same_stack(Database& database, std::int64_t process_key, const FailureRecord& failure);
+/// How many blocks and launches its thread had after it, counting no further than `most`. So does this.
+std::uint64_t read_thread_work_since(Database& database, std::int64_t process_key,
+                                     const FailureRecord& failure, std::uint64_t most);
+std::vector<PartRecord> read_parts(Database& database, std::int64_t process_key, std::int64_t gpu_key,
+                                   std::int64_t moment);
+/// Those that NVML listed at the failure of that time, largest first.
+std::vector<NeighbourRecord> read_neighbours(Database& database, std::int64_t process_key,
+                                             std::int64_t gpu_key, Time time);
+std::vector<Bucket> read_timeline(Database& database, const Account& account);
+std::vector<Bucket> read_site_timeline(Database& database, const Account& account, StackId stack);
+std::vector<Stretch> read_stretches(Database& database, const Account& account, StackId stack);
+std::string read_text(Database& database, TextId id);
+/// Of the allocators inside the program that handed out a block on a GPU.
+std::vector<std::string> read_pool_names(Database& database, std::int64_t process_key, DeviceId device);
+std::optional<CacheLayout> read_cache_layout(Database& database, std::int64_t process_key, Order failure);
+/// Visits every row of the allocated layer.
+void read_allocated_blocks(Database& database, const std::function<void(const BlockRecord&)>& visit);
+
+}  // namespace memtally

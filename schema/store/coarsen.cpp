@@ -1,0 +1,70 @@
+#include "schema/store/coarsen.hpp"
+
+#include <algorithm>
+
+#include "sql/coarsen.hpp"
+
+namespace memtally {
+namespace {
+
+constexpr std::size_t sites_in_a_step = 16;
+
+struct Series {
+  const char* select;
+  const char* erase;
+  const char* insert;
+  Resolution resolution;
+};
+
+constexpr Series of_account{sql::select_old_buckets, sql::delete_old_buckets, sql::insert_old_bucket,
+                            account_resolution};
+constexpr Series of_site{sql::select_old_site_buckets, sql::delete_old_site_buckets,
+                         sql::insert_old_site_bucket, site_resolution};
+constexpr Series of_work{sql::select_old_stretches, sql::delete_old_stretches, sql::insert_old_stretch,
+                         work_resolution};
+
+void coarsen(Database& database, const Series& series, std::uint32_t account, StackId stack,
+             std::uint64_t origin, std::uint64_t half) {
+  const std::uint64_t width = series.resolution.width_at(half);
+  const std::uint64_t end = origin + half / width * width;
+  std::vector<Stretch> merged;
+  Stretch next;
+  for (Rows rows = database.query(series.select, account, stack, end);
+       rows.next(next.start, next.low, next.high, next.last, next.time);) {
+    // A bucket keeps the start of its first change.
+    if (!merged.empty() && (merged.back().start - origin) / width == (next.start - origin) / width) {
+      next = {{merged.back().start, std::min(merged.back().low, next.low),
+               std::max(merged.back().high, next.high), next.last},
+              next.time};
+      merged.pop_back();
+    }
+    merged.push_back(next);
+  }
+  database.run(series.erase, account, stack, end);
+  for (const Stretch& each : merged)
+    database.run(series.insert, account, stack, each.start, each.low, each.high, each.last, each.time);
+}
+
+}  // namespace
+
+void Coarsener::step(Database& database, const Accounts& accounts, Time time) {
+  if (sites_.empty() && time > std::max(next_round_, accounts.origin)) {
+    half_ = (time - accounts.origin) / 2;
+    next_round_ = time + 2 * half_;
+    database.run(sql::update_coarse_until, half_);
+    for (const auto& [key, account] : accounts.all) {
+      coarsen(database, of_account, account.id, 0, accounts.origin, half_);
+      for (const auto& site : account.sites) sites_.emplace_back(key, site.first);
+    }
+  }
+  for (std::size_t i = 0; i < sites_in_a_step && !sites_.empty(); ++i, sites_.pop_back()) {
+    const auto [key, stack] = sites_.back();
+    const Account& account = accounts.all.at(key);
+    const std::uint64_t first_work = account.sites.at(stack).first_work;
+    coarsen(database, of_site, account.id, stack, accounts.origin, half_);
+    if (first_work != 0 && first_work < accounts.work)
+      coarsen(database, of_work, account.id, stack, first_work, (accounts.work - first_work) / 2);
+  }
+}
+
+}  // namespace memtally

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "schema/ledger/account.hpp"
+#include "schema/base/sqlite.hpp"
+
+namespace memtally {
+
+/// Past the size limit, makes the buckets of the first half of each timeline as wide as those in its middle,
+/// whenever the run has doubled in length. Timelines then stop growing. No high or low is lost.
+class Coarsener {
+ public:
+  /// Does a little of the work, so that no batch takes long. `time` is that of the latest event.
+  void step(Database& database, const Accounts& accounts, Time time);
+
+ private:
+  Time next_round_ = 0;
+  Time half_ = 0;
+  std::vector<std::pair<AccountKey, StackId>> sites_;
+};
+
+}  // namespace memtally

@@ -1,0 +1,17 @@
+#include "schema/store/ending.hpp"
+
+#include "schema/base/sqlite.hpp"
+#include "sql/writer.hpp"
+
+namespace memtally {
+
+void store_ending(Database& database, const Ending& ending) {
+  database.run(sql::update_ending, ending.exited ? "exit" : "cut_short", ending.status, ending.signal,
+               ending.time);
+}
+
+void store_notice(Database& database, const std::string& message, bool is_gap) {
+  database.run(sql::insert_notice, is_gap, message);
+}
+
+}  // namespace memtally

@@ -1,0 +1,25 @@
+// What is added to a recording after its events, by the writer or by whoever finishes the file.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "schema/base/terms.hpp"
+
+namespace memtally {
+
+class Database;
+
+/// How and when a process ended.
+struct Ending {
+  bool exited = false;  ///< Otherwise it was cut short.
+  std::optional<int> status{};
+  std::optional<int> signal{};
+  Time time = 0;
+};
+
+void store_ending(Database& database, const Ending& ending);
+/// Attaches a notice to every process in the database.
+void store_notice(Database& database, const std::string& message, bool is_gap);
+
+}  // namespace memtally

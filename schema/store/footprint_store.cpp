@@ -1,0 +1,100 @@
+#include "schema/store/footprint_store.hpp"
+
+#include "schema/ledger/spelling.hpp"
+#include "sql/footprint.hpp"
+
+namespace memtally {
+namespace {
+
+void store_parts(Database& database, std::int64_t gpu, std::int64_t moment, const std::vector<Part>& parts) {
+  database.run(sql::delete_parts, gpu, moment);
+  for (std::size_t place = 0; place < parts.size(); ++place) {
+    const Part& part = parts[place];
+    database.run(sql::insert_part, gpu, moment, place, name_of(part.kind), part.name, part.module,
+                 part.context, part.detail, part.stack, part.bytes, part.estimated);
+  }
+}
+
+std::vector<Part> load_parts(Database& database, std::int64_t gpu, std::int64_t moment) {
+  std::vector<Part> parts;
+  Part part;
+  std::string kind;
+  for (Rows rows = database.query(sql::select_own_parts, gpu, moment);
+       rows.next(kind, part.name, part.module, part.context, part.detail, part.stack, part.bytes,
+                 part.estimated);) {
+    part.kind = part_kind_named(kind);
+    parts.push_back(part);
+  }
+  return parts;
+}
+
+std::vector<event::Claim> load_claims(Database& database, DeviceId device) {
+  std::vector<event::Claim> claims;
+  event::Claim claim{.device = device, .estimated = 1};
+  for (Rows rows = database.query(sql::select_claims, device); rows.next(
+           claim.kind, claim.most, claim.least_mib, claim.name, claim.stack, claim.context, claim.detail);) {
+    claims.push_back(claim);
+  }
+  return claims;
+}
+
+std::map<std::uint32_t, std::uint64_t> load_reserves(Database& database, DeviceId device) {
+  std::map<std::uint32_t, std::uint64_t> reserves;
+  std::uint32_t pool = 0;
+  std::uint64_t bytes = 0;
+  for (Rows rows = database.query(sql::select_reserves, device); rows.next(pool, bytes);)
+    reserves[pool] = bytes;
+  return reserves;
+}
+
+}  // namespace
+
+void store_footprints(Database& database, const LedgerState& state, const RowContext& context) {
+  for (const FailureParts& failure : state.failures) {
+    store_parts(database, context.gpu_key(failure.device), static_cast<std::int64_t>(failure.order),
+                failure.parts);
+  }
+  for (const auto& [device, book] : state.footprints) {
+    if (!book.changed) continue;
+    const Footprint::State& now = book.now.state();
+    store_parts(database, context.gpu_key(device), moment_of_end, now.parts);
+    store_parts(database, context.gpu_key(device), moment_of_peak, book.at_peak);
+    database.run(sql::replace_ledger_footprint, device, context.gpu_key(device), now.source, now.others,
+                 now.last_change);
+    database.run(sql::delete_reserves, device);
+    for (const auto& [pool, bytes] : now.reserves) database.run(sql::insert_reserve, device, pool, bytes);
+    database.run(sql::delete_claims, device);
+    for (const event::Claim& claim : now.waiting) {
+      database.run(sql::insert_claim, device, claim.kind, claim.most, claim.least_mib, claim.name,
+                   claim.stack, claim.context, claim.detail);
+    }
+  }
+}
+
+void load_footprints(Database& database, LedgerState& state) {
+  StackId node = 0;
+  std::uint32_t module = 0;
+  for (Rows rows = database.query(sql::select_node_modules); rows.next(node, module);)
+    state.modules[node] = module;
+
+  DeviceId device = 0;
+  std::int64_t gpu = 0;
+  std::int64_t last_failure = 0;
+  Footprint::State now;
+  for (Rows rows = database.query(sql::select_ledger_footprints);
+       rows.next(device, gpu, now.source, now.others, now.last_change, last_failure);) {
+    now.parts = load_parts(database, gpu, moment_of_end);
+    now.waiting = load_claims(database, device);
+    now.reserves = load_reserves(database, device);
+    FootprintBook& book =
+        state.footprints[device] = {Footprint(now), load_parts(database, gpu, moment_of_peak)};
+    if (last_failure > 0) book.at_last_failure = load_parts(database, gpu, last_failure);
+  }
+  for (const auto& [id, block] : state.live) {
+    const auto book = state.footprints.find(block.allocation.device);
+    if (block.layer() == Layer::allocated && book != state.footprints.end())
+      book->second.now.restore_block(block.allocation);
+  }
+}
+
+}  // namespace memtally

@@ -1,0 +1,42 @@
+#include "schema/store/job_store.hpp"
+
+#include "schema/query/reader.hpp"
+#include "schema/base/secrets.hpp"
+#include "sql/job.hpp"
+
+namespace memtally {
+namespace {
+
+std::vector<std::string> first_column(Rows rows) {
+  std::vector<std::string> values;
+  for (std::string value; rows.next(value);) values.push_back(value);
+  return values;
+}
+
+}  // namespace
+
+std::vector<std::string> peek_recording_ids(const Path& file) {
+  try {
+    Database database(file, Database::Access::read_without_side_files);
+    return first_column(database.query(sql::select_recording_ids));
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+std::vector<std::string> read_notices_by_prefix(Database& database, std::string_view prefix) {
+  return first_column(database.query(sql::select_notices_by_prefix, prefix));
+}
+
+void delete_notices_by_prefix(Database& database, std::string_view prefix) {
+  database.run(sql::delete_notices_by_prefix, prefix);
+}
+
+void mask_stored_commands(Database& database) {
+  for (const ProcessRecord& process : read_processes(database)) {
+    const std::string masked = mask_secrets_in_command(process.identity.command);
+    if (masked != process.identity.command) database.run(sql::update_command, process.key, masked);
+  }
+}
+
+}  // namespace memtally

@@ -1,0 +1,21 @@
+// Reads and changes what a file says about its job as a whole.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schema/base/sqlite.hpp"
+
+namespace memtally {
+
+/// The ids of the processes in a file of any format, read without touching it; none if it cannot be read.
+std::vector<std::string> peek_recording_ids(const Path& file);
+
+/// The distinct notices of all processes that start with `prefix`.
+std::vector<std::string> read_notices_by_prefix(Database& database, std::string_view prefix);
+void delete_notices_by_prefix(Database& database, std::string_view prefix);
+
+/// Masks the secrets in command lines that an earlier release stored as they were.
+void mask_stored_commands(Database& database);
+
+}  // namespace memtally

@@ -1,0 +1,34 @@
+// Moves the ledger's state to and from the database.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "schema/ledger/ledger.hpp"
+#include "schema/base/sqlite.hpp"
+
+namespace memtally {
+
+/// What the columns of a row need beyond the ledger.
+struct RowContext {
+  std::int64_t pid = 0;
+  std::unordered_map<StackId, std::uint64_t> pcs;
+  std::unordered_map<DeviceId, std::int64_t> gpu_keys;
+  /// Blocks that began after this time keep a row only while they live.
+  std::optional<Time> detail_until;
+
+  [[nodiscard]] std::uint64_t pc(StackId stack) const;
+  [[nodiscard]] std::int64_t gpu_key(DeviceId device) const;
+  [[nodiscard]] bool keeps_row_from(Time start) const { return !detail_until || start <= *detail_until; }
+};
+
+inline int device_column(DeviceId device) { return device == no_device ? -1 : device; }
+
+/// Writes what has changed since Ledger::forget_changes().
+void store_changes(Database& database, const LedgerState& state, const RowContext& context);
+LedgerState load_ledger(Database& database);
+/// One process's accounts with their sites. Layers that a later release added are left out.
+std::vector<Account> load_accounts(Database& database, std::int64_t process_key);
+
+}  // namespace memtally

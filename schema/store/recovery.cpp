@@ -1,0 +1,183 @@
+#include "schema/store/recovery.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <memory>
+
+#include "schema/store/format.hpp"
+#include "schema/store/merge.hpp"
+#include "schema/query/reader.hpp"
+#include "schema/events/ring_file.hpp"
+
+namespace memtally {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int lock_patience_ms = 1000;
+
+/// A dead process's ring, or what to tell the reader in its place.
+struct Tail {
+  std::unique_ptr<RingFile> ring{};
+  std::string problem{};
+};
+
+Tail open_tail(const Path& ring) {
+  if (!name_is_taken(ring)) {
+    return {.problem =
+                "it is unfinished and " + ring.filename().string() +
+                " is missing, so its last events are too. Either that file was deleted, or the recording "
+                "was copied without it; then copy it and the -wal file as well"};
+  }
+  try {
+    return {.ring = RingFile::open(ring)};
+  } catch (const Error& error) {
+    return {.problem = std::string("its last events are missing: ") + error.what()};
+  }
+}
+
+/// A file that is copied over a killed run's finds that run's side files beside it. SQLite would replay their
+/// log into it without a word.
+bool has_foreign_log(const Path& path, const Tail& tail) {
+  if (!name_is_taken(with_suffix(path, "-wal"))) return false;
+  if (!is_in_log_mode(path)) return true;
+  try {
+    Database database(path, Database::Access::read_without_side_files);
+    const auto processes = read_processes(database);
+    return tail.ring && processes.size() == 1 &&
+           processes.front().identity.recording_id != tail.ring->recording_id();
+  } catch (const Error&) {
+    return false;  // It was caught in a checkpoint, and needs its log.
+  }
+}
+
+Ending ending_of(const RingHeader& header) {
+  if (header.exit_time == 0) return {.time = header.heartbeat};
+  return {.exited = true, .status = static_cast<int>(header.exit_status), .time = header.exit_time};
+}
+
+/// Does nothing to a database whose process has its ending already.
+void store_tail(Database& database, Tail& tail, bool running) {
+  const auto processes = read_processes(database);
+  if (processes.size() != 1 || processes.front().ended != Ended::running) return;
+
+  if (tail.ring && tail.ring->recording_id() != processes.front().identity.recording_id) {
+    tail = {.problem = "its last events are missing: the ring beside it is from another run"};
+  }
+  if (!tail.ring) {
+    Transaction transaction(database);
+    store_notice(database, tail.problem, true);
+    store_ending(database, {});
+    return transaction.commit();
+  }
+  // The ring went on taking events after the writer stopped, and counts those that did not fit.
+  if (const std::string fault = tail.ring->fault(); !fault.empty()) {
+    store_notice(database, "writing stopped early: " + fault, running);
+  }
+  if (!running) Writer(database, tail.ring->ring()).finish(ending_of(tail.ring->header()));
+}
+
+/// Makes one file of a dead process's own. False if the ring is another run's, or another program has it
+/// open.
+bool fold_tail(Database& database, const Path& path, Tail& tail) {
+  const auto processes = read_processes(database);
+  if (processes.size() != 1 || processes.front().identity.recording_id != tail.ring->recording_id())
+    return false;
+  store_tail(database, tail, false);
+  if (!leave_log_mode(database)) return false;
+  ::unlink(live_copy_path(path).c_str());
+  ::unlink(ring_path(path).c_str());
+  return true;
+}
+
+}  // namespace
+
+bool finish_if_dead(const Path& path) {
+  Tail tail = open_tail(ring_path(path));
+  if (!tail.ring || tail.ring->owner_liveness() != Liveness::dead) return false;
+  try {
+    if (check_format(path) == format_version && !has_foreign_log(path, tail)) {
+      Database database(path, Database::Access::write);
+      fold_tail(database, path, tail);
+    }
+  } catch (const Error&) {
+    // SettledRecording meets the same fault later, and works around it or reports it.
+  }
+  return true;
+}
+
+SettledRecording::SettledRecording(const Path& original, Look look)
+    : path_(original), version_(check_format(original)), look_(look) {
+  // Side files lie beside the file itself, not beside a link to it.
+  if (fs::is_symlink(original)) path_ = fs::canonical(original);
+  if (has_side_files(path_) || is_in_log_mode(path_)) {
+    settle(ring_path(path_));
+  } else if (version_ < format_version) {
+    move_to_copy();
+    Database database = open_for_writing();
+    upgrade_format(database, version_);
+  }
+}
+
+void SettledRecording::settle(const Path& ring) {
+  Tail tail = open_tail(ring);
+  const bool foreign_log = has_foreign_log(path_, tail);
+  const Liveness liveness = tail.ring && !foreign_log ? tail.ring->owner_liveness() : Liveness::silent;
+  running_ = liveness == Liveness::running;
+
+  if (liveness == Liveness::dead && version_ == format_version && can_write_in_place()) {
+    try {
+      Database database = open_for_writing();
+      if (fold_tail(database, path_, tail)) return;
+    } catch (const Error&) {
+      // Locked, or the disk is full. A copy elsewhere may do; if the file is damaged, the copy will say so.
+    }
+    tail = open_tail(ring);
+  }
+  move_to_copy();
+  if (foreign_log) ::unlink(with_suffix(path_, "-wal").c_str());
+  Database database = open_for_writing();
+  upgrade_format(database, version_);
+  store_tail(database, tail, running_);
+  leave_log_mode(database);
+}
+
+Database SettledRecording::open_for_writing() const {
+  Database database(path_, Database::Access::write);
+  database.wait_for_locks(lock_patience_ms);
+  if (is_copy()) database.run_script("PRAGMA synchronous = OFF");
+  return database;
+}
+
+bool SettledRecording::can_write_in_place() const {
+  return (look_ == Look::whole || is_copy()) && ::access(path_.c_str(), W_OK) == 0 &&
+         ::access(fs::absolute(path_).parent_path().c_str(), W_OK) == 0;
+}
+
+void SettledRecording::move_to_copy() {
+  if (is_copy()) return;
+  const Path original = std::exchange(path_, scratch_.emplace(Path()).path() / "copy.db");
+  if (running_ && has_reliable_locks(original) && look_ == Look::glance && version_ == format_version) {
+    create_database(path_, std::nullopt, 0);
+    Database target = open_for_writing();
+    return copy_summaries(target, original);
+  }
+  if (running_ && has_reliable_locks(original)) {
+    if (!Descriptor(path_, O_WRONLY | O_CREAT)) throw_errno("cannot create " + path_.string());
+    Database source(original, Database::Access::read);
+    source.wait_for_locks(lock_patience_ms);
+    Database target = open_for_writing();
+    return source.copy_to(target);
+  }
+  for (const char* suffix : {"", "-wal", "-journal"}) {
+    const Path from = with_suffix(original, suffix);
+    const Path to = with_suffix(path_, suffix);
+    std::error_code error;
+    if (fs::copy_file(from, to, error)) fs::permissions(to, fs::perms::owner_write, fs::perm_options::add);
+    if (error && name_is_taken(from))
+      throw Error("cannot copy it to " + to.string() + ": " + error.message());
+  }
+}
+
+}  // namespace memtally

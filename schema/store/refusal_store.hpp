@@ -1,0 +1,26 @@
+// Stores refused requests in a bounded number of rows, with exact counts.
+#pragma once
+
+#include "schema/events/event.hpp"
+#include "schema/base/sqlite.hpp"
+
+namespace memtally {
+
+/// A process's first and latest refusals each keep a row of their own.
+inline constexpr std::size_t first_refusals_kept = 500;
+inline constexpr std::size_t latest_refusals_kept = 100;
+/// Those in between get one row for each of this many call stacks, and the rest share a few more.
+inline constexpr std::size_t most_refusal_sites = 400;
+/// How far back a cache's refusal looks for its own requests to the driver. PyTorch and CuPy make up to
+/// three.
+inline constexpr std::uint32_t most_cache_attempts = 8;
+
+/// `work` is the process's count of blocks and launches so far.
+void store_refusal(Database& database, const event::Failure& failure, Order order, std::int64_t gpu_key,
+                   std::uint64_t work);
+
+/// Of refusals that are alike, keeps the last one in full and adds the others to its count. Their neighbours,
+/// parts, layouts and pins go with them, so all of those must have been stored.
+void fold_refusals(Database& database);
+
+}  // namespace memtally

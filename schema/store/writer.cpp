@@ -1,0 +1,251 @@
+#include "schema/store/writer.hpp"
+
+#include <algorithm>
+
+#include "schema/store/refusal_store.hpp"
+#include "schema/events/ring_survey.hpp"
+#include "schema/ledger/spelling.hpp"
+#include "sql/writer.hpp"
+
+namespace memtally {
+namespace {
+
+constexpr std::uint64_t largest_batch = 32768;
+/// Refusals are folded after each batch. A batch ends at this many, so that the file stays small meanwhile.
+constexpr std::uint64_t most_refusals_in_a_batch = 1024;
+
+constexpr const char* damage_notice = "its ring file is damaged, so some of its last events may be missing";
+
+}  // namespace
+
+Writer::Writer(Database& database, Ring& ring) : database_(database), ring_(ring) {
+  if (!database.query(sql::select_progress)
+           .next(context_.pid, position_, last_alive_, max_size_, context_.detail_until)) {
+    throw Error("it is damaged (it names no process)");
+  }
+  stored_position_ = position_;
+  ledger_ = Ledger(load_ledger(database));
+  last_event_ = ledger_.state().accounts.origin;
+  StackId node = 0;
+  std::uint64_t pc = 0;
+  for (Rows rows = database.query(sql::select_node_pcs); rows.next(node, pc);) context_.pcs[node] = pc;
+  load_gpu_keys();
+}
+
+std::uint64_t Writer::drain_batch(Time time) {
+  const std::uint64_t first = position_;
+  last_alive_ = std::max(last_alive_, time);
+  store_batch(ring_.claimed(), false);
+  return position_ - first;
+}
+
+void Writer::finish(const Ending& ending) {
+  const RingSurvey survey = survey_ring(ring_, position_);
+  switch (survey.fault) {
+    case RingSurvey::Fault::damaged:
+      store_notice(database_, damage_notice, true);
+      break;
+    case RingSurvey::Fault::ring_is_older:
+      store_notice(database_, "its ring is older than its database, so the last events are missing", true);
+      break;
+    case RingSurvey::Fault::database_is_older:
+      store_notice(database_, "its database is older than its ring; was its -wal file left behind?", true);
+      break;
+    case RingSurvey::Fault::none:
+      break;
+  }
+  overwritten_ += survey.start - position_;
+  position_ = survey.start;
+  do {
+    store_batch(survey.stop, true);
+  } while (position_ < survey.stop);
+
+  Transaction transaction(database_);
+  store_ending(database_, ending);
+  database_.run_script(sql::forget_ledger);
+  transaction.commit();
+}
+
+void Writer::store_batch(std::uint64_t stop, bool skip_unpublished) {
+  Transaction transaction(database_);
+  std::uint64_t stored = 0;
+  database_.query(sql::select_position).next(stored);
+  if (stored != stored_position_) throw Error("another memtally is recovering it");
+  try {
+    if (context_.detail_until) coarsener_.step(database_, ledger_.state().accounts, last_event_);
+    new_refusals_ = 0;
+    stop = std::min(stop, position_ + largest_batch);
+    for (; position_ < stop && new_refusals_ < most_refusals_in_a_batch; ++position_) {
+      if (const auto event = ring_.read(position_)) {
+        dispatch(*event, position_ + 1);
+      } else if (ring_.is_damaged(position_)) {
+        store_notice(database_, damage_notice, true);
+      } else if (!skip_unpublished) {
+        break;
+      }
+    }
+    ledger_.settle();
+    store_changes(database_, ledger_.state(), context_);
+    if (new_refusals_ != 0) fold_refusals(database_);
+    store_progress();
+    transaction.commit();
+  } catch (const DatabaseBusy& busy) {
+    // The ledger has moved on, so this one must not invite a second try.
+    throw Error(busy.what());
+  }
+  stored_position_ = position_;
+  ledger_.forget_changes();
+  // The ring takes every slot that is released to have been published.
+  if (!skip_unpublished) ring_.release(position_);
+}
+
+void Writer::store_progress() {
+  for (const auto& [device, key] : context_.gpu_keys) {
+    if (device >= RingCounters::max_devices) continue;
+    const LaunchTally stored = new_launches_[device];
+    database_.run(sql::add_launch_counts, device, stored.kernels, stored.graphs, ring_.shed_kernels(device),
+                  ring_.shed_graphs(device));
+  }
+  new_launches_.clear();
+
+  if (!context_.detail_until) {
+    std::uint64_t size = 0;
+    database_.query(sql::select_database_size).next(size);
+    if (size >= max_size_) context_.detail_until = last_event_;
+  }
+  database_.run(sql::update_progress, position_, std::max(last_alive_, last_event_),
+                ring_.lost() + overwritten_, context_.detail_until);
+}
+
+template <class T>
+void Writer::book(const T& event, Order order) {
+  last_event_ = std::max(last_event_, event.time);
+  ledger_.apply(event, order);
+}
+
+void Writer::dispatch(const Event& event, Order order) {
+  switch (event.type) {
+    case EventType::text:
+      return store(event.as<event::Text>());
+    case EventType::module: {
+      const auto module = event.as<event::Module>();
+      return database_.run(sql::insert_module, module.id, module.path, module.build_id, module.load_address,
+                           python_module);
+    }
+    case EventType::stack_node:
+      return store(event.as<event::StackNode>());
+    case EventType::device:
+      return store(event.as<event::Device>());
+    case EventType::pool:
+      return store(event.as<event::Pool>(), order);
+    case EventType::notice: {
+      const auto notice = event.as<event::Notice>();
+      return database_.run(sql::insert_notice_by_id, notice.time, notice.is_gap, notice.message);
+    }
+    case EventType::allocation:
+      return book(event.as<event::Allocation>(), order);
+    case EventType::free_begun:
+      return book(event.as<event::FreeBegun>(), order);
+    case EventType::free_ended:
+      return book(event.as<event::FreeEnded>(), order);
+    case EventType::retain:
+      return ledger_.apply(event.as<event::Retain>(), order);
+    case EventType::mapping:
+      return book(event.as<event::Mapping>(), order);
+    case EventType::context_ended:
+      return book(event.as<event::ContextEnded>(), order);
+    case EventType::failure:
+      return store(event.as<event::Failure>(), order);
+    case EventType::launch:
+      return store(event.as<event::Launch>(), order);
+    case EventType::kernel_time:
+      return store(event.as<event::KernelTime>());
+    case EventType::gauge: {
+      const auto gauge = event.as<event::Gauge>();
+      ledger_.apply(gauge, order);
+      return database_.run(sql::update_gauge, gauge.device, name_of(gauge.source), gauge.pid);
+    }
+    case EventType::reading:
+      return book(event.as<event::Reading>(), order);
+    case EventType::source_line: {
+      const auto source = event.as<event::SourceLine>();
+      return database_.run(sql::insert_source_line, source.module, source.offset, source.function,
+                           source.file, source.line);
+    }
+    case EventType::block_taken:
+      return book(event.as<event::BlockTaken>(), order);
+    case EventType::block_returned:
+      return book(event.as<event::BlockReturned>(), order);
+    case EventType::arena:
+      return book(event.as<event::Arena>(), order);
+    case EventType::range_begun:
+      return book(event.as<event::RangeBegun>(), order);
+    case EventType::range_ended:
+      return book(event.as<event::RangeEnded>(), order);
+    case EventType::neighbour: {
+      const auto other = event.as<event::Neighbour>();
+      return database_.run(sql::insert_neighbour, context_.gpu_key(other.device), other.time, other.pid,
+                           other.bytes);
+    }
+  }
+  store_notice(database_, "its ring held events of an unknown type", true);
+}
+
+void Writer::load_gpu_keys() {
+  DeviceId device = 0;
+  std::int64_t key = 0;
+  for (Rows rows = database_.query(sql::select_gpu_keys); rows.next(device, key);)
+    context_.gpu_keys[device] = key;
+}
+
+void Writer::store(const event::Text& text) {
+  const std::size_t length = std::min<std::size_t>(text.length, text.bytes.size());
+  database_.run(sql::append_text, text.id, std::string_view(text.bytes.data(), length));
+}
+
+void Writer::store(const event::StackNode& node) {
+  context_.pcs[node.id] = node.pc;
+  ledger_.define(node);
+  database_.run(sql::insert_stack_node, node.id, node.parent, node.module, node.offset, node.pc);
+}
+
+void Writer::store(const event::Device& device) {
+  database_.run(sql::insert_gpu, device.uuid, device.name, device.capacity);
+  database_.run(sql::insert_process_gpu, device.id, device.uuid);
+  load_gpu_keys();
+}
+
+void Writer::store(const event::Pool& pool, Order order) {
+  book(pool, order);
+  if (pool.id == event::Pool::of_graphs) return;
+  database_.run(sql::upsert_pool, pool.id, context_.gpu_key(pool.device), pool.kind, pool.time,
+                pool.reserved_bytes);
+}
+
+void Writer::store(const event::Failure& failure, Order order) {
+  book(failure, order);
+  store_refusal(database_, failure, order, context_.gpu_key(failure.device), ledger_.state().accounts.work);
+  ++new_refusals_;
+}
+
+void Writer::store(const event::Launch& launch, Order order) {
+  last_event_ = std::max(last_event_, launch.time);
+  ledger_.count_launch();
+  new_launches_[launch.device].count(launch.graph != 0);
+  if (context_.detail_until) return;
+  const event::Shape& shape = launch.shape;
+  database_.insert_soon(sql::insert_launch, context_.gpu_key(launch.device), launch.time, launch.name,
+                        launch.graph, shape.grid_x, shape.grid_y, shape.grid_z, shape.block_x, shape.block_y,
+                        shape.block_z, launch.shared_bytes, launch.context, launch.stream, launch.thread,
+                        launch.correlation, order);
+}
+
+void Writer::store(const event::KernelTime& kernel) {
+  if (context_.detail_until) return;
+  const event::Shape& shape = kernel.shape;
+  database_.insert_soon(sql::insert_kernel_time, kernel.start, kernel.end, kernel.device, kernel.context,
+                        kernel.stream, shape.grid_x, shape.grid_y, shape.grid_z, shape.block_x, shape.block_y,
+                        shape.block_z, kernel.correlation, kernel.name, context_.gpu_key(kernel.device));
+}
+
+}  // namespace memtally

@@ -1,0 +1,37 @@
+// The command line's grammar. The work is in commands/.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/cli/commands/commands.hpp"
+#include "tools/cli/help/outline.hpp"
+
+namespace memtally {
+
+/// What the user asked for. Only the options of `command` mean anything.
+struct Invocation {
+  /// Empty where none was named.
+  std::string command;
+  bool wants_library = false;
+  RunOptions run;
+  Query query;
+  std::string page;
+  std::string suppressions;
+  std::array<std::string, 2> runs;
+  CheckOptions check;
+  TopOptions top;
+  ExportOptions exporting;
+  MergeOptions merge;
+  std::string shell;
+};
+
+/// Empty once it has answered --help or --version. Throws on bad usage.
+std::optional<Invocation> parse_command_line(std::vector<std::string> arguments);
+
+std::string overall_help();
+Outline outline_of_command_line();
+
+}  // namespace memtally

@@ -1,0 +1,71 @@
+// The subcommands. Each returns the exit status, or throws an error for the user.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/analysis/summarise.hpp"
+#include "tools/output/text/text_report.hpp"
+
+namespace memtally {
+
+inline constexpr int exit_over_budget = 1;
+inline constexpr int exit_bad_input = 2;
+inline constexpr int exit_cannot_judge = 3;
+
+struct RunOptions {
+  std::string output;
+  std::string max_size;
+  bool force = false;
+  bool quiet = false;
+  bool kernel_times = false;
+  std::vector<std::string> command;
+};
+int run_command(RunOptions options);
+
+/// What the commands that read recordings have in common.
+struct Query {
+  std::vector<std::string> files;
+  Filter filter;
+  bool json = false;
+  std::optional<std::size_t> top;
+
+  [[nodiscard]] std::size_t most_entries() const { return top.value_or(json ? SIZE_MAX : default_top); }
+};
+
+int report_command(const Query& query, const std::string& page);
+int leaks_command(const Query& query, const std::string& suppressions);
+int diff_command(const Query& query, const std::string& earlier, const std::string& later);
+
+struct CheckOptions {
+  std::map<Layer, std::string> limits;
+  bool no_growth = false;
+  std::string suppressions;
+};
+int check_command(const Query& query, const CheckOptions& options);
+
+struct TopOptions {
+  Time interval = 1'000'000'000;
+  bool once = false;
+};
+int top_command(const Query& query, const TopOptions& options);
+
+struct ExportOptions {
+  std::string format;
+  std::string output;
+  std::string layer;
+  std::string measure;
+};
+int export_command(const Query& query, const ExportOptions& options);
+
+struct MergeOptions {
+  std::vector<std::string> files;
+  std::string output;
+  bool force = false;
+};
+int merge_command(const MergeOptions& options);
+
+int doctor_command();
+
+}  // namespace memtally

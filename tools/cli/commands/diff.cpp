@@ -1,0 +1,24 @@
+#include <unistd.h>
+
+#include "tools/cli/commands/commands.hpp"
+#include "tools/output/json/json_answers.hpp"
+#include "tools/output/text/text_difference.hpp"
+
+namespace memtally {
+
+int diff_command(const Query& query, const std::string& earlier, const std::string& later) {
+  const auto summary_of = [&](const std::string& file) {
+    return trimmed_for_comparison(summarise(open_inputs({file}), query.filter, Sites::all));
+  };
+  const JobSummary before = summary_of(earlier);
+  const JobSummary after = summary_of(later);
+  const Difference difference = compare(before, after);
+  if (query.json) {
+    write_difference_json(before, after, difference, query.most_entries(), print_result);
+  } else {
+    print_result(render_difference(before, after, difference, query.most_entries(), Style(STDOUT_FILENO)));
+  }
+  return 0;
+}
+
+}  // namespace memtally

@@ -1,0 +1,21 @@
+#include <unistd.h>
+
+#include "tools/cli/commands/commands.hpp"
+#include "tools/output/json/json_answers.hpp"
+#include "tools/output/text/text_leaks.hpp"
+
+namespace memtally {
+
+int leaks_command(const Query& query, const std::string& suppressions) {
+  auto rules = suppressions.empty() ? std::vector<Suppression>() : read_suppressions(suppressions);
+  const JobSummary job = summarise(open_inputs(query.files), query.filter, Sites::all);
+  const Leaks leaks = find_leaks(job, std::move(rules));
+  if (query.json) {
+    write_leaks_json(job, leaks, query.most_entries(), print_result);
+  } else {
+    print_result(render_leaks(job, leaks, query.most_entries(), Style(STDOUT_FILENO)));
+  }
+  return 0;
+}
+
+}  // namespace memtally

@@ -1,0 +1,87 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "schema/base/text.hpp"
+#include "tools/cli/commands/commands.hpp"
+#include "tools/open/symbols/resolver.hpp"
+#include "tools/open/progress.hpp"
+#include "tools/output/text/text_live.hpp"
+#include "tools/cli/screen.hpp"
+
+namespace memtally {
+namespace {
+
+constexpr std::size_t usual_sites = 10;
+
+/// Looks at a job again and again. Only the processes that still run are read anew.
+class Watcher {
+ public:
+  explicit Watcher(const Query& query) : query_(query) {}
+
+  std::string frame(const Style& style) {
+    Inputs now;
+    std::vector<Input> earlier = std::exchange(inputs_.files, {});
+    for (const std::string& argument : query_.files) {
+      for (const Path& file : files_meant_by(argument, now)) {
+        const auto known = std::ranges::find_if(earlier, [&](const Input& input) {
+          return input.name() == file && !input.recording().is_running();
+        });
+        if (known != earlier.end()) {
+          now.files.push_back(std::move(*known));
+        } else {
+          now.files.emplace_back(file, resolver_, Input::Look::glance);
+        }
+      }
+    }
+    inputs_ = std::move(now);
+    return render_live(summarise(inputs_, query_.filter, Sites::all), query_.top.value_or(usual_sites),
+                       style);
+  }
+
+  /// Whether a process runs, or `memtally run` may yet start one.
+  [[nodiscard]] bool may_change() const {
+    return std::ranges::any_of(inputs_.files,
+                               [](const Input& input) { return input.recording().is_running(); }) ||
+           std::ranges::any_of(query_.files, is_being_run);
+  }
+
+ private:
+  const Query& query_;
+  NameResolver resolver_;
+  Inputs inputs_;
+};
+
+}  // namespace
+
+int top_command(const Query& query, const TopOptions& options) {
+  Watcher watcher(query);
+  const Style style(STDOUT_FILENO);
+  std::string frame;
+  std::string trouble;
+  // Files come and go under us as a job starts and ends.
+  const auto look = [&] {
+    const bool was_changing = watcher.may_change();
+    try {
+      frame = watcher.frame(style);
+      trouble.clear();
+    } catch (const Error& error) {
+      if (!was_changing) throw;
+      trouble = error.what();
+    }
+  };
+  look();
+  if (!options.once && is_smart_terminal(STDOUT_FILENO) && watcher.may_change()) {
+    Progress::silence();
+    const std::chrono::milliseconds interval(std::clamp<Time>(options.interval / 1'000'000, 10, 86'400'000));
+    for (Screen screen; watcher.may_change() || !trouble.empty(); look()) {
+      Screen::draw(frame.empty() ? "Waiting for the job: " + printable(trouble) : frame,
+                   style.faint("q: quit"));
+      if (!screen.wait(interval)) break;
+    }
+  }
+  print_result(frame.empty() ? "The job has nothing to show yet: " + printable(trouble) + "\n" : frame);
+  return 0;
+}
+
+}  // namespace memtally

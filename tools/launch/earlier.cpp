@@ -1,0 +1,100 @@
+#include "tools/launch/earlier.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "schema/store/format.hpp"
+#include "schema/query/reader.hpp"
+#include "schema/events/ring_file.hpp"
+#include "tools/open/merged_file.hpp"
+
+namespace memtally {
+namespace {
+
+/// A file that cannot be read counts as having figures, since another release or machine may read it.
+bool file_has_figures(const Path& file) {
+  try {
+    const SettledRecording recording(file);
+    Database database(recording.path(), Database::Access::read);
+    return std::ranges::any_of(read_processes(database), [&](const ProcessRecord& process) {
+      // That a program succeeded without taking memory is a result too.
+      return !read_devices(database, process.key).empty() ||
+             (process.exit_status == 0 &&
+              std::ranges::none_of(read_notices(database, process.key), &NoticeRecord::is_gap));
+    });
+  } catch (const Error&) {
+    return true;
+  }
+}
+
+void check_is_at_rest(const Path& output) {
+  check_output(output, true);
+  const Path folder = parts_folder(output);
+  if (!name_is_taken(folder)) return;
+  if (!std::filesystem::is_directory(std::filesystem::symlink_status(folder)))
+    throw Error("cannot replace " + folder.string() + ", which is not a folder");
+  if (is_being_run(folder) || std::ranges::any_of(recordings_in(folder), is_being_written))
+    throw Error("another run is still recording into " + folder.string() + ". Choose another name with -o");
+}
+
+void move_run(const Path& from, const Path& to) {
+  const SignalBlock block;
+  remove_run(to);
+  move_recording(from, to);
+  if (::rename(parts_folder(from).c_str(), parts_folder(to).c_str()) != 0 && errno != ENOENT)
+    throw_errno("cannot move " + parts_folder(from).string());
+}
+
+}  // namespace
+
+bool has_run(const Path& output) {
+  return name_is_taken(output) || has_side_files(output) || name_is_taken(parts_folder(output));
+}
+
+bool has_figures(const Path& output) {
+  std::error_code ignored;
+  if (name_is_taken(output) && std::filesystem::file_size(output, ignored) != 0 && file_has_figures(output))
+    return true;
+  const Path folder = parts_folder(output);
+  return name_is_taken(folder) && std::ranges::any_of(recordings_in(folder), file_has_figures);
+}
+
+std::optional<Permissions> permissions_to_keep(const Path& output) {
+  const Path earlier = earlier_path(output);
+  for (const Path& path : {output, earlier, parts_folder(output), parts_folder(earlier)}) {
+    auto permissions = permissions_of(path);
+    if (!permissions) continue;
+    // Of a killed run there is only the folder, which was made as private as the file was to be.
+    if (std::filesystem::is_directory(path)) permissions->mode &= DEFFILEMODE;
+    return permissions;
+  }
+  return std::nullopt;
+}
+
+void check_can_set_aside(const Path& output) {
+  check_is_at_rest(output);
+  check_is_at_rest(earlier_path(output));
+}
+
+bool set_aside(const Path& output) {
+  // An empty folder is what a run leaves that was killed before CUDA started.
+  ::rmdir(parts_folder(output).c_str());
+  if (!has_run(output)) return false;
+  if (has_run(earlier_path(output)) && !has_figures(output)) {
+    remove_run(output);
+    return false;
+  }
+  move_run(output, earlier_path(output));
+  return true;
+}
+
+void restore_earlier(const Path& output) { move_run(earlier_path(output), output); }
+
+void remove_run(const Path& output) {
+  remove_recording(output);
+  std::filesystem::remove_all(parts_folder(output));
+}
+
+}  // namespace memtally

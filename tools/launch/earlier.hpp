@@ -1,0 +1,27 @@
+// Keeps the recording that `memtally run --force` replaces, until there is a new one with figures.
+//
+// A run's recording is its output file, its parts folder, or both. They wait as OUTPUT.earlier and
+// OUTPUT.earlier.parts, so that every command reads them by the name OUTPUT.earlier.
+#pragma once
+
+#include "schema/base/permissions.hpp"
+
+namespace memtally {
+
+/// Whether there is an output file, a side file of one, or a parts folder.
+bool has_run(const Path& output);
+/// Whether that run recorded anything but the reason why it failed.
+bool has_figures(const Path& output);
+/// The permissions that a new recording of this name inherits, if it replaces one.
+std::optional<Permissions> permissions_to_keep(const Path& output);
+
+/// Throws, having changed nothing, if the run cannot be set aside, as when it is still recording.
+void check_can_set_aside(const Path& output);
+/// Frees the name. A run without figures never takes the place of an earlier one, and is removed instead.
+/// True if the run is now the earlier one.
+bool set_aside(const Path& output);
+/// Undoes set_aside().
+void restore_earlier(const Path& output);
+void remove_run(const Path& output);
+
+}  // namespace memtally

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "schema/store/ending.hpp"
+#include "schema/base/permissions.hpp"
+#include "tools/launch/parts_watcher.hpp"
+
+namespace memtally {
+
+/// The folder in which a job's processes record, one file each, until they are merged into the output.
+/// It is new for each run, so no earlier run can be merged in; and it stays if memtally itself is killed.
+class Parts {
+ public:
+  /// `permissions` are those of the recording that the output replaces, if there is one.
+  Parts(Path output, const std::optional<Permissions>& permissions);
+  Parts(const Parts&) = delete;
+  Parts& operator=(const Parts&) = delete;
+  /// Removes the folder if it is empty.
+  ~Parts();
+
+  /// The value of MEMTALLY_OUTPUT for a job with this output.
+  static Path pattern_for(const Path& output);
+
+  /// To be called once the job has started. See PartsWatcher.
+  void start_watching() { watcher_->start(); }
+  /// Makes the output, and notes in it how our own child ended. False when no process recorded anything.
+  bool gather(pid_t child, const Ending& ending);
+
+ private:
+  Path output_;
+  Path folder_;
+  std::optional<Permissions> permissions_;
+  Descriptor lock_;
+  std::optional<PartsWatcher> watcher_;
+};
+
+}  // namespace memtally

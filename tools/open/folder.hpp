@@ -1,0 +1,41 @@
+// Finds the recordings in a folder, and the signs of recordings that it lacks.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schema/base/file.hpp"
+
+namespace memtally {
+
+inline constexpr const char* parts_extension = ".parts";
+inline constexpr const char* earlier_extension = ".earlier";
+
+/// Where `memtally run` keeps each process's file until the job ends.
+inline Path parts_folder(const Path& output) { return with_suffix(output, parts_extension); }
+/// Where `memtally run --force` keeps the recording that it replaces, until there is a new one.
+inline Path earlier_path(const Path& output) { return with_suffix(output, earlier_extension); }
+
+/// The entries of a folder that are not hidden, sorted by name. Throws if it cannot be read.
+std::vector<std::filesystem::directory_entry> entries_of(const Path& folder);
+
+/// The recordings in a folder, and in the parts folders within it, sorted by name.
+std::vector<Path> recordings_in(const Path& folder);
+/// The marks of processes whose recordings are missing, in the same places.
+std::vector<Path> marks_in(const Path& folder);
+
+/// Whether a `memtally run` is at work on this output, or in this folder.
+bool is_being_run(const Path& argument);
+
+/// A recording that seems to belong to a folder, but is not read with it.
+struct UnreadRecording {
+  Path name;                   ///< The name that the recording would have if it were readable.
+  std::string problem;         ///< What keeps it from being read, as the rest of a sentence about that name.
+  std::string recording_id{};  ///< Empty where it is not known.
+};
+
+/// Those that are compressed, behind a dangling link or in a subfolder, or of which only side files are left.
+/// Logs, notes and other files do not count.
+std::vector<UnreadRecording> unread_recordings_in(const Path& folder);
+
+}  // namespace memtally

@@ -1,0 +1,60 @@
+// The recordings that a command was given.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "schema/store/recovery.hpp"
+#include "tools/open/folder.hpp"
+
+namespace memtally {
+
+class NameResolver;
+
+/// One file, settled and with its frames named. Every error from it starts with the file's name.
+class Input {
+ public:
+  using Look = SettledRecording::Look;
+
+  Input(const Path& path, NameResolver& resolver, Look look = Look::whole);
+  /// For one of the recordings in `folder` that were made from another tool's file.
+  Input(Path name, const Path& converted, std::shared_ptr<const ScratchFolder> folder);
+
+  [[nodiscard]] const Path& name() const { return name_; }
+  [[nodiscard]] const SettledRecording& recording() const { return *recording_; }
+
+  void read(const std::function<void(Database&)>& reader) const;
+  void edit(const std::function<void(Database&)>& change);
+  /// Runs `work`, and puts the file's name before the message of any error.
+  void blame(const std::function<void()>& work) const;
+
+ private:
+  Path name_;
+  std::shared_ptr<const ScratchFolder> folder_;
+  std::shared_ptr<SettledRecording> recording_;  ///< Copies of an Input share it, and keep it readable.
+};
+
+/// The files of a job.
+struct Inputs {
+  std::vector<Input> files;
+  /// What is known to be missing from all of them.
+  std::vector<std::string> gaps;
+  /// The recordings that their folders hold besides. See job_gaps.hpp.
+  std::vector<UnreadRecording> unread;
+  /// Whether the user named a folder, which stands for a whole job.
+  bool has_folder = false;
+
+  /// The file to take each process from, by its recording's id. Of several, it is the one that knows most.
+  [[nodiscard]] std::map<std::string, const Input*> best_copies() const;
+};
+
+/// The files that an argument stands for. A file that `memtally run` has not made, or never will, stands for
+/// its parts. What a folder is seen to lack is added to `inputs`.
+std::vector<Path> files_meant_by(const Path& argument, Inputs& inputs);
+/// Opens files, those of other tools too, and folders of recordings.
+Inputs open_inputs(const std::vector<std::string>& arguments);
+
+}  // namespace memtally

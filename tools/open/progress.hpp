@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "schema/base/terms.hpp"
+
+namespace memtally {
+
+/// Shows how far a task has come, on stderr, once it has taken a while and if that is a terminal. Of tasks
+/// within each other the innermost shows.
+class Progress {
+ public:
+  Progress(std::string task, std::uint64_t steps);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  void step() { reach(done_ + 1); }
+  void reach(std::uint64_t done) {
+    done_ = done;
+    if (done >= next_look_) show();
+  }
+  /// For a command that owns the screen.
+  static void silence();
+
+ private:
+  void show();
+
+  std::string task_;
+  std::uint64_t steps_;
+  std::uint64_t done_ = 0;
+  std::uint64_t next_look_ = 0;
+  Time next_show_;
+  bool is_shown_ = false;
+};
+
+}  // namespace memtally

@@ -1,0 +1,78 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "schema/query/history.hpp"
+#include "schema/ledger/spelling.hpp"
+#include "schema/base/text.hpp"
+#include "tools/analysis/frames.hpp"
+#include "tools/output/export/exports.hpp"
+#include "tools/open/input.hpp"
+#include "tools/open/progress.hpp"
+#include "tools/output/text/frames.hpp"
+
+namespace memtally {
+namespace {
+
+/// A spreadsheet would run a cell that starts like a formula, and splits at a semicolon in some languages.
+std::string cell(std::string_view value) {
+  std::string text = printable(value);
+  if (const std::string_view start = trimmed(text);
+      !start.empty() && std::string_view("=+-@").find(start.front()) != std::string_view::npos)
+    text.insert(0, "'");
+  if (text.find_first_of(",;\"") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
+}
+
+std::string place_cells(const Stack& stack) {
+  const Frame frame = stack.empty() ? Frame{} : leading_frame(stack);
+  return fmt::format("{},{},{},{}", cell(frame.function), cell(frame.file),
+                     frame.line != 0 ? std::to_string(frame.line) : "", cell(locate(stack).lines.front()));
+}
+
+void export_process(Database& database, const ProcessSummary& process, std::optional<Layer> layer,
+                    Sink& sink) {
+  const ProcessRecord& record = process.record;
+  const std::string who = fmt::format("{},{}", record.identity.pid,
+                                      record.identity.rank ? std::to_string(*record.identity.rank) : "");
+  StackReader stacks(database);
+  std::unordered_map<StackId, std::string> places;
+  std::unordered_map<TextId, std::string> names;
+  Progress progress("Writing rows", record.events);
+  read_history(database, record.key, Follow::blocks_and_ranges, [&](const HistoryStep& step) {
+    progress.step();
+    const Episode& block = step.episode;
+    if (step.ends || block.type != Episode::Type::block || counts_objects(block.layer) ||
+        layer.value_or(block.layer) != block.layer)
+      return true;
+    const bool is_on_gpu = is_per_gpu(block.layer);
+    const Time start = process.since_start(block.start);
+    const Time end = process.since_start(block.end);
+    if (is_on_gpu && std::ranges::none_of(process.devices, [&](const DeviceSummary& each) {
+          return each.record.id == block.device;
+        }))
+      return true;
+    if (process.window && (start > process.window->to || (block.end != 0 && end < process.window->from)))
+      return true;
+
+    if (!places.contains(block.stack)) places[block.stack] = place_cells(stacks.read(block.stack));
+    if (!names.contains(block.name)) names[block.name] = cell(read_text(database, block.name));
+    sink.write(fmt::format("{},{},{},{:#x},{},{},{},{},{}\n", who,
+                           is_on_gpu ? std::to_string(block.device) : "", name_of(block.layer), block.address,
+                           block.bytes, start, block.end != 0 ? std::to_string(end) : "", names[block.name],
+                           places[block.stack]));
+    return true;
+  });
+}
+
+}  // namespace
+
+void export_csv(const JobSummary& job, std::optional<Layer> layer, Sink& sink) {
+  sink.write("pid,rank,device,layer,address,bytes,start_ns,end_ns,name,function,file,line,location\n");
+  for (const ProcessSummary& process : job.processes)
+    process.source->read([&](Database& database) { export_process(database, process, layer, sink); });
+}
+
+}  // namespace memtally

@@ -1,0 +1,227 @@
+// The page's data. page/types.d.ts gives their shape.
+#include "tools/output/html/html.hpp"
+
+#include <algorithm>
+
+#include "schema/ledger/spelling.hpp"
+#include "schema/base/text.hpp"
+#include "tools/analysis/trace.hpp"
+#include "tools/output/html/stack_table.hpp"
+#include "tools/output/text/text_failures.hpp"
+#include "tools/output/text/text_footprint.hpp"
+#include "tools/output/text/text_leaks.hpp"
+#include "tools/output/text/text_report.hpp"
+#include "tools/output/text/words.hpp"
+
+namespace memtally {
+namespace {
+
+// For the whole job. With the stack table's budget and the libraries, these come to less than 5 MB.
+constexpr std::size_t most_points = 60'000;
+constexpr std::size_t most_sites = 8'000;
+constexpr std::size_t most_shares = 50'000;
+constexpr std::size_t most_ranges = 8'000;
+constexpr std::size_t most_failures = 1'000;
+constexpr std::size_t most_moments = 600;
+constexpr std::size_t most_findings = 50;
+
+/// Each moment has only the sites that differ from the one before. Those past `listed` count as one more.
+Json moments_json(const std::vector<Moment>& moments, std::size_t listed, std::size_t& shares) {
+  Json list = Json::array();
+  std::vector<std::uint64_t> before(listed + 1);
+  shares = 0;
+  for (const Moment& moment : moments) {
+    std::vector<std::uint64_t> now(listed + 1);
+    for (std::size_t i = 0; i < moment.sites.size(); ++i) now[std::min(i, listed)] += moment.sites[i];
+    Json changes = Json::array();
+    for (std::size_t i = 0; i < now.size(); ++i) {
+      if (now[i] != before[i]) changes.insert(changes.end(), {i, now[i]});
+    }
+    shares += changes.size() / 2 + 3;
+    list.push_back({moment.from, moment.fullest.time, moment.is_exact ? 1 : 0, std::move(changes)});
+    before = std::move(now);
+  }
+  return list;
+}
+
+/// Of each two, the fuller stands for both.
+void halve(std::vector<Moment>& moments) {
+  std::vector<Moment> kept;
+  for (std::size_t i = 0; i < moments.size(); i += 2) {
+    const Time from = moments[i].from;
+    const bool next_is_fuller =
+        i + 1 < moments.size() && moments[i + 1].fullest.bytes > moments[i].fullest.bytes;
+    kept.emplace_back(std::move(moments[next_is_fuller ? i + 1 : i])).from = from;
+  }
+  moments = std::move(kept);
+}
+
+class PageData {
+ public:
+  explicit PageData(const JobSummary& job) : processes_(job.processes.size()) {
+    for (const ProcessSummary& process : job.processes) {
+      for (const LayerView& view : process.layers()) tracks_ += view.usage.sites.empty() ? 0U : 1U;
+      tracks_ += process.devices.size();
+    }
+  }
+
+  Json process_json(const ProcessSummary& process) {
+    Trace trace = trace_of(process, {std::max<std::size_t>(most_points / tracks_, 6),
+                                     std::clamp<std::size_t>(most_shares / tracks_ / 8, 2, most_moments),
+                                     most_ranges / processes_});
+    Json places = Json::array();
+    for (const DeviceSummary& device : process.devices) places.push_back(place_json(process, &device, trace));
+    if (Json host = place_json(process, nullptr, trace); !host["layers"].empty())
+      places.push_back(std::move(host));
+    const auto range_json = [&](const RangeSpan& range) -> Json {
+      return {range.start, range.end - range.start, table.text(printable(range.name))};
+    };
+    return {{"title", process_title(process)},
+            {"story", process_story(process, Style()) +
+                          (process.window ? " All figures are " + window_of(process) + "." : "")},
+            {"from", process.window ? process.window->from : 0},
+            {"to", process.end()},
+            {"findings", findings_of(process)},
+            {"ranges", list_of(trace.ranges, range_json)},
+            {"rangeCount", trace.range_count},
+            {"places", std::move(places)}};
+  }
+
+  StackTable table;
+
+ private:
+  /// As the text report words them.
+  std::string findings_of(const ProcessSummary& process) {
+    const Style plain;
+    Page page(3, plain);
+    add_failures(page, process);
+    add_growth(page, growing_sites(process), false);
+    const std::string text = page.finish();
+    return text.empty() || ++findings_ <= most_findings ? text.substr(0, 4000)
+                                                        : text.substr(0, text.find('\n', 1));
+  }
+
+  Json place_json(const ProcessSummary& process, const DeviceSummary* device, Trace& trace) {
+    Json layers = Json::array();
+    for (Track& track : trace.tracks) {
+      if (track.device == device) layers.push_back(layer_json(process, track));
+    }
+    const auto failure_json = [&](const Failure& failure) -> Json {
+      return {failure.record.time, table.text(refusal_title(failure))};
+    };
+    const auto& failures = device != nullptr ? device->failures : process.failures;
+    const Style plain;
+    Page page(0, plain);
+    const auto part_json = [&](const PartSummary& part) -> Json {
+      return {table.text(part_title(page, part)), part.bytes, part.estimated ? 1 : 0};
+    };
+    return {
+        {"title", device != nullptr ? gpu_title(device->record) : "Pinned and managed memory"},
+        {"capacity", device != nullptr ? device->record.capacity : 0},
+        {"layers", std::move(layers)},
+        {"failures",
+         list_of(std::span(failures).last(std::min(failures.size(), most_failures / processes_ + 1)),
+                 failure_json)},
+        {"parts", device != nullptr && device->footprint ? first_of(device->footprint->parts, 24, part_json)
+                                                         : Json::array()}};
+  }
+
+  Json layer_json(const ProcessSummary& process, Track& track) {
+    Json points = Json::array();
+    Time last = 0;
+    for (const Point& point : track.points)
+      points.insert(points.end(), {point.time - std::exchange(last, point.time), point.bytes});
+    Json json{
+        {"name", name_of(track.layer)}, {"title", layer_title(track.layer)}, {"points", std::move(points)}};
+    if (track.layer == Layer::footprint) {
+      const FootprintSummary& footprint = *track.device->footprint;
+      json.update({{"peak", footprint.peak_bytes},
+                   {"peakTime", footprint.peak_time},
+                   {"estimated", footprint.estimated}});
+    }
+    if (track.layer == Layer::idle)
+      json.update({{"peak", track.device->idle.peak_bytes}, {"peakTime", track.device->idle.peak_time}});
+    for (const LayerView& view : process.layers()) {
+      if (view.layer == track.layer && view.device == track.device)
+        add_sites(json, view.usage, track.moments);
+    }
+    return json;
+  }
+
+  void add_sites(Json& json, const Usage& usage, std::vector<Moment>& moments) {
+    std::map<Stack, double> rates;
+    for (const Growth& growth : usage.growing) rates[site_key(growth.site.stack)] = growth.bytes_per_second;
+    Json sites = Json::array();
+    const auto add = [&](std::size_t node, const std::string& location, const SiteFigures& site,
+                         double rate) {
+      sites.push_back({node, table.text(location), site.at_peak.bytes, site.at_peak.count,
+                       site.site.amount.bytes, site.site.amount.count, site.live.bytes, rate});
+    };
+    SiteFigures rest;
+    for (const SiteFigures& site : usage.sites) {
+      if (!table.is_full() && sites.size() <= most_sites / tracks_) {
+        const auto rate = rates.find(site_key(site.site.stack));
+        const std::vector<std::string> lines = locate(site.site.stack).lines;
+        add(table.node(site.site.stack), lines.front() + (lines.size() > 1 ? ", from " + lines[1] : ""), site,
+            rate != rates.end() ? rate->second : 0);
+        continue;
+      }
+      rest.at_peak += site.at_peak;
+      rest.site.amount += site.site.amount;
+      rest.live += site.live;
+    }
+    const std::size_t listed = sites.size();
+    if (listed < usage.sites.size())
+      add(table.node({SharedFrame({.function = "smaller sites", .module = python_module})}),
+          "smaller sites, together", rest, 0);
+
+    std::size_t shares = 0;
+    Json encoded = moments_json(moments, listed, shares);
+    while (shares > most_shares / tracks_ && moments.size() > 1) {
+      halve(moments);
+      encoded = moments_json(moments, listed, shares);
+    }
+    json.update({{"peak", usage.peak_bytes},
+                 {"peakTime", usage.peak_time},
+                 {"total", usage.total.bytes},
+                 {"count", usage.total.count},
+                 {"sites", std::move(sites)},
+                 {"moments", std::move(encoded)}});
+  }
+
+  std::size_t processes_;
+  std::size_t tracks_ = 1;
+  std::size_t findings_ = 0;
+};
+
+}  // namespace
+
+std::string render_html(const JobSummary& job) {
+  PageData data(job);
+  // The page opens on the worst process, which also comes first to the budget for stacks.
+  const std::vector<Finding> growing = find_leaks(job, {}).growing;
+  const bool leads_with_growth = !growing.empty() && !job.worst_process().ended_out_of_memory;
+  const auto worst = static_cast<std::size_t>(
+      (leads_with_growth ? growing.front().process : &job.worst_process()) - job.processes.data());
+  std::vector<Json> processes(job.processes.size());
+  for (std::size_t i = 0; i < processes.size(); ++i) {
+    const std::size_t index = (worst + i) % processes.size();
+    processes[index] = data.process_json(job.processes[index]);
+  }
+  const Json all{{"verdict", verdict_on_recording(job, Style()).substr(1, 20'000)},
+                 {"complete", job.complete()},
+                 {"worst", worst},
+                 {"overview", job.processes.size() > 1 ? job_overview(job, Style()).substr(1, 200'000) : ""},
+                 {"processes", std::move(processes)},
+                 {"texts", std::move(data.table.texts)},
+                 {"nodes", std::move(data.table.nodes)}};
+  // Without a <, no name can end the script element that holds the data.
+  std::string escaped;
+  for (const char letter : json_text(all, -1))
+    letter == '<' ? escaped.append("\\u003c") : escaped.append(1, letter);
+  constexpr std::string_view marker = "%DATA%";
+  std::string page = page_template();
+  return page.replace(page.find(marker), marker.size(), escaped);
+}
+
+}  // namespace memtally

@@ -1,0 +1,230 @@
+#include "tools/output/json/json_report.hpp"
+
+#include <array>
+
+#include "schema/ledger/spelling.hpp"
+#include "tools/output/text/advice.hpp"
+#include "tools/output/json/json_writer.hpp"
+#include "tools/output/text/units.hpp"
+
+namespace memtally {
+namespace {
+
+constexpr std::array cause_names{"too_large", "fragmentation", "limit", "device_full", "host", "unknown"};
+constexpr std::array ending_names{"exit", "cut_short", "running"};
+
+void write_growing(JsonWriter& out, const Usage& usage, std::size_t top, const DeviceSummary* device) {
+  out.key("growing").list(at_most(usage.growing, top), [&](const Growth& growth) {
+    out.object([&] { write_growth_members(out, growth, device); });
+  });
+}
+
+/// `device` is given for the layers that can fill it.
+void write_usage_members(JsonWriter& out, const Usage& usage, std::size_t top, const DeviceSummary* device) {
+  out.members({{"peak_bytes", usage.peak_bytes},
+               {"peak_time_ns", usage.peak_time},
+               {"total_bytes", usage.total.bytes},
+               {"count", usage.total.count},
+               {"live_at_end_bytes", usage.live_at_end.bytes}});
+  out.key("peak_sites").list(at_most(usage.peak_sites, top), [&](const Site& site) {
+    out.object([&] { write_site_members(out, site.amount, site.stack); });
+  });
+  write_growing(out, usage, top, device);
+  out.key("churn").list(at_most(usage.churn, top), [&](const ChurnSite& churn) {
+    out.object([&] {
+      out.key("call_time_ns").value(churn.call_time != 0 ? Json(churn.call_time) : Json());
+      write_site_members(out, churn.site.amount, churn.site.stack);
+    });
+  });
+}
+
+void write_usage(JsonWriter& out, const Usage& usage, std::size_t top,
+                 const DeviceSummary* device = nullptr) {
+  out.object([&] { write_usage_members(out, usage, top, device); });
+}
+
+void write_objects(JsonWriter& out, const Usage& usage, std::size_t top, const DeviceSummary& device,
+                   const ProcessRecord& process) {
+  if (process.first_format < 2 || !process.identity.made_by.empty()) return out.value(nullptr);
+  out.object([&] {
+    out.members({{"count", usage.total.count}, {"live_at_end_count", usage.live_at_end.count}});
+    write_growing(out, usage, top, &device);
+  });
+}
+
+Json launch_json(const LaunchNearPeak& launch) { return {{"name", launch.name}, {"time_ns", launch.time}}; }
+
+Json window_json(const std::optional<Span>& window) {
+  if (!window) return nullptr;
+  return {{"from_ns", window->from}, {"to_ns", window->to}, {"range", or_null(window->range)}};
+}
+
+Json part_json(const PartSummary& part) {
+  Json json{{"kind", name_of(part.kind)},
+            {"name", part.name},
+            {"bytes", part.bytes},
+            {"estimated", part.estimated}};
+  if (part.kind == PartKind::code) json["loading"] = part.eager ? "eager" : "lazy";
+  if (part.kind == PartKind::local_memory) json["per_thread_bytes"] = part.per_thread;
+  if (!part.stack.empty()) json["stack"] = list_of(part.stack, frame_json);
+  return json;
+}
+
+Json footprint_json(const std::optional<FootprintSummary>& footprint) {
+  if (!footprint) return nullptr;
+  return {{"peak_bytes", footprint->peak_bytes},
+          {"peak_time_ns", footprint->peak_time},
+          {"live_at_end_bytes", footprint->at_end_bytes},
+          {"estimated", footprint->estimated},
+          {"parts", list_of(footprint->parts, part_json)}};
+}
+
+Json holders_json(const Failure& failure) {
+  if (!failure.own_parts) return nullptr;
+  const auto part_without_stack = [](const PartSummary& part) {
+    return part_json({part.kind, part.name, part.bytes, part.estimated, {}, part.per_thread, part.eager});
+  };
+  const auto holder_json = [](const Holder& other) -> Json {
+    return {{"pid", other.pid},
+            {"bytes", other.bytes},
+            {"recorded", other.program.has_value()},
+            {"estimated", other.estimated}};
+  };
+  return {{"parts", list_of(*failure.own_parts, part_without_stack)},
+          {"processes", list_of(failure.others, holder_json)},
+          {"other_bytes", or_null(failure.unaccounted_bytes)}};
+}
+
+void write_cache(JsonWriter& out, const Failure& failure) {
+  if (!failure.cache) return out.value(nullptr);
+  out.object([&] {
+    out.members({{"in_use_bytes", failure.cache->in_use_bytes},
+                 {"idle_bytes", failure.cache->idle_bytes},
+                 {"largest_idle_bytes", failure.cache->largest_idle_bytes}});
+    out.key("pinned_by").list(failure.pins, [&](const Pin& pin) {
+      out.object([&] {
+        write_site_members(out, pin.site.amount, pin.site.stack);
+        out.key("idle_bytes").value(pin.idle_bytes);
+      });
+    });
+  });
+}
+
+void write_failure(JsonWriter& out, const Failure& failure) {
+  out.object([&] {
+    out.members({{"bytes", or_null(failure.record.bytes)},
+                 {"count", failure.record.count},
+                 {"api", failure.record.api},
+                 {"purpose", name_of(failure.record.purpose)},
+                 {"name", or_null(failure.record.name)},
+                 {"fatal", failure.fatal},
+                 {"recovered", failure.recovered},
+                 {"cause", cause_names.at(static_cast<std::size_t>(failure.cause))},
+                 {"error", failure.record.error},
+                 {"time_ns", failure.record.time},
+                 {"device_free_bytes", or_null(failure.record.device_free_bytes)},
+                 {"held_by", holders_json(failure)}});
+    write_cache(out.key("cache"), failure);
+    out.key("advice").value(list_of(failure.advice, sentences_for));
+    out.key("stack").stack(failure.stack);
+  });
+}
+
+void write_failures(JsonWriter& out, const std::vector<Failure>& failures) {
+  out.key("failures").list(failures, [&](const Failure& failure) { write_failure(out, failure); });
+}
+
+void write_in_use(JsonWriter& out, const DeviceSummary& device, std::size_t top) {
+  if (!device.in_use) return out.value(nullptr);
+  out.object([&] {
+    write_usage_members(out, *device.in_use, top, &device);
+    out.key("pools").value(device.pools);
+    out.key("idle").value({{"peak_bytes", device.idle.peak_bytes},
+                           {"peak_time_ns", device.idle.peak_time},
+                           {"live_at_end_bytes", device.idle.live_at_end.bytes}});
+  });
+}
+
+Json range_json(const RangeSummary& range, const DeviceSummary& device) {
+  const auto figures = [](const RangeUsage& usage) -> Json {
+    return {{"peak_bytes", usage.peak_bytes}, {"net_bytes", usage.net_bytes}};
+  };
+  return {{"name", range.name},
+          {"count", range.count},
+          {"allocated", figures(range.allocated)},
+          {"in_use", device.in_use ? figures(range.in_use) : Json()}};
+}
+
+void write_device_members(JsonWriter& out, const DeviceSummary& device, std::size_t top,
+                          const ProcessRecord& process) {
+  const DeviceRecord& gpu = device.record;
+  out.members(
+      {{"uuid", gpu.uuid},
+       {"name", gpu.name},
+       {"index", gpu.id},
+       {"capacity_bytes", gpu.capacity != 0 ? Json(gpu.capacity) : Json()},
+       {"launches", {{"kernels", or_null(gpu.kernel_launches)}, {"graphs", or_null(gpu.graph_launches)}}},
+       {"launches_at_peak", list_of(device.launches_at_peak, launch_json)}});
+  write_usage(out.key("allocated"), device.allocated, top, &device);
+  write_in_use(out.key("in_use"), device, top);
+  out.key("ranges").list(device.ranges,
+                         [&](const RangeSummary& range) { out.value(range_json(range, device)); });
+  out.key("footprint").value(footprint_json(device.footprint));
+  out.key("advice").value(list_of(device.advice, sentences_for));
+  write_usage(out.key("static"), device.statics, top);
+  write_usage(out.key("imported"), device.imported, top);
+  write_objects(out.key("graphs"), device.graphs, top, device, process);
+  write_objects(out.key("modules"), device.modules, top, device, process);
+  write_failures(out, device.failures);
+}
+
+void write_process_members(JsonWriter& out, const ProcessSummary& process, std::size_t top) {
+  const ProcessRecord& record = process.record;
+  const ProcessIdentity& who = record.identity;
+  out.members(
+      {{"pid", who.pid},
+       {"host", who.host},
+       {"rank", or_null(who.rank)},
+       {"command", who.command},
+       {"started", iso_8601(who.start)},
+       {"duration_ns", process.duration()},
+       {"detail_until_ns", record.detail_until ? Json(process.since_start(*record.detail_until)) : Json()},
+       {"ended", ending_names.at(static_cast<std::size_t>(record.ended))},
+       {"exit_status", or_null(record.exit_status)},
+       {"signal", or_null(record.signal)},
+       {"complete", process.complete()},
+       {"made_by", or_null(who.made_by)},
+       {"window", window_json(process.window)}});
+  write_usage(out.key("pinned"), process.pinned, top);
+  write_usage(out.key("managed"), process.managed, top);
+  out.key("devices").list(process.devices, [&](const DeviceSummary& device) {
+    out.object([&] { write_device_members(out, device, top, record); });
+  });
+  write_failures(out, process.failures);
+}
+
+Json gpu_json(const GpuSummary& gpu) {
+  return {{"uuid", gpu.uuid},
+          {"name", gpu.name},
+          {"allocated_peak_bytes", gpu.peak_bytes},
+          {"estimated", gpu.estimated}};
+}
+
+}  // namespace
+
+void write_report_json(const JobSummary& job, std::size_t top, const TextSink& sink) {
+  JsonWriter out(sink);
+  out.object([&] {
+    out.members({{"format", json_format},
+                 {"complete", job.complete()},
+                 {"lost_events", job.lost_events()},
+                 {"warnings", warnings_json(job)},
+                 {"gpus", list_of(job.gpus, gpu_json)}});
+    out.key("processes").list(job.processes, [&](const ProcessSummary& process) {
+      out.object([&] { write_process_members(out, process, top); });
+    });
+  });
+  out.finish();
+}
+
+}  // namespace memtally

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <set>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "schema/ledger/account.hpp"
+#include "tools/output/text/frames.hpp"
+#include "tools/output/text/units.hpp"
+#include "tools/open/terminal.hpp"
+
+namespace memtally {
+
+/// The text about one process, as its sections add to it.
+class Page {
+ public:
+  Page(std::size_t most_entries, const Style& emphasis) : top(most_entries), style(emphasis) {}
+
+  template <class... Values>
+  void line(fmt::format_string<Values...> layout, Values&&... values) {
+    text_ += fmt::format(layout, std::forward<Values>(values)...) + '\n';
+  }
+
+  /// The lines of a stack that are worth showing. What keeps them from being better goes to the page's foot.
+  std::vector<std::string> lines_of(const Stack& stack) {
+    Location location = locate(stack);
+    if (!location.advice.empty()) footnotes_.insert(location.advice);
+    return std::move(location.lines);
+  }
+
+  /// "2.0 GiB in 1 block    app.cpp:48 in make_grid", and the callers beneath.
+  void site(Amount amount, const std::vector<std::string>& location) {
+    line("  {:>10} in {:<14} {}", human_bytes(amount.bytes), counted(amount.count, "block"),
+         location.front());
+    for (std::size_t i = 1; i < location.size(); ++i) line("{:33}{}", "", style.faint("from " + location[i]));
+  }
+  /// "at app.cpp:48 in make_grid", and the callers beneath.
+  void place(const Stack& stack, std::size_t indent) {
+    const char* lead = "at";
+    for (const std::string& frame : lines_of(stack))
+      line("{:{}}{} {}", "", indent, std::exchange(lead, "from"), frame);
+  }
+  /// Says what a list has left out, if anything.
+  void rest(std::size_t all, const char* noun) {
+    if (all > top)
+      line("  {}", style.faint(counted(all - top, std::string("other ") + noun) + " (see them with --top)"));
+  }
+  template <class List>
+  [[nodiscard]] auto first_of(const List& list) const {
+    return std::span(list).first(std::min(top, list.size()));
+  }
+
+  std::string finish() {
+    for (const std::string& note : footnotes_) line("\n{}", style.faint(note));
+    return std::move(text_);
+  }
+
+  const std::size_t top;
+  const Style& style;
+
+ private:
+  std::string text_;
+  std::set<std::string> footnotes_;
+};
+
+}  // namespace memtally

@@ -1,0 +1,126 @@
+#include "tools/output/text/text_difference.hpp"
+
+#include <algorithm>
+
+#include "schema/ledger/spelling.hpp"
+#include "schema/base/text.hpp"
+#include "tools/output/text/page.hpp"
+#include "tools/output/text/text_footprint.hpp"
+#include "tools/output/text/words.hpp"
+
+namespace memtally {
+namespace {
+
+constexpr const char* change_layout = "{:>11}{:>12}{:>12}  {}";
+
+std::string amount(std::optional<std::int64_t> bytes) {
+  return bytes ? part_bytes(*bytes, false) : "unknown";
+}
+
+void add_row(Page& page, const Change& change, const std::string& what) {
+  const std::string difference =
+      fmt::format("{:>11}", change.is_known() ? signed_bytes(change.difference()) : "");
+  page.line("  {}", fmt::format(change_layout,
+                                change.difference() > 0   ? page.style.warning(difference)
+                                : change.difference() < 0 ? page.style.good(difference)
+                                                          : difference,
+                                amount(change.before), amount(change.after), what));
+}
+
+void add_heading(Page& page, const std::string& title) { page.line("\n{}", page.style.strong(title)); }
+
+void add_layers(Page& page, const Difference& difference) {
+  page.line("\n  {}", page.style.faint(fmt::format(change_layout, "change", "before", "after", "")));
+  for (const Difference::OfLayer& each : difference.layers)
+    add_row(page, each.peak, "peak, " + layer_title(each.layer));
+  for (const Difference::OfLayer& each : difference.layers) {
+    if (each.total.difference() == 0 && each.count.difference() == 0) continue;
+    add_row(page, each.total,
+            fmt::format("total, {} ({}, then {})", layer_title(each.layer),
+                        counted(static_cast<std::uint64_t>(*each.count.before), "block"),
+                        grouped(static_cast<std::uint64_t>(*each.count.after))));
+  }
+}
+
+void add_named(Page& page, const std::string& title, const std::vector<Difference::Named>& entries) {
+  if (!entries.empty()) add_heading(page, title);
+  for (const Difference::Named& each : page.first_of(entries))
+    add_row(page, each.bytes, printable(each.name));
+  page.rest(entries.size(), "change");
+}
+
+void add_sites(Page& page, const Difference& difference, Layer layer, bool at_peak) {
+  std::vector<Difference::OfSite> sites;
+  std::ranges::copy_if(difference.sites, std::back_inserter(sites), [&](const Difference::OfSite& site) {
+    return site.layer == layer && (site.at_peak.difference() != 0) == at_peak;
+  });
+  if (!sites.empty())
+    add_heading(
+        page, (at_peak ? "Sites at the peak, " : "Sites that changed only in total, ") + layer_title(layer));
+  for (const Difference::OfSite& site : page.first_of(sites)) {
+    const std::vector<std::string> lines = page.lines_of(*site.stack);
+    add_row(page, at_peak ? site.at_peak : site.total,
+            lines.front() + page.style.faint(site.is_new    ? " (new)"
+                                             : site.is_gone ? " (gone)"
+                                                            : ""));
+    for (const std::string& caller : std::span(lines).subspan(1))
+      page.line("{:41}{}", "", page.style.faint("from " + caller));
+  }
+  page.rest(sites.size(), "site");
+}
+
+std::string story_of(const JobSummary& job, const Style& style) {
+  return (job.processes.size() == 1 ? process_story(job.processes.front(), style)
+                                    : counted(job.processes.size(), "process") + ".") +
+         verdict_on_recording(job, style);
+}
+
+bool is_sum(const JobSummary& job) {
+  return job.processes.size() > 1 || job.processes.front().devices.size() > 1;
+}
+
+std::string headline(const Difference& difference) {
+  const auto layer = [&](Layer wanted) {
+    return std::ranges::find(difference.layers, wanted, &Difference::OfLayer::layer);
+  };
+  auto lead = layer(Layer::in_use);
+  if (lead == difference.layers.end() || !lead->peak.is_known()) lead = layer(Layer::allocated);
+  if (!lead->peak.is_known()) return "The change is unknown.";
+  const std::int64_t change = lead->peak.difference();
+  if (change == 0) return fmt::format("The peak {} is unchanged.", layer_title(lead->layer));
+  return fmt::format("The peak {} {} by {}{}.", layer_title(lead->layer), change > 0 ? "rose" : "fell",
+                     signed_bytes(change).substr(1),
+                     lead->peak.before > 0
+                         ? fmt::format(" ({:+.1f}%)", 100 * static_cast<double>(change) /
+                                                          static_cast<double>(*lead->peak.before))
+                         : "");
+}
+
+}  // namespace
+
+std::string render_difference(const JobSummary& before, const JobSummary& after, const Difference& difference,
+                              std::size_t top, const Style& style) {
+  Page page(top, style);
+  if (is_sum(before) || is_sum(after))
+    page.line("Figures are sums over processes and GPUs, each at its own peak.");
+  add_layers(page, difference);
+  for (const bool at_peak : {true, false}) {
+    for (const Difference::OfLayer& each : difference.layers)
+      add_sites(page, difference, each.layer, at_peak);
+  }
+  add_named(page, "Allocated at the peak, by library", difference.libraries);
+  std::vector<Difference::Named> parts;
+  for (const Difference::OfPart& part : difference.parts) {
+    std::string kind(name_of(part.kind));
+    std::ranges::replace(kind, '_', ' ');
+    parts.push_back(
+        {part.name.empty() || part.name == kind ? kind : kind + ": " + short_cause(part.name), part.bytes});
+  }
+  add_named(page, "Footprint at its peak, by part", parts);
+  add_named(page, "Allocated at the peak, by process", difference.processes);
+  return style.strong(headline(difference)) +
+         (before.complete() && after.complete() ? "" : style.bad(" A recording is INCOMPLETE.")) +
+         "\nBefore: " + story_of(before, style) + "After:  " + story_of(after, style) + page.finish();
+}
+
+}  // namespace memtally

@@ -1,0 +1,74 @@
+#include "tools/output/text/units.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+namespace memtally {
+
+std::string human_bytes(std::uint64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  constexpr std::array units{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  double value = static_cast<double>(bytes) / 1024;
+  std::size_t unit = 0;
+  for (; value >= 1023.95; ++unit) value /= 1024;
+  return fmt::format("{:.1f} {}", value, units.at(unit));
+}
+
+std::string signed_bytes(std::int64_t bytes) {
+  const auto size = static_cast<std::uint64_t>(bytes);
+  return bytes < 0 ? "-" + human_bytes(0 - size) : (bytes > 0 ? "+" : "") + human_bytes(size);
+}
+
+std::string human_duration(Time nanoseconds) {
+  const double seconds = static_cast<double>(nanoseconds) / 1e9;
+  if (seconds < 9.9995) return fmt::format("{:.3f} s", seconds);
+  if (seconds < 3600) return fmt::format("{:.1f} s", seconds);
+  const Time minutes = nanoseconds / 60'000'000'000;
+  return fmt::format("{} h {} min", minutes / 60, minutes % 60);
+}
+
+std::string short_duration(Time nanoseconds) {
+  return nanoseconds < 999'950'000 ? fmt::format("{:.1f} ms", static_cast<double>(nanoseconds) / 1e6)
+                                   : human_duration(nanoseconds);
+}
+
+std::string rough_duration(double seconds) {
+  if (seconds < 10) return fmt::format("{:.1f} s", seconds);
+  if (seconds < 120) return fmt::format("{:.0f} s", seconds);
+  if (seconds < 7200) return fmt::format("{:.0f} min", seconds / 60);
+  if (seconds < 172'800) return fmt::format("{:.0f} h", seconds / 3600);
+  return seconds < 86'400'000 ? fmt::format("{:.0f} days", seconds / 86'400) : "years";
+}
+
+std::string human_rate(double bytes_per_second) {
+  const auto per = [&](double seconds) {
+    return human_bytes(static_cast<std::uint64_t>(std::min(bytes_per_second * seconds + 0.5, 0x1p62)));
+  };
+  return bytes_per_second >= 10        ? per(1) + "/s"
+         : bytes_per_second * 60 >= 10 ? per(60) + "/min"
+                                       : per(3600) + "/h";
+}
+
+std::string grouped(std::uint64_t number) {
+  std::string digits = std::to_string(number);
+  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  return digits;
+}
+
+std::string counted(std::uint64_t number, std::string_view noun) {
+  const char* plural = noun.ends_with("ch") || noun.ends_with('s') ? "es" : "s";
+  return fmt::format("{} {}{}", grouped(number), noun, number == 1 ? "" : plural);
+}
+
+std::string iso_8601(Time time) {
+  const auto seconds = static_cast<std::time_t>(time / 1'000'000'000);
+  std::tm parts{};
+  ::gmtime_r(&seconds, &parts);
+  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", parts.tm_year + 1900, parts.tm_mon + 1,
+                     parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec, time / 1'000'000 % 1000);
+}
+
+}  // namespace memtally
