@@ -1,11 +1,19 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(memtally SHARED ${sources})
-target_link_libraries(memtally PRIVATE memtally_schema memtally::cuda_headers memtally::spdlog ${CMAKE_DL_LIBS})
-# The C++ runtime is private, only the entry points are exported, and the library is never unloaded.
-target_link_options(memtally PRIVATE -static-libstdc++ -static-libgcc "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
-                    LINKER:-z,defs LINKER:-z,nodelete LINKER:-z,now LINKER:--gc-sections)
-set_target_properties(memtally PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${library_folder}"
-                      LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+add_library(memtally_library_code OBJECT ${sources})
+target_link_libraries(memtally_library_code PUBLIC memtally_schema memtally::cuda_headers memtally::spdlog ${CMAKE_DL_LIBS})
+
+# Links the injected library into `folder`. A test calls this too, with the sources of one more allocator.
+function(memtally_add_library name folder)
+  set(exports "${PROJECT_SOURCE_DIR}/inject/exports.map")
+  add_library(${name} SHARED ${ARGN})
+  target_link_libraries(${name} PRIVATE memtally_library_code)
+  # The C++ runtime is private, only the entry points are exported, and the library is never unloaded.
+  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc "LINKER:--version-script=${exports}"
+                      LINKER:-z,defs LINKER:-z,nodelete LINKER:-z,now LINKER:--gc-sections)
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME memtally LIBRARY_OUTPUT_DIRECTORY "${folder}" LINK_DEPENDS "${exports}")
+endfunction()
+
+memtally_add_library(memtally "${PROJECT_BINARY_DIR}/${library_folder}")
 install(TARGETS memtally LIBRARY DESTINATION "${install_root}${library_folder}")
 
 foreach(script memtally_cupy.py sitecustomize.py)

@@ -9,6 +9,7 @@ tools/conda_env.sh .deps/clang clang-tools=22 clang-22
 sources() { git ls-files --cached --others --exclude-standard "$@"; }
 
 sources '*.cpp' '*.hpp' '*.cu' | xargs clang-format --dry-run --Werror
+tests/check_includes.py
 sources '*.sh' .ci/run | xargs shellcheck
 sources '*.py' | xargs /usr/bin/flake8 --max-line-length 120
 sources 'inject/*.py' 'examples/*.py' | xargs /usr/bin/mypy --strict --ignore-missing-imports --no-error-summary --cache-dir build-lint/mypy

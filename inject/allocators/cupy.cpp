@@ -1,11 +1,14 @@
-// The native end of memtally_cupy.py.
-#include "inject/allocators/blocks.hpp"
+// Follows CuPy's memory pools. python/memtally_cupy.py registers a MemoryHook with CuPy, which calls in here.
+#include "inject/allocators/adapter.hpp"
 #include "inject/host/modules.hpp"
 #include "inject/stacks/python/method.hpp"
 
 namespace memtally {
 namespace {
 
+const AllocatorAdapter cupy_adapter("CuPy", {});
+
+/// The functions of Python's stable API that the hook for frees needs.
 struct {
   void* (*item_of)(void* dictionary, const char* key);
   unsigned long long (*number_in)(void* object);
@@ -18,7 +21,7 @@ void* on_cupy_free(void* /*self*/, void* /*arguments*/, void* keywords) {
     return value != nullptr ? cupy_python.number_in(value) : 0;
   };
   if (const std::uint64_t address = number("mem_ptr"); number("mem_size") != 0)
-    record([&](Recorder& recorder) { blocks_returned(recorder, Allocator::cupy, address); });
+    record([&](Recorder& recorder) { cupy_adapter.block_returned(recorder, address); });
   return cupy_python.build_value("");
 }
 
@@ -42,16 +45,23 @@ extern "C" __attribute__((visibility("default"))) void* memtally_cupy_free_hook(
   return is_bound ? make_function(&method, nullptr, nullptr) : nullptr;
 }
 
-/// A positive change takes a block, or is refused if the address is 0. A negative one returns it.
+/// A positive `change` is the size of a block that was taken or, if the address is 0, refused. A negative one
+/// means that the block was returned.
 extern "C" __attribute__((visibility("default"))) void memtally_cupy_block(int device, std::uint64_t address,
                                                                            std::int64_t change) {
   using namespace memtally;
   record([&](Recorder& recorder) {
-    if (change < 0) return blocks_returned(recorder, Allocator::cupy, address);
+    if (change < 0) {
+      cupy_adapter.block_returned(recorder, address);
+      return;
+    }
     const DeviceId id = recorder.devices.by_ordinal(device);
     const auto bytes = static_cast<std::uint64_t>(change);
     const StackId stack = recorder.stacks.capture_beyond_script();
-    address != 0 ? block_taken(recorder, Allocator::cupy, id, address, bytes, stack)
-                 : block_refused(recorder, Allocator::cupy, id, bytes, stack);
+    if (address != 0) {
+      cupy_adapter.block_taken(recorder, id, address, bytes, stack);
+    } else {
+      cupy_adapter.block_refused(recorder, id, bytes, stack);
+    }
   });
 }

@@ -1,16 +1,18 @@
-#include "inject/allocators/pytorch.hpp"
-
-#include "inject/allocators/blocks.hpp"
-#include "inject/host/redirect.hpp"
+// Follows PyTorch's caching allocator, through the two calls by which it reports to PyTorch's own profiler.
+#include "inject/allocators/adapter.hpp"
+#include "inject/host/dynamic_section.hpp"
 #include "inject/host/log.hpp"
+#include "inject/host/redirect.hpp"
 
 namespace memtally {
 namespace {
 
+// These are c10::reportMemoryUsageToProfiler and c10::reportOutOfMemoryToProfiler, unchanged since
+// PyTorch 2.1.
 constexpr const char* usage_symbol = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE";
 constexpr const char* refusal_symbol = "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE";
 
-/// c10::Device.
+/// This has the layout of c10::Device.
 struct TorchDevice {
   static constexpr std::int8_t cuda = 1;
   std::int8_t type;
@@ -21,14 +23,22 @@ void (*report_usage)(void*, std::int64_t, std::size_t, std::size_t, TorchDevice)
 void (*report_refusal)(std::int64_t, std::size_t, std::size_t, TorchDevice) = nullptr;
 std::atomic<const LoadedModule*> allocator_module{nullptr};
 
-// Both run under the allocator's lock, which gives their events the right order.
+void hook_pytorch(const LoadedModule& module);
+void record_if_tensor(Recorder& recorder, const event::Allocation& block);
+
+const AllocatorAdapter pytorch_adapter("PyTorch", {hook_pytorch, record_if_tensor});
+
+// These two run under the allocator's lock, which puts their events in the right order.
 void on_usage(void* pointer, std::int64_t change, std::size_t in_use, std::size_t reserved,
               TorchDevice device) {
   record([&](Recorder& recorder) {
     if (device.type != TorchDevice::cuda) return;
-    if (change < 0) return blocks_returned(recorder, Allocator::pytorch, address_of(pointer));
-    block_taken(recorder, Allocator::pytorch, recorder.devices.by_ordinal(device.index), address_of(pointer),
-                static_cast<std::uint64_t>(change), recorder.stacks.capture());
+    if (change < 0) {
+      pytorch_adapter.block_returned(recorder, address_of(pointer));
+    } else {
+      pytorch_adapter.block_taken(recorder, recorder.devices.by_ordinal(device.index), address_of(pointer),
+                                  static_cast<std::uint64_t>(change), recorder.stacks.capture());
+    }
   });
   report_usage(pointer, change, in_use, reserved, device);
 }
@@ -36,17 +46,16 @@ void on_usage(void* pointer, std::int64_t change, std::size_t in_use, std::size_
 void on_refusal(std::int64_t bytes, std::size_t in_use, std::size_t reserved, TorchDevice device) {
   record([&](Recorder& recorder) {
     if (device.type != TorchDevice::cuda) return;
-    block_refused(recorder, Allocator::pytorch, recorder.devices.by_ordinal(device.index),
-                  static_cast<std::uint64_t>(bytes), recorder.stacks.capture());
+    pytorch_adapter.block_refused(recorder, recorder.devices.by_ordinal(device.index),
+                                  static_cast<std::uint64_t>(bytes), recorder.stacks.capture());
   });
   report_refusal(bytes, in_use, reserved, device);
 }
 
-}  // namespace
-
-void hook_if_pytorch(const LoadedModule& module) {
+void hook_pytorch(const LoadedModule& module) {
   if (allocator_module != nullptr || !module.file_name().starts_with("libc10_cuda")) return;
-  // A slot that is bound lazily does not lead to the original yet.
+  // The originals are looked up in libc10, because an import slot that is bound lazily does not hold them
+  // yet.
   for (const LoadedModule& other : loaded_modules()) {
     if (!other.file_name().starts_with("libc10.") && !other.file_name().starts_with("libc10-")) continue;
     report_usage =
@@ -55,19 +64,20 @@ void hook_if_pytorch(const LoadedModule& module) {
         find_export(other, refusal_symbol).address);
   }
   const std::array<Redirection, 2> hooks{{{usage_symbol, on_usage}, {refusal_symbol, on_refusal}}};
-  // The report notices that no block was seen, whatever the reason.
+  // No warning is needed here, since the report warns whenever PyTorch held memory and showed no block.
   if (report_usage == nullptr || report_refusal == nullptr ||
       !redirect_imports_of(at_address<void>(module.begin), hooks))
     log::detail("cannot hook " + module.path);
   allocator_module = new LoadedModule(module);
 }
 
-bool has_met_pytorch() { return allocator_module != nullptr; }
-
-void book_if_tensor(Recorder& recorder, const event::Allocation& block) {
+/// On its cudaMallocAsync back end, PyTorch has no cache and calls neither hook. Each block that it takes
+/// from the driver is then a tensor, which ends when that block is freed.
+void record_if_tensor(Recorder& recorder, const event::Allocation& block) {
   const LoadedModule* module = allocator_module;
   if (module != nullptr && module->contains(recorder.stacks.innermost_pc(block.stack)))
-    block_taken(recorder, Allocator::pytorch, block.device, block.key, block.bytes, block.stack);
+    pytorch_adapter.block_taken(recorder, block.device, block.key, block.bytes, block.stack);
 }
 
+}  // namespace
 }  // namespace memtally

@@ -20,7 +20,8 @@ bool Call::is_capturing(CUstream stream) const {
   stream = explicit_stream(stream);
   if (stream == nullptr || stream == CU_STREAM_LEGACY) return false;
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return recorder_.driver.is_capturing(stream, &status) == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE;
+  return recorder_.driver.is_capturing(stream, &status) == CUDA_SUCCESS &&
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 void Call::record_block(const Request& request, std::uint64_t key, StackId stack) const {
@@ -55,7 +56,8 @@ void Call::push_free_begun(Space space, std::uint64_t key, std::uint64_t length)
 }
 
 void Call::end_free(bool freed) const {
-  recorder_.emitter.push(event::FreeEnded{.time = time(), .thread = thread_id(), .succeeded = freed ? 1U : 0U});
+  recorder_.emitter.push(
+      event::FreeEnded{.time = time(), .thread = thread_id(), .succeeded = freed ? 1U : 0U});
 }
 
 void Call::record_object(MemoryKind kind, const void* handle) const {
@@ -74,8 +76,11 @@ void Call::record_object(MemoryKind kind, const void* handle) const {
 StackId Call::record_end_of_object(const void* handle) const {
   const StackId site = uses().site_of(address_of(handle));
   uses().owner_ending(address_of(handle));
-  recorder_.emitter.push(event::FreeBegun{
-      .time = now(), .key = address_of(handle), .thread = thread_id(), .space = Space::object, .immediate = 1});
+  recorder_.emitter.push(event::FreeBegun{.time = now(),
+                                          .key = address_of(handle),
+                                          .thread = thread_id(),
+                                          .space = Space::object,
+                                          .immediate = 1});
   return site;
 }
 
@@ -90,9 +95,11 @@ void Call::record_launch(event::Launch launch, const CallScope& scope) const {
 }
 
 void Call::record_refusal(const Request& request) const {
-  // This error is how the runtime finds out that a thread needs a context. It then creates one and asks again.
+  // This error is how the runtime finds out that a thread needs a context. It then creates one and asks
+  // again.
   if (result() == CUDA_ERROR_INVALID_CONTEXT) return;
-  record_refusal(event::Failure{.bytes = request.bytes, .device = request.scope.device, .kind = request.kind});
+  record_refusal(
+      event::Failure{.bytes = request.bytes, .device = request.scope.device, .kind = request.kind});
 }
 
 void Call::record_refusal(event::Failure failure) const {

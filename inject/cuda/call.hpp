@@ -13,10 +13,10 @@ namespace memtally {
 struct CapturedCall {
   /// The arguments, laid out as a C struct with one member for each parameter of the function.
   const void* arguments = nullptr;
-  const CUresult* result = nullptr;  ///< This is valid only at the exit.
-  CUcontext context = nullptr;       ///< The calling thread's current context.
-  const char* kernel_name = nullptr; ///< For a launch, the kernel's mangled name.
-  std::uint32_t correlation = 0;     ///< The number that ties a launch to its kernel's times.
+  const CUresult* result = nullptr;   ///< This is valid only at the exit.
+  CUcontext context = nullptr;        ///< The calling thread's current context.
+  const char* kernel_name = nullptr;  ///< For a launch, the kernel's mangled name.
+  std::uint32_t correlation = 0;      ///< The number that ties a launch to its kernel's times.
 };
 
 /// What an allocating call asked for.
@@ -72,7 +72,8 @@ class Call {
 
   /// Returns the current context and its GPU.
   [[nodiscard]] CallScope scope() const { return recorder_.devices.scope_of(captured_.context); }
-  /// Returns those of a stream. If the call failed, the stream may be invalid, so the current context is used.
+  /// Returns those of a stream. If the call failed, the stream may be invalid, so the current context is
+  /// used.
   [[nodiscard]] CallScope scope(CUstream stream) const;
   /// Whether a valid stream is being captured, so that work on it goes into a graph and does not run.
   [[nodiscard]] bool is_capturing(CUstream stream) const;
@@ -89,8 +90,8 @@ class Call {
   }
   void record_block(const Request& request, std::uint64_t key, StackId stack) const;
 
-  /// At the entry of a freeing call. The free is recorded here, because another thread can be handed the address
-  /// before this call returns.
+  /// At the entry of a freeing call. The free is recorded here, because another thread can be handed the
+  /// address before this call returns.
   template <class Key>
   void begin_free(Space space, Key key, std::uint64_t length = 1) const {
     push_free_begun(space, key_value(key), length);
@@ -100,7 +101,8 @@ class Call {
 
   /// At the exit, records that a graph has been instantiated, or a module or library loaded.
   void record_object(MemoryKind kind, const void* handle) const;
-  /// At the entry of the call that destroys such an object, records its end. Returns the stack that created it.
+  /// At the entry of the call that destroys such an object, records its end. Returns the stack that created
+  /// it.
   StackId record_end_of_object(const void* handle) const;
 
   /// Records a launch, after adding the time, the thread and the scope.
@@ -108,13 +110,16 @@ class Call {
 
   /// Records a refusal, after adding the stack, the call's name and the error.
   void record_refusal(event::Failure failure) const;
-  /// If the call ran out of memory, records the refusal of one of the driver's own objects, such as a "stream".
+  /// If the call ran out of memory, records the refusal of one of the driver's own objects, such as a
+  /// "stream".
   void record_if_refused(std::string_view object, DeviceId device) const;
 
-  // These time a call that allocates or frees. Reading the clock is a good part of memtally's cost for a call, so
-  // the call's events reuse these two readings.
+  // These time a call that allocates or frees. Reading the clock is a good part of memtally's cost for a
+  // call, so the call's events reuse these two readings.
   void start_clock() const { entry_time = time(); }
-  void stop_clock() { duration_ = static_cast<std::uint32_t>(std::min<Time>(time() - entry_time, UINT32_MAX)); }
+  void stop_clock() {
+    duration_ = static_cast<std::uint32_t>(std::min<Time>(time() - entry_time, UINT32_MAX));
+  }
 
  private:
   template <class Type>

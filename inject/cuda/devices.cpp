@@ -63,10 +63,12 @@ CallScope Devices::scope_of(CUcontext current, CUstream stream) {
   thread_local std::size_t next = 0;
   const std::uint64_t generation = stream_generation_.load(std::memory_order_relaxed);
   for (const CachedStream& cached : cache) {
-    if (cached.stream == stream && cached.current == current && cached.generation == generation) return cached.scope;
+    if (cached.stream == stream && cached.current == current && cached.generation == generation)
+      return cached.scope;
   }
   const CallScope scope = look_up_stream(current, stream);
-  if (scope.stream != 0 && scope.device != no_device) cache[next++ % cache.size()] = {current, stream, generation, scope};
+  if (scope.stream != 0 && scope.device != no_device)
+    cache[next++ % cache.size()] = {current, stream, generation, scope};
   return scope;
 }
 

@@ -7,8 +7,8 @@
 
 namespace memtally {
 
-/// The driver's functions that memtally calls, looked up at run time. All are queries: none synchronises the GPU
-/// or creates a context.
+/// The driver's functions that memtally calls, looked up at run time. All are queries: none synchronises the
+/// GPU or creates a context.
 struct Driver {
   /// Uses the libcuda that is already loaded. Throws if there is none, or if it is too old.
   Driver();
@@ -59,15 +59,16 @@ struct Driver {
   decltype(&cuGraphMemAllocNodeGetParams) allocation_node = nullptr;
   decltype(&cuGraphMemFreeNodeGetParams) free_node = nullptr;
   CUresult (*graph_edges)(CUgraph, CUgraphNode*, CUgraphNode*, size_t*) = nullptr;
-  /// This is null before CUDA 12.3. It is preferred, since `graph_edges` refuses a graph whose edges carry data.
+  /// This is null before CUDA 12.3. It is preferred, since `graph_edges` refuses a graph whose edges carry
+  /// data.
   CUresult (*graph_edges_with_data)(CUgraph, CUgraphNode*, CUgraphNode*, void*, size_t*) = nullptr;
 };
 
 /// Returns "13.0" for the driver's version 13000.
 std::string cuda_version_text(int version);
 
-/// Puts the calling thread into relaxed capture mode for a while, so that none of its queries can invalidate a
-/// stream capture that this or another thread has open.
+/// Puts the calling thread into relaxed capture mode for a while, so that none of its queries can invalidate
+/// a stream capture that this or another thread has open.
 class RelaxedCapture {
  public:
   explicit RelaxedCapture(const Driver& driver)

@@ -8,10 +8,10 @@ namespace memtally {
 
 /// What the decoders tell the measuring of the footprint, which inject/footprint/ implements.
 ///
-/// Some driver calls take GPU memory with no allocation: for a context, for code, or for a kernel's local memory.
-/// A decoder calls one of the begin functions at the entry of such a call and one of the end functions at its
-/// exit, and the change in the footprint between the two is charged to the call. A thread has one measurement
-/// open at a time. An end function does nothing when none is open.
+/// Some driver calls take GPU memory with no allocation: for a context, for code, or for a kernel's local
+/// memory. A decoder calls one of the begin functions at the entry of such a call and one of the end
+/// functions at its exit, and the change in the footprint between the two is charged to the call. A thread
+/// has one measurement open at a time. An end function does nothing when none is open.
 class FootprintHooks {
  public:
   enum class Outcome : std::uint8_t { kernel_ran, out_of_memory, other };
@@ -21,8 +21,8 @@ class FootprintHooks {
   virtual void memory_call_began() = 0;
   virtual void memory_call_ended() = 0;
 
-  // `site` is the stack that created the module or graph in question, to which its memory is charged. If it is 0,
-  // the caller's stack is used.
+  // `site` is the stack that created the module or graph in question, to which its memory is charged. If it
+  // is 0, the caller's stack is used.
   virtual void begin(const CallScope& scope, StackId site) = 0;
   /// Begins a call that may run a kernel or prepare to, and so may take local memory and the device heap.
   virtual void begin_run(const CallScope& scope, StackId site) = 0;
@@ -38,9 +38,10 @@ class FootprintHooks {
   virtual void end(PartKind kind, std::string_view name) = 0;
   /// Charges it to the code that was loaded or unloaded.
   virtual void end_code() = 0;
-  /// Charges local memory and the device heap to `cause`, a kernel or a call, and the remainder to the part that
-  /// `rest` and `rest_name` describe. Code needs no name.
-  virtual void end_run(std::string_view cause, Outcome outcome, PartKind rest, std::string_view rest_name) = 0;
+  /// Charges local memory and the device heap to `cause`, a kernel or a call, and the remainder to the part
+  /// that `rest` and `rest_name` describe. Code needs no name.
+  virtual void end_run(std::string_view cause, Outcome outcome, PartKind rest,
+                       std::string_view rest_name) = 0;
   virtual void end_context() = 0;
 
   // These come from within a driver call, while the driver holds its locks.

@@ -91,15 +91,16 @@ bool Graphs::add_steps(CUgraph graph, std::vector<GraphPlan::Step>& steps) {
   for (CUgraphNode handle : handles) {
     Node& node = nodes.emplace_back(Node{handle});
     if (driver_.node_type(handle, &node.type) != CUDA_SUCCESS) return false;
-    may_move_memory |= node.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node.type == CU_GRAPH_NODE_TYPE_MEM_FREE ||
-               node.type == CU_GRAPH_NODE_TYPE_GRAPH;
+    may_move_memory |= node.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ||
+                       node.type == CU_GRAPH_NODE_TYPE_MEM_FREE || node.type == CU_GRAPH_NODE_TYPE_GRAPH;
   }
   if (!may_move_memory) return true;
   if (!link(graph, nodes)) return false;
 
   std::set<std::pair<bool, std::size_t>> ready;
   const auto offer = [&](std::size_t index) {
-    if (nodes[index].unfinished_dependencies == 0) ready.emplace(nodes[index].type == CU_GRAPH_NODE_TYPE_MEM_FREE, index);
+    if (nodes[index].unfinished_dependencies == 0)
+      ready.emplace(nodes[index].type == CU_GRAPH_NODE_TYPE_MEM_FREE, index);
   };
   for (std::size_t index = 0; index < nodes.size(); ++index) offer(index);
   while (!ready.empty()) {

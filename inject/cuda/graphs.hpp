@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "inject/host/modules.hpp"
 #include "inject/cuda/pools.hpp"
+#include "inject/host/modules.hpp"
 
 namespace memtally {
 

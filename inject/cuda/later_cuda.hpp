@@ -1,5 +1,5 @@
-// Values from CUDA releases after 12.0. They are spelled out so that the library is the same whichever headers it
-// is built against. tests/portability/layouts.cpp compares them with the headers that have them.
+// Values from CUDA releases after 12.0. They are spelled out so that the library is the same whichever
+// headers it is built against. tests/portability/layouts.cpp compares them with the headers that have them.
 #pragma once
 
 namespace memtally::later {

@@ -22,15 +22,16 @@ void CudaModules::loaded(std::uint32_t id, const CallScope& scope, std::string_v
 
   const Time time = now();
   for (const ModuleImage::Variable& variable : image->variables) {
-    emitter_.push(event::Allocation{.time = time,
-                                    .key = key++,
-                                    .bytes = variable.bytes,
-                                    .detail = emitter_.intern(variable.name),
-                                    .context = scope.context,
-                                    .device = scope.device,
-                                    .kind = variable.is_managed ? MemoryKind::managed_static : MemoryKind::device_static,
-                                    .space = Space::variable,
-                                    .flags = event::Allocation::key_is_no_address});
+    emitter_.push(event::Allocation{
+        .time = time,
+        .key = key++,
+        .bytes = variable.bytes,
+        .detail = emitter_.intern(variable.name),
+        .context = scope.context,
+        .device = scope.device,
+        .kind = variable.is_managed ? MemoryKind::managed_static : MemoryKind::device_static,
+        .space = Space::variable,
+        .flags = event::Allocation::key_is_no_address});
   }
 }
 

@@ -10,11 +10,12 @@
 
 namespace memtally {
 
-/// What is known about the code that is loaded on the GPUs. It records each module's static variables for as long
-/// as the module is loaded.
+/// What is known about the code that is loaded on the GPUs. It records each module's static variables for as
+/// long as the module is loaded.
 ///
-/// The variables come from the module's image, which has their names and sizes but not their addresses. CUPTI's
-/// memory records have the addresses too, but CUPTI crashes some correct programs while those are enabled.
+/// The variables come from the module's image, which has their names and sizes but not their addresses.
+/// CUPTI's memory records have the addresses too, but CUPTI crashes some correct programs while those are
+/// enabled.
 class CudaModules {
  public:
   CudaModules(const Driver& driver, Emitter& emitter) : driver_(driver), emitter_(emitter) {}

@@ -52,7 +52,8 @@ CUmemoryPool Pools::current(DeviceId device, CUdeviceptr pointer) const {
   } last{};
   const std::uint64_t generation = current_generation_;
   if (last.handle == nullptr || last.device != device || device == no_device || last.generation != generation)
-    last = {device, generation, driver_.attribute_of<CUmemoryPool>(pointer, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE)};
+    last = {device, generation,
+            driver_.attribute_of<CUmemoryPool>(pointer, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE)};
   return last.handle;
 }
 
@@ -83,7 +84,8 @@ void Pools::follow_graphs(DeviceId device) {
 
 bool Pools::refresh(DeviceId device) {
   if (!follows_any_.load(std::memory_order_relaxed)) return false;
-  // This may run under the driver's own lock, so it must not wait for a thread that is waiting for the driver.
+  // This may run under the driver's own lock, so it must not wait for a thread that is waiting for the
+  // driver.
   const std::shared_lock lock(mutex_, std::try_to_lock);
   if (!lock) return false;
   const RelaxedCapture relaxed(driver_);
@@ -115,14 +117,14 @@ bool Pools::refresh(Pool& pool) {
 
 bool Pools::publish(Pool& pool, std::uint64_t reserved) {
   if (pool.reserved.exchange(reserved) == reserved) return false;
-  // Threads may reach the ring in another order than they changed the value. A thread that finds a newer value
-  // after its push sends that too, so the last event always has the latest one.
+  // Threads may reach the ring in another order than they changed the value. A thread that finds a newer
+  // value after its push sends that too, so the last event always has the latest one.
   for (std::uint64_t sent = ~reserved; sent != reserved; reserved = pool.reserved) {
     emitter_.push(event::Pool{.time = now(),
-                           .reserved_bytes = sent = reserved,
-                           .id = pool.id,
-                           .device = pool.location.device,
-                           .kind = pool.location.kind});
+                              .reserved_bytes = sent = reserved,
+                              .id = pool.id,
+                              .device = pool.location.device,
+                              .kind = pool.location.kind});
   }
   return true;
 }

@@ -21,8 +21,8 @@ MemoryLocation location_of(const Driver& driver, Devices& devices, CUdeviceptr p
 
 /// Knows where each stream-ordered pool keeps its memory, and records how much it has reserved.
 ///
-/// A pool's reserve grows only in calls that are decoded, but it may shrink in any synchronisation. So it is read
-/// again before anything else is added to the footprint.
+/// A pool's reserve grows only in calls that are decoded, but it may shrink in any synchronisation. So it is
+/// read again before anything else is added to the footprint.
 class Pools {
  public:
   struct Pool {
@@ -37,8 +37,8 @@ class Pools {
 
   /// The handle may earlier have belonged to a pool that was destroyed.
   void created(CUmemoryPool handle, const CUmemPoolProps& properties);
-  /// This is for the entry of the call, because a pool must not be queried once it is gone. If the call fails,
-  /// the pool's next allocation adds it again.
+  /// This is for the entry of the call, because a pool must not be queried once it is gone. If the call
+  /// fails, the pool's next allocation adds it again.
   void destroying(CUmemoryPool handle);
   [[nodiscard]] const Pool* find(CUmemoryPool handle) const { return lookup(handle); }
   /// Returns a GPU's current pool, given a `pointer` that it has just granted. The answer is cached until

@@ -28,7 +28,8 @@ void Recorder::context_created(CUcontext context) {
 void Recorder::context_ending(CUcontext context) {
   const CallScope scope = devices.scope_of(context);
   // The driver frees all that the context owns, and reports none of those frees.
-  emitter.push(event::ContextEnded{.time = now(), .context = scope.context, .stack = stacks.capture_caller()});
+  emitter.push(
+      event::ContextEnded{.time = now(), .context = scope.context, .stack = stacks.capture_caller()});
   uses.context_ending(scope.context);
   graphs.context_ending(scope.context);
   footprint->context_ending(scope);

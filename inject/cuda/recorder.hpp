@@ -12,8 +12,8 @@
 
 namespace memtally {
 
-/// The state that decoders and allocator adapters need to turn calls into events. Every member may be used from
-/// any thread.
+/// The state that decoders and allocator adapters need to turn calls into events. Every member may be used
+/// from any thread.
 struct Recorder {
   /// What the adapters in inject/allocators/ are told.
   struct AllocatorHooks {
@@ -25,7 +25,8 @@ struct Recorder {
   Recorder(Emitter& its_emitter, const Driver& its_driver, const HandleIds& ids, const AllocatorHooks& hooks)
       : emitter(its_emitter), driver(its_driver), allocators(hooks), devices(driver, ids, emitter) {}
 
-  /// Hooks in other libraries get no argument of ours, and find the recorder here. It is null until CUDA starts.
+  /// Hooks in other libraries get no argument of ours, and find the recorder here. It is null until CUDA
+  /// starts.
   static inline std::atomic<Recorder*> current{nullptr};
   /// How often the driver has refused this thread since the thread last got a block from an allocator.
   static inline thread_local std::uint32_t driver_refusals = 0;

@@ -6,7 +6,9 @@
 namespace memtally {
 namespace {
 
-LookupTable::Key string_key(std::string_view text) { return {std::hash<std::string_view>()(text), text.size()}; }
+LookupTable::Key string_key(std::string_view text) {
+  return {std::hash<std::string_view>()(text), text.size()};
+}
 
 }  // namespace
 

@@ -28,8 +28,8 @@ class Emitter {
   [[nodiscard]] std::uint64_t events_pushed() const { return ring_.claimed(); }
   void count_lost_event() { ring_.count_lost(1); }
 
-  /// Returns the id of a string. A new string is sent through the ring before any thread can learn its id. The
-  /// id is 0 for an empty string, and when the ring has no room.
+  /// Returns the id of a string. A new string is sent through the ring before any thread can learn its id.
+  /// The id is 0 for an empty string, and when the ring has no room.
   TextId intern(std::string_view text);
   TextId intern(const char* text) { return text != nullptr ? intern(std::string_view(text)) : 0; }
   /// Interns a constant string, and keeps its id in `cached` so that later calls need not hash it.

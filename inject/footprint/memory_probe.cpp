@@ -23,7 +23,8 @@ const nvml::Process* find_pid(const std::vector<nvml::Process>& processes, std::
 void MemoryProbe::expect_context() {
   if (has_chosen_source_) return;
   auto processes = nvml_.processes(handle_);
-  // Only the first thread's list is kept, since a later one could already show the context that it is creating.
+  // Only the first thread's list is kept, since a later one could already show the context that it is
+  // creating.
   const std::scoped_lock lock(mutex_);
   if (!processes_before_) processes_before_ = std::move(processes);
 }
@@ -54,7 +55,8 @@ std::uint64_t MemoryProbe::choose_source(const std::optional<std::vector<nvml::P
   std::ranges::copy_if(*all, std::back_inserter(newcomers), [&](const nvml::Process& process) {
     return earlier && find_pid(*earlier, process.pid) == nullptr && process.bytes >= smallest_context;
   });
-  // In a container, our pid may also be the pid of an unrelated process outside it. So a new process is preferred.
+  // In a container, our pid may also be the pid of an unrelated process outside it. So a new process is
+  // preferred.
   const auto own = static_cast<std::uint32_t>(::getpid());
   if (find_pid(newcomers.empty() ? *all : newcomers, own) != nullptr) {
     use(SampleSource::process, own, "");
@@ -73,8 +75,9 @@ void MemoryProbe::use(SampleSource source, std::uint32_t pid, const std::string&
   source_ = source;
   if (source == SampleSource::process) return;
   emitter_.add_notice(reason + ", so the footprint is an estimate, from " +
-                    (source == SampleSource::matched ? "the process that appeared with this one's context"
-                                               : "what the whole GPU had in use around single calls"));
+                      (source == SampleSource::matched
+                           ? "the process that appeared with this one's context"
+                           : "what the whole GPU had in use around single calls"));
 }
 
 std::optional<std::uint64_t> MemoryProbe::read() {
@@ -119,8 +122,7 @@ void MemoryProbe::record_neighbours(Time time) const {
   std::ranges::sort(*others, std::greater(), &nvml::Process::bytes);
   others->resize(std::min(others->size(), max_neighbours));
   for (const nvml::Process& other : *others) {
-    emitter_.push(
-        event::Neighbour{.time = time, .bytes = other.bytes, .pid = other.pid, .device = device_});
+    emitter_.push(event::Neighbour{.time = time, .bytes = other.bytes, .pid = other.pid, .device = device_});
   }
 }
 

@@ -9,15 +9,16 @@
 
 namespace memtally {
 
-/// Reads how much memory the process holds on one GPU, from the best source that answers. The source is chosen
-/// when the process creates its first context on the GPU, and is replaced by a worse one if it fails later.
+/// Reads how much memory the process holds on one GPU, from the best source that answers. The source is
+/// chosen when the process creates its first context on the GPU, and is replaced by a worse one if it fails
+/// later.
 class MemoryProbe {
  public:
   MemoryProbe(const Driver& driver, Nvml& nvml, Emitter& emitter, DeviceId device, const std::string& uuid)
       : driver_(driver), nvml_(nvml), emitter_(emitter), device_(device), handle_(nvml.device(uuid)) {}
 
-  /// Notes which processes are on the GPU before a context is created. In a container, NVML shows other pids than
-  /// the process's own, and this process is then recognised as the one that is new.
+  /// Notes which processes are on the GPU before a context is created. In a container, NVML shows other pids
+  /// than the process's own, and this process is then recognised as the one that is new.
   void expect_context();
   void context_refused();
   /// Returns the most memory that the new context can have taken, as far as that is known.
@@ -49,7 +50,8 @@ class MemoryProbe {
   std::atomic<bool> nvml_has_totals_{handle_ != nullptr};
 
   std::atomic<bool> has_chosen_source_{false};
-  std::mutex mutex_;  ///< This is taken under the driver's lock, so it must never be held across a driver call.
+  std::mutex
+      mutex_;  ///< This is taken under the driver's lock, so it must never be held across a driver call.
   std::optional<std::vector<nvml::Process>> processes_before_;
 };
 

@@ -15,17 +15,17 @@ class Nvml {
   /// Loads the library early, so that its exit handlers run after memtally's.
   Nvml();
 
-  /// Initialises NVML once, and returns why it cannot be used, or an empty string. This must not be called from the
-  /// injection's entry point: another thread that is initialising NVML would be waiting for that to return. NVML
-  /// is never shut down.
+  /// Initialises NVML once, and returns why it cannot be used, or an empty string. This must not be called
+  /// from the injection's entry point: another thread that is initialising NVML would be waiting for that to
+  /// return. NVML is never shut down.
   const std::string& start();
 
   /// Returns null if NVML knows no GPU and no MIG instance with that UUID.
   [[nodiscard]] nvml::Device device(const std::string& uuid);
   [[nodiscard]] std::optional<nvml::Memory> memory(nvml::Device device) const;
-  /// Lists the compute, MPS and graphics processes, each once. Returns nothing if the compute processes cannot be
-  /// listed with their memory. Each of the three lists costs a query, so a caller that needs only one process
-  /// passes its pid, and gets the lists up to the first that has it.
+  /// Lists the compute, MPS and graphics processes, each once. Returns nothing if the compute processes
+  /// cannot be listed with their memory. Each of the three lists costs a query, so a caller that needs only
+  /// one process passes its pid, and gets the lists up to the first that has it.
   [[nodiscard]] std::optional<std::vector<nvml::Process>> processes(nvml::Device device,
                                                                     unsigned needed_pid = 0) const;
 

@@ -1,5 +1,5 @@
-// The part of NVML's interface that memtally uses. It is declared here because nvml.h comes in a separate package
-// that few machines have.
+// The part of NVML's interface that memtally uses. It is declared here because nvml.h comes in a separate
+// package that few machines have.
 #pragma once
 
 namespace memtally::nvml {

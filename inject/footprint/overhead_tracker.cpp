@@ -10,17 +10,19 @@ constexpr std::uint64_t mib = std::uint64_t{1} << 20U;
 /// The driver takes GPU memory in pages of this size.
 constexpr std::uint64_t page_bytes = 2 * mib;
 
-/// CUPTI takes its memory while the driver creates a context, where no sample can tell the two apart. 12 MiB is
-/// what a context grows by under CUPTI 13.0, which a GPU test compares with a run without memtally. A change of
-/// under 64 MiB is no ordinary context, and includes nothing of CUPTI's.
-constexpr event::OverheadCharge cupti_charge{.max_bytes = 12 * mib, .min_mib = 64, .kind = PartKind::memtally, .estimated = 1};
+/// CUPTI takes its memory while the driver creates a context, where no sample can tell the two apart. 12 MiB
+/// is what a context grows by under CUPTI 13.0, which a GPU test compares with a run without memtally. A
+/// change of under 64 MiB is no ordinary context, and includes nothing of CUPTI's.
+constexpr event::OverheadCharge cupti_charge{
+    .max_bytes = 12 * mib, .min_mib = 64, .kind = PartKind::memtally, .estimated = 1};
 
 /// The bytes of local memory that each thread has besides its stack.
 constexpr std::uint64_t local_memory_base = 576;
 
 enum class MeasuredCall : std::uint8_t { none, plain, run, unload, context };
 
-/// The measurement that a thread has open. It has no destructor, so that it can be used while the thread exits.
+/// The measurement that a thread has open. It has no destructor, so that it can be used while the thread
+/// exits.
 struct Measurement {
   MeasuredCall call = MeasuredCall::none;
   CallScope scope{};
@@ -40,7 +42,10 @@ bool OverheadTracker::is_measuring() const { return current.call != MeasuredCall
 
 void OverheadTracker::begin(const CallScope& scope, StackId site) {
   sampler_.call_began();
-  current = {.call = MeasuredCall::plain, .scope = scope, .has_baseline = sampler_.sample(scope.device), .site = site};
+  current = {.call = MeasuredCall::plain,
+             .scope = scope,
+             .has_baseline = sampler_.sample(scope.device),
+             .site = site};
 }
 
 void OverheadTracker::begin_run(const CallScope& scope, StackId site) {
@@ -54,7 +59,8 @@ void OverheadTracker::begin_load(const CallScope& scope, StackId site, const std
   current.library = recorder_.emitter.intern(library);
 }
 
-// The baseline is normally taken in module_unloading(). A sample of the whole GPU cannot be, so it is taken here.
+// The baseline is normally taken in module_unloading(). A sample of the whole GPU cannot be, so it is taken
+// here.
 void OverheadTracker::begin_unload(const CallScope& scope, StackId site) {
   sampler_.call_began();
   current = {.call = MeasuredCall::unload,
@@ -79,11 +85,13 @@ void OverheadTracker::end(PartKind kind, std::string_view name) {
 void OverheadTracker::end_code() {
   const bool unloaded_nothing = current.call == MeasuredCall::unload && !current.moved_code;
   std::vector<Charge> charges;
-  if (is_measuring() && current.scope.device != no_device && !unloaded_nothing) charges.push_back(code_charge());
+  if (is_measuring() && current.scope.device != no_device && !unloaded_nothing)
+    charges.push_back(code_charge());
   finish(charges);
 }
 
-void OverheadTracker::end_run(std::string_view cause, Outcome outcome, PartKind rest, std::string_view rest_name) {
+void OverheadTracker::end_run(std::string_view cause, Outcome outcome, PartKind rest,
+                              std::string_view rest_name) {
   std::vector<Charge> charges;
   if (is_measuring() && current.scope.device != no_device) {
     if (const auto local_memory = local_memory_charge(cause, outcome)) charges.push_back(*local_memory);
@@ -106,14 +114,16 @@ void OverheadTracker::end_context() {
 }
 
 void OverheadTracker::finish(std::span<Charge> charges) {
-  if (is_measuring() && !charges.empty()) sample(current.scope, charges, current.has_baseline, Timing::around_call);
+  if (is_measuring() && !charges.empty())
+    sample(current.scope, charges, current.has_baseline, Timing::around_call);
   current = {};
   sampler_.call_ended();
 }
 
-/// Without a baseline, the charges may also take what changed before the call. If that can only be this process's
-/// memory, they are marked as estimates. If it may be another process's, they are dropped.
-void OverheadTracker::sample(const CallScope& scope, std::span<Charge> charges, bool has_baseline, Timing timing) {
+/// Without a baseline, the charges may also take what changed before the call. If that can only be this
+/// process's memory, they are marked as estimates. If it may be another process's, they are dropped.
+void OverheadTracker::sample(const CallScope& scope, std::span<Charge> charges, bool has_baseline,
+                             Timing timing) {
   if (!can_sample(scope.device) || (!has_baseline && samples_whole_gpu(scope.device))) return;
   for (Charge& charge : charges) {
     charge.context = scope.context;
@@ -128,7 +138,8 @@ bool OverheadTracker::samples_whole_gpu(DeviceId device) {
 
 event::OverheadCharge OverheadTracker::charge_to(PartKind kind, std::string_view name) {
   Charge charge{.name = recorder_.emitter.intern(name), .stack = current.site, .kind = kind};
-  if (charge.stack == 0 && (kind == PartKind::code || kind == PartKind::graph)) charge.stack = recorder_.stacks.capture();
+  if (charge.stack == 0 && (kind == PartKind::code || kind == PartKind::graph))
+    charge.stack = recorder_.stacks.capture();
   return charge;
 }
 
@@ -139,10 +150,11 @@ event::OverheadCharge OverheadTracker::code_charge() {
   return charge;
 }
 
-/// When a kernel needs more local memory, the driver raises the context's stack limit, which shows how much. To
-/// resize local memory it first releases all of it. If the new size is refused, the next launch takes the old size
-/// again.
-std::optional<event::OverheadCharge> OverheadTracker::local_memory_charge(std::string_view cause, Outcome outcome) {
+/// When a kernel needs more local memory, the driver raises the context's stack limit, which shows how much.
+/// To resize local memory it first releases all of it. If the new size is refused, the next launch takes the
+/// old size again.
+std::optional<event::OverheadCharge> OverheadTracker::local_memory_charge(std::string_view cause,
+                                                                          Outcome outcome) {
   const std::size_t before = current.stack_limit;
   const std::size_t after = recorder_.driver.limit_on(CU_LIMIT_STACK_SIZE);
   const bool refused = outcome == Outcome::out_of_memory;
@@ -150,20 +162,23 @@ std::optional<event::OverheadCharge> OverheadTracker::local_memory_charge(std::s
   if (after == before && !refused && !released) return std::nullopt;
 
   const std::uint64_t larger = std::max(before, after);
-  const std::uint64_t per_thread = refused || released ? larger + local_memory_base : larger - std::min(before, after);
+  const std::uint64_t per_thread =
+      refused || released ? larger + local_memory_base : larger - std::min(before, after);
   // A kernel that has run before may need its local memory again now.
   if (refused || after < before) recorder_.uses.forget_uses();
   released = refused || (released && outcome != Outcome::kernel_ran && after == before);
-  return Charge{.max_bytes = per_thread * recorder_.driver.resident_threads(current.scope.device) + page_bytes,
-                .name = after != before ? recorder_.emitter.intern(cause) : 0,
-                .stack = after != before ? recorder_.stacks.capture() : 0,
-                .detail = static_cast<std::uint32_t>(after),
-                .kind = PartKind::local_memory};
+  return Charge{
+      .max_bytes = per_thread * recorder_.driver.resident_threads(current.scope.device) + page_bytes,
+      .name = after != before ? recorder_.emitter.intern(cause) : 0,
+      .stack = after != before ? recorder_.stacks.capture() : 0,
+      .detail = static_cast<std::uint32_t>(after),
+      .kind = PartKind::local_memory};
 }
 
 /// The heap is taken whole, at the first launch of a kernel that calls malloc, with up to two pages more.
 std::optional<event::OverheadCharge> OverheadTracker::device_heap_charge(std::string_view cause) {
-  const std::size_t heap = recorder_.modules.any_calls_malloc() ? recorder_.driver.limit_on(CU_LIMIT_MALLOC_HEAP_SIZE) : 0;
+  const std::size_t heap =
+      recorder_.modules.any_calls_malloc() ? recorder_.driver.limit_on(CU_LIMIT_MALLOC_HEAP_SIZE) : 0;
   if (heap == 0) return std::nullopt;
   return Charge{.max_bytes = heap + 2 * page_bytes,
                 .min_mib = static_cast<std::uint32_t>(std::max(heap, page_bytes) / mib),
@@ -180,7 +195,8 @@ void OverheadTracker::context_created(const CallScope& scope) {
   const std::uint64_t max_bytes = probe.context_created();
   const bool is_expected = current.call == MeasuredCall::context && current.scope.device == scope.device;
   // NVML charges a process nothing before its first context, so the baseline is then known to be 0.
-  const bool has_baseline = (is_expected && current.has_baseline) || (is_first && probe.source() != SampleSource::device);
+  const bool has_baseline =
+      (is_expected && current.has_baseline) || (is_first && probe.source() != SampleSource::device);
   std::array charges{cupti_charge, Charge{.max_bytes = max_bytes,
                                           .name = is_expected ? current.context_name : 0,
                                           .stack = recorder_.stacks.capture(),
@@ -208,11 +224,12 @@ void OverheadTracker::module_loaded(const CallScope& scope, std::uint32_t id) {
   std::unique_lock lock(mutex_);
   library_of_module_[id] = charges.front().name;
   lock.unlock();
-  // A call that only loads is sampled at its exit. In a launch, a sample here separates the code from the local
-  // memory and the heap that come after it.
+  // A call that only loads is sampled at its exit. In a launch, a sample here separates the code from the
+  // local memory and the heap that come after it.
   if (is_expected && current.call != MeasuredCall::run) return;
   // A sample of the whole GPU may need the driver, which is busy with this very call.
-  if (!samples_whole_gpu(scope.device)) sample(scope, charges, is_expected && current.has_baseline, Timing::within_call);
+  if (!samples_whole_gpu(scope.device))
+    sample(scope, charges, is_expected && current.has_baseline, Timing::within_call);
 }
 
 void OverheadTracker::module_unloading(std::uint32_t id) {

@@ -9,8 +9,9 @@
 
 namespace memtally {
 
-/// Samples the footprint around the calls that take memory with no allocation, and says with each sample what the
-/// change should be charged to. The ledger does the arithmetic, since only it knows what allocations have added.
+/// Samples the footprint around the calls that take memory with no allocation, and says with each sample what
+/// the change should be charged to. The ledger does the arithmetic, since only it knows what allocations have
+/// added.
 class OverheadTracker final : public FootprintHooks {
  public:
   OverheadTracker(Recorder& recorder, FootprintSampler& sampler) : recorder_(recorder), sampler_(sampler) {}
@@ -43,7 +44,9 @@ class OverheadTracker final : public FootprintHooks {
 
   void finish(std::span<Charge> charges);
   void sample(const CallScope& scope, std::span<Charge> charges, bool has_baseline, Timing timing);
-  [[nodiscard]] bool can_sample(DeviceId device) const { return device != no_device && !sampler_.is_stopped(); }
+  [[nodiscard]] bool can_sample(DeviceId device) const {
+    return device != no_device && !sampler_.is_stopped();
+  }
   [[nodiscard]] bool samples_whole_gpu(DeviceId device);
   Charge charge_to(PartKind kind, std::string_view name);
   Charge code_charge();

@@ -12,8 +12,8 @@ namespace memtally {
 /// Takes samples of the footprint and sends them through the ring.
 ///
 /// While another thread is in a call that allocates or frees, the driver is ahead of the events, and a sample
-/// would count that memory twice. Such calls are counted rather than waited for, and a sample that overlaps one is
-/// sent as disturbed.
+/// would count that memory twice. Such calls are counted rather than waited for, and a sample that overlaps
+/// one is sent as disturbed.
 class FootprintSampler {
  public:
   /// When a sample is taken, relative to the driver call that it is for.
@@ -32,9 +32,10 @@ class FootprintSampler {
 
   /// `device` must not be no_device. Probes are never destroyed.
   MemoryProbe& probe(DeviceId device);
-  /// Takes one sample, and sends it once for each charge, or once with none. Returns false if it was disturbed or
-  /// could not be taken.
-  bool sample(DeviceId device, std::span<const event::OverheadCharge> charges = {}, Timing timing = Timing::around_call);
+  /// Takes one sample, and sends it once for each charge, or once with none. Returns false if it was
+  /// disturbed or could not be taken.
+  bool sample(DeviceId device, std::span<const event::OverheadCharge> charges = {},
+              Timing timing = Timing::around_call);
   /// Samples each GPU that has a context. Only one thread may call this at a time.
   void sample_periodically();
 
@@ -43,8 +44,8 @@ class FootprintSampler {
   [[nodiscard]] bool is_stopped() const { return stopped_ || emitter_.is_stopped(); }
 
  private:
-  /// The upper half counts the calls that have begun, and the lower half those that are still open. Each counter
-  /// has a cache line of its own, and threads are spread over them so that they do not contend.
+  /// The upper half counts the calls that have begun, and the lower half those that are still open. Each
+  /// counter has a cache line of its own, and threads are spread over them so that they do not contend.
   struct alignas(64) CallCounter {
     std::atomic<std::uint64_t> calls{0};
   };

@@ -9,7 +9,8 @@
 
 namespace memtally {
 
-/// Multiplying by this, 2^64 over the golden ratio, spreads nearby addresses over the upper bits of the product.
+/// Multiplying by this, 2^64 over the golden ratio, spreads nearby addresses over the upper bits of the
+/// product.
 inline constexpr std::uint64_t golden_ratio_hash = 0x9E3779B97F4A7C15;
 
 /// A hash table for the hot path: find() takes no lock and allocates nothing, from any thread at any time.

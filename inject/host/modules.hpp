@@ -55,7 +55,8 @@ void for_each_module(Visit visit) {
       &visit);
 }
 
-/// Looks a function up with dlsym. If the library lacks it, `function` is set to null and the result is false.
+/// Looks a function up with dlsym. If the library lacks it, `function` is set to null and the result is
+/// false.
 template <class Function>
 bool bind_function(Function*& function, void* library, const char* name) {
   function = reinterpret_cast<Function*>(dlsym(library, name));

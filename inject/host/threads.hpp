@@ -12,12 +12,13 @@ namespace memtally {
 /// Starts a detached thread that takes none of the host's signals. `work` must not throw.
 void start_thread(const char* name, std::function<void()> work);
 
-/// Runs `work`, which must not throw. If this thread's stack is small, a larger one is taken from the heap for it.
-/// Handing the work to another thread could deadlock, because this thread may hold one of the driver's locks.
+/// Runs `work`, which must not throw. If this thread's stack is small, a larger one is taken from the heap
+/// for it. Handing the work to another thread could deadlock, because this thread may hold one of the
+/// driver's locks.
 void run_on_large_stack(const std::function<void()>& work);
 
-/// After this call, is_forked_child() is true in any child of fork(). Such a child has none of memtally's threads,
-/// and must leave its parent's files alone.
+/// After this call, is_forked_child() is true in any child of fork(). Such a child has none of memtally's
+/// threads, and must leave its parent's files alone.
 void watch_for_forks();
 bool is_forked_child();
 

@@ -4,11 +4,11 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "inject/host/modules.hpp"
-#include "inject/host/threads.hpp"
-#include "inject/host/log.hpp"
 #include "inject/allocators/nvtx/heaps.hpp"
 #include "inject/allocators/nvtx/ranges.hpp"
+#include "inject/host/log.hpp"
+#include "inject/host/modules.hpp"
+#include "inject/host/threads.hpp"
 #include "inject/session/session.hpp"
 #include "schema/base/injection.hpp"
 #include "schema/base/settings.hpp"
@@ -20,11 +20,12 @@ constexpr const char* injection_variable = "CUDA_INJECTION64_PATH";
 
 std::atomic<bool> injected{false};
 Session* session = nullptr;
-// The program's working directory when this library was loaded. It is a plain pointer, because it must outlive static
-// destructors.
+// The program's working directory when this library was loaded. It is a plain pointer, because it must
+// outlive static destructors.
 const char* first_folder = nullptr;
 
-/// Runs `work` on one of the program's threads. An exception becomes a warning that starts with `consequence`.
+/// Runs `work` on one of the program's threads. An exception becomes a warning that starts with
+/// `consequence`.
 template <class Work>
 void shielded(const char* consequence, Work work) noexcept {
   const HostThreadGuard guard;
@@ -42,7 +43,8 @@ Session& start_session() {
   return *session;
 }
 
-/// Leaves an incomplete recording if memtally was preloaded and CUDA was used, but the driver injected another tool.
+/// Leaves an incomplete recording if memtally was preloaded and CUDA was used, but the driver injected
+/// another tool.
 void note_displacement() {
   const std::string rival = environment(injection_variable);
   if (rival.empty() || names_memtally(rival) || !is_preloaded()) return;

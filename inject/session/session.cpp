@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "inject/host/threads.hpp"
-#include "inject/host/log.hpp"
 #include "inject/allocators/adapter.hpp"
 #include "inject/allocators/nvtx/ranges.hpp"
+#include "inject/host/log.hpp"
+#include "inject/host/threads.hpp"
 #include "schema/base/injection.hpp"
 #include "schema/base/process.hpp"
 #include "schema/base/settings.hpp"
@@ -60,19 +60,23 @@ WriterThread& start_writer(const Path& folder, const ProcessIdentity& process) {
 
 Session::Session(const Path& folder) : writer_(start_writer(folder, process_)) {}
 
-Session::Capture::Capture(Emitter& emitter) : recorder(emitter, driver, cupti, allocator_hooks()) {
+Session::Capture::Capture(Emitter& emitter)
+    : recorder(emitter, driver, cupti, AllocatorAdapter::hooks_of_all()) {
   recorder.footprint = &overheads;
 }
 
 void Session::attach() {
   try {
-    // Such a tool starts CUDA only to look at the GPUs. An empty recording of that would pass for the program's.
+    // Such a tool starts CUDA only to look at the GPUs. An empty recording of that would pass for the
+    // program's.
     if (const auto tool = rival_tool(own_executable())) throw Error(displaced_by(*tool));
     capture_ = std::make_unique<Capture>(emitter_);
     const Cupti& cupti = capture_->cupti;
-    subscriber_ = &capture_->subscriber.emplace(cupti, capture_->recorder, environment_flag("MEMTALLY_KERNEL_TIMES"));
+    subscriber_ =
+        &capture_->subscriber.emplace(cupti, capture_->recorder, environment_flag("MEMTALLY_KERNEL_TIMES"));
     send_early_ranges(capture_->recorder);
-    log::detail("following CUDA " + cuda_version_text(capture_->driver.version) + " through " + cupti.path + " (version " + std::to_string(cupti.version) + ")");
+    log::detail("following CUDA " + cuda_version_text(capture_->driver.version) + " through " + cupti.path +
+                " (version " + std::to_string(cupti.version) + ")");
   } catch (const std::exception& error) {
     give_up(error.what());
     return;
@@ -89,7 +93,8 @@ void Session::poll_until_exit() noexcept {
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
   std::once_flag relaxed;
   std::unique_lock lock(mutex_);
-  for (unsigned round = 1; !changed_.wait_for(lock, sample_interval, [&] { return polling_ != Polling::running; }); ++round) {
+  for (unsigned round = 1;
+       !changed_.wait_for(lock, sample_interval, [&] { return polling_ != Polling::running; }); ++round) {
     lock.unlock();
     std::call_once(relaxed, capture_->driver.exchange_capture_mode, &mode);
     sample_footprint();

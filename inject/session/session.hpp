@@ -11,8 +11,8 @@
 
 namespace memtally {
 
-/// The recording of one process, from the start of CUDA to the exit. A session is never destroyed, because other
-/// threads may be inside a callback until the very end.
+/// The recording of one process, from the start of CUDA to the exit. A session is never destroyed, because
+/// other threads may be inside a callback until the very end.
 class Session {
  public:
   /// Creates the recording's files, and throws if that fails. A relative output path is taken from `folder`.

@@ -7,9 +7,9 @@
 
 #include "inject/host/descriptors.hpp"
 #include "inject/host/threads.hpp"
-#include "schema/store/format.hpp"
 #include "schema/base/marks.hpp"
 #include "schema/events/ring_space.hpp"
+#include "schema/store/format.hpp"
 
 namespace memtally {
 namespace {

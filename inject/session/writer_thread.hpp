@@ -8,9 +8,9 @@
 
 #include "inject/session/watched_name.hpp"
 #include "schema/base/file.hpp"
-#include "schema/store/log_limit.hpp"
-#include "schema/events/ring_file.hpp"
 #include "schema/base/sqlite.hpp"
+#include "schema/events/ring_file.hpp"
+#include "schema/store/log_limit.hpp"
 #include "schema/store/writer.hpp"
 
 namespace memtally {
@@ -21,8 +21,8 @@ struct OutputOptions {
   std::uint64_t ring_size = 0;
 };
 
-/// The thread that creates this process's files and drains the ring into them. It has a descriptor table of its own,
-/// so it can use neither CUDA nor stderr. The object is never destroyed.
+/// The thread that creates this process's files and drains the ring into them. It has a descriptor table of
+/// its own, so it can use neither CUDA nor stderr. The object is never destroyed.
 class WriterThread {
  public:
   /// Returns once the files exist; throws if they cannot be made.

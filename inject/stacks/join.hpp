@@ -22,9 +22,9 @@ struct JoinedFrame {
   bool operator==(const JoinedFrame&) const = default;
 };
 
-/// Replaces each native frame of Python's evaluator with the Python frames that it runs, and drops the interpreter's
-/// other frames. In `lines`, the frames of one call of the evaluator end with a 0. Both lists, and the result, are
-/// innermost first. `is_cut` says that the outer native frames are missing.
+/// Replaces each native frame of Python's evaluator with the Python frames that it runs, and drops the
+/// interpreter's other frames. In `lines`, the frames of one call of the evaluator end with a 0. Both lists,
+/// and the result, are innermost first. `is_cut` says that the outer native frames are missing.
 ///
 /// A compiler may move rare paths out of the evaluator, where they pass for the rest of the interpreter. No
 /// Python frame is lost or reordered by that, though some may then stand on the wrong side of a native one.

@@ -6,9 +6,9 @@
 #include <array>
 #include <utility>
 
+#include "inject/host/log.hpp"
 #include "inject/host/redirect.hpp"
 #include "inject/host/threads.hpp"
-#include "inject/host/log.hpp"
 #include "schema/base/error.hpp"
 
 namespace memtally {
@@ -35,8 +35,7 @@ StackTree* stack_tree_instance = nullptr;
 
 }  // namespace
 
-StackTree::StackTree(Emitter& emitter, LibraryObserver observer)
-    : emitter_(emitter), observer_(observer) {
+StackTree::StackTree(Emitter& emitter, LibraryObserver observer) : emitter_(emitter), observer_(observer) {
   stack_tree_instance = this;
 }
 
@@ -78,8 +77,8 @@ StackId StackTree::capture(std::size_t depth, Extent extent) {
   return identify(depth, python.walk(buffer), extent);
 }
 
-// The first slot of a cached unwind holds this function's own return address, so the function must have a frame of
-// its own. The fence at its end keeps the last call from becoming a jump.
+// The first slot of a cached unwind holds this function's own return address, so the function must have a
+// frame of its own. The fence at its end keeps the last call from becoming a jump.
 [[gnu::noinline]] StackId StackTree::identify(std::size_t depth, Lines lines, Extent extent) {
   const std::uintptr_t anchor = address_of(__builtin_frame_address(0));
   // The shifts only keep the two small numbers from cancelling each other out.
@@ -131,7 +130,7 @@ StackId StackTree::define(Frames frames, Lines lines, Extent extent, bool is_cut
   if (node == 0) return 0;
   if (!innermost_pcs_.find({node}) && ++stack_count_ == max_stacks)
     emitter_.add_notice("the limit of " + std::to_string(max_stacks) +
-                " distinct stacks was reached, so later ones have only their innermost frames");
+                        " distinct stacks was reached, so later ones have only their innermost frames");
   innermost_pcs_.set({node}, joined.front().pc);
   known_stacks_.set(key_of(frames, lines), counts_.unloads << 32U | node);
   return node;
@@ -144,8 +143,7 @@ void StackTree::report_new_modules(Frames frames) {
   for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
     Module* module = module_at(address_of(*frame));
     if (module == nullptr || module->is_cuda || std::exchange(module->was_seen, true)) continue;
-    if (seen_.emplace(module->loaded.path, module->loaded.bias).second)
-      unseen.push_back(module->loaded);
+    if (seen_.emplace(module->loaded.path, module->loaded.bias).second) unseen.push_back(module->loaded);
   }
   lock.unlock();
   for (const LoadedModule& module : unseen) {

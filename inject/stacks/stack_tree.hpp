@@ -8,18 +8,19 @@
 #include <tuple>
 #include <vector>
 
-#include "inject/host/modules.hpp"
-#include "inject/host/lookup_table.hpp"
 #include "inject/emit/emitter.hpp"
-#include "inject/stacks/python/frames.hpp"
+#include "inject/host/lookup_table.hpp"
+#include "inject/host/modules.hpp"
 #include "inject/stacks/join.hpp"
+#include "inject/stacks/python/frames.hpp"
 #include "inject/stacks/unwind_cache.hpp"
 #include "inject/stacks/unwinder.hpp"
 
 namespace memtally {
 
-/// Captures the calling thread's stack and gives it an id. Stacks are kept as a prefix tree, whose new nodes are sent
-/// through the ring. A stack that was seen before costs only a look at its return addresses, and takes no lock.
+/// Captures the calling thread's stack and gives it an id. Stacks are kept as a prefix tree, whose new nodes
+/// are sent through the ring. A stack that was seen before costs only a look at its return addresses, and
+/// takes no lock.
 ///
 /// A module here is a shared library or the program itself, not a CUDA module.
 class StackTree {
@@ -27,12 +28,12 @@ class StackTree {
   /// Deeper stacks lose their outer frames.
   static constexpr std::size_t max_depth = 256;
   static constexpr std::size_t max_python_depth = 512;
-  /// Past this many distinct stacks, new ones keep only their innermost frames. Past twice as many they are not
-  /// recorded at all.
+  /// Past this many distinct stacks, new ones keep only their innermost frames. Past twice as many they are
+  /// not recorded at all.
   static constexpr std::size_t max_stacks = 100'000;
 
-  /// This is called when a module first appears on a stack, before that stack is returned. The loader has finished
-  /// with the module by then, which is not true of every module that the loader lists.
+  /// This is called when a module first appears on a stack, before that stack is returned. The loader has
+  /// finished with the module by then, which is not true of every module that the loader lists.
   using LibraryObserver = void (*)(const LoadedModule&);
 
   /// A process has at most one StackTree.

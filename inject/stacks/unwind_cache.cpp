@@ -66,7 +66,7 @@ StackId UnwindCache::find(std::uintptr_t anchor, std::uint64_t context) const {
 }
 
 void UnwindCache::add(std::uintptr_t anchor, std::uint64_t context, std::span<void* const> frames,
-                   StackId stack) {
+                      StackId stack) {
   const LookupTable::Key key{anchor, context};
   const LookupTable::Key attempt{anchor, context + stack};
   const CachedUnwind* first = first_at(key);
@@ -79,8 +79,8 @@ void UnwindCache::add(std::uintptr_t anchor, std::uint64_t context, std::span<vo
   ++attempts_;
   tried_.set(attempt, 1);
   if (!slots.empty())
-    chains_.set(key, address_of(&entries_.emplace_back(
-                        CachedUnwind{stack, first, first != nullptr ? first->chain_length + 1 : 1, std::move(slots)})));
+    chains_.set(key, address_of(&entries_.emplace_back(CachedUnwind{
+                         stack, first, first != nullptr ? first->chain_length + 1 : 1, std::move(slots)})));
 }
 
 const UnwindCache::CachedUnwind* UnwindCache::first_at(LookupTable::Key key) const {

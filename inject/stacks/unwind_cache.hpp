@@ -12,17 +12,17 @@ namespace memtally {
 
 /// Recognises a stack that was seen before without unwinding it, from where its return addresses lay.
 ///
-/// A return address and the stack pointer together fix where the next return address is. So if every stack slot
-/// that held a return address last time still holds the same one, at the same distance from an `anchor` in our
-/// own frame, then the stack is the same. This is quick because the loads do not depend on each other, whereas
-/// each step of an unwinder waits for a table lookup.
+/// A return address and the stack pointer together fix where the next return address is. So if every stack
+/// slot that held a return address last time still holds the same one, at the same distance from an `anchor`
+/// in our own frame, then the stack is the same. This is quick because the loads do not depend on each other,
+/// whereas each step of an unwinder waits for a table lookup.
 class UnwindCache {
  public:
-  /// Returns the calling thread's stack, or 0 if it is not cached. `context` is a hash of everything else that the
-  /// stack's id depends on. This takes no lock.
+  /// Returns the calling thread's stack, or 0 if it is not cached. `context` is a hash of everything else
+  /// that the stack's id depends on. This takes no lock.
   [[nodiscard]] StackId find(std::uintptr_t anchor, std::uint64_t context) const;
-  /// Caches the calling thread's stack, whose return addresses are `frames`. This is slow, and is tried only once
-  /// for each stack.
+  /// Caches the calling thread's stack, whose return addresses are `frames`. This is slow, and is tried only
+  /// once for each stack.
   void add(std::uintptr_t anchor, std::uint64_t context, std::span<void* const> frames, StackId stack);
 
  private:
@@ -35,7 +35,8 @@ class UnwindCache {
     StackId stack;
     const CachedUnwind* next;  ///< Another with the same anchor and context.
     std::size_t chain_length;  ///< From this one on.
-    /// Each has a return address in its low bits, and above them the slot's distance from the anchor in words.
+    /// Each has a return address in its low bits, and above them the slot's distance from the anchor in
+    /// words.
     std::vector<std::uint64_t> slots;
   };
 

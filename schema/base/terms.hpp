@@ -46,8 +46,8 @@ enum class PartKind : std::uint8_t {
   unexplained,
 };
 
-/// What readings of the footprint are taken from.
-enum class Source : std::uint8_t {
+/// What samples of the footprint are taken from.
+enum class SampleSource : std::uint8_t {
   process,  ///< NVML's figure for our pid.
   matched,  ///< NVML's figure for the foreign pid that appeared with our context.
   device,   ///< What the whole GPU has in use.

@@ -27,8 +27,8 @@ enum class EventType : std::uint8_t {
   failure = 13,
   launch = 14,
   kernel_time = 15,
-  gauge = 16,
-  reading = 17,
+  probe_source = 16,
+  footprint_sample = 17,
   neighbour = 18,
   source_line = 19,
   block_taken = 20,
@@ -283,21 +283,21 @@ struct Neighbour {
   std::uint16_t unused = 0;
 };
 
-/// Says where a GPU's readings come from, from now on.
-struct Gauge {
-  static constexpr auto type = EventType::gauge;
+/// Says where a GPU's samples come from, from now on.
+struct ProbeSource {
+  static constexpr auto type = EventType::probe_source;
   static constexpr auto priority = Priority::definition;
   std::uint32_t pid = 0;  ///< Ours, as NVML has it; 0 when unknown.
   DeviceId device = no_device;
-  Source source = Source::device;
+  SampleSource source = SampleSource::device;
   std::uint8_t unused = 0;
 };
 
 /// What a call may have taken or given back. It gets the footprint's change within these bounds.
-struct Claim {
+struct OverheadCharge {
   static constexpr std::uint64_t unlimited = ~std::uint64_t{0} >> 1U;
-  std::uint64_t most = unlimited;
-  std::uint32_t least_mib = 0;  ///< Of a smaller change it gets nothing.
+  std::uint64_t max_bytes = unlimited;
+  std::uint32_t min_mib = 0;  ///< Of a smaller change it gets nothing.
   TextId name = 0;
   StackId stack = 0;
   std::uint32_t context = 0;
@@ -307,16 +307,16 @@ struct Claim {
   std::uint8_t estimated = 0;
 };
 
-/// A measurement of the footprint. Several claims on one measurement are sent as several readings, the one
+/// A measurement of the footprint. Several charges on one measurement are sent as several samples, the one
 /// without a bound last.
-struct Reading {
-  static constexpr auto type = EventType::reading;
+struct FootprintSample {
+  static constexpr auto type = EventType::footprint_sample;
   static constexpr auto priority = Priority::memory;
   static constexpr std::uint64_t disturbed = ~std::uint64_t{0};
   Time time = 0;
   std::uint64_t bytes = disturbed;
   std::uint64_t as_of = 0;  ///< How many events the ring had taken when the measurement began.
-  Claim claim{};
+  OverheadCharge charge{};
 };
 
 /// A launch's shape. CUDA limits all but the grid's x to 16 bits.
@@ -365,7 +365,7 @@ static_assert(sizeof(Pool) == 24 && sizeof(Notice) == 16 && sizeof(Allocation) =
 static_assert(sizeof(FreeBegun) == 40 && sizeof(FreeEnded) == 16 && sizeof(Retain) == 16);
 static_assert(sizeof(Mapping) == 32 && sizeof(ContextEnded) == 16 && sizeof(Failure) == 56);
 static_assert(sizeof(Launch) == 56 && sizeof(KernelTime) == 56);
-static_assert(sizeof(Neighbour) == 24 && sizeof(Gauge) == 8 && sizeof(Reading) == 56);
+static_assert(sizeof(Neighbour) == 24 && sizeof(ProbeSource) == 8 && sizeof(FootprintSample) == 56);
 static_assert(sizeof(SourceLine) == 20 && sizeof(BlockTaken) == 40 && sizeof(BlockReturned) == 32);
 static_assert(sizeof(Arena) == 32 && sizeof(RangeBegun) == 24 && sizeof(RangeEnded) == 16);
 

@@ -9,8 +9,8 @@
 #include <bit>
 
 #include "schema/base/error.hpp"
-#include "schema/store/format.hpp"
 #include "schema/events/ring_header_checks.hpp"
+#include "schema/store/format.hpp"
 
 namespace memtally {
 namespace {

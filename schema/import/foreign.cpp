@@ -4,8 +4,8 @@
 #include <set>
 #include <span>
 
-#include "schema/store/format.hpp"
 #include "schema/base/text.hpp"
+#include "schema/store/format.hpp"
 #include "schema/store/writer.hpp"
 #include "sql/foreign.hpp"
 

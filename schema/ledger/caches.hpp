@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "schema/ledger/account.hpp"
 #include "schema/events/event.hpp"
+#include "schema/ledger/account.hpp"
 #include "schema/ledger/nested_regions.hpp"
 #include "schema/ledger/segments.hpp"
 

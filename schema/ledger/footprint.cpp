@@ -37,25 +37,28 @@ auto identity_of(const Part& part) {
   return std::tie(part.kind, part.name, part.module, part.context, part.detail, part.stack);
 }
 
-Part part_for(const event::Claim& claim, std::int64_t bytes) {
-  return {claim.kind, claim.name, 0, claim.context, claim.detail, claim.stack, bytes, claim.estimated != 0};
+Part part_for(const event::OverheadCharge& charge, std::int64_t bytes) {
+  return {charge.kind,   charge.name,  0,     charge.context,
+          charge.detail, charge.stack, bytes, charge.estimated != 0};
 }
 
-bool has_bound(const event::Claim& claim) { return claim.most != event::Claim::unlimited; }
+bool has_bound(const event::OverheadCharge& charge) {
+  return charge.max_bytes != event::OverheadCharge::unlimited;
+}
 
-/// Among claims on one change, those that know their size go first. Next are those that guess from the size
+/// Among charges on one change, those that know their size go first. Next are those that guess from the size
 /// of what is left, and last is one that takes it all.
-int turn_of(const event::Claim& claim) {
-  if (!has_bound(claim)) return 2;
-  return claim.least_mib != 0 ? 1 : 0;
+int turn_of(const event::OverheadCharge& charge) {
+  if (!has_bound(charge)) return 2;
+  return charge.min_mib != 0 ? 1 : 0;
 }
 
 /// Whether one call can have moved that much. If not, a neighbour had a hand in it.
-bool is_plausible(const event::Claim& claim, std::int64_t bytes) {
+bool is_plausible(const event::OverheadCharge& charge, std::int64_t bytes) {
   constexpr std::int64_t mib = 1 << 20U;
-  if (has_bound(claim)) return true;
-  if (claim.kind == PartKind::context) return std::abs(bytes) <= (claim.name == 0 ? 1000 : 16) * mib;
-  return std::abs(bytes) <= (claim.kind == PartKind::rounding ? 64 : 512) * mib;
+  if (has_bound(charge)) return true;
+  if (charge.kind == PartKind::context) return std::abs(bytes) <= (charge.name == 0 ? 1000 : 16) * mib;
+  return std::abs(bytes) <= (charge.kind == PartKind::rounding ? 64 : 512) * mib;
 }
 
 }  // namespace
@@ -136,82 +139,85 @@ void Footprint::use_pool(std::uint32_t pool, std::int64_t bytes) {
   if (used == 0 && !state_.reserves.contains(pool)) used_in_pool_.erase(pool);
 }
 
-void Footprint::apply(const event::Gauge& gauge) {
-  if (gauge.source == Source::device && state_.source != Source::device) {
+void Footprint::apply(const event::ProbeSource& probe) {
+  if (probe.source == SampleSource::device && state_.source != SampleSource::device) {
     state_.others.reset();
     state_.waiting.clear();
   }
-  state_.source = gauge.source;
+  state_.source = probe.source;
 }
 
-void Footprint::apply(const event::Reading& reading, Order order) {
-  const event::Claim& claim = reading.claim;
-  const bool is_claimed = claim.kind != PartKind::unexplained;
-  const bool is_good = reading.bytes != event::Reading::disturbed && state_.last_change <= reading.as_of;
-  const std::int64_t difference = bounded(reading.bytes) - total_;
-  // A claim with a bound is followed by the rest of its measurement, which it must not put out of date.
-  const bool has_sequel = is_good && has_bound(claim);
-  if (is_good || is_claimed) state_.last_change = has_sequel ? reading.as_of : order;
+void Footprint::apply(const event::FootprintSample& sample, Order order) {
+  const event::OverheadCharge& charge = sample.charge;
+  const bool is_charged = charge.kind != PartKind::unexplained;
+  const bool is_good =
+      sample.bytes != event::FootprintSample::disturbed && state_.last_change <= sample.as_of;
+  const std::int64_t difference = bounded(sample.bytes) - total_;
+  // A charge with a bound is followed by the rest of its measurement, which it must not put out of date.
+  const bool has_sequel = is_good && has_bound(charge);
+  if (is_good || is_charged) state_.last_change = has_sequel ? sample.as_of : order;
 
-  if (state_.source == Source::device) {
+  if (state_.source == SampleSource::device) {
     if (!is_good) return state_.others.reset();
-    if (!is_claimed) state_.others = difference;
-    if (!is_claimed || !state_.others) return;
+    if (!is_charged) state_.others = difference;
+    if (!is_charged || !state_.others) return;
     const std::int64_t moved = difference - *state_.others;
-    is_plausible(claim, moved) ? void(settle(claim, moved)) : void(state_.others = difference);
+    is_plausible(charge, moved) ? void(settle(charge, moved)) : void(state_.others = difference);
     return;
   }
-  if (!is_good) return is_claimed ? wait(claim) : void();
-  if (has_sequel && !state_.waiting.empty()) return wait(claim);
+  if (!is_good) return is_charged ? wait(charge) : void();
+  if (has_sequel && !state_.waiting.empty()) return wait(charge);
   std::int64_t rest = difference;
-  for (const event::Claim& earlier : std::exchange(state_.waiting, {})) rest -= settle(earlier, rest);
-  is_claimed ? void(settle(claim, rest)) : change({.bytes = rest});
+  for (const event::OverheadCharge& earlier : std::exchange(state_.waiting, {}))
+    rest -= settle(earlier, rest);
+  is_charged ? void(settle(charge, rest)) : change({.bytes = rest});
 }
 
-void Footprint::wait(const event::Claim& claim) {
+void Footprint::wait(const event::OverheadCharge& charge) {
   constexpr std::size_t most_waiting = 64;
   auto& waiting = state_.waiting;
   // Threads that launch one kernel at once all see the same growth.
-  const auto is_same = [&](const event::Claim& other) {
-    return other.kind == claim.kind && other.context == claim.context && other.detail == claim.detail &&
-           has_bound(other) == has_bound(claim);
+  const auto is_same = [&](const event::OverheadCharge& other) {
+    return other.kind == charge.kind && other.context == charge.context && other.detail == charge.detail &&
+           has_bound(other) == has_bound(charge);
   };
   if (const auto same = std::ranges::find_if(waiting, is_same); same != waiting.end()) {
-    same->most = std::max(same->most, claim.most);
+    same->max_bytes = std::max(same->max_bytes, charge.max_bytes);
     return;
   }
-  if (has_bound(claim) ? waiting.size() < most_waiting : std::ranges::all_of(waiting, has_bound))
-    waiting.insert(std::ranges::upper_bound(waiting, turn_of(claim), {}, turn_of), claim)->estimated = 1;
+  if (has_bound(charge) ? waiting.size() < most_waiting : std::ranges::all_of(waiting, has_bound))
+    waiting.insert(std::ranges::upper_bound(waiting, turn_of(charge), {}, turn_of), charge)->estimated = 1;
 }
 
-/// Returns how much of the change the claim took.
-std::int64_t Footprint::settle(const event::Claim& claim, std::int64_t change_in_bytes) {
-  const std::int64_t share = std::clamp(change_in_bytes, -bounded(claim.most), bounded(claim.most));
-  if (claim.least_mib != 0 && change_in_bytes >> 20U < claim.least_mib) return 0;
+/// Returns how much of the change the charge took.
+std::int64_t Footprint::settle(const event::OverheadCharge& charge, std::int64_t change_in_bytes) {
+  const std::int64_t share =
+      std::clamp(change_in_bytes, -bounded(charge.max_bytes), bounded(charge.max_bytes));
+  if (charge.min_mib != 0 && change_in_bytes >> 20U < charge.min_mib) return 0;
   const auto is_same_kind = [&](const Part& part) {
-    return part.kind == claim.kind && part.context == claim.context;
+    return part.kind == charge.kind && part.context == charge.context;
   };
   // A context makes its heap once.
-  if (claim.kind == PartKind::device_heap && share > 0 && std::ranges::any_of(state_.parts, is_same_kind))
+  if (charge.kind == PartKind::device_heap && share > 0 && std::ranges::any_of(state_.parts, is_same_kind))
     return 0;
   if (share >= 0) {
-    change(part_for(claim, share));
+    change(part_for(charge, share));
     return share;
   }
   std::int64_t owed = -share;
   const auto is_same_name = [&](const Part& part) {
-    return is_same_kind(part) && part.name == claim.name && claim.kind != PartKind::local_memory;
+    return is_same_kind(part) && part.name == charge.name && charge.kind != PartKind::local_memory;
   };
-  owed -= give_back(owed, [&](const Part& part) { return is_same_name(part) && part.stack == claim.stack; });
+  owed -= give_back(owed, [&](const Part& part) { return is_same_name(part) && part.stack == charge.stack; });
   owed -= give_back(owed, is_same_name);
   owed -= give_back(owed, is_same_kind);
   // A new context comes with local memory for the default stack.
-  if (claim.kind == PartKind::local_memory) {
+  if (charge.kind == PartKind::local_memory) {
     for (Part& part : state_.parts) {
-      if (is_same_kind(part)) part.detail = std::min(part.detail, claim.detail);
+      if (is_same_kind(part)) part.detail = std::min(part.detail, charge.detail);
     }
     owed -= give_back(owed, [&](const Part& part) {
-      return part.kind == PartKind::context && part.context == claim.context && part.name == 0;
+      return part.kind == PartKind::context && part.context == charge.context && part.name == 0;
     });
   }
   return share + owed;
@@ -237,7 +243,7 @@ void Footprint::end_context(std::uint32_t context, Order order) {
   give_back(largest * 64, is_its);
   std::erase_if(state_.waiting, is_its);
   state_.last_change = order;
-  // NVML does not list a process without a context, so no reading would put this right.
+  // NVML does not list a process without a context, so no sample would put this right.
   if (std::ranges::all_of(state_.parts, [](const Part& part) { return part.context == 0; })) {
     const auto rest = std::ranges::find(state_.parts, PartKind::unexplained, &Part::kind);
     if (rest != state_.parts.end()) change({.bytes = -rest->bytes});

@@ -15,7 +15,7 @@ struct Part {
   TextId name = 0;
   std::uint32_t module = 0;  ///< For allocations, the one that called CUDA.
   std::uint32_t context = 0;
-  std::uint32_t detail = 0;  ///< As in a claim; for idle memory, the pool.
+  std::uint32_t detail = 0;  ///< As in a charge; for idle memory, the pool.
   StackId stack = 0;
   std::int64_t bytes = 0;  ///< Only what is unexplained can be negative.
   bool estimated = false;
@@ -26,22 +26,22 @@ struct Part {
 /// One process's footprint on one GPU, as parts that always add up to it.
 ///
 /// Allocations, their pages and pools' reserves are booked from events, so no spike goes unseen. The rest
-/// comes from readings: what a reading differs by from the sum so far goes to the call that claims it, and
-/// else is unexplained. A reading is not used if it raced with another thread's call, or if a later event
-/// overtook it on the way to the ring; its claim waits for the next good one, and is then an estimate.
+/// comes from samples: what a sample differs by from the sum so far goes to the call that charges it, and
+/// else is unexplained. A sample is not used if it raced with another thread's call, or if a later event
+/// overtook it on the way to the ring; its charge waits for the next good one, and is then an estimate.
 ///
-/// Readings of the whole GPU include other processes. There only a claimed change since the reading just
-/// before counts, if it is plausible for one call, and no claim waits.
+/// Samples of the whole GPU include other processes. There only a charged change since the sample just
+/// before counts, if it is plausible for one call, and no charge waits.
 class Footprint {
  public:
   /// What cannot be told from the live blocks.
   struct State {
-    Source source = Source::device;
+    SampleSource source = SampleSource::device;
     std::vector<Part> parts{};
-    std::vector<event::Claim> waiting{};
+    std::vector<event::OverheadCharge> waiting{};
     std::map<std::uint32_t, std::uint64_t> reserves{};  ///< By pool.
-    std::optional<std::int64_t> others{};  ///< What the last reading of the whole GPU held besides ours.
-    Order last_change = 0;                 ///< A reading that began before this event is out of date.
+    std::optional<std::int64_t> others{};  ///< What the last sample of the whole GPU held besides ours.
+    Order last_change = 0;                 ///< A sample that began before this event is out of date.
   };
 
   Footprint() = default;
@@ -52,8 +52,8 @@ class Footprint {
   void add_block(const event::Allocation& block, std::uint32_t module, Order order);
   void remove_block(const event::Allocation& block, std::uint32_t module, Order order);
   void apply(const event::Pool& pool, Order order);
-  void apply(const event::Gauge& gauge);
-  void apply(const event::Reading& reading, Order order);
+  void apply(const event::ProbeSource& probe);
+  void apply(const event::FootprintSample& sample, Order order);
   void end_context(std::uint32_t context, Order order);
 
   [[nodiscard]] std::uint64_t bytes() const { return total_ > 0 ? static_cast<std::uint64_t>(total_) : 0; }
@@ -64,8 +64,8 @@ class Footprint {
   std::int64_t count_pages(const event::Allocation& block, int sign);
   [[nodiscard]] std::int64_t idle_in(std::uint32_t pool) const;
   void use_pool(std::uint32_t pool, std::int64_t bytes);
-  void wait(const event::Claim& claim);
-  std::int64_t settle(const event::Claim& claim, std::int64_t change_in_bytes);
+  void wait(const event::OverheadCharge& charge);
+  std::int64_t settle(const event::OverheadCharge& charge, std::int64_t change_in_bytes);
   std::int64_t give_back(std::int64_t bytes, auto is_wanted);
   void change(const Part& part);
 

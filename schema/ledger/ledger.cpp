@@ -144,13 +144,13 @@ void Ledger::apply(const event::Pool& pool, Order order) {
   change_footprint(pool.device, pool.time, [&](Footprint& footprint) { footprint.apply(pool, order); });
 }
 
-void Ledger::apply(const event::Gauge& gauge, Order /*order*/) {
-  change_footprint(gauge.device, 0, [&](Footprint& footprint) { footprint.apply(gauge); });
+void Ledger::apply(const event::ProbeSource& probe, Order /*order*/) {
+  change_footprint(probe.device, 0, [&](Footprint& footprint) { footprint.apply(probe); });
 }
 
-void Ledger::apply(const event::Reading& reading, Order order) {
-  change_footprint(reading.claim.device, reading.time,
-                   [&](Footprint& footprint) { footprint.apply(reading, order); });
+void Ledger::apply(const event::FootprintSample& sample, Order order) {
+  change_footprint(sample.charge.device, sample.time,
+                   [&](Footprint& footprint) { footprint.apply(sample, order); });
 }
 
 void Ledger::apply(const event::BlockTaken& block, Order order) {

@@ -6,9 +6,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "schema/events/event.hpp"
 #include "schema/ledger/account.hpp"
 #include "schema/ledger/caches.hpp"
-#include "schema/events/event.hpp"
 #include "schema/ledger/footprint.hpp"
 #include "schema/ledger/ranges.hpp"
 
@@ -111,8 +111,8 @@ class Ledger {
   void apply(const event::Mapping& mapping, Order order);
   void apply(const event::ContextEnded& context, Order order);
   void apply(const event::Pool& pool, Order order);
-  void apply(const event::Gauge& gauge, Order order);
-  void apply(const event::Reading& reading, Order order);
+  void apply(const event::ProbeSource& probe, Order order);
+  void apply(const event::FootprintSample& sample, Order order);
   void apply(const event::Failure& failure, Order order);
   void apply(const event::BlockTaken& block, Order order);
   void apply(const event::BlockReturned& block, Order order);

@@ -7,8 +7,8 @@
 #include <unordered_set>
 #include <vector>
 
-#include "schema/ledger/account.hpp"
 #include "schema/events/event.hpp"
+#include "schema/ledger/account.hpp"
 
 namespace memtally {
 

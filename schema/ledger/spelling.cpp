@@ -31,7 +31,7 @@ std::optional<T> value_in(const auto& names, std::string_view name) {
 
 std::string_view name_of(Layer layer) { return name_in(layer_names, layer); }
 std::string_view name_of(PartKind kind) { return name_in(kind_names, kind); }
-std::string_view name_of(Source source) { return name_in(source_names, source); }
+std::string_view name_of(SampleSource source) { return name_in(source_names, source); }
 std::string_view name_of(Purpose purpose) { return name_in(purpose_names, purpose); }
 
 std::optional<Layer> layer_named(std::string_view name) { return value_in<Layer>(layer_names, name); }
@@ -40,8 +40,8 @@ PartKind part_kind_named(std::string_view name) {
   return value_in<PartKind>(kind_names, name).value_or(PartKind::unexplained);
 }
 
-Source source_named(std::string_view name) {
-  return value_in<Source>(source_names, name).value_or(Source::device);
+SampleSource source_named(std::string_view name) {
+  return value_in<SampleSource>(source_names, name).value_or(SampleSource::device);
 }
 
 Purpose purpose_named(std::string_view name) {

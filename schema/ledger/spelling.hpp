@@ -10,14 +10,14 @@ namespace memtally {
 
 std::string_view name_of(Layer layer);
 std::string_view name_of(PartKind kind);
-std::string_view name_of(Source source);
+std::string_view name_of(SampleSource source);
 std::string_view name_of(Purpose purpose);
 
 std::optional<Layer> layer_named(std::string_view name);
 
 // A name from a later release reads as the vaguest of these.
 PartKind part_kind_named(std::string_view name);
-Source source_named(std::string_view name);
+SampleSource source_named(std::string_view name);
 Purpose purpose_named(std::string_view name);
 
 }  // namespace memtally

@@ -4,8 +4,8 @@
 #include <functional>
 #include <vector>
 
-#include "schema/ledger/account.hpp"
 #include "schema/base/sqlite.hpp"
+#include "schema/ledger/account.hpp"
 
 namespace memtally {
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "schema/ledger/ledger.hpp"
 #include "schema/base/process.hpp"
 #include "schema/base/sqlite.hpp"
+#include "schema/ledger/ledger.hpp"
 
 namespace memtally {
 
@@ -57,7 +57,7 @@ struct DeviceRecord {
   std::uint64_t shed_launches = 0;
   std::uint64_t pools = 0;
   std::uint64_t largest_pool_reserve = 0;
-  std::optional<Source> source;  ///< None where the process never had a context.
+  std::optional<SampleSource> source;  ///< None where the process never had a context.
   std::optional<std::int64_t> nvml_pid;
 };
 
@@ -118,7 +118,7 @@ bool read_launched_since(Database& database, std::int64_t process_key, const Fai
 bool read_granted_at_same_stack(Database& database, std::int64_t process_key, const FailureRecord& failure);
 /// How many blocks and launches its thread had after it, counting no further than `most`. So does this.
 std::uint64_t read_thread_work_since(Database& database, std::int64_t process_key,
-                                     const FailureRecord& failure, std::uint64_t most);
+                                     const FailureRecord& failure, std::uint64_t max_bytes);
 std::vector<PartRecord> read_parts(Database& database, std::int64_t process_key, std::int64_t gpu_key,
                                    std::int64_t moment);
 /// Those that NVML listed at the failure of that time, largest first.

@@ -5,8 +5,8 @@
 #include <optional>
 #include <set>
 
-#include "schema/query/history.hpp"
 #include "schema/ledger/ranges.hpp"
+#include "schema/query/history.hpp"
 
 namespace memtally {
 

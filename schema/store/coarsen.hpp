@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "schema/ledger/account.hpp"
 #include "schema/base/sqlite.hpp"
+#include "schema/ledger/account.hpp"
 
 namespace memtally {
 

@@ -28,14 +28,15 @@ std::vector<Part> load_parts(Database& database, std::int64_t gpu, std::int64_t 
   return parts;
 }
 
-std::vector<event::Claim> load_claims(Database& database, DeviceId device) {
-  std::vector<event::Claim> claims;
-  event::Claim claim{.device = device, .estimated = 1};
-  for (Rows rows = database.query(sql::select_claims, device); rows.next(
-           claim.kind, claim.most, claim.least_mib, claim.name, claim.stack, claim.context, claim.detail);) {
-    claims.push_back(claim);
+std::vector<event::OverheadCharge> load_charges(Database& database, DeviceId device) {
+  std::vector<event::OverheadCharge> charges;
+  event::OverheadCharge charge{.device = device, .estimated = 1};
+  for (Rows rows = database.query(sql::select_charges, device);
+       rows.next(charge.kind, charge.max_bytes, charge.min_mib, charge.name, charge.stack, charge.context,
+                 charge.detail);) {
+    charges.push_back(charge);
   }
-  return claims;
+  return charges;
 }
 
 std::map<std::uint32_t, std::uint64_t> load_reserves(Database& database, DeviceId device) {
@@ -63,10 +64,10 @@ void store_footprints(Database& database, const LedgerState& state, const RowCon
                  now.last_change);
     database.run(sql::delete_reserves, device);
     for (const auto& [pool, bytes] : now.reserves) database.run(sql::insert_reserve, device, pool, bytes);
-    database.run(sql::delete_claims, device);
-    for (const event::Claim& claim : now.waiting) {
-      database.run(sql::insert_claim, device, claim.kind, claim.most, claim.least_mib, claim.name,
-                   claim.stack, claim.context, claim.detail);
+    database.run(sql::delete_charges, device);
+    for (const event::OverheadCharge& charge : now.waiting) {
+      database.run(sql::insert_charge, device, charge.kind, charge.max_bytes, charge.min_mib, charge.name,
+                   charge.stack, charge.context, charge.detail);
     }
   }
 }
@@ -84,7 +85,7 @@ void load_footprints(Database& database, LedgerState& state) {
   for (Rows rows = database.query(sql::select_ledger_footprints);
        rows.next(device, gpu, now.source, now.others, now.last_change, last_failure);) {
     now.parts = load_parts(database, gpu, moment_of_end);
-    now.waiting = load_claims(database, device);
+    now.waiting = load_charges(database, device);
     now.reserves = load_reserves(database, device);
     FootprintBook& book =
         state.footprints[device] = {Footprint(now), load_parts(database, gpu, moment_of_peak)};

@@ -1,7 +1,7 @@
 #include "schema/store/job_store.hpp"
 
-#include "schema/query/reader.hpp"
 #include "schema/base/secrets.hpp"
+#include "schema/query/reader.hpp"
 #include "sql/job.hpp"
 
 namespace memtally {

@@ -1,9 +1,9 @@
 #include "schema/store/ledger_store.hpp"
 
+#include "schema/ledger/spelling.hpp"
 #include "schema/store/caches_store.hpp"
 #include "schema/store/footprint_store.hpp"
 #include "schema/store/ranges_store.hpp"
-#include "schema/ledger/spelling.hpp"
 #include "sql/ledger.hpp"
 
 namespace memtally {

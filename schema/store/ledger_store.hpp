@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "schema/ledger/ledger.hpp"
 #include "schema/base/sqlite.hpp"
+#include "schema/ledger/ledger.hpp"
 
 namespace memtally {
 

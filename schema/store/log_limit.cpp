@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "schema/store/format.hpp"
 #include "schema/base/permissions.hpp"
+#include "schema/store/format.hpp"
 
 namespace memtally {
 namespace {

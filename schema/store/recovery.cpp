@@ -5,10 +5,10 @@
 
 #include <memory>
 
+#include "schema/events/ring_file.hpp"
+#include "schema/query/reader.hpp"
 #include "schema/store/format.hpp"
 #include "schema/store/merge.hpp"
-#include "schema/query/reader.hpp"
-#include "schema/events/ring_file.hpp"
 
 namespace memtally {
 namespace {

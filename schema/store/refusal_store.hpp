@@ -1,8 +1,8 @@
 // Stores refused requests in a bounded number of rows, with exact counts.
 #pragma once
 
-#include "schema/events/event.hpp"
 #include "schema/base/sqlite.hpp"
+#include "schema/events/event.hpp"
 
 namespace memtally {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "schema/store/refusal_store.hpp"
 #include "schema/events/ring_survey.hpp"
 #include "schema/ledger/spelling.hpp"
+#include "schema/store/refusal_store.hpp"
 #include "sql/writer.hpp"
 
 namespace memtally {
@@ -35,7 +35,7 @@ Writer::Writer(Database& database, Ring& ring) : database_(database), ring_(ring
 std::uint64_t Writer::drain_batch(Time time) {
   const std::uint64_t first = position_;
   last_alive_ = std::max(last_alive_, time);
-  store_batch(ring_.claimed(), false);
+  store_batch(ring_.charged(), false);
   return position_ - first;
 }
 
@@ -160,13 +160,13 @@ void Writer::dispatch(const Event& event, Order order) {
       return store(event.as<event::Launch>(), order);
     case EventType::kernel_time:
       return store(event.as<event::KernelTime>());
-    case EventType::gauge: {
-      const auto gauge = event.as<event::Gauge>();
-      ledger_.apply(gauge, order);
-      return database_.run(sql::update_gauge, gauge.device, name_of(gauge.source), gauge.pid);
+    case EventType::probe_source: {
+      const auto probe = event.as<event::ProbeSource>();
+      ledger_.apply(probe, order);
+      return database_.run(sql::update_probe_source, probe.device, name_of(probe.source), probe.pid);
     }
-    case EventType::reading:
-      return book(event.as<event::Reading>(), order);
+    case EventType::footprint_sample:
+      return book(event.as<event::FootprintSample>(), order);
     case EventType::source_line: {
       const auto source = event.as<event::SourceLine>();
       return database_.run(sql::insert_source_line, source.module, source.offset, source.function,

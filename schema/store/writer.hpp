@@ -4,12 +4,12 @@
 #include <optional>
 #include <string>
 
+#include "schema/base/sqlite.hpp"
+#include "schema/events/ring.hpp"
+#include "schema/ledger/ledger.hpp"
 #include "schema/store/coarsen.hpp"
 #include "schema/store/ending.hpp"
-#include "schema/ledger/ledger.hpp"
 #include "schema/store/ledger_store.hpp"
-#include "schema/events/ring.hpp"
-#include "schema/base/sqlite.hpp"
 
 namespace memtally {
 

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <deque>
 #include <fstream>
+#include <map>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -201,6 +202,18 @@ CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle handle, CU
 CUptiResult cuptiGetCallbackState(uint32_t* enable, CUpti_SubscriberHandle handle,
                                   CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   return call(__func__, is_subscriber(handle), [&] { *enable = cupti.enabled.at(domain).at(id) ? 1 : 0; });
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
+  // The first two came after CUDA 13.0, so the headers may lack them.
+  static const std::map<uint32_t, const char*> names{
+      {820, "cuMulticastBindMem_v2"},
+      {821, "cuMulticastBindAddr_v2"},
+#include "callback_names.inc"
+  };
+  if (domain != CUPTI_CB_DOMAIN_DRIVER_API || !names.contains(id)) return CUPTI_ERROR_INVALID_PARAMETER;
+  *name = names.at(id);
+  return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiGetContextId(CUcontext context, uint32_t* id) {

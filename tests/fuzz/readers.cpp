@@ -8,8 +8,8 @@
 
 #include "schema/store/format.hpp"
 #include "tools/analysis/summarise.hpp"
-#include "tools/output/html/html.hpp"
 #include "tools/open/merged_file.hpp"
+#include "tools/output/html/html.hpp"
 #include "tools/output/json/json_report.hpp"
 #include "tools/output/text/text_difference.hpp"
 #include "tools/output/text/text_leaks.hpp"

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # cuda_versions.sh [VERSION...]: shows that one library serves those releases of CUDA, by their headers from conda-forge.
 #
-# The library is compiled against each, and must come out the same to the byte. That covers every offset, size, constant
-# and callback id that it uses, with no list to keep. layouts.cpp covers the structs that it reads under another's name.
+# The library is compiled against each, and must come out the same to the byte. That covers every offset, size and
+# constant that it uses, with no list to keep. layouts.cpp covers the values and records that it spells out itself.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 [ $# -gt 0 ] || set -- 12.1 12.9 13.2

@@ -1,8 +1,8 @@
 // A recording that is fed by hand.
 #pragma once
 
-#include "schema/store/recovery.hpp"
 #include "schema/base/settings.hpp"
+#include "schema/store/recovery.hpp"
 #include "tests/support/memory_ring.hpp"
 
 using Step = std::array<std::uint8_t, 4>;

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "inject/stacks/join.hpp"
-#include "schema/store/ranges_store.hpp"
 #include "schema/query/reader.hpp"
+#include "schema/store/ranges_store.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/recording.hpp"
 

@@ -13,23 +13,24 @@ using namespace memtally;
 namespace {
 
 constexpr std::uint64_t mib = 1U << 20U;
-constexpr event::Claim code{.name = 1, .context = 1, .kind = PartKind::code};
-constexpr event::Claim locals{.most = 100, .name = 2, .context = 1, .kind = PartKind::local_memory};
+constexpr event::OverheadCharge code{.name = 1, .context = 1, .kind = PartKind::code};
+constexpr event::OverheadCharge locals{
+    .max_bytes = 100, .name = 2, .context = 1, .kind = PartKind::local_memory};
 
-Footprint read_from(Source source) {
+Footprint read_from(SampleSource source) {
   Footprint footprint;
-  footprint.apply(event::Gauge{.source = source});
+  footprint.apply(event::ProbeSource{.source = source});
   return footprint;
 }
 
-/// Sends a reading that began when the ring had taken `as_of` events.
-void read_late(Footprint& footprint, std::uint64_t bytes, const event::Claim& claim, Order as_of) {
-  footprint.apply(event::Reading{.bytes = bytes, .as_of = as_of, .claim = claim},
+/// Sends a sample that began when the ring had taken `as_of` events.
+void read_late(Footprint& footprint, std::uint64_t bytes, const event::OverheadCharge& charge, Order as_of) {
+  footprint.apply(event::FootprintSample{.bytes = bytes, .as_of = as_of, .charge = charge},
                   footprint.state().last_change + 1);
 }
 
-void read(Footprint& footprint, std::uint64_t bytes, const event::Claim& claim = {}) {
-  read_late(footprint, bytes, claim, footprint.state().last_change);
+void read(Footprint& footprint, std::uint64_t bytes, const event::OverheadCharge& charge = {}) {
+  read_late(footprint, bytes, charge, footprint.state().last_change);
 }
 
 Part part_of(const Footprint& footprint, PartKind kind) {
@@ -67,8 +68,8 @@ TEST_CASE("plain blocks cost the pages that they touch") {
   }));
 }
 
-TEST_CASE("a change goes to the claims in turn and the rest stays unexplained") {
-  Footprint footprint = read_from(Source::process);
+TEST_CASE("a change goes to the charges in turn and the rest stays unexplained") {
+  Footprint footprint = read_from(SampleSource::process);
   read(footprint, 7);
   read(footprint, 137, locals);
   read(footprint, 137, code);
@@ -78,8 +79,8 @@ TEST_CASE("a change goes to the claims in turn and the rest stays unexplained") 
   CHECK(part_of(footprint, PartKind::unexplained).bytes == 10);
 }
 
-TEST_CASE("a claim gives back no more than its kind holds") {
-  Footprint footprint = read_from(Source::process);
+TEST_CASE("a charge gives back no more than its kind holds") {
+  Footprint footprint = read_from(SampleSource::process);
   read(footprint, 50);
   read(footprint, 80, code);
   read(footprint, 20, code);
@@ -88,11 +89,11 @@ TEST_CASE("a claim gives back no more than its kind holds") {
   CHECK(part_of(footprint, PartKind::unexplained).bytes == 20);
 }
 
-TEST_CASE("a reading that an allocation overtook is not used and its claim waits") {
-  Footprint footprint = read_from(Source::process);
+TEST_CASE("a sample that an allocation overtook is not used and its charge waits") {
+  Footprint footprint = read_from(SampleSource::process);
   footprint.add_block(event::Allocation{.key = 1, .bytes = 1000, .space = Space::handle}, 0, 5);
   read_late(footprint, 30, code, 4);
-  read(footprint, event::Reading::disturbed, locals);
+  read(footprint, event::FootprintSample::disturbed, locals);
   CHECK(footprint.bytes() == 1000);
   read(footprint, 1130);
   CHECK(part_of(footprint, PartKind::local_memory).bytes == 100);
@@ -100,41 +101,42 @@ TEST_CASE("a reading that an allocation overtook is not used and its claim waits
   CHECK(part_of(footprint, PartKind::code).estimated);
 }
 
-TEST_CASE("a reading from before a call does not settle that call's claim") {
-  Footprint footprint = read_from(Source::process);
-  read(footprint, event::Reading::disturbed, locals);
+TEST_CASE("a sample from before a call does not settle that call's charge") {
+  Footprint footprint = read_from(SampleSource::process);
+  read(footprint, event::FootprintSample::disturbed, locals);
   read_late(footprint, 0, {}, 0);
   read(footprint, 130, code);
   CHECK(part_of(footprint, PartKind::local_memory).bytes == 100);
   CHECK(part_of(footprint, PartKind::code).bytes == 30);
 }
 
-TEST_CASE("a waiting claim without a bound gets only what later ones with a bound leave") {
-  Footprint footprint = read_from(Source::process);
-  read(footprint, event::Reading::disturbed, {.name = 3, .context = 1, .kind = PartKind::context});
+TEST_CASE("a waiting charge without a bound gets only what later ones with a bound leave") {
+  Footprint footprint = read_from(SampleSource::process);
+  read(footprint, event::FootprintSample::disturbed, {.name = 3, .context = 1, .kind = PartKind::context});
   read(footprint, 102, locals);
   read(footprint, 102, code);
   CHECK(part_of(footprint, PartKind::local_memory).bytes == 100);
   CHECK(part_of(footprint, PartKind::context).bytes == 2);
 }
 
-TEST_CASE("a waiting claim keeps its bound when one of its kind comes without one") {
-  Footprint footprint = read_from(Source::process);
-  read(footprint, event::Reading::disturbed, {.most = 10, .context = 1, .kind = PartKind::device_heap});
-  read(footprint, event::Reading::disturbed, locals);
-  read(footprint, event::Reading::disturbed, {.context = 1, .kind = PartKind::device_heap});
+TEST_CASE("a waiting charge keeps its bound when one of its kind comes without one") {
+  Footprint footprint = read_from(SampleSource::process);
+  read(footprint, event::FootprintSample::disturbed,
+       {.max_bytes = 10, .context = 1, .kind = PartKind::device_heap});
+  read(footprint, event::FootprintSample::disturbed, locals);
+  read(footprint, event::FootprintSample::disturbed, {.context = 1, .kind = PartKind::device_heap});
   read(footprint, 110);
   CHECK(part_of(footprint, PartKind::device_heap).bytes == 10);
   CHECK(part_of(footprint, PartKind::local_memory).bytes == 100);
 }
 
-TEST_CASE("of the whole GPU only a claimed change since a good reading counts") {
-  Footprint footprint = read_from(Source::device);
+TEST_CASE("of the whole GPU only a charged change since a good sample counts") {
+  Footprint footprint = read_from(SampleSource::device);
   read(footprint, 5000, code);
   read(footprint, 5000);
   read(footprint, 5030, code);
   read(footprint, 9000);
-  read(footprint, event::Reading::disturbed);
+  read(footprint, event::FootprintSample::disturbed);
   read(footprint, 9900, code);
   read(footprint, 9900);
   CHECK(footprint.bytes() == 30);
@@ -153,7 +155,7 @@ TEST_CASE("a pool that is destroyed with a block still out holds that block alon
 }
 
 TEST_CASE("of the whole GPU a change that is too large for one call is a neighbour's") {
-  Footprint footprint = read_from(Source::device);
+  Footprint footprint = read_from(SampleSource::device);
   read(footprint, 0);
   read(footprint, 1036 * mib, {.context = 1, .kind = PartKind::context});
   read(footprint, 1038 * mib, code);
@@ -162,7 +164,7 @@ TEST_CASE("of the whole GPU a change that is too large for one call is a neighbo
 }
 
 TEST_CASE("what is left of local memory has the lowered limit") {
-  Footprint footprint = read_from(Source::process);
+  Footprint footprint = read_from(SampleSource::process);
   read(footprint, 90, {.name = 1, .context = 1, .detail = 16, .kind = PartKind::local_memory});
   read(footprint, 20, {.name = 2, .context = 1, .detail = 4, .kind = PartKind::local_memory});
   CHECK(part_of(footprint, PartKind::local_memory).bytes == 20);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "schema/store/footprint_store.hpp"
 #include "schema/query/reader.hpp"
+#include "schema/store/footprint_store.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/recording.hpp"
 #include "tests/unit/model_driver.hpp"

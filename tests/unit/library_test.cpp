@@ -3,8 +3,8 @@
 #include <random>
 #include <thread>
 
-#include "inject/cuda/module_image.hpp"
 #include "inject/cuda/first_uses.hpp"
+#include "inject/cuda/module_image.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/cubin.hpp"
 

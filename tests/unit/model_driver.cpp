@@ -39,19 +39,20 @@ void ModelDriver::step(unsigned what, unsigned thread, unsigned pick, unsigned s
 void ModelDriver::measure(unsigned pick, unsigned size) {
   const auto device = static_cast<DeviceId>(pick % 2);
   if (pick / 2 % 16 == 0)
-    return send(event::Gauge{.device = device, .source = static_cast<Source>(size % 3)});
+    return send(event::ProbeSource{.device = device, .source = static_cast<SampleSource>(size % 3)});
   if (pick / 2 % 16 == 1) return send(event::Failure{.time = time_, .device = device});
   if (pick / 2 % 16 < 5)
     return send(event::Pool{.time = time_, .reserved_bytes = size, .id = pick % 3, .device = device});
   const std::array kinds{PartKind::unexplained, PartKind::context, PartKind::code, PartKind::local_memory};
-  send(event::Reading{.time = time_,
-                      .bytes = size % 5 == 0 ? event::Reading::disturbed : std::uint64_t{size} << 16U,
-                      .as_of = events.size() - std::min<std::size_t>(events.size(), size % 3),
-                      .claim = {.most = pick % 3 == 0 ? 1000 : event::Claim::unlimited,
-                                .name = pick % 5,
-                                .context = size % 2 + 1,
-                                .device = device,
-                                .kind = kinds.at(pick / 32 % kinds.size())}});
+  send(event::FootprintSample{
+      .time = time_,
+      .bytes = size % 5 == 0 ? event::FootprintSample::disturbed : std::uint64_t{size} << 16U,
+      .as_of = events.size() - std::min<std::size_t>(events.size(), size % 3),
+      .charge = {.max_bytes = pick % 3 == 0 ? 1000 : event::OverheadCharge::unlimited,
+                 .name = pick % 5,
+                 .context = size % 2 + 1,
+                 .device = device,
+                 .kind = kinds.at(pick / 32 % kinds.size())}});
 }
 
 std::optional<std::size_t> ModelDriver::choose(unsigned pick, Space space) const {

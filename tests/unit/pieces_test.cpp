@@ -6,8 +6,8 @@
 #include "schema/base/settings.hpp"
 #include "schema/base/text.hpp"
 #include "tests/support/catch.hpp"
-#include "tools/analysis/timeline.hpp"
 #include "tools/analysis/function_name.hpp"
+#include "tools/analysis/timeline.hpp"
 #include "tools/output/text/frames.hpp"
 #include "tools/output/text/units.hpp"
 

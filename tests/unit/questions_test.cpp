@@ -1,8 +1,8 @@
 // The rule for growth, thinning, and times as people type them.
 #include <rapidcheck.h>
 
-#include "schema/query/reader.hpp"
 #include "schema/base/settings.hpp"
+#include "schema/query/reader.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/recording.hpp"
 #include "tools/analysis/growth.hpp"

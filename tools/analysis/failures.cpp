@@ -6,8 +6,8 @@
 #include "schema/store/refusal_store.hpp"
 #include "tools/analysis/aftermath.hpp"
 #include "tools/analysis/footprint.hpp"
-#include "tools/analysis/owners.hpp"
 #include "tools/analysis/function_name.hpp"
+#include "tools/analysis/owners.hpp"
 
 namespace memtally {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "tools/analysis/owners.hpp"
 #include "tools/analysis/function_name.hpp"
+#include "tools/analysis/owners.hpp"
 
 namespace memtally {
 namespace {
@@ -56,7 +56,7 @@ void add(PartList& parts, PartSummary part) {
 
 PartList parts_at(StackReader& stacks, std::int64_t process_key, const DeviceRecord& device,
                   std::int64_t moment) {
-  const bool is_exact = device.source == Source::process;
+  const bool is_exact = device.source == SampleSource::process;
   PartList parts;
   for (const PartRecord& part : read_parts(stacks.database(), process_key, device.gpu_key, moment)) {
     // Code and graphs are kept by the site that made them, and listed by their name alone.
@@ -70,7 +70,7 @@ PartList parts_at(StackReader& stacks, std::int64_t process_key, const DeviceRec
                 .eager = part.kind == PartKind::code && part.detail != 0});
   }
   // That nothing is left over is a finding too, where the whole was measured.
-  if (!parts.empty() && device.source.value_or(Source::device) != Source::device) {
+  if (!parts.empty() && device.source.value_or(SampleSource::device) != SampleSource::device) {
     add(parts, {.name = part_name({}), .estimated = !is_exact});
   }
   std::ranges::stable_sort(parts, std::greater(), &PartSummary::bytes);

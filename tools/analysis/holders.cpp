@@ -52,8 +52,8 @@ void identify_holders(std::vector<ProcessSummary>& processes) {
     for (const auto& [process, device] : users) {
       for (Failure& failure : device->failures) {
         if (!failure.own_parts) continue;
-        const bool has_list =
-            !failure.others.empty() || device->record.source.value_or(Source::device) != Source::device;
+        const bool has_list = !failure.others.empty() ||
+                              device->record.source.value_or(SampleSource::device) != SampleSource::device;
         const Time time = process->record.identity.start + failure.record.time;
         for (const auto& [other, its_device] : users) {
           if (other != process) identify(failure, time, *other, *its_device, has_list);

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "schema/store/ranges_store.hpp"
 #include "schema/query/window.hpp"
+#include "schema/store/ranges_store.hpp"
 #include "tools/analysis/choice.hpp"
 #include "tools/analysis/footprint.hpp"
 #include "tools/analysis/phases.hpp"

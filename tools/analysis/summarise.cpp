@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "schema/base/secrets.hpp"
 #include "schema/store/footprint_store.hpp"
 #include "schema/store/ranges_store.hpp"
-#include "schema/base/secrets.hpp"
 #include "tools/analysis/advice.hpp"
 #include "tools/analysis/choice.hpp"
 #include "tools/analysis/combined_peak.hpp"
@@ -29,13 +29,14 @@ void add_footprint(const Books& books, const Account& account, ProcessSummary& p
   device->footprint = {.peak_bytes = account.totals.peak_bytes,
                        .peak_time = process.since_start(account.totals.peak_time),
                        .at_end_bytes = account.totals.live.bytes,
-                       .estimated = device->record.source != Source::process,
+                       .estimated = device->record.source != SampleSource::process,
                        .parts = parts_at(books.stacks, process.record.key, device->record, moment_of_peak),
                        .timeline = timeline_of(books, account)};
   const auto is_context = [](const PartSummary& part) {
     return part.kind == PartKind::context && part.name == context_itself;
   };
-  if (device->record.source == Source::device && std::ranges::none_of(device->footprint->parts, is_context)) {
+  if (device->record.source == SampleSource::device &&
+      std::ranges::none_of(device->footprint->parts, is_context)) {
     process.warnings.push_back({"the size of the context on GPU " + std::to_string(account.device) +
                                 " could not be measured, so the footprint leaves it out"});
   }

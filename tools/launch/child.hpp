@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "schema/store/ending.hpp"
 #include "schema/base/error.hpp"
 #include "schema/base/file.hpp"
+#include "schema/store/ending.hpp"
 
 namespace memtally {
 

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "schema/store/format.hpp"
-#include "schema/query/reader.hpp"
 #include "schema/events/ring_file.hpp"
+#include "schema/query/reader.hpp"
+#include "schema/store/format.hpp"
 #include "tools/open/merged_file.hpp"
 
 namespace memtally {

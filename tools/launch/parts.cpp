@@ -8,13 +8,13 @@
 #include <algorithm>
 #include <thread>
 
-#include "schema/store/format.hpp"
 #include "schema/base/marks.hpp"
-#include "schema/query/reader.hpp"
-#include "schema/events/ring_file.hpp"
 #include "schema/base/settings.hpp"
-#include "tools/open/symbols/resolver.hpp"
+#include "schema/events/ring_file.hpp"
+#include "schema/query/reader.hpp"
+#include "schema/store/format.hpp"
 #include "tools/open/merged_file.hpp"
+#include "tools/open/symbols/resolver.hpp"
 #include "tools/open/terminal.hpp"
 
 namespace memtally {

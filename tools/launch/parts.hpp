@@ -2,8 +2,8 @@
 
 #include <sys/types.h>
 
-#include "schema/store/ending.hpp"
 #include "schema/base/permissions.hpp"
+#include "schema/store/ending.hpp"
 #include "tools/launch/parts_watcher.hpp"
 
 namespace memtally {

@@ -5,10 +5,10 @@
 
 #include <csignal>
 
-#include "schema/store/format.hpp"
 #include "schema/base/marks.hpp"
-#include "schema/store/recovery.hpp"
 #include "schema/base/text.hpp"
+#include "schema/store/format.hpp"
+#include "schema/store/recovery.hpp"
 
 namespace memtally {
 namespace {

@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <set>
 
-#include "schema/store/format.hpp"
-#include "schema/store/job_store.hpp"
 #include "schema/base/marks.hpp"
 #include "schema/events/ring_file.hpp"
+#include "schema/store/format.hpp"
+#include "schema/store/job_store.hpp"
 
 namespace memtally {
 namespace {

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <set>
 
-#include "schema/import/foreign.hpp"
-#include "schema/store/format.hpp"
 #include "schema/base/marks.hpp"
+#include "schema/import/foreign.hpp"
 #include "schema/query/reader.hpp"
-#include "tools/open/symbols/resolver.hpp"
+#include "schema/store/format.hpp"
 #include "tools/open/progress.hpp"
+#include "tools/open/symbols/resolver.hpp"
 
 namespace memtally {
 namespace {

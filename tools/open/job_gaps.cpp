@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "schema/store/job_store.hpp"
-#include "schema/query/reader.hpp"
 #include "schema/base/text.hpp"
+#include "schema/query/reader.hpp"
+#include "schema/store/job_store.hpp"
 
 namespace memtally {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
+#include "schema/events/ring_file.hpp"
+#include "schema/query/reader.hpp"
 #include "schema/store/format.hpp"
 #include "schema/store/job_store.hpp"
 #include "schema/store/merge.hpp"
-#include "schema/query/reader.hpp"
-#include "schema/events/ring_file.hpp"
 #include "tools/open/job_gaps.hpp"
 #include "tools/open/progress.hpp"
 

@@ -1,4 +1,4 @@
-// The little of NVTX's binary interface that a tool needs. Toolkits before 12.8 lack the header of its memory
+// The part of NVTX's binary interface that a tool needs. Toolkits before 12.8 lack the header of its memory
 // extension, so it is declared here; the tests call it through NVIDIA's own headers.
 #pragma once
 

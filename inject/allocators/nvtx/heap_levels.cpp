@@ -1,4 +1,4 @@
-#include "inject/nvtx/heap_levels.hpp"
+#include "inject/allocators/nvtx/heap_levels.hpp"
 
 #include <algorithm>
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "inject/allocators/blocks.hpp"
-#include "inject/nvtx/heap_levels.hpp"
+#include "inject/allocators/adapter.hpp"
+#include "inject/allocators/nvtx/heap_levels.hpp"
 #include "inject/allocators/nvtx/ranges.hpp"
 #include "schema/base/process.hpp"
 
@@ -11,6 +11,8 @@ namespace memtally {
 namespace {
 
 using nvtx::Extent;
+
+const AllocatorAdapter nvtx_adapter("unnamed pool", {});
 
 // A heap's handle is one of these, or the address of an event::Arena.
 constexpr std::uintptr_t whole_process = 0;
@@ -45,14 +47,14 @@ std::uintptr_t register_heap(const void* /*domain*/, const nvtx::HeapDescription
         heap->type != Extent::type || heap->extent == nullptr)
       return;
     std::string room;
-    const TextId name = recorder.names.id(text_of({heap->name_type, heap->name}, room));
+    const TextId name = recorder.emitter.intern(text_of({heap->name_type, heap->name}, room));
     const auto* arena =
         new event::Arena{.time = now(),
                          .address = heap->extent->address,
                          .bytes = heap->extent->bytes,
-                         .pool = name != 0 ? name : pool_name(recorder, Allocator::nvtx),
+                         .pool = name != 0 ? name : nvtx_adapter.pool_name(recorder),
                          .level = heap_levels().add(heap->extent->address, heap->extent->bytes)};
-    recorder.ring.push(*arena);
+    recorder.emitter.push(*arena);
     handle = address_of(arena);
   });
   return handle;
@@ -62,12 +64,12 @@ void reset_heap(const void* /*domain*/, std::uintptr_t heap) {
   const event::Arena* arena = arena_of(heap);
   if (arena == nullptr) return;
   record([&](Recorder& recorder) {
-    recorder.ring.push(event::BlockReturned{.time = now(),
-                                            .address = arena->address,
-                                            .length = arena->bytes,
-                                            .allocator = Allocator::nvtx,
-                                            .level = arena->level,
-                                            .is_reset = 1});
+    recorder.emitter.push(event::BlockReturned{.time = now(),
+                                               .address = arena->address,
+                                               .length = arena->bytes,
+                                               .allocator = nvtx_adapter.id(),
+                                               .level = arena->level,
+                                               .is_reset = 1});
   });
 }
 
@@ -78,7 +80,7 @@ void unregister_heap(const void* /*domain*/, std::uintptr_t heap) {
   arena->closed = 1;
   record([&](Recorder& recorder) {
     heap_levels().remove(arena->address, arena->level);
-    recorder.ring.push(*arena);
+    recorder.emitter.push(*arena);
   });
 }
 
@@ -97,7 +99,7 @@ void register_regions(const void* /*domain*/, const nvtx::RegisterBatch* batch) 
     const StackId stack = recorder.stacks.capture();
     for_each<Extent>(batch->elements, [&](const Extent& extent) {
       if (extent.bytes != 0)
-        block_taken(recorder, Allocator::nvtx, no_device, extent.address, extent.bytes, stack, level);
+        nvtx_adapter.block_taken(recorder, no_device, extent.address, extent.bytes, stack, level);
     });
   });
 }
@@ -108,10 +110,10 @@ void resize_regions(const void* /*domain*/, const nvtx::Batch* batch) {
     const StackId stack = recorder.stacks.capture();
     for_each<Extent>(batch->elements, [&](const Extent& extent) {
       if (extent.bytes == 0) {
-        blocks_returned(recorder, Allocator::nvtx, extent.address);
+        nvtx_adapter.block_returned(recorder, extent.address);
       } else {
-        block_taken(recorder, Allocator::nvtx, no_device, extent.address, extent.bytes, stack,
-                    event::BlockTaken::resized);
+        nvtx_adapter.block_taken(recorder, no_device, extent.address, extent.bytes, stack,
+                                 event::BlockTaken::resized);
       }
     });
   });
@@ -122,8 +124,8 @@ void unregister_regions(const void* /*domain*/, const nvtx::Batch* batch) {
   record([&](Recorder& recorder) {
     for_each<std::uintptr_t>(batch->elements, [&](std::uintptr_t region) {
       if (region == not_followed) return;
-      blocks_returned(recorder, Allocator::nvtx, region & region_address_mask,
-                      static_cast<event::HeapLevel>(region >> region_level_shift));
+      nvtx_adapter.block_returned(recorder, region & region_address_mask,
+                                  static_cast<event::HeapLevel>(region >> region_level_shift));
     });
   });
 }
@@ -139,7 +141,8 @@ bool follow_heaps(const nvtx::Extension& extension) {
   const std::array functions{slot_for(register_heap),  slot_for(unregister_heap),
                              slot_for(reset_heap),     slot_for(register_regions),
                              slot_for(resize_regions), slot_for(unregister_regions)};
-  if (extension.id != nvtx::Extension::memory || extension.compatibility >> 8U != 1 ||
+  constexpr unsigned known_interface = 1;
+  if (extension.id != nvtx::Extension::memory || extension.compatibility >> 8U != known_interface ||
       extension.segment_count == 0 || extension.segments->slot_count < functions.size())
     return false;
   std::ranges::copy(functions, extension.segments->slots);

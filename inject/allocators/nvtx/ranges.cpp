@@ -55,7 +55,8 @@ struct ThreadStacks {
   std::uint64_t number;
   std::array<std::uint32_t, stacks_per_thread> depths;
 
-  /// Above every key of a started range.
+  /// Returns the key of the range at the top of a stack. From the highest bit down, it has a 1 that sets it
+  /// apart from the keys of started ranges, the thread's number, 5 bits for the stack and 24 for the depth.
   std::uint64_t key(std::size_t stack) {
     if (number == 0) number = ++last_thread;
     return std::uint64_t{1} << 63U | number << 29U | stack << 24U | (depths[stack] & 0xFFFFFFU);
@@ -64,7 +65,7 @@ struct ThreadStacks {
 };
 thread_local ThreadStacks thread_stacks{};
 
-/// The program must not notice even a lack of memory.
+/// Runs `work` on one of the program's threads, and swallows any exception, even a lack of memory.
 template <class Work>
 auto quietly(Work work) noexcept -> decltype(work()) {
   const HostThreadGuard guard;
@@ -79,19 +80,19 @@ LookupTable::Key key_of(const Domain* domain, std::string_view text) {
   return {std::hash<std::string_view>()(text), address_of(domain)};
 }
 
-/// Under the lock.
+/// The caller must hold the lock.
 TextId define_name(Recorder& recorder, const Domain* domain, std::string_view text) {
   Shared& shared = Shared::get();
   if (const auto known = shared.name_ids.find(key_of(domain, text))) return static_cast<TextId>(*known);
   if (shared.name_count >= most_range_names) return recorder.emitter.intern("(further names)");
   const TextId id = recorder.emitter.intern((domain != nullptr ? domain->prefix : "") +
-                                      std::string(text.empty() ? "(unnamed)" : text));
+                                            std::string(text.empty() ? "(unnamed)" : text));
   if (id != 0) shared.name_ids.set(key_of(domain, text), id);
   ++shared.name_count;
   return id;
 }
 
-/// Runs `work` under the lock if there is no recording yet.
+/// If there is no recording yet, runs `work` on the early ranges, under the lock, and returns true.
 template <class Work>
 bool kept_for_later(Work work) {
   return is_early && quietly([&] {
@@ -212,6 +213,8 @@ void follow_ranges(const nvtx::CallbackTables& tables) {
   using Narrow = const char*;
   using Wide = const wchar_t*;
   using Full = const Attributes*;
+  // The numbers are NVTX's callback ids: NVTX_CBID_CORE_RangeStartEx to NVTX_CBID_CORE_RangePop here, and
+  // those of NVTX_CBID_CORE2 for ranges, registered strings and domains below.
   fill(tables, nvtx::CallbackTables::core,
        {{4, &by_default<start, Full>},
         {5, &by_default<start, Narrow>},

@@ -8,15 +8,15 @@
 
 namespace memtally {
 
-/// Later names are all recorded as one.
+/// Ranges with further names than these are all recorded under one name.
 inline constexpr std::size_t most_range_names = 10'000;
 
-/// Each library that uses NVTX has tables of its own.
+/// Fills in NVTX's function slots. Each library that uses NVTX has tables of its own.
 void follow_ranges(const nvtx::CallbackTables& tables);
-/// Sends the ranges that are open, and from then on each as it comes.
+/// Records the ranges that were opened before CUDA started. From then on, each range is recorded as it comes.
 void send_early_ranges(Recorder& recorder);
 
-/// `room` may hold the result.
+/// Returns a message as UTF-8. If it has to be converted, the result points into `room`.
 std::string_view text_of(const nvtx::Message& message, std::string& room);
 
 }  // namespace memtally

@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
-#include "inject/host/threads.hpp"
-#include "inject/host/log.hpp"
 #include "inject/cuda/shape.hpp"
+#include "inject/host/log.hpp"
+#include "inject/host/threads.hpp"
 #include "schema/base/process.hpp"
 
 namespace memtally {
@@ -17,7 +17,9 @@ Activity* activity_instance = nullptr;
 }  // namespace
 
 void Activity::start() {
-  const auto give_up = [&](const std::string& reason) { emitter_.add_gap("kernel times are not recorded: " + reason); };
+  const auto give_up = [&](const std::string& reason) {
+    emitter_.add_gap("kernel times are not recorded: " + reason);
+  };
   activity_instance = this;
   if (!knows_records_of(cupti_.version)) {
     give_up("this memtally does not know the records of CUPTI " + std::to_string(cupti_.version));
@@ -31,7 +33,8 @@ void Activity::start() {
   } else if (outcome == Outcome::unverified) {
     give_up("memtally cannot tell whether a profiler in the program uses CUPTI's buffers");
   } else {
-    if (outcome == Outcome::registered) result = cupti_.enable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+    if (outcome == Outcome::registered)
+      result = cupti_.enable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
     is_recording_ = result == CUPTI_SUCCESS;
     if (!is_recording_) give_up(cupti_.explain(result));
   }
@@ -82,7 +85,8 @@ void Activity::take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std:
 }
 
 void Activity::read(std::span<std::uint8_t> records) {
-  // CUPTI's clock follows the system's, which may be stepped. Ours is not, so the offset is taken for each buffer.
+  // CUPTI's clock follows the system's, which may be stepped. Ours is not, so the offset is taken for each
+  // buffer.
   std::uint64_t their_time = 0;
   const Time offset = cupti_.timestamp(&their_time) == CUPTI_SUCCESS ? now() - their_time : 0;
 
@@ -100,14 +104,14 @@ void Activity::take(const KernelRecord& kernel, Time offset) {
   // A kernel that was still running at the exit has no times.
   if (kernel.start == 0 || kernel.end == 0) return;
   emitter_.push(event::KernelTime{.start = kernel.start + offset,
-                               .end = kernel.end + offset,
-                               .shape = shape_of(kernel.grid[0], kernel.grid[1], kernel.grid[2],
-                                                 kernel.block[0], kernel.block[1], kernel.block[2]),
-                               .name = emitter_.intern(kernel.name),
-                               .stream = kernel.stream,
-                               .context = kernel.context,
-                               .correlation = kernel.correlation,
-                               .device = devices_.by_ordinal(kernel.device)});
+                                  .end = kernel.end + offset,
+                                  .shape = shape_of(kernel.grid[0], kernel.grid[1], kernel.grid[2],
+                                                    kernel.block[0], kernel.block[1], kernel.block[2]),
+                                  .name = emitter_.intern(kernel.name),
+                                  .stream = kernel.stream,
+                                  .context = kernel.context,
+                                  .correlation = kernel.correlation,
+                                  .device = devices_.by_ordinal(kernel.device)});
 }
 
 }  // namespace memtally

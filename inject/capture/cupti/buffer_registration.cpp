@@ -7,8 +7,10 @@
 
 namespace memtally {
 
-BufferRegistration::Outcome BufferRegistration::make(const Cupti& cupti, CUpti_BuffersCallbackRequestFunc request,
-                                                     CUpti_BuffersCallbackCompleteFunc complete, CUptiResult& result) {
+BufferRegistration::Outcome BufferRegistration::make(const Cupti& cupti,
+                                                     CUpti_BuffersCallbackRequestFunc request,
+                                                     CUpti_BuffersCallbackCompleteFunc complete,
+                                                     CUptiResult& result) {
   std::optional<DataSnapshot> snapshot;
   if (cupti.was_loaded_by_program) snapshot.emplace(reinterpret_cast<const void*>(cupti.register_buffers));
   result = cupti.register_buffers(request, complete);
@@ -27,7 +29,8 @@ BufferRegistration::Outcome BufferRegistration::make(const Cupti& cupti, CUpti_B
 }
 
 bool BufferRegistration::was_replaced() const {
-  return request_variable_ != 0 && field_of<CUpti_BuffersCallbackRequestFunc>(request_variable_, 0) != request_;
+  return request_variable_ != 0 &&
+         field_of<CUpti_BuffersCallbackRequestFunc>(request_variable_, 0) != request_;
 }
 
 }  // namespace memtally

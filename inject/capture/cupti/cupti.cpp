@@ -89,7 +89,8 @@ Loaded load(int driver_version) {
   throw Error("no CUPTI was found, and " + driver + ". " + remedy(major));
 }
 
-/// Returns the major version of CUDA that a CUPTI belongs to. Only the library's own name tells 11.8 from 12.0.
+/// Returns the major version of CUDA that a CUPTI belongs to. Only the library's own name tells 11.8
+/// from 12.0.
 int major_of(std::uint32_t version, const void* function) {
   if (version >= cupti_13_0) return static_cast<int>(version / 10000);
   bool is_older = version < cupti_12_0;

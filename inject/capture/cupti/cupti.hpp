@@ -11,9 +11,11 @@
 
 namespace memtally {
 
-/// CUPTI's functions, looked up at run time. They stay the real ones after Guest has redirected the program's calls.
+/// CUPTI's functions, looked up at run time. They stay the real ones after Guest has redirected the program's
+/// calls.
 struct Cupti final : HandleIds {
-  /// Finds and loads a CUPTI that suits the driver. If there is none, it throws an error that names the remedy.
+  /// Finds and loads a CUPTI that suits the driver. If there is none, it throws an error that names the
+  /// remedy.
   explicit Cupti(int driver_version);
 
   [[nodiscard]] std::string explain(CUptiResult result) const;

@@ -6,8 +6,8 @@
 
 namespace memtally {
 
-/// A copy of a shared library's global variables. Comparing it with them after a call shows where the call stored
-/// its argument, and what was there before.
+/// A copy of a shared library's global variables. Comparing it with them after a call shows where the call
+/// stored its argument, and what was there before.
 class DataSnapshot {
  public:
   struct Change {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "inject/host/redirect.hpp"
 #include "inject/host/log.hpp"
+#include "inject/host/redirect.hpp"
 
 namespace memtally {
 namespace {
@@ -25,7 +25,8 @@ Guest::Guest(const Cupti& cupti, CUpti_SubscriberHandle handle, const std::vecto
              Activity& activity)
     : cupti_(cupti), handle_(handle), ours_(ours), activity_(activity) {
   instance = this;
-  // A guest may have enabled any kind of activity before CUDA started, and its cuptiFinalize must disable that.
+  // A guest may have enabled any kind of activity before CUDA started, and its cuptiFinalize must disable
+  // that.
   if (cupti.was_loaded_by_program && !activity.is_recording())
     std::fill(activity_kinds_.begin(), activity_kinds_.end(), true);
   // The second form of subscribing only adds a last argument. It holds a name to show in errors, and whether
@@ -90,14 +91,14 @@ CUptiResult Guest::unsubscribe(CUpti_SubscriberHandle handle) {
 CUptiResult Guest::enable_callback(std::uint32_t enable, CUpti_SubscriberHandle handle,
                                    CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   return instance->is_guest_handle(handle) ? instance->set_wanted({domain, id}, enable != 0)
-                                     : CUPTI_ERROR_INVALID_PARAMETER;
+                                           : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 CUptiResult Guest::enable_domain(std::uint32_t enable, CUpti_SubscriberHandle handle,
                                  CUpti_CallbackDomain domain) {
   if (!instance->is_guest_handle(handle) || !fits({domain, 0})) return CUPTI_ERROR_INVALID_PARAMETER;
-  // The callbacks are set one by one. Disabling the whole domain would disable ours too, and CUPTI ignores a second
-  // request to enable a domain unless it was disabled in between.
+  // The callbacks are set one by one. Disabling the whole domain would disable ours too, and CUPTI ignores a
+  // second request to enable a domain unless it was disabled in between.
   bool any_exists = enable == 0;
   for (CUpti_CallbackId id = 1; id < max_callback_ids; ++id) {
     if (enable != 0 || instance->wanted_[domain][id]) {

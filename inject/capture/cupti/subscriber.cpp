@@ -21,14 +21,16 @@ std::map<std::string_view, CUpti_CallbackId> callback_ids_by_name(const Cupti& c
   std::map<std::string_view, CUpti_CallbackId> ids;
   for (CUpti_CallbackId id = 1; id < max_callback_ids; ++id) {
     const char* name = nullptr;
-    if (cupti.callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS && name != nullptr) ids.emplace(name, id);
+    if (cupti.callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS && name != nullptr)
+      ids.emplace(name, id);
   }
   return ids;
 }
 
 }  // namespace
 
-Subscriber::Subscriber(const Cupti& cupti, Recorder& recorder, bool kernel_times) : cupti_(cupti), recorder_(recorder) {
+Subscriber::Subscriber(const Cupti& cupti, Recorder& recorder, bool kernel_times)
+    : cupti_(cupti), recorder_(recorder) {
   const CUptiResult result = cupti.subscribe(&handle_, on_callback, this);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
     throw Error(
@@ -89,8 +91,9 @@ void Subscriber::poll() {
 void Subscriber::prepare_for_exit() {
   activity_.flush(true);
   if (cupti_.version >= cupti_12_2) return;
-  // Once the exit handlers of CUPTI 12.1 have run, it crashes any thread whose call it still follows. Unsubscribing
-  // loses only such calls, since the exit handlers that run after this one find the driver gone.
+  // Once the exit handlers of CUPTI 12.1 have run, it crashes any thread whose call it still follows.
+  // Unsubscribing loses only such calls, since the exit handlers that run after this one find the driver
+  // gone.
   activity_.stop();
   cupti_.unsubscribe(handle_);
 }
@@ -131,7 +134,8 @@ void Subscriber::decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& 
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
     recorder_.context_ending(data.context);
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
-    recorder_.module_loaded(data.context, module->moduleId, {module->pCubin, module->pCubin != nullptr ? module->cubinSize : 0});
+    recorder_.module_loaded(data.context, module->moduleId,
+                            {module->pCubin, module->pCubin != nullptr ? module->cubinSize : 0});
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
     recorder_.module_unloading(data.context, module->moduleId);
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {

@@ -8,21 +8,23 @@
 
 namespace memtally {
 
-/// The process's one CUPTI subscription. It turns each callback into a call for the decoders, and also passes it on
-/// to a profiler inside the program that has asked for it.
+/// The process's one CUPTI subscription. It turns each callback into a call for the decoders, and also passes
+/// it on to a profiler inside the program that has asked for it.
 class Subscriber {
  public:
   /// If CUPTI refuses, this throws an error that names the likely cause.
   Subscriber(const Cupti& cupti, Recorder& recorder, bool kernel_times);
 
-  /// Collects kernel times, and stops the recording if another tool has shut CUPTI down. It is called periodically.
+  /// Collects kernel times, and stops the recording if another tool has shut CUPTI down. It is called
+  /// periodically.
   void poll();
   /// This is for the process's exit, just before CUPTI's own exit handlers run.
   void prepare_for_exit();
   void check_subscription();
 
  private:
-  static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
+  static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                   const void* data);
 
   void enable_driver_calls();
   void enable(CallbackKey key, bool is_needed);

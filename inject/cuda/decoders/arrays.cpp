@@ -1,8 +1,8 @@
 // Arrays and mipmapped arrays, which are known by their handles.
 #include <array>
 
-#include "inject/cuda/decoders/decoder.hpp"
 #include "inject/cuda/array_size.hpp"
+#include "inject/cuda/decoders/decoder.hpp"
 
 namespace memtally {
 namespace {
@@ -15,12 +15,14 @@ void end_array_call(const Call& call) {
 }
 
 template <class Handle>
-void record_array(const Call& call, const CUDA_ARRAY3D_DESCRIPTOR* shape, unsigned levels, const Handle* handle) {
+void record_array(const Call& call, const CUDA_ARRAY3D_DESCRIPTOR* shape, unsigned levels,
+                  const Handle* handle) {
   // A sparse or deferred array has no memory of its own. It is later given memory from cuMemCreate.
   if (shape == nullptr || (shape->Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING)) != 0) return;
   const auto bytes = array_bytes(*shape, levels);
   if (!bytes && call.succeeded())
-    call.recorder().emitter.add_gap("arrays of the unknown format " + std::to_string(shape->Format) + " count as 0 bytes");
+    call.recorder().emitter.add_gap("arrays of the unknown format " + std::to_string(shape->Format) +
+                                    " count as 0 bytes");
   call.record_allocation({.kind = MemoryKind::array,
                           .bytes = bytes.value_or(0),
                           .scope = call.scope(),
@@ -42,7 +44,8 @@ void create_3d_array(const Call& call) {
 }
 
 void create_mipmapped_array(const Call& call) {
-  const auto [handle, shape, levels] = call.arguments<CUmipmappedArray*, const CUDA_ARRAY3D_DESCRIPTOR*, unsigned>();
+  const auto [handle, shape, levels] =
+      call.arguments<CUmipmappedArray*, const CUDA_ARRAY3D_DESCRIPTOR*, unsigned>();
   record_array(call, shape, levels, handle);
 }
 

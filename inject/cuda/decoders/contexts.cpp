@@ -6,7 +6,9 @@
 namespace memtally {
 namespace {
 
-std::string_view context_name(const Call& call) { return call.name() == "cuGreenCtxCreate" ? "green context" : ""; }
+std::string_view context_name(const Call& call) {
+  return call.name() == "cuGreenCtxCreate" ? "green context" : "";
+}
 
 /// `Before` are the types of the parameters between the new context and its device.
 template <class... Before>
@@ -19,7 +21,9 @@ struct CreateContext {
     call.footprint().end_context();
     call.record_if_refused(context_name(call), device(call));
   }
-  static constexpr Decoder row(std::string_view name, bool is_newer = false) { return {name, begin, end, is_newer}; }
+  static constexpr Decoder row(std::string_view name, bool is_newer = false) {
+    return {name, begin, end, is_newer};
+  }
 };
 
 const char* limit_name(CUlimit limit) {
@@ -33,10 +37,12 @@ void begin_set_limit(const Call& call) { call.footprint().begin_run(call.scope()
 void end_set_limit(const Call& call) {
   const auto [limit, value] = call.arguments<CUlimit, std::size_t>();
   const bool is_heap = limit == CU_LIMIT_MALLOC_HEAP_SIZE || limit == CU_LIMIT_PRINTF_FIFO_SIZE;
-  call.footprint().end_run(call.name(), call.outcome(false), is_heap ? PartKind::device_heap : PartKind::context, limit_name(limit));
+  call.footprint().end_run(call.name(), call.outcome(false),
+                           is_heap ? PartKind::device_heap : PartKind::context, limit_name(limit));
   if (!call.ran_out_of_memory()) return;
 
-  event::Failure failure{.name = call.intern(limit_name(limit)), .device = call.scope().device, .purpose = Purpose::limit};
+  event::Failure failure{
+      .name = call.intern(limit_name(limit)), .device = call.scope().device, .purpose = Purpose::limit};
   if (is_heap) failure.bytes = value;
   if (limit == CU_LIMIT_STACK_SIZE) {
     failure.per_thread = static_cast<std::uint32_t>(std::min<std::size_t>(value, UINT32_MAX));
@@ -46,7 +52,8 @@ void end_set_limit(const Call& call) {
 }
 
 /// Decides which creations and destructions of streams are measured. Some programs create and destroy a few
-/// streams over and over, so a call is measured only if it takes the number of streams outside its recent band.
+/// streams over and over, so a call is measured only if it takes the number of streams outside its recent
+/// band.
 class StreamCount {
  public:
   bool leaves_band_after(int change) {
@@ -86,7 +93,8 @@ std::span<const Decoder> context_decoders() {
       CreateContext<const void*, int, unsigned>::row("cuCtxCreate_v3"),
       CreateContext<const void*, unsigned>::row("cuCtxCreate_v4", Decoder::newer),
       CreateContext<const void*>::row("cuGreenCtxCreate", Decoder::newer),
-      // These need no decoding. They are listed so that no sample is trusted while a context is half destroyed.
+      // These need no decoding. They are listed so that no sample is trusted while a context is half
+      // destroyed.
       {"cuCtxDestroy_v2"},
       {"cuGreenCtxDestroy", nullptr, nullptr, Decoder::newer},
       {"cuDevicePrimaryCtxRelease"},

@@ -4,7 +4,8 @@ namespace memtally {
 
 std::vector<Decoder> all_decoders() {
   std::vector<Decoder> all;
-  for (const auto rows : {pointer_decoders(), array_decoders(), pool_decoders(), handle_decoders(), context_decoders()})
+  for (const auto rows :
+       {pointer_decoders(), array_decoders(), pool_decoders(), handle_decoders(), context_decoders()})
     all.insert(all.end(), rows.begin(), rows.end());
   for (Decoder& decoder : all) decoder.moves_memory = true;
   // These take memory only now and then, and their decoders say when.
@@ -15,7 +16,8 @@ std::vector<Decoder> all_decoders() {
 
 void Decoder::enter(Recorder& recorder, const CapturedCall& captured) const {
   const Call call(recorder, name, captured);
-  // Counting the call and reading the clock can neither fail nor block, so they are spared the cost of the guard.
+  // Counting the call and reading the clock can neither fail nor block, so they are spared the cost of the
+  // guard.
   if (moves_memory) call.footprint().memory_call_began();
   if (at_entry != nullptr) recorder.emitter.guarded([&] { at_entry(call); });
   if (moves_memory) call.start_clock();

@@ -45,8 +45,8 @@ inline void end_free(const Call& call) { call.end_free(call.succeeded()); }
 /// The entry of a call whose effect on the footprint is measured.
 inline void begin_measuring(const Call& call) { call.footprint().begin(call.scope(), 0); }
 
-/// The exit of a call that imports memory or ends an import. Imported memory is charged to the process that owns
-/// it, but mapping it may cost the importer some memory of its own.
+/// The exit of a call that imports memory or ends an import. Imported memory is charged to the process that
+/// owns it, but mapping it may cost the importer some memory of its own.
 template <Decoder::Step decode>
 void end_import(const Call& call) {
   decode(call);

@@ -20,7 +20,8 @@ void end_measuring_graph(const Call& call, bool runs_kernel) {
 
 void record_if_graph_refused(const Call& call, std::uint64_t bytes = event::Failure::unknown) {
   if (call.ran_out_of_memory())
-    call.record_refusal(event::Failure{.bytes = bytes, .device = call.scope().device, .purpose = Purpose::graph});
+    call.record_refusal(
+        event::Failure{.bytes = bytes, .device = call.scope().device, .purpose = Purpose::graph});
 }
 
 /// Records what the pool of graphs has reserved on each GPU where the graph allocates.
@@ -65,11 +66,12 @@ void update_graph(const Call& call) {
 }
 
 void add_memory_node(const Call& call) {
-  if (call.succeeded()) call.recorder().graphs.node_added(*call.argument<CUgraphNode*>(), call.recorder().stacks.capture());
+  if (call.succeeded())
+    call.recorder().graphs.node_added(*call.argument<CUgraphNode*>(), call.recorder().stacks.capture());
 }
 
-/// `Between` are the types of the parameters between the graph and the node's CUgraphNodeParams, a struct that
-/// starts with the node's type.
+/// `Between` are the types of the parameters between the graph and the node's CUgraphNodeParams, a struct
+/// that starts with the node's type.
 template <class... Between>
 void add_node_of_any_type(const Call& call) {
   if (!call.succeeded()) return;
@@ -87,7 +89,8 @@ void begin_destroy_graph(const Call& call) {
 void end_destroy_graph(const Call& call) { call.footprint().end(PartKind::graph, instantiated_graphs); }
 
 void record_free_by_graph(const Call& call, CUdeviceptr address, StackId stack) {
-  call.recorder().emitter.push(event::FreeBegun{.time = now(), .key = address, .thread = thread_id(), .stack = stack, .immediate = 1});
+  call.recorder().emitter.push(
+      event::FreeBegun{.time = now(), .key = address, .thread = thread_id(), .stack = stack, .immediate = 1});
 }
 
 /// Records the allocations and frees of one launch.
@@ -108,8 +111,8 @@ void record_plan(const Call& call, const GraphPlan& plan, const CallScope& scope
   }
 }
 
-/// An upload takes the memory that the first launch would otherwise take, so both are measured until the graph
-/// has run once.
+/// An upload takes the memory that the first launch would otherwise take, so both are measured until the
+/// graph has run once.
 void begin_use_of_graph(const Call& call) {
   CUgraphExec exec = call.argument<CUgraphExec>();
   if (call.uses().use_of(graph_key(exec)) != FirstUses::Use::done)
@@ -124,7 +127,8 @@ void end_use_of_graph(const Call& call, bool runs) {
   }
   if (!call.ran_out_of_memory()) return;
   std::uint64_t bytes = 0;
-  for (const auto plan = call.recorder().graphs.plan_of(exec); const GraphPlan::Step& step : plan->steps) bytes += step.bytes;
+  for (const auto plan = call.recorder().graphs.plan_of(exec); const GraphPlan::Step& step : plan->steps)
+    bytes += step.bytes;
   record_if_graph_refused(call, bytes != 0 ? bytes : event::Failure::unknown);
 }
 
@@ -151,7 +155,8 @@ std::span<const Decoder> graph_decoders() {
       {"cuGraphAddMemAllocNode", nullptr, add_memory_node},
       {"cuGraphAddMemFreeNode", nullptr, add_memory_node},
       {"cuGraphAddNode", nullptr, add_node_of_any_type<const CUgraphNode*, std::size_t>, Decoder::newer},
-      {"cuGraphAddNode_v2", nullptr, add_node_of_any_type<const CUgraphNode*, const void*, std::size_t>, Decoder::newer},
+      {"cuGraphAddNode_v2", nullptr, add_node_of_any_type<const CUgraphNode*, const void*, std::size_t>,
+       Decoder::newer},
       {"cuGraphInstantiate", begin_instantiate, instantiate},
       {"cuGraphInstantiate_v2", begin_instantiate, instantiate},
       {"cuGraphInstantiateWithFlags", begin_instantiate, instantiate_with_flags},

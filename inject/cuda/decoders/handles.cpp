@@ -14,7 +14,8 @@ Request request_for_handle(const Call& call, const CUmemAllocationProp& properti
 }
 
 void create_handle(const Call& call) {
-  const auto [handle, bytes, properties] = call.arguments<MemoryHandle*, std::size_t, const CUmemAllocationProp*>();
+  const auto [handle, bytes, properties] =
+      call.arguments<MemoryHandle*, std::size_t, const CUmemAllocationProp*>();
   if (properties != nullptr) call.record_allocation(request_for_handle(call, *properties, bytes), handle);
 }
 
@@ -31,13 +32,16 @@ void import_handle(const Call& call) {
 
 void retain_handle(const Call& call) {
   const auto [handle, address] = call.arguments<MemoryHandle*, void*>();
-  if (call.succeeded()) call.recorder().emitter.push(event::Retain{.handle = *handle, .address = address_of(address)});
+  if (call.succeeded())
+    call.recorder().emitter.push(event::Retain{.handle = *handle, .address = address_of(address)});
 }
 
 void map_handle(const Call& call) {
-  const auto [address, bytes, offset, handle] = call.arguments<CUdeviceptr, std::size_t, std::size_t, MemoryHandle>();
+  const auto [address, bytes, offset, handle] =
+      call.arguments<CUdeviceptr, std::size_t, std::size_t, MemoryHandle>();
   if (call.succeeded())
-    call.recorder().emitter.push(event::Mapping{.time = now(), .handle = handle, .address = address, .bytes = bytes});
+    call.recorder().emitter.push(
+        event::Mapping{.time = now(), .handle = handle, .address = address, .bytes = bytes});
 }
 
 void begin_release(const Call& call) { call.begin_free(Space::handle, call.argument<MemoryHandle>()); }

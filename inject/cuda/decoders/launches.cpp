@@ -12,7 +12,8 @@ namespace {
 template <class Config>
 void record_kernel(const Call& call, const Config& config, TextId name = 0) {
   if (call.is_capturing(config.hStream)) return;
-  call.record_launch({.shape = shape_of(config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX, config.blockDimY, config.blockDimZ),
+  call.record_launch({.shape = shape_of(config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX,
+                                        config.blockDimY, config.blockDimZ),
                       .name = name != 0 ? name : call.intern(call.captured().kernel_name),
                       .shared_bytes = config.sharedMemBytes},
                      call.scope(config.hStream));
@@ -33,20 +34,26 @@ void begin_launch(const Call& call, CUfunction kernel, CUstream stream) {
 std::uint32_t local_bytes_of(const Call& call, CUfunction kernel) {
   const Driver& driver = call.recorder().driver;
   int bytes = 0;
-  if (driver.function_attribute(&bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel) == CUDA_ERROR_INVALID_HANDLE) {
-    driver.kernel_attribute(&bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, reinterpret_cast<CUkernel>(kernel), call.scope().device);
+  if (driver.function_attribute(&bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel) ==
+      CUDA_ERROR_INVALID_HANDLE) {
+    driver.kernel_attribute(&bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, reinterpret_cast<CUkernel>(kernel),
+                            call.scope().device);
   }
   return static_cast<std::uint32_t>(bytes);
 }
 
 void record_refused_launch(const Call& call, CUfunction kernel) {
   const Driver& driver = call.recorder().driver;
-  event::Failure failure{.name = call.intern(call.captured().kernel_name), .device = call.scope().device, .purpose = Purpose::launch};
-  if (const std::uint32_t local = local_bytes_of(call, kernel); local > driver.limit_on(CU_LIMIT_STACK_SIZE)) {
+  event::Failure failure{.name = call.intern(call.captured().kernel_name),
+                         .device = call.scope().device,
+                         .purpose = Purpose::launch};
+  if (const std::uint32_t local = local_bytes_of(call, kernel);
+      local > driver.limit_on(CU_LIMIT_STACK_SIZE)) {
     failure.per_thread = local;
     failure.bytes = local * driver.resident_threads(failure.device);
   } else if (call.recorder().modules.any_calls_malloc()) {
-    // The report takes this size as the request only if the heap did not exist yet, and would not have fitted.
+    // The report takes this size as the request only if the heap did not exist yet, and would not have
+    // fitted.
     failure.bytes = driver.limit_on(CU_LIMIT_MALLOC_HEAP_SIZE);
   }
   call.record_refusal(failure);
@@ -58,7 +65,8 @@ void end_launch(const Call& call, CUfunction kernel, const CUlaunchConfig& confi
     const bool is_captured = call.succeeded() && call.is_capturing(config.hStream);
     const char* name = call.captured().kernel_name;
     call.footprint().end_run(name != nullptr ? name : "", call.outcome(!is_captured), PartKind::code, "");
-    if (call.succeeded()) call.uses().note(key, is_captured ? FirstUses::Use::captured : FirstUses::Use::done, call.intern(name));
+    if (call.succeeded())
+      call.uses().note(key, is_captured ? FirstUses::Use::captured : FirstUses::Use::done, call.intern(name));
   }
   if (call.ran_out_of_memory()) record_refused_launch(call, kernel);
   if (call.succeeded()) record_kernel(call, config, call.uses().name_of(key));
@@ -66,7 +74,8 @@ void end_launch(const Call& call, CUfunction kernel, const CUlaunchConfig& confi
 
 CUlaunchConfig config_from_arguments(const Call& call) {
   const auto [kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream] =
-      call.arguments<CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream>();
+      call.arguments<CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                     CUstream>();
   return {grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, nullptr, 0};
 }
 
@@ -74,7 +83,9 @@ void begin_plain_launch(const Call& call) {
   begin_launch(call, call.argument<CUfunction>(), config_from_arguments(call).hStream);
 }
 
-void end_plain_launch(const Call& call) { end_launch(call, call.argument<CUfunction>(), config_from_arguments(call)); }
+void end_plain_launch(const Call& call) {
+  end_launch(call, call.argument<CUfunction>(), config_from_arguments(call));
+}
 
 void begin_launch_with_config(const Call& call) {
   const auto [config, kernel] = call.arguments<const CUlaunchConfig*, CUfunction>();
@@ -92,7 +103,8 @@ void launch_on_several_devices(const Call& call) {
   for (const CUDA_LAUNCH_PARAMS& launch : std::span(launches, count)) record_kernel(call, launch);
 }
 
-/// The oldest launches take their block size from an earlier call that is not followed, so it is recorded as 0.
+/// The oldest launches take their block size from an earlier call that is not followed, so it is recorded as
+/// 0.
 void record_oldest_launch(const Call& call, int width, int height, CUstream stream) {
   if (!call.succeeded()) return;
   const auto x = static_cast<unsigned>(width);

@@ -20,14 +20,17 @@ void end_load(const Call& call) {
 void begin_register_library(const Call& call, const void* image) {
   Recorder& recorder = call.recorder();
   if (!recorder.modules.ask_if_loading_is_eager()) return;
-  // The runtime registers the code of every shared library at once, so the caller need not be the code's owner.
+  // The runtime registers the code of every shared library at once, so the caller need not be the code's
+  // owner.
   std::string library = recorder.stacks.library_at(image);
   if (library.empty()) library = recorder.stacks.calling_library();
   recorder.modules.library_registered(library);
   call.footprint().begin_load(call.scope(), 0, library);
 }
 
-void begin_library_from_data(const Call& call) { begin_register_library(call, call.argument<CUlibrary*, const void*>()); }
+void begin_library_from_data(const Call& call) {
+  begin_register_library(call, call.argument<CUlibrary*, const void*>());
+}
 
 void begin_library_from_file(const Call& call) { begin_register_library(call, nullptr); }
 

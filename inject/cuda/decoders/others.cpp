@@ -1,5 +1,5 @@
-// Calls that take no memory that NVML shows. Events and multicast objects are followed because they are refused
-// when the GPU is full.
+// Calls that take no memory that NVML shows. Events and multicast objects are followed because they are
+// refused when the GPU is full.
 #include <array>
 
 #include "inject/cuda/decoders/decoder.hpp"
@@ -16,10 +16,12 @@ void import_event(const Call& call) {
   create_event(call);
 }
 
-void build_multicast_object(const Call& call) { call.record_if_refused("multicast object", call.scope().device); }
+void build_multicast_object(const Call& call) {
+  call.record_if_refused("multicast object", call.scope().device);
+}
 
-/// An allocator is hooked when its library first appears on a stack. Under a memory limit, PyTorch's can refuse
-/// its very first request after no other driver call than this query.
+/// An allocator is hooked when its library first appears on a stack. Under a memory limit, PyTorch's can
+/// refuse its very first request after no other driver call than this query.
 void look_for_allocators(const Call& call) { call.recorder().stacks.capture_caller(); }
 
 }  // namespace

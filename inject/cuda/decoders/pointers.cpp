@@ -17,7 +17,8 @@ void allocate(const Call& call) {
 }
 
 void allocate_pitched(const Call& call) {
-  const auto [pointer, pitch, width, height] = call.arguments<CUdeviceptr*, std::size_t*, std::size_t, std::size_t>();
+  const auto [pointer, pitch, width, height] =
+      call.arguments<CUdeviceptr*, std::size_t*, std::size_t, std::size_t>();
   std::uint64_t bytes = 0;
   const std::uint64_t row = call.succeeded() ? *pitch : width;
   if (__builtin_mul_overflow(row, height, &bytes)) bytes = UINT64_MAX;
@@ -50,7 +51,8 @@ void open_ipc_handle(const Call& call) {
 }
 
 void map_external_buffer(const Call& call) {
-  const auto [pointer, memory, buffer] = call.arguments<CUdeviceptr*, CUexternalMemory, const CUDA_EXTERNAL_MEMORY_BUFFER_DESC*>();
+  const auto [pointer, memory, buffer] =
+      call.arguments<CUdeviceptr*, CUexternalMemory, const CUDA_EXTERNAL_MEMORY_BUFFER_DESC*>();
   if (call.succeeded()) record_import(call, *pointer, buffer->size);
 }
 

@@ -7,7 +7,8 @@ namespace memtally {
 namespace {
 
 /// `handle` is null for the GPU's current pool.
-void allocate_in_stream(const Call& call, const CUdeviceptr* pointer, std::uint64_t bytes, CUmemoryPool handle, CUstream stream) {
+void allocate_in_stream(const Call& call, const CUdeviceptr* pointer, std::uint64_t bytes,
+                        CUmemoryPool handle, CUstream stream) {
   Recorder& recorder = call.recorder();
   if (call.succeeded() && *pointer == 0) return;
   // During a capture the call only adds a node, whose memory is counted at each launch of its graph.
@@ -18,7 +19,8 @@ void allocate_in_stream(const Call& call, const CUdeviceptr* pointer, std::uint6
 
   const CallScope scope = call.scope(stream);
   if (call.succeeded() && handle == nullptr) handle = recorder.pools.current(scope.device, *pointer);
-  const Pools::Pool* pool = call.succeeded() && handle != nullptr ? &recorder.pools.granted(handle, *pointer) : recorder.pools.find(handle);
+  const Pools::Pool* pool = call.succeeded() && handle != nullptr ? &recorder.pools.granted(handle, *pointer)
+                                                                  : recorder.pools.find(handle);
 
   const Request request{.bytes = bytes, .scope = scope, .pool = pool != nullptr ? pool->id : 0};
   call.record_allocation(pool != nullptr ? request.at(pool->location) : request, pointer);
@@ -30,14 +32,15 @@ void allocate_from_current_pool(const Call& call) {
 }
 
 void allocate_from_pool(const Call& call) {
-  const auto [pointer, bytes, pool, stream] = call.arguments<CUdeviceptr*, std::size_t, CUmemoryPool, CUstream>();
+  const auto [pointer, bytes, pool, stream] =
+      call.arguments<CUdeviceptr*, std::size_t, CUmemoryPool, CUstream>();
   allocate_in_stream(call, pointer, bytes, pool, stream);
 }
 
 void begin_free_in_stream(const Call& call) { call.begin_free(Space::pointer, call.argument<CUdeviceptr>()); }
 
-/// During a capture the call only adds a node, so the free is taken back. The stream is not asked about a capture
-/// at the entry, because it is not yet known to be valid then.
+/// During a capture the call only adds a node, so the free is taken back. The stream is not asked about a
+/// capture at the entry, because it is not yet known to be valid then.
 void end_free_in_stream(const Call& call) {
   const bool is_captured = call.succeeded() && call.is_capturing(call.argument<CUdeviceptr, CUstream>());
   call.end_free(call.succeeded() && !is_captured);

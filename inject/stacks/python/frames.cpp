@@ -8,8 +8,8 @@
 namespace memtally {
 namespace {
 
-// A new code object may get the address of one that was freed. So deallocations are counted by a hash of the address,
-// and what is cached about an address is valid only while that count has not changed.
+// A new code object may get the address of one that was freed. So deallocations are counted by a hash of the
+// address, and what is cached about an address is valid only while that count has not changed.
 constexpr unsigned deallocation_bits = 12;
 std::array<std::atomic<std::uint32_t>, std::size_t{1} << deallocation_bits> deallocations;
 void (*deallocate_code)(std::uintptr_t) = nullptr;

@@ -3,8 +3,8 @@
 #include <mutex>
 #include <span>
 
-#include "inject/host/lookup_table.hpp"
 #include "inject/emit/emitter.hpp"
+#include "inject/host/lookup_table.hpp"
 #include "inject/stacks/python/interpreter.hpp"
 
 namespace memtally {

@@ -13,7 +13,8 @@ struct Interpreter {
   /// Throws, with a notice for the user, for a build whose frames cannot be read.
   explicit Interpreter(const LoadedModule& module);
 
-  /// Returns the text of a string object as UTF-8. Bytes of a path that Python could not decode are kept as they were.
+  /// Returns the text of a string object as UTF-8. Bytes of a path that Python could not decode are kept as
+  /// they were.
   [[nodiscard]] std::string text_of(std::uintptr_t string) const;
   /// Returns 0 if the instruction belongs to no line.
   [[nodiscard]] int line_of(std::uintptr_t code, int offset) const;

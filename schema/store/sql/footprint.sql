@@ -25,13 +25,13 @@ INSERT INTO LedgerReserve VALUES (?, ?, ?)
 -- name: select_reserves
 SELECT poolId, bytes FROM LedgerReserve WHERE deviceId = ?
 
--- name: delete_claims
+-- name: delete_charges
 DELETE FROM LedgerClaim WHERE deviceId = ?
 
--- name: insert_claim
+-- name: insert_charge
 INSERT INTO LedgerClaim VALUES (?, ?, ?, ?, ?, ?, ?, ?)
 
--- name: select_claims
+-- name: select_charges
 SELECT kind, mostBytes, leastMib, name, stack, contextId, detail FROM LedgerClaim WHERE deviceId = ? ORDER BY rowid
 
 -- name: select_node_modules

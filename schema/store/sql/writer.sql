@@ -51,7 +51,7 @@ INSERT INTO Notice SELECT _id_, end, ?1, ?2 FROM Process
 -- name: insert_neighbour
 INSERT OR REPLACE INTO Neighbour VALUES (1, ?, ?, ?, ?)
 
--- name: update_gauge
+-- name: update_probe_source
 UPDATE ProcessGpu SET footprintSource = ?2, nvmlPid = coalesce(nullif(?3, 0), nvmlPid) WHERE deviceId = ?1
 
 -- name: insert_launch

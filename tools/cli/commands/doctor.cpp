@@ -13,8 +13,8 @@
 #include "schema/base/text.hpp"
 #include "tools/cli/commands/commands.hpp"
 #include "tools/launch/installation.hpp"
-#include "tools/output/text/units.hpp"
 #include "tools/open/terminal.hpp"
+#include "tools/output/text/units.hpp"
 
 namespace memtally {
 namespace {

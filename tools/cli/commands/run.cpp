@@ -1,16 +1,16 @@
 #include <unistd.h>
 
-#include "schema/store/format.hpp"
 #include "schema/base/injection.hpp"
 #include "schema/base/launcher.hpp"
 #include "schema/base/settings.hpp"
-#include "tools/launch/child.hpp"
+#include "schema/store/format.hpp"
 #include "tools/cli/commands/commands.hpp"
+#include "tools/launch/child.hpp"
 #include "tools/launch/earlier.hpp"
 #include "tools/launch/installation.hpp"
+#include "tools/launch/parts.hpp"
 #include "tools/open/job_gaps.hpp"
 #include "tools/open/merged_file.hpp"
-#include "tools/launch/parts.hpp"
 #include "tools/output/text/text_report.hpp"
 
 namespace memtally {

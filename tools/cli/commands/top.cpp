@@ -4,10 +4,10 @@
 
 #include "schema/base/text.hpp"
 #include "tools/cli/commands/commands.hpp"
-#include "tools/open/symbols/resolver.hpp"
-#include "tools/open/progress.hpp"
-#include "tools/output/text/text_live.hpp"
 #include "tools/cli/screen.hpp"
+#include "tools/open/progress.hpp"
+#include "tools/open/symbols/resolver.hpp"
+#include "tools/output/text/text_live.hpp"
 
 namespace memtally {
 namespace {

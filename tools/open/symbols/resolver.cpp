@@ -5,8 +5,8 @@
 #include <cstdlib>
 
 #include "tools/analysis/function_name.hpp"
-#include "tools/open/symbols/module_file.hpp"
 #include "tools/open/progress.hpp"
+#include "tools/open/symbols/module_file.hpp"
 
 namespace memtally {
 namespace {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "schema/query/history.hpp"
-#include "schema/ledger/spelling.hpp"
 #include "schema/base/text.hpp"
+#include "schema/ledger/spelling.hpp"
+#include "schema/query/history.hpp"
 #include "tools/analysis/frames.hpp"
-#include "tools/output/export/exports.hpp"
 #include "tools/open/input.hpp"
 #include "tools/open/progress.hpp"
+#include "tools/output/export/exports.hpp"
 #include "tools/output/text/frames.hpp"
 
 namespace memtally {

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
 
-#include "schema/ledger/spelling.hpp"
 #include "schema/base/text.hpp"
+#include "schema/ledger/spelling.hpp"
 #include "tools/analysis/frames.hpp"
 #include "tools/output/export/exports.hpp"
 #include "tools/output/text/frames.hpp"

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "schema/ledger/spelling.hpp"
 #include "schema/base/text.hpp"
+#include "schema/ledger/spelling.hpp"
 #include "tools/analysis/trace.hpp"
 #include "tools/output/html/stack_table.hpp"
 #include "tools/output/text/text_failures.hpp"

@@ -1,8 +1,8 @@
 #include "tools/output/json/json_answers.hpp"
 
 #include "schema/ledger/spelling.hpp"
-#include "tools/output/text/frames.hpp"
 #include "tools/output/json/json_writer.hpp"
+#include "tools/output/text/frames.hpp"
 
 namespace memtally {
 namespace {

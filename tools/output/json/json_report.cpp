@@ -3,8 +3,8 @@
 #include <array>
 
 #include "schema/ledger/spelling.hpp"
-#include "tools/output/text/advice.hpp"
 #include "tools/output/json/json_writer.hpp"
+#include "tools/output/text/advice.hpp"
 #include "tools/output/text/units.hpp"
 
 namespace memtally {

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "schema/ledger/account.hpp"
+#include "tools/open/terminal.hpp"
 #include "tools/output/text/frames.hpp"
 #include "tools/output/text/units.hpp"
-#include "tools/open/terminal.hpp"
 
 namespace memtally {
 

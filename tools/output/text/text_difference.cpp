@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "schema/ledger/spelling.hpp"
 #include "schema/base/text.hpp"
+#include "schema/ledger/spelling.hpp"
 #include "tools/output/text/page.hpp"
 #include "tools/output/text/text_footprint.hpp"
 #include "tools/output/text/words.hpp"

@@ -107,7 +107,7 @@ void add_holders(Page& page, const Entry& entry) {
     page.line("  {:>11}  {}", part_bytes(static_cast<std::int64_t>(bytes), estimated), who);
   };
   const DeviceRecord& gpu = entry.device->record;
-  const bool is_exact = gpu.source == Source::process;
+  const bool is_exact = gpu.source == SampleSource::process;
   page.line("  Who held the {} of GPU {}:", human_bytes(gpu.capacity), gpu.id);
   if (!failure.own_parts->empty()) add(sum_of(*failure.own_parts), !is_exact, "this process");
   add_parts(page, *failure.own_parts, 15);

@@ -6,8 +6,8 @@
 #include <array>
 #include <cstring>
 
-#include "schema/ledger/spelling.hpp"
 #include "schema/base/text.hpp"
+#include "schema/ledger/spelling.hpp"
 #include "tools/analysis/timeline.hpp"
 #include "tools/output/text/frames.hpp"
 #include "tools/output/text/units.hpp"

@@ -19,7 +19,7 @@ class Race {
   static constexpr std::size_t threads = 4;
   static constexpr std::uint64_t per_stack_step = std::uint64_t{264} << 20U;
 
-  Race() { footprint_.apply(event::Gauge{.source = Source::process}); }
+  Race() { footprint_.apply(event::ProbeSource{.source = SampleSource::process}); }
 
   /// A call that begins with this step is a launch that needs `stack`; or if that is 0, it makes a stream.
   void step(std::size_t index, std::uint32_t stack) {
@@ -63,27 +63,29 @@ class Race {
     int stage = 0;
     std::uint32_t needs = 0;
     std::uint32_t saw = 0;
-    std::deque<event::Reading> unsent;
+    std::deque<event::FootprintSample> unsent;
   };
 
-  [[nodiscard]] std::vector<event::Claim> claims_of(const Thread& thread) const {
+  [[nodiscard]] std::vector<event::OverheadCharge> claims_of(const Thread& thread) const {
     if (thread.needs == 0) return {{.name = 1, .kind = PartKind::context}};
-    std::vector<event::Claim> claims;
+    std::vector<event::OverheadCharge> charges;
     if (stack_ != thread.saw) {
-      claims.push_back(
-          {.most = (stack_ - thread.saw) * per_stack_step, .detail = stack_, .kind = PartKind::local_memory});
+      charges.push_back({.max_bytes = (stack_ - thread.saw) * per_stack_step,
+                         .detail = stack_,
+                         .kind = PartKind::local_memory});
     }
-    claims.push_back({.most = 12U << 20U, .least_mib = 8, .kind = PartKind::device_heap});
-    claims.push_back({.kind = PartKind::code});
-    return claims;
+    charges.push_back({.max_bytes = 12U << 20U, .min_mib = 8, .kind = PartKind::device_heap});
+    charges.push_back({.kind = PartKind::code});
+    return charges;
   }
 
-  void measure(Thread& thread, const std::vector<event::Claim>& claims) {
+  void measure(Thread& thread, const std::vector<event::OverheadCharge>& charges) {
     const bool is_alone = std::ranges::none_of(
         threads_, [&](const Thread& other) { return &other != &thread && other.stage != 0; });
-    for (const event::Claim& claim : claims) {
-      thread.unsent.push_back(is_alone ? event::Reading{.bytes = total(), .as_of = sent_, .claim = claim}
-                                       : event::Reading{.claim = claim});
+    for (const event::OverheadCharge& charge : charges) {
+      thread.unsent.push_back(is_alone
+                                  ? event::FootprintSample{.bytes = total(), .as_of = sent_, .charge = charge}
+                                  : event::FootprintSample{.charge = charge});
     }
   }
 

@@ -1,0 +1,50 @@
+#!/usr/bin/env python3
+"""Checks that includes run in one direction, as docs/architecture.md describes."""
+
+import pathlib
+import re
+import sys
+
+# A folder may include from itself and from those after it in its list. Anything may include from schema/.
+FOLDERS = {
+    "inject": ["session", "capture", "allocators", "footprint", "cuda", "stacks", "emit", "host"],
+    "schema": ["import", "query", "store", "ledger", "events", "base"],
+    "tools": ["cli", "launch", "output", "open", "analysis"],
+}
+# The headers of a library, and the folders that may include them.
+LIBRARIES = {
+    r"cupti|generated_cuda": ("inject/capture/cupti/",),
+    r"cuda\.h": ("inject/",),
+    r"sqlite3\.h": ("schema/base/",),
+    r"schema/base/sqlite|sql/": ("schema/base/", "schema/store/", "schema/query/", "schema/import/", "inject/session/",
+                                 "tools/open/", "tools/launch/"),
+}
+
+
+def may_include(source, header):
+    for pattern, folders in LIBRARIES.items():
+        if re.match(pattern, header) and not source.startswith(folders):
+            return False
+    top, folder = source.split("/")[:2]
+    if header.split("/")[0] not in FOLDERS:
+        return not header.startswith("tests/")
+    its_top, its_folder = header.split("/")[:2]
+    if its_top != top:
+        return its_top == "schema"
+    return its_folder in FOLDERS[top][FOLDERS[top].index(folder):]
+
+
+def faults_in(root):
+    for top, folders in FOLDERS.items():
+        for path in sorted((root / top).rglob("*.[ch]pp")):
+            source = path.relative_to(root).as_posix()
+            if source.split("/")[1] not in folders:
+                yield f"{source} lies in none of the folders of {top}/."
+                continue
+            for header in re.findall(r'^#include ["<](.+)[">]', path.read_text(), re.MULTILINE):
+                if not may_include(source, header):
+                    yield f"{source} must not include {header}."
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(faults_in(pathlib.Path(__file__).resolve().parent.parent)) or 0)
