@@ -2,6 +2,8 @@
 
 #include <sqlite3.h>
 
+#include <algorithm>
+
 #include "schema/base/text.hpp"
 
 namespace memtally {
@@ -20,49 +22,103 @@ namespace {
   throw Error(system_error != 0 ? message + " (" + errno_text(system_error) + ")" : message);
 }
 
-constexpr std::size_t rows_at_a_time = 32;
+constexpr std::size_t rows_per_batch = 32;
 
-std::string with_more_rows(std::string sql) {
+/// Repeats the row of an INSERT, with anonymous parameters, which SQLite numbers from left to right.
+std::string sql_for_batch(std::string sql) {
   const std::size_t begin = sql.find('(', sql.find("VALUES"));
   const std::size_t end = sql.find(')', begin) + 1;
-  const std::string row = ", " + sql.substr(begin, end - begin);
-  for (std::size_t i = 1; i < rows_at_a_time; ++i) sql.insert(end, row);
-  return sql;
+  std::string row = sql.substr(begin, end - begin);
+  for (std::size_t at = 0; (at = row.find(':', at)) != std::string::npos;)
+    row.replace(at, row.find_first_of(" ,)", at) - at, "?");
+  std::string rows = row;
+  for (std::size_t i = 1; i < rows_per_batch; ++i) rows.append(", ").append(row);
+  return sql.replace(begin, end - begin, rows);
+}
+
+using NameIndices = std::vector<PreparedStatement::NameIndex>;
+
+template <class Named>
+bool has_same_names(const NameIndices& known, std::initializer_list<Named> given) {
+  return std::equal(known.begin(), known.end(), given.begin(), given.end(),
+                    [](const auto& one, const Named& other) { return one.name == other.name; });
+}
+
+/// Returns SQLite's index for each of `given`, which is 0 for a name that the statement does not use.
+template <class Named>
+const NameIndices& parameter_indices(PreparedStatement& statement, std::initializer_list<Named> given) {
+  if (!statement.parameters.empty() && has_same_names(statement.parameters, given))
+    return statement.parameters;
+  sqlite3_stmt* handle = statement.handle.get();
+  NameIndices found;
+  found.reserve(given.size());
+  for (const Named& each : given)
+    found.push_back(
+        {each.name, sqlite3_bind_parameter_index(handle, (std::string(":") + each.name).c_str())});
+  for (int index = 1; index <= sqlite3_bind_parameter_count(handle); ++index) {
+    if (std::ranges::count(found, index, &PreparedStatement::NameIndex::index) != 1)
+      throw Error("parameter " + std::to_string(index) +
+                  " needs exactly one value in: " + sqlite3_sql(handle));
+  }
+  return statement.parameters = std::move(found);
+}
+
+int column_index(sqlite3_stmt* handle, const char* name) {
+  for (int index = 0; index < sqlite3_column_count(handle); ++index) {
+    if (sqlite3_stricmp(sqlite3_column_name(handle, index), name) == 0) return index;
+  }
+  throw Error(std::string("there is no column ") + name + " in: " + sqlite3_sql(handle));
+}
+
+const NameIndices& column_indices(PreparedStatement& statement, std::initializer_list<Column> given) {
+  if (has_same_names(statement.columns, given)) return statement.columns;
+  statement.columns.clear();
+  for (const Column& each : given)
+    statement.columns.push_back({each.name, column_index(statement.handle.get(), each.name)});
+  return statement.columns;
+}
+
+void bind_parameter(sqlite3_stmt* handle, int index, const Parameter& parameter) {
+  if (const auto* number = std::get_if<std::int64_t>(&parameter.value)) {
+    sqlite3_bind_int64(handle, index, *number);
+  } else if (const auto* text = std::get_if<std::string_view>(&parameter.value)) {
+    const char* bytes = text->empty() ? "" : text->data();
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): SQLITE_TRANSIENT is such a cast.
+    sqlite3_bind_text64(handle, index, bytes, text->size(), SQLITE_TRANSIENT, SQLITE_UTF8);
+  } else {
+    sqlite3_bind_null(handle, index);
+  }
 }
 
 }  // namespace
 
-void Rows::Reset::operator()(sqlite3_stmt* statement) const { sqlite3_reset(statement); }
+std::int64_t Column::integer_at(sqlite3_stmt* row, int index) { return sqlite3_column_int64(row, index); }
 
-bool Rows::step() {
-  const int result = sqlite3_step(statement_.get());
-  if (result != SQLITE_ROW && result != SQLITE_DONE) fail(sqlite3_db_handle(statement_.get()));
-  return result == SQLITE_ROW;
+bool Column::is_null_at(sqlite3_stmt* row, int index) {
+  return sqlite3_column_type(row, index) == SQLITE_NULL;
 }
 
-void Rows::bind_integer(int index, std::int64_t value) { sqlite3_bind_int64(statement_.get(), index, value); }
-
-void Rows::bind_null(int index) { sqlite3_bind_null(statement_.get(), index); }
-
-void Rows::bind(int index, std::string_view text) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): SQLITE_TRANSIENT is such a cast.
-  sqlite3_bind_text64(statement_.get(), index, text.empty() ? "" : text.data(), text.size(), SQLITE_TRANSIENT,
-                      SQLITE_UTF8);
+void Column::read_value(sqlite3_stmt* row, int index, std::string& text) {
+  const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(row, index));
+  text.assign(bytes != nullptr ? bytes : "", static_cast<std::size_t>(sqlite3_column_bytes(row, index)));
 }
 
-std::int64_t Rows::integer(int index) const { return sqlite3_column_int64(statement_.get(), index); }
+void PreparedStatement::Finalize::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
-bool Rows::is_null(int index) const { return sqlite3_column_type(statement_.get(), index) == SQLITE_NULL; }
+void Rows::Reset::operator()(PreparedStatement* statement) const { sqlite3_reset(statement->handle.get()); }
 
-void Rows::read(int index, std::string& text) const {
-  const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), index));
-  text.assign(bytes != nullptr ? bytes : "",
-              static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), index)));
+bool Rows::next(std::initializer_list<Column> columns) {
+  sqlite3_stmt* handle = statement_->handle.get();
+  const int result = sqlite3_step(handle);
+  if (result != SQLITE_ROW && result != SQLITE_DONE) fail(sqlite3_db_handle(handle));
+  // The names are checked even if there is no row, so that a misspelling shows in any test.
+  auto place = column_indices(*statement_, columns).begin();
+  if (result == SQLITE_DONE) return false;
+  for (const Column& column : columns) column.read(handle, (place++)->index);
+  return true;
 }
 
 void Database::Close::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
-
-void Database::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
 Database::Database() { open(":memory:", SQLITE_OPEN_READWRITE, nullptr); }
 
@@ -94,45 +150,69 @@ void Database::open(const std::string& name, int flags, const char* vfs) {
   }
 }
 
-sqlite3_stmt* Database::prepared(const char* sql) {
-  auto& statement = statements_[sql];
-  if (!statement) {
-    sqlite3_stmt* fresh = nullptr;
-    if (sqlite3_prepare_v2(connection_.get(), sql, -1, &fresh, nullptr) != SQLITE_OK) fail(connection_.get());
-    statement.reset(fresh);
+void Database::prepare(const char* sql, PreparedStatement& statement) {
+  sqlite3_stmt* handle = nullptr;
+  if (sqlite3_prepare_v2(connection_.get(), sql, -1, &handle, nullptr) != SQLITE_OK) fail(connection_.get());
+  statement.handle.reset(handle);
+}
+
+PreparedStatement& Database::prepared(const char* sql) {
+  PreparedStatement& statement = statements_[sql];
+  if (!statement.handle) prepare(sql, statement);
+  return statement;
+}
+
+Rows Database::query(const char* sql, std::initializer_list<Parameter> parameters) {
+  PreparedStatement& statement = prepared(sql);
+  auto place = parameter_indices(statement, parameters).begin();
+  for (const Parameter& parameter : parameters) {
+    if (const int index = (place++)->index; index != 0)
+      bind_parameter(statement.handle.get(), index, parameter);
   }
-  return statement.get();
+  return Rows(statement);
 }
 
 void Database::run_script(const char* sql) {
   if (sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr) != SQLITE_OK) fail(connection_.get());
 }
 
-void Database::add_row(const char* sql, std::span<const std::int64_t> row) {
-  Waiting& waiting = waiting_[sql];
-  waiting.columns = row.size();
-  waiting.values.insert(waiting.values.end(), row.begin(), row.end());
-  if (waiting.values.size() < rows_at_a_time * row.size()) return;
-
-  if (waiting.sql.empty()) waiting.sql = with_more_rows(sql);
-  Rows rows(prepared(waiting.sql.c_str()));
-  for (std::size_t i = 0; i < waiting.values.size(); ++i) {
-    if (waiting.bound.empty() || waiting.bound[i] != waiting.values[i])
-      rows.bind_integer(static_cast<int>(i + 1), waiting.values[i]);
+void Database::insert_batched(const char* sql, std::initializer_list<IntegerParameter> row) {
+  Batch& batch = batches_[sql];
+  if (batch.one_row == nullptr) {
+    PreparedStatement& statement = prepared(sql);
+    const auto width = static_cast<std::size_t>(sqlite3_bind_parameter_count(statement.handle.get()));
+    batch.values.resize(rows_per_batch * width);
+    batch.one_row = &statement;
   }
-  waiting.bound.swap(waiting.values);
-  waiting.values.clear();
-  rows.step();
+  auto place = parameter_indices(*batch.one_row, row).begin();
+  std::int64_t* values = &batch.values[batch.row_count * (batch.values.size() / rows_per_batch)];
+  for (const IntegerParameter& parameter : row) {
+    if (const int index = (place++)->index; index != 0) values[index - 1] = parameter.value;
+  }
+  if (++batch.row_count == rows_per_batch) insert_full_batch(sql, batch);
 }
 
-void Database::insert_waiting_rows() {
-  for (auto& [sql, waiting] : waiting_) {
-    for (auto value = waiting.values.begin(); value != waiting.values.end();) {
-      Rows rows(prepared(sql));
-      for (std::size_t i = 1; i <= waiting.columns; ++i) rows.bind_integer(static_cast<int>(i), *value++);
-      rows.step();
+void Database::insert_full_batch(const char* sql, Batch& batch) {
+  batch.row_count = 0;
+  if (!batch.all_rows.handle) prepare(sql_for_batch(sql).c_str(), batch.all_rows);
+  for (std::size_t i = 0; i < batch.values.size(); ++i) {
+    if (batch.bound.empty() || batch.bound[i] != batch.values[i])
+      sqlite3_bind_int64(batch.all_rows.handle.get(), static_cast<int>(i + 1), batch.values[i]);
+  }
+  batch.bound.swap(batch.values);
+  batch.values.resize(batch.bound.size());
+  Rows(batch.all_rows).next();
+}
+
+void Database::insert_partial_batches() {
+  for (auto& [sql, batch] : batches_) {
+    const auto width = static_cast<int>(batch.values.size() / rows_per_batch);
+    auto value = batch.values.begin();
+    for (; batch.row_count > 0; --batch.row_count) {
+      for (int index = 1; index <= width; ++index)
+        sqlite3_bind_int64(batch.one_row->handle.get(), index, *value++);
+      Rows(*batch.one_row).next();
     }
-    waiting.values.clear();
   }
 }
 
@@ -166,7 +246,7 @@ bool Backup::step(int pages) {
 Transaction::~Transaction() {
   try {
     if (database_ == nullptr) return;
-    for (auto& entry : database_->waiting_) entry.second.values.clear();
+    for (auto& entry : database_->batches_) entry.second.row_count = 0;
     database_->run("ROLLBACK");
   } catch (const std::exception&) {
     // After some errors SQLite has rolled back by itself.
@@ -174,7 +254,7 @@ Transaction::~Transaction() {
 }
 
 void Transaction::commit() {
-  database_->insert_waiting_rows();
+  database_->insert_partial_batches();
   database_->run("COMMIT");
   database_ = nullptr;
 }

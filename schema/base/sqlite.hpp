@@ -1,14 +1,14 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <unordered_map>
+#include <variant>
 #include <vector>
 
 #include "schema/base/error.hpp"
@@ -29,50 +29,92 @@ class DatabaseBusy : public Error {
 template <class T>
 concept Integer = std::is_integral_v<T> || std::is_enum_v<T>;
 
-/// One execution of a prepared statement. Unsigned values are stored by their bits.
+// Parameters and columns are named by string literals. A statement looks each name up once, and from then on
+// recognises it by its address.
+
+/// The value for `:name` in a statement. An unsigned number is stored by its bits.
+struct Parameter {
+  Parameter(const char* key, Integer auto number) : name(key), value(static_cast<std::int64_t>(number)) {}
+  Parameter(const char* key, std::string_view text) : name(key), value(text) {}
+  template <Integer T>
+  Parameter(const char* key, const std::optional<T>& number) : name(key) {
+    if (number) value = static_cast<std::int64_t>(*number);
+  }
+
+  const char* name;
+  std::variant<std::monostate, std::int64_t, std::string_view> value;
+};
+
+/// A Parameter for Database::insert_batched(), which takes only whole numbers.
+struct IntegerParameter {
+  IntegerParameter(const char* key, Integer auto number)
+      : name(key), value(static_cast<std::int64_t>(number)) {}
+
+  const char* name;
+  std::int64_t value;
+};
+
+/// A result column, and the variable that it is read into. NULL reads as 0, "" or an empty optional.
+class Column {
+ public:
+  template <class T>
+  Column(const char* key, T& variable)
+      : name(key), variable_(&variable), read_([](sqlite3_stmt* row, int index, void* target) {
+          read_value(row, index, *static_cast<T*>(target));
+        }) {}
+
+  void read(sqlite3_stmt* row, int index) const { read_(row, index, variable_); }
+
+  const char* name;
+
+ private:
+  static std::int64_t integer_at(sqlite3_stmt* row, int index);
+  static bool is_null_at(sqlite3_stmt* row, int index);
+  static void read_value(sqlite3_stmt* row, int index, std::string& text);
+  template <Integer T>
+  static void read_value(sqlite3_stmt* row, int index, T& value) {
+    value = static_cast<T>(integer_at(row, index));
+  }
+  template <class T>
+  static void read_value(sqlite3_stmt* row, int index, std::optional<T>& value) {
+    value.reset();
+    if (!is_null_at(row, index)) read_value(row, index, value.emplace());
+  }
+
+  void* variable_;
+  void (*read_)(sqlite3_stmt* row, int index, void* target);
+};
+
+/// A prepared statement, with SQLite's indices for the names that it was last used with.
+struct PreparedStatement {
+  struct Finalize {
+    void operator()(sqlite3_stmt* statement) const;
+  };
+  struct NameIndex {
+    const char* name;
+    int index;
+  };
+
+  std::unique_ptr<sqlite3_stmt, Finalize> handle;
+  std::vector<NameIndex> parameters;
+  std::vector<NameIndex> columns;
+};
+
+/// One execution of a prepared statement.
 class Rows {
  public:
-  /// Reads the next row into `columns`; false when there is none.
-  template <class... Columns>
-  bool next(Columns&... columns) {
-    if (!step()) return false;
-    [[maybe_unused]] int index = 0;
-    (read(index++, columns), ...);
-    return true;
-  }
+  /// Reads the next row into `columns`, or returns false if there is none. Throws if a column does not exist.
+  bool next(std::initializer_list<Column> columns = {});
 
  private:
   friend class Database;
   struct Reset {
-    void operator()(sqlite3_stmt* statement) const;
+    void operator()(PreparedStatement* statement) const;
   };
 
-  explicit Rows(sqlite3_stmt* statement) : statement_(statement) {}
-  bool step();
+  explicit Rows(PreparedStatement& statement) : statement_(&statement) {}
 
-  void bind_integer(int index, std::int64_t value);
-  void bind_null(int index);
-  void bind(int index, std::string_view text);
-  void bind(int index, Integer auto value) { bind_integer(index, static_cast<std::int64_t>(value)); }
-  template <class T>
-  void bind(int index, const std::optional<T>& value) {
-    value ? bind(index, *value) : bind_null(index);
-  }
-
-  [[nodiscard]] std::int64_t integer(int index) const;
-  [[nodiscard]] bool is_null(int index) const;
-  void read(int index, std::string& text) const;
-  template <Integer T>
-  void read(int index, T& value) const {
-    value = static_cast<T>(integer(index));
-  }
-  template <class T>
-  void read(int index, std::optional<T>& value) const {
-    value.reset();
-    if (!is_null(index)) read(index, value.emplace());
-  }
-
-  std::unique_ptr<sqlite3_stmt, Reset> statement_;
+  std::unique_ptr<PreparedStatement, Reset> statement_;
 };
 
 /// A SQLite connection for one thread. It runs no trigger or view, since a file may come from anywhere.
@@ -89,27 +131,18 @@ class Database {
   /// Opens a file that exists. Where locks cannot be relied on, it takes none.
   Database(const Path& path, Access access);
 
-  /// `sql` must be a constant: it is prepared once and found again by its address.
-  template <class... Values>
-  Rows query(const char* sql, const Values&... values) {
-    Rows rows(prepared(sql));
-    [[maybe_unused]] int index = 0;
-    (rows.bind(++index, values), ...);
-    return rows;
-  }
-  template <class... Values>
-  void run(const char* sql, const Values&... values) {
-    query(sql, values...).step();
+  /// `sql` must be a constant, since it is prepared once and found again by its address. Throws if one of its
+  /// parameters gets no value. A value that it has no use for is ignored, so that similar statements can
+  /// share a call.
+  Rows query(const char* sql, std::initializer_list<Parameter> parameters = {});
+  void run(const char* sql, std::initializer_list<Parameter> parameters = {}) {
+    query(sql, parameters).next();
   }
   void run_script(const char* sql);
-  /// The same as run(), for many rows of whole numbers, within a Transaction. They are inserted several at a
-  /// time, which takes a third less, so no other statement sees them before the commit. `sql` has one "VALUES
-  /// (?, ...)".
-  template <Integer... Values>
-  void insert_soon(const char* sql, Values... values) {
-    const std::array row{static_cast<std::int64_t>(values)...};
-    add_row(sql, row);
-  }
+  /// Does the same as run() for the writer's frequent rows, in a third less time, by inserting several with
+  /// one statement. It must be called within a Transaction, and other statements may not see the row before
+  /// the commit. `sql` must have one "VALUES (...)" that holds each parameter once, and no inner brackets.
+  void insert_batched(const char* sql, std::initializer_list<IntegerParameter> row);
 
   void wait_for_locks(int milliseconds);
   /// The bytes of a file that holds this database.
@@ -120,26 +153,28 @@ class Database {
  private:
   struct Close {
     void operator()(sqlite3* connection) const;
-    void operator()(sqlite3_stmt* statement) const;
   };
 
-  struct Waiting {
-    std::string sql;  ///< For a full set of rows.
-    std::size_t columns = 0;
-    std::vector<std::int64_t> values;
-    std::vector<std::int64_t> bound;  ///< Bindings last, and most stay the same.
+  /// The rows that insert_batched() has collected for one statement.
+  struct Batch {
+    PreparedStatement* one_row = nullptr;
+    PreparedStatement all_rows;
+    std::size_t row_count = 0;
+    std::vector<std::int64_t> values;  ///< Each row's values are in the order of SQLite's parameter indices.
+    std::vector<std::int64_t> bound;   ///< SQLite keeps bindings, so only values that differ are bound again.
   };
   friend class Backup;
   friend class Transaction;
 
-  void add_row(const char* sql, std::span<const std::int64_t> row);
-  void insert_waiting_rows();
+  void insert_full_batch(const char* sql, Batch& batch);
+  void insert_partial_batches();
   void open(const std::string& name, int flags, const char* vfs);
-  sqlite3_stmt* prepared(const char* sql);
+  void prepare(const char* sql, PreparedStatement& statement);
+  PreparedStatement& prepared(const char* sql);
 
   std::unique_ptr<sqlite3, Close> connection_;
-  std::unordered_map<const char*, std::unique_ptr<sqlite3_stmt, Close>> statements_;
-  std::unordered_map<const char*, Waiting> waiting_;
+  std::unordered_map<const char*, PreparedStatement> statements_;
+  std::unordered_map<const char*, Batch> batches_;
 };
 
 /// Copies a database in steps. What `source` itself commits between them reaches the copy too.

@@ -60,7 +60,7 @@ constexpr Tool nsys{
     "It has graph memory in chunks, kernels at the time when they ran, and no frees for a device reset"};
 
 bool has_table(Database& database, const char* name) {
-  return database.query(sql::select_has_table, name).next();
+  return database.query(sql::select_has_table, {{"name", name}}).next();
 }
 
 const Tool* tool_of(Database& database) {
@@ -149,7 +149,8 @@ class Converter {
       std::string uuid;
       std::string name;
       std::uint64_t capacity = 0;
-      source_.query(sql::select_foreign_gpu, pid_, ordinal).next(uuid, name, capacity);
+      source_.query(sql::select_foreign_gpu, {{"pid", pid_}, {"device", ordinal}})
+          .next({{"uuid", uuid}, {"name", name}, {"capacity", capacity}});
       uuid = uuid.size() == 32 ? gpu_uuid(uuid) : "unknown-" + std::to_string(ordinal);
       send(event::Device{.capacity = capacity,
                          .uuid = text(uuid),
@@ -204,9 +205,18 @@ void convert_steps(Database& source, std::int64_t pid, Time end, Database& targe
   Converter converter(source, pid, target);
   Step step;
   std::uint64_t done = 0;
-  for (Rows rows = source.query(sql::select_foreign_steps, pid);
-       rows.next(step.time, step.what, step.device, step.kind, step.address, step.bytes, step.identity,
-                 step.name, step.pc, step.context, step.stream);) {
+  for (Rows rows = source.query(sql::select_foreign_steps, {{"pid", pid}});
+       rows.next({{"time", step.time},
+                  {"what", step.what},
+                  {"device", step.device},
+                  {"kind", step.kind},
+                  {"address", step.address},
+                  {"bytes", step.bytes},
+                  {"identity", step.identity},
+                  {"name", step.name},
+                  {"pc", step.pc},
+                  {"context", step.context},
+                  {"stream", step.stream}});) {
     converter.apply(step);
     reach(++done);
   }
@@ -247,8 +257,11 @@ std::vector<Path> convert_foreign(const Path& file, const Path& folder,
   ProcessIdentity process;
   Time end = 0;
   std::uint64_t steps = 0;
-  for (Rows rows = source.query(sql::select_foreign_processes);
-       rows.next(process.pid, process.start, end, steps, process.command);) {
+  for (Rows rows = source.query(sql::select_foreign_processes); rows.next({{"pid", process.pid},
+                                                                           {"start", process.start},
+                                                                           {"end", end},
+                                                                           {"steps", steps},
+                                                                           {"program", process.command}});) {
     // An end of 0 would mean none.
     process.recording_start = process.start = std::max<Time>(process.start, 1);
     process.program = Path(process.command.empty() ? file : Path(process.command)).filename();

@@ -27,14 +27,26 @@ constexpr std::array tables{Table{sql::walk_ranges, Episode::Type::range},
 class Cursor {
  public:
   Cursor(Database& database, const Table& table, std::int64_t first_id)
-      : table_(table), rows_(database.query(table.query, first_id)) {
+      : table_(table), rows_(database.query(table.query, {{"firstId", first_id}})) {
     advance();
   }
 
   void advance() {
     Episode& to = episode;
-    has_row = rows_.next(id, process, to.kind, to.device, to.stack, to.bytes, to.address, to.start, to.end,
-                         to.order, to.end_order, to.call_time, to.name, to.thread);
+    has_row = rows_.next({{"_id_", id},
+                          {"processKey", process},
+                          {"memoryKind", to.kind},
+                          {"deviceId", to.device},
+                          {"stack", to.stack},
+                          {"bytes", to.bytes},
+                          {"address", to.address},
+                          {"start", to.start},
+                          {"end", to.end},
+                          {"startOrder", to.order},
+                          {"endOrder", to.end_order},
+                          {"callTime", to.call_time},
+                          {"name", to.name},
+                          {"threadId", to.thread}});
     to.type = table_.type;
     to.layer = table_.layer.value_or(layer_of(to.kind));
   }

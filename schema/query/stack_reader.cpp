@@ -21,18 +21,24 @@ const StackReader::Node& StackReader::node(StackId id) {
   Node& found = entry->second;
   Frame frame;
   std::int64_t module = 0;
-  if (!is_new || !database_.query(sql::select_node, id)
-                      .next(found.parent, module, frame.offset, frame.module, frame.module_was_read))
+  if (!is_new || !database_.query(sql::select_node, {{"id", id}})
+                      .next({{"parent", found.parent},
+                             {"module", module},
+                             {"offset", frame.offset},
+                             {"path", frame.module},
+                             {"resolved", frame.module_was_read}}))
     return found;
 
   const auto [address, is_unread] = addresses_.try_emplace({module, frame.offset});
   found.frames = &address->second;
   if (!is_unread) return found;
-  Rows symbols = database_.query(sql::select_symbols, module, frame.offset);
+  Rows symbols = database_.query(sql::select_symbols, {{"module", module}, {"offset", frame.offset}});
   // The number of a source line means nothing outside its process.
   if (frame.is_python()) frame.offset = 0;
   bool named = false;
-  for (bool is_cuda = false; symbols.next(frame.function, frame.file, frame.line, is_cuda); named = true) {
+  for (bool is_cuda = false; symbols.next(
+           {{"function", frame.function}, {"file", frame.file}, {"line", frame.line}, {"isCuda", is_cuda}});
+       named = true) {
     if (!is_cuda) address->second.emplace_back(frame);
   }
   if (!named) address->second.emplace_back(frame);

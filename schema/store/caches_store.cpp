@@ -9,9 +9,19 @@ namespace {
 
 void store_block(Database& database, const CutBlock& block, const RowContext& context) {
   const event::BlockTaken& taken = block.taken;
-  database.insert_soon(sql::replace_cut_block, block.order, context.gpu_key(taken.device), taken.device,
-                       taken.allocator, taken.pool, taken.address, taken.bytes, taken.time, block.end,
-                       taken.stack, taken.thread, block.order, block.free_order);
+  database.insert_batched(sql::replace_cut_block, {{"id", block.order},
+                                                   {"gpuKey", context.gpu_key(taken.device)},
+                                                   {"deviceId", taken.device},
+                                                   {"allocator", taken.allocator},
+                                                   {"pool", taken.pool},
+                                                   {"address", taken.address},
+                                                   {"bytes", taken.bytes},
+                                                   {"start", taken.time},
+                                                   {"end", block.end},
+                                                   {"stack", taken.stack},
+                                                   {"threadId", taken.thread},
+                                                   {"allocOrder", block.order},
+                                                   {"freeOrder", block.free_order}});
 }
 
 void store_blocks(Database& database, const Caches& caches, const RowContext& context) {
@@ -20,7 +30,7 @@ void store_blocks(Database& database, const Caches& caches, const RowContext& co
     if (context.keeps_row_from(block.taken.time)) {
       rows.emplace_back(block.order, &block);
     } else if (block.stored) {
-      database.run(sql::delete_cut_block, block.order);
+      database.run(sql::delete_cut_block, {{"id", block.order}});
     }
   }
   for (const CutBlock* block : caches.begun) rows.emplace_back(block->order, block);
@@ -31,29 +41,38 @@ void store_blocks(Database& database, const Caches& caches, const RowContext& co
 
 void store_segments(Database& database, const Caches& caches) {
   for (const std::uint64_t address : caches.segments.changed) {
-    database.run(sql::delete_segment, address);
+    database.run(sql::delete_segment, {{"address", address}});
     const auto found = caches.segments.by_address.find(address);
     if (found == caches.segments.by_address.end()) continue;
     const Segment& segment = found->second;
-    database.run(sql::insert_segment, address, segment.bytes, segment.device, segment.pool,
-                 segment.is_mapping, segment.level);
+    database.run(sql::insert_segment, {{"address", address},
+                                       {"bytes", segment.bytes},
+                                       {"deviceId", segment.device},
+                                       {"pool", segment.pool},
+                                       {"isMapping", segment.is_mapping},
+                                       {"heapLevel", segment.level}});
   }
   for (const std::uint64_t address : caches.unmapped.changed) {
-    database.run(sql::delete_unmapped_segment, address);
+    database.run(sql::delete_unmapped_segment, {{"address", address}});
     const auto found = caches.unmapped.by_address.find(address);
     if (found == caches.unmapped.by_address.end()) continue;
     const Segment& segment = found->second;
-    database.run(sql::insert_unmapped_segment, address, segment.bytes, segment.device, segment.pool,
-                 segment.is_mapping, segment.level, segment.state);
+    database.run(sql::insert_unmapped_segment, {{"address", address},
+                                                {"bytes", segment.bytes},
+                                                {"deviceId", segment.device},
+                                                {"pool", segment.pool},
+                                                {"isMapping", segment.is_mapping},
+                                                {"heapLevel", segment.level},
+                                                {"state", segment.state}});
   }
 }
 
 void store_regions(Database& database, const NestedRegions& regions) {
   for (const std::uint64_t address : regions.changed) {
-    database.run(sql::delete_regions, address);
+    database.run(sql::delete_regions, {{"address", address}});
     std::size_t depth = 0;
     for (const event::HeapLevel level : regions.at(address))
-      database.run(sql::insert_region, address, depth++, level);
+      database.run(sql::insert_region, {{"address", address}, {"depth", depth++}, {"heapLevel", level}});
   }
 }
 
@@ -64,14 +83,22 @@ void store_caches(Database& database, const Caches& caches, const RowContext& co
   store_segments(database, caches);
   store_regions(database, caches.regions);
   if (caches.has_new_pools) {
-    for (const auto& [device, pool] : caches.pools) database.run(sql::insert_block_pool, device, pool);
+    for (const auto& [device, pool] : caches.pools)
+      database.run(sql::insert_block_pool, {{"deviceId", device}, {"name", pool}});
   }
   for (const CacheLayout& layout : caches.layouts) {
-    database.run(sql::insert_layout, layout.order, layout.in_use_bytes, layout.idle_bytes,
-                 layout.largest_idle_bytes, layout.is_expandable, layout.driver_refusals);
+    database.run(sql::insert_layout, {{"eventOrder", layout.order},
+                                      {"inUseBytes", layout.in_use_bytes},
+                                      {"idleBytes", layout.idle_bytes},
+                                      {"largestIdleBytes", layout.largest_idle_bytes},
+                                      {"isExpandable", layout.is_expandable},
+                                      {"driverRefusals", layout.driver_refusals}});
     for (const CacheLayout::Pin& pin : layout.pins)
-      database.run(sql::insert_pin, layout.order, pin.stack, pin.amount.bytes, pin.amount.count,
-                   pin.idle_bytes);
+      database.run(sql::insert_pin, {{"eventOrder", layout.order},
+                                     {"stack", pin.stack},
+                                     {"bytes", pin.amount.bytes},
+                                     {"count", pin.amount.count},
+                                     {"idleBytes", pin.idle_bytes}});
   }
 }
 
@@ -79,26 +106,41 @@ Caches load_caches(Database& database) {
   Caches caches;
   CutBlock block{.stored = true};
   event::BlockTaken& taken = block.taken;
-  for (Rows rows = database.query(sql::select_live_cut_blocks);
-       rows.next(block.order, taken.device, taken.allocator, taken.pool, taken.address, taken.bytes,
-                 taken.time, taken.stack, taken.thread);) {
+  for (Rows rows = database.query(sql::select_live_cut_blocks); rows.next({{"allocOrder", block.order},
+                                                                           {"deviceId", taken.device},
+                                                                           {"allocator", taken.allocator},
+                                                                           {"pool", taken.pool},
+                                                                           {"address", taken.address},
+                                                                           {"bytes", taken.bytes},
+                                                                           {"start", taken.time},
+                                                                           {"stack", taken.stack},
+                                                                           {"threadId", taken.thread}});) {
     caches.blocks[taken.address] = block;
   }
   Segment segment;
-  for (Rows rows = database.query(sql::select_segments);
-       rows.next(segment.address, segment.bytes, segment.device, segment.pool, segment.is_mapping,
-                 segment.level);) {
+  for (Rows rows = database.query(sql::select_segments); rows.next({{"address", segment.address},
+                                                                    {"bytes", segment.bytes},
+                                                                    {"deviceId", segment.device},
+                                                                    {"pool", segment.pool},
+                                                                    {"isMapping", segment.is_mapping},
+                                                                    {"heapLevel", segment.level}});) {
     caches.segments.by_address[segment.address] = segment;
   }
   for (Rows rows = database.query(sql::select_unmapped_segments);
-       rows.next(segment.address, segment.bytes, segment.device, segment.pool, segment.is_mapping,
-                 segment.level, segment.state);) {
+       rows.next({{"address", segment.address},
+                  {"bytes", segment.bytes},
+                  {"deviceId", segment.device},
+                  {"pool", segment.pool},
+                  {"isMapping", segment.is_mapping},
+                  {"heapLevel", segment.level},
+                  {"state", segment.state}});) {
     caches.unmapped.by_address[segment.address] = segment;
     if (segment.state != Segment::State::asleep) caches.just_unmapped.push_back(segment.address);
   }
   std::uint64_t address = 0;
   event::HeapLevel level = event::no_heap_level;
-  for (Rows rows = database.query(sql::select_regions); rows.next(address, level);)
+  for (Rows rows = database.query(sql::select_regions);
+       rows.next({{"address", address}, {"heapLevel", level}});)
     caches.regions.levels[address].push_back(level);
   return caches;
 }

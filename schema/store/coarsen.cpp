@@ -29,8 +29,12 @@ void coarsen(Database& database, const Series& series, std::uint32_t account, St
   const std::uint64_t end = origin + half / width * width;
   std::vector<Stretch> merged;
   Stretch next;
-  for (Rows rows = database.query(series.select, account, stack, end);
-       rows.next(next.start, next.low, next.high, next.last, next.time);) {
+  for (Rows rows = database.query(series.select, {{"account", account}, {"stack", stack}, {"before", end}});
+       rows.next({{"start", next.start},
+                  {"lowBytes", next.low},
+                  {"highBytes", next.high},
+                  {"lastBytes", next.last},
+                  {"time", next.time}});) {
     // A bucket keeps the start of its first change.
     if (!merged.empty() && (merged.back().start - origin) / width == (next.start - origin) / width) {
       next = {{merged.back().start, std::min(merged.back().low, next.low),
@@ -40,9 +44,15 @@ void coarsen(Database& database, const Series& series, std::uint32_t account, St
     }
     merged.push_back(next);
   }
-  database.run(series.erase, account, stack, end);
+  database.run(series.erase, {{"account", account}, {"stack", stack}, {"before", end}});
   for (const Stretch& each : merged)
-    database.run(series.insert, account, stack, each.start, each.low, each.high, each.last, each.time);
+    database.run(series.insert, {{"account", account},
+                                 {"stack", stack},
+                                 {"start", each.start},
+                                 {"lowBytes", each.low},
+                                 {"highBytes", each.high},
+                                 {"lastBytes", each.last},
+                                 {"time", each.time}});
 }
 
 }  // namespace
@@ -51,7 +61,7 @@ void Coarsener::step(Database& database, const Accounts& accounts, Time time) {
   if (sites_.empty() && time > std::max(next_round_, accounts.origin)) {
     half_ = (time - accounts.origin) / 2;
     next_round_ = time + 2 * half_;
-    database.run(sql::update_coarse_until, half_);
+    database.run(sql::update_coarse_until, {{"coarseUntil", half_}});
     for (const auto& [key, account] : accounts.all) {
       coarsen(database, of_account, account.id, 0, accounts.origin, half_);
       for (const auto& site : account.sites) sites_.emplace_back(key, site.first);

@@ -7,11 +7,20 @@ namespace memtally {
 namespace {
 
 void store_parts(Database& database, std::int64_t gpu, std::int64_t moment, const std::vector<Part>& parts) {
-  database.run(sql::delete_parts, gpu, moment);
+  database.run(sql::delete_parts, {{"gpuKey", gpu}, {"moment", moment}});
   for (std::size_t place = 0; place < parts.size(); ++place) {
     const Part& part = parts[place];
-    database.run(sql::insert_part, gpu, moment, place, name_of(part.kind), part.name, part.module,
-                 part.context, part.detail, part.stack, part.bytes, part.estimated);
+    database.run(sql::insert_part, {{"gpuKey", gpu},
+                                    {"moment", moment},
+                                    {"place", place},
+                                    {"kind", name_of(part.kind)},
+                                    {"name", part.name},
+                                    {"module", part.module},
+                                    {"contextId", part.context},
+                                    {"detail", part.detail},
+                                    {"stack", part.stack},
+                                    {"bytes", part.bytes},
+                                    {"estimated", part.estimated}});
   }
 }
 
@@ -19,9 +28,15 @@ std::vector<Part> load_parts(Database& database, std::int64_t gpu, std::int64_t 
   std::vector<Part> parts;
   Part part;
   std::string kind;
-  for (Rows rows = database.query(sql::select_own_parts, gpu, moment);
-       rows.next(kind, part.name, part.module, part.context, part.detail, part.stack, part.bytes,
-                 part.estimated);) {
+  for (Rows rows = database.query(sql::select_own_parts, {{"gpuKey", gpu}, {"moment", moment}});
+       rows.next({{"kind", kind},
+                  {"name", part.name},
+                  {"module", part.module},
+                  {"contextId", part.context},
+                  {"detail", part.detail},
+                  {"stack", part.stack},
+                  {"bytes", part.bytes},
+                  {"estimated", part.estimated}});) {
     part.kind = part_kind_named(kind);
     parts.push_back(part);
   }
@@ -31,9 +46,14 @@ std::vector<Part> load_parts(Database& database, std::int64_t gpu, std::int64_t 
 std::vector<event::OverheadCharge> load_charges(Database& database, DeviceId device) {
   std::vector<event::OverheadCharge> charges;
   event::OverheadCharge charge{.device = device, .estimated = 1};
-  for (Rows rows = database.query(sql::select_charges, device);
-       rows.next(charge.kind, charge.max_bytes, charge.min_mib, charge.name, charge.stack, charge.context,
-                 charge.detail);) {
+  for (Rows rows = database.query(sql::select_charges, {{"deviceId", device}});
+       rows.next({{"kind", charge.kind},
+                  {"mostBytes", charge.max_bytes},
+                  {"leastMib", charge.min_mib},
+                  {"name", charge.name},
+                  {"stack", charge.stack},
+                  {"contextId", charge.context},
+                  {"detail", charge.detail}});) {
     charges.push_back(charge);
   }
   return charges;
@@ -43,7 +63,8 @@ std::map<std::uint32_t, std::uint64_t> load_reserves(Database& database, DeviceI
   std::map<std::uint32_t, std::uint64_t> reserves;
   std::uint32_t pool = 0;
   std::uint64_t bytes = 0;
-  for (Rows rows = database.query(sql::select_reserves, device); rows.next(pool, bytes);)
+  for (Rows rows = database.query(sql::select_reserves, {{"deviceId", device}});
+       rows.next({{"poolId", pool}, {"bytes", bytes}});)
     reserves[pool] = bytes;
   return reserves;
 }
@@ -60,14 +81,24 @@ void store_footprints(Database& database, const LedgerState& state, const RowCon
     const Footprint::State& now = book.now.state();
     store_parts(database, context.gpu_key(device), moment_of_end, now.parts);
     store_parts(database, context.gpu_key(device), moment_of_peak, book.at_peak);
-    database.run(sql::replace_ledger_footprint, device, context.gpu_key(device), now.source, now.others,
-                 now.last_change);
-    database.run(sql::delete_reserves, device);
-    for (const auto& [pool, bytes] : now.reserves) database.run(sql::insert_reserve, device, pool, bytes);
-    database.run(sql::delete_charges, device);
+    database.run(sql::replace_ledger_footprint, {{"deviceId", device},
+                                                 {"gpuKey", context.gpu_key(device)},
+                                                 {"source", now.source},
+                                                 {"otherBytes", now.others},
+                                                 {"lastChange", now.last_change}});
+    database.run(sql::delete_reserves, {{"deviceId", device}});
+    for (const auto& [pool, bytes] : now.reserves)
+      database.run(sql::insert_reserve, {{"deviceId", device}, {"poolId", pool}, {"bytes", bytes}});
+    database.run(sql::delete_charges, {{"deviceId", device}});
     for (const event::OverheadCharge& charge : now.waiting) {
-      database.run(sql::insert_charge, device, charge.kind, charge.max_bytes, charge.min_mib, charge.name,
-                   charge.stack, charge.context, charge.detail);
+      database.run(sql::insert_charge, {{"deviceId", device},
+                                        {"kind", charge.kind},
+                                        {"mostBytes", charge.max_bytes},
+                                        {"leastMib", charge.min_mib},
+                                        {"name", charge.name},
+                                        {"stack", charge.stack},
+                                        {"contextId", charge.context},
+                                        {"detail", charge.detail}});
     }
   }
 }
@@ -75,7 +106,7 @@ void store_footprints(Database& database, const LedgerState& state, const RowCon
 void load_footprints(Database& database, LedgerState& state) {
   StackId node = 0;
   std::uint32_t module = 0;
-  for (Rows rows = database.query(sql::select_node_modules); rows.next(node, module);)
+  for (Rows rows = database.query(sql::select_node_modules); rows.next({{"_id_", node}, {"module", module}});)
     state.modules[node] = module;
 
   DeviceId device = 0;
@@ -83,7 +114,12 @@ void load_footprints(Database& database, LedgerState& state) {
   std::int64_t last_failure = 0;
   Footprint::State now;
   for (Rows rows = database.query(sql::select_ledger_footprints);
-       rows.next(device, gpu, now.source, now.others, now.last_change, last_failure);) {
+       rows.next({{"deviceId", device},
+                  {"gpuKey", gpu},
+                  {"source", now.source},
+                  {"otherBytes", now.others},
+                  {"lastChange", now.last_change},
+                  {"lastMoment", last_failure}});) {
     now.parts = load_parts(database, gpu, moment_of_end);
     now.waiting = load_charges(database, device);
     now.reserves = load_reserves(database, device);

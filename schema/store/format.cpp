@@ -58,9 +58,18 @@ std::string first_image(const std::optional<ProcessIdentity>& process, std::uint
   upgrade_format(database, 1);
   database.run_script(sql::create_views);
   if (process) {
-    database.run(sql::insert_process, process->recording_id, process->pid, process->host, process->rank,
-                 process->program, process->command, process->start, process->recording_start, max_size,
-                 process->made_by, process->world_size, process->local_world_size);
+    database.run(sql::insert_process, {{"recordingId", process->recording_id},
+                                       {"pid", process->pid},
+                                       {"host", process->host},
+                                       {"rank", process->rank},
+                                       {"program", process->program},
+                                       {"command", process->command},
+                                       {"start", process->start},
+                                       {"recordingStart", process->recording_start},
+                                       {"maxSize", max_size},
+                                       {"madeBy", process->made_by},
+                                       {"worldSize", process->world_size},
+                                       {"localWorldSize", process->local_world_size}});
   }
   return database.image();
 }
@@ -150,7 +159,7 @@ void enter_log_mode(Database& database) {
 bool leave_log_mode(Database& database) {
   try {
     std::string mode;
-    database.query("PRAGMA journal_mode = DELETE").next(mode);
+    database.query("PRAGMA journal_mode = DELETE").next({{"journal_mode", mode}});
     return mode == "delete";
   } catch (const DatabaseBusy&) {
     return false;

@@ -7,9 +7,9 @@
 namespace memtally {
 namespace {
 
-std::vector<std::string> first_column(Rows rows) {
+std::vector<std::string> texts_in(Rows rows, const char* column) {
   std::vector<std::string> values;
-  for (std::string value; rows.next(value);) values.push_back(value);
+  for (std::string value; rows.next({{column, value}});) values.push_back(value);
   return values;
 }
 
@@ -18,24 +18,25 @@ std::vector<std::string> first_column(Rows rows) {
 std::vector<std::string> peek_recording_ids(const Path& file) {
   try {
     Database database(file, Database::Access::read_without_side_files);
-    return first_column(database.query(sql::select_recording_ids));
+    return texts_in(database.query(sql::select_recording_ids), "recordingId");
   } catch (const Error&) {
     return {};
   }
 }
 
 std::vector<std::string> read_notices_by_prefix(Database& database, std::string_view prefix) {
-  return first_column(database.query(sql::select_notices_by_prefix, prefix));
+  return texts_in(database.query(sql::select_notices_by_prefix, {{"prefix", prefix}}), "message");
 }
 
 void delete_notices_by_prefix(Database& database, std::string_view prefix) {
-  database.run(sql::delete_notices_by_prefix, prefix);
+  database.run(sql::delete_notices_by_prefix, {{"prefix", prefix}});
 }
 
 void mask_stored_commands(Database& database) {
   for (const ProcessRecord& process : read_processes(database)) {
     const std::string masked = mask_secrets_in_command(process.identity.command);
-    if (masked != process.identity.command) database.run(sql::update_command, process.key, masked);
+    if (masked != process.identity.command)
+      database.run(sql::update_command, {{"id", process.key}, {"command", masked}});
   }
 }
 

@@ -22,55 +22,109 @@ RowStatements table_of(const Block& block) {
 
 void store_block(Database& database, const Block& block, const RowContext& context) {
   const event::Allocation& made = block.allocation;
-  database.insert_soon(table_of(block).replace, block.id, made.kind, block.address, made.bytes, made.time,
-                       block.end, context.pc(made.stack), context.pc(block.free_stack), context.pid,
-                       device_column(made.device), made.context, made.detail, context.gpu_key(made.device),
-                       made.stack, block.free_stack, made.stream, made.thread, made.api, made.pool,
-                       block.order, block.free_order, block.call_time);
+  database.insert_batched(table_of(block).replace, {{"id", block.id},
+                                                    {"memoryKind", made.kind},
+                                                    {"address", block.address},
+                                                    {"bytes", made.bytes},
+                                                    {"start", made.time},
+                                                    {"end", block.end},
+                                                    {"allocPC", context.pc(made.stack)},
+                                                    {"freePC", context.pc(block.free_stack)},
+                                                    {"processId", context.pid},
+                                                    {"deviceId", device_column(made.device)},
+                                                    {"contextId", made.context},
+                                                    {"name", made.detail},
+                                                    {"gpuKey", context.gpu_key(made.device)},
+                                                    {"allocStack", made.stack},
+                                                    {"freeStack", block.free_stack},
+                                                    {"streamId", made.stream},
+                                                    {"threadId", made.thread},
+                                                    {"api", made.api},
+                                                    {"poolId", made.pool},
+                                                    {"allocOrder", block.order},
+                                                    {"freeOrder", block.free_order},
+                                                    {"callTime", block.call_time}});
 }
 
 void store_ended_block(Database& database, const Block& block, const RowContext& context) {
-  if (block.stored) database.run(sql::delete_holds, block.id);
+  if (block.stored) database.run(sql::delete_holds, {{"block", block.id}});
   if (context.keeps_row_from(block.allocation.time)) {
     store_block(database, block, context);
   } else if (block.stored) {
-    database.run(table_of(block).erase, block.id);
+    database.run(table_of(block).erase, {{"id", block.id}});
   }
 }
 
 void store_live_block(Database& database, const Block& block, const LedgerState& state,
                       const RowContext& context) {
   store_block(database, block, context);
-  if (block.stored) database.run(sql::delete_holds, block.id);
+  if (block.stored) database.run(sql::delete_holds, {{"block", block.id}});
   const std::uint8_t flags = block.allocation.flags;
   for (const HoldKey& key : block.holds) {
     const Hold& hold = state.holds.at(key);
-    database.run(sql::insert_hold, block.id, key.space, key.value, hold.length, hold.references, hold.order,
-                 flags);
+    database.run(sql::insert_hold, {{"block", block.id},
+                                    {"space", key.space},
+                                    {"value", key.value},
+                                    {"length", hold.length},
+                                    {"referenceCount", hold.references},
+                                    {"eventOrder", hold.order},
+                                    {"blockFlags", flags}});
   }
 }
 
 void store_account(Database& database, const Account& account, const RowContext& context) {
   const AccountTotals& totals = account.totals;
-  database.run(sql::replace_account, account.id, name_of(account.layer), device_column(account.device),
-               context.gpu_key(account.device), totals.live.bytes, totals.live.count, totals.total.bytes,
-               totals.total.count, totals.peak_bytes, totals.peak_time, totals.peak_number,
-               totals.last_change, totals.last_allocation);
+  database.run(sql::replace_account, {{"id", account.id},
+                                      {"layer", name_of(account.layer)},
+                                      {"deviceId", device_column(account.device)},
+                                      {"gpuKey", context.gpu_key(account.device)},
+                                      {"liveBytes", totals.live.bytes},
+                                      {"liveCount", totals.live.count},
+                                      {"totalBytes", totals.total.bytes},
+                                      {"totalCount", totals.total.count},
+                                      {"peakBytes", totals.peak_bytes},
+                                      {"peakTime", totals.peak_time},
+                                      {"peakNumber", totals.peak_number},
+                                      {"lastChange", totals.last_change},
+                                      {"lastAllocation", totals.last_allocation}});
   for (const Bucket& bucket : account.new_buckets) {
-    database.insert_soon(sql::upsert_bucket, account.id, bucket.start, bucket.low, bucket.high, bucket.last);
+    database.insert_batched(sql::upsert_bucket, {{"account", account.id},
+                                                 {"start", bucket.start},
+                                                 {"lowBytes", bucket.low},
+                                                 {"highBytes", bucket.high},
+                                                 {"lastBytes", bucket.last}});
   }
   for (const StackId stack : account.changed_sites) {
     const SiteTally& site = account.sites.at(stack);
-    database.insert_soon(sql::replace_site, account.id, stack, site.live.bytes, site.live.count,
-                         site.total.bytes, site.total.count, site.saved.bytes, site.saved.count,
-                         site.peak_number, site.churn.amount.bytes, site.churn.amount.count,
-                         site.churn.call_time, site.first_work, site.last_work);
+    database.insert_batched(sql::replace_site, {{"account", account.id},
+                                                {"stack", stack},
+                                                {"liveBytes", site.live.bytes},
+                                                {"liveCount", site.live.count},
+                                                {"totalBytes", site.total.bytes},
+                                                {"totalCount", site.total.count},
+                                                {"savedBytes", site.saved.bytes},
+                                                {"savedCount", site.saved.count},
+                                                {"peakNumber", site.peak_number},
+                                                {"churnBytes", site.churn.amount.bytes},
+                                                {"churnCount", site.churn.amount.count},
+                                                {"churnTime", site.churn.call_time},
+                                                {"firstWork", site.first_work},
+                                                {"lastWork", site.last_work}});
     for (const Stretch& each : site.new_stretches)
-      database.insert_soon(sql::upsert_stretch, account.id, stack, each.start, each.low, each.high, each.last,
-                           each.time);
+      database.insert_batched(sql::upsert_stretch, {{"account", account.id},
+                                                    {"stack", stack},
+                                                    {"work", each.start},
+                                                    {"lowBytes", each.low},
+                                                    {"highBytes", each.high},
+                                                    {"lastBytes", each.last},
+                                                    {"time", each.time}});
     for (const Bucket& bucket : site.new_buckets) {
-      database.insert_soon(sql::upsert_site_bucket, account.id, stack, bucket.start, bucket.low, bucket.high,
-                           bucket.last);
+      database.insert_batched(sql::upsert_site_bucket, {{"account", account.id},
+                                                        {"stack", stack},
+                                                        {"start", bucket.start},
+                                                        {"lowBytes", bucket.low},
+                                                        {"highBytes", bucket.high},
+                                                        {"lastBytes", bucket.last}});
     }
   }
 }
@@ -79,9 +133,21 @@ Block load_block(Database& database, std::uint64_t id, std::uint8_t flags) {
   Block block{.id = id, .stored = true};
   event::Allocation& made = block.allocation;
   made.flags = flags & 0xFU;
-  if (!database.query(sql::select_block, id)
-           .next(made.kind, block.address, made.bytes, made.time, made.device, made.context, made.detail,
-                 made.stack, made.stream, made.thread, made.api, made.pool, block.order, block.call_time)) {
+  if (!database.query(sql::select_block, {{"id", id}})
+           .next({{"memoryKind", made.kind},
+                  {"address", block.address},
+                  {"bytes", made.bytes},
+                  {"start", made.time},
+                  {"deviceId", made.device},
+                  {"contextId", made.context},
+                  {"name", made.detail},
+                  {"allocStack", made.stack},
+                  {"streamId", made.stream},
+                  {"threadId", made.thread},
+                  {"api", made.api},
+                  {"poolId", made.pool},
+                  {"allocOrder", block.order},
+                  {"callTime", block.call_time}})) {
     throw Error("it is damaged (a live block has no row)");
   }
   return block;
@@ -91,8 +157,13 @@ void load_live_blocks(Database& database, LedgerState& state) {
   HoldKey key;
   Hold hold;
   std::uint8_t flags = 0;
-  for (Rows rows = database.query(sql::select_holds);
-       rows.next(hold.block, key.space, key.value, hold.length, hold.references, hold.order, flags);) {
+  for (Rows rows = database.query(sql::select_holds); rows.next({{"block", hold.block},
+                                                                 {"space", key.space},
+                                                                 {"value", key.value},
+                                                                 {"length", hold.length},
+                                                                 {"referenceCount", hold.references},
+                                                                 {"eventOrder", hold.order},
+                                                                 {"blockFlags", flags}});) {
     if (hold.block > state.blocks_seen || !state.holds.emplace(key, hold).second) {
       throw Error("it is damaged (its live blocks contradict each other)");
     }
@@ -131,17 +202,26 @@ void store_changes(Database& database, const LedgerState& state, const RowContex
   database.run(sql::delete_pending_frees);
   for (const auto& [thread, free] : state.pending) {
     for (const PendingFree::Target& target : free.targets) {
-      database.run(sql::insert_pending_free, thread, free.stack, target.key.space, target.key.value,
-                   target.order, free.began);
+      database.run(sql::insert_pending_free, {{"threadId", thread},
+                                              {"stack", free.stack},
+                                              {"space", target.key.space},
+                                              {"value", target.key.value},
+                                              {"holdOrder", target.order},
+                                              {"began", free.began}});
     }
   }
-  database.run(sql::update_ledger_counters, state.blocks_seen, state.mismatches, state.accounts.work);
+  database.run(
+      sql::update_ledger_counters,
+      {{"blocksSeen", state.blocks_seen}, {"mismatches", state.mismatches}, {"work", state.accounts.work}});
 }
 
 LedgerState load_ledger(Database& database) {
   LedgerState state;
   database.query(sql::select_ledger_counters)
-      .next(state.accounts.origin, state.blocks_seen, state.mismatches, state.accounts.work);
+      .next({{"recordingStart", state.accounts.origin},
+             {"blocksSeen", state.blocks_seen},
+             {"mismatches", state.mismatches},
+             {"work", state.accounts.work}});
   for (Account& account : load_accounts(database, 1)) {
     account.origin = state.accounts.origin;
     account.settled_bytes = account.high_since_mark = account.totals.live.bytes;
@@ -157,8 +237,12 @@ LedgerState load_ledger(Database& database) {
   StackId stack = 0;
   PendingFree::Target target;
   Time began = 0;
-  for (Rows rows = database.query(sql::select_pending_frees);
-       rows.next(thread, stack, target.key.space, target.key.value, target.order, began);) {
+  for (Rows rows = database.query(sql::select_pending_frees); rows.next({{"threadId", thread},
+                                                                         {"stack", stack},
+                                                                         {"space", target.key.space},
+                                                                         {"value", target.key.value},
+                                                                         {"holdOrder", target.order},
+                                                                         {"began", began}});) {
     state.pending[thread].stack = stack;
     state.pending[thread].began = began != 0 ? began : ~Time{0};
     state.pending[thread].targets.push_back(target);
@@ -171,10 +255,19 @@ std::vector<Account> load_accounts(Database& database, std::int64_t process_key)
   Account next;
   AccountTotals& totals = next.totals;
   std::string layer;
-  for (Rows rows = database.query(sql::select_accounts, process_key);
-       rows.next(next.id, layer, next.device, totals.live.bytes, totals.live.count, totals.total.bytes,
-                 totals.total.count, totals.peak_bytes, totals.peak_time, totals.peak_number,
-                 totals.last_change, totals.last_allocation);) {
+  for (Rows rows = database.query(sql::select_accounts, {{"processKey", process_key}});
+       rows.next({{"_id_", next.id},
+                  {"layer", layer},
+                  {"deviceId", next.device},
+                  {"liveBytes", totals.live.bytes},
+                  {"liveCount", totals.live.count},
+                  {"totalBytes", totals.total.bytes},
+                  {"totalCount", totals.total.count},
+                  {"peakBytes", totals.peak_bytes},
+                  {"peakTime", totals.peak_time},
+                  {"peakNumber", totals.peak_number},
+                  {"lastChange", totals.last_change},
+                  {"lastAllocation", totals.last_allocation}});) {
     const auto known = layer_named(layer);
     if (!known) continue;
     next.layer = *known;
@@ -183,10 +276,20 @@ std::vector<Account> load_accounts(Database& database, std::int64_t process_key)
   for (Account& account : accounts) {
     StackId stack = 0;
     SiteTally site;
-    for (Rows rows = database.query(sql::select_sites, account.id);
-         rows.next(stack, site.live.bytes, site.live.count, site.total.bytes, site.total.count,
-                   site.saved.bytes, site.saved.count, site.peak_number, site.churn.amount.bytes,
-                   site.churn.amount.count, site.churn.call_time, site.first_work, site.last_work);) {
+    for (Rows rows = database.query(sql::select_sites, {{"account", account.id}});
+         rows.next({{"stack", stack},
+                    {"liveBytes", site.live.bytes},
+                    {"liveCount", site.live.count},
+                    {"totalBytes", site.total.bytes},
+                    {"totalCount", site.total.count},
+                    {"savedBytes", site.saved.bytes},
+                    {"savedCount", site.saved.count},
+                    {"peakNumber", site.peak_number},
+                    {"churnBytes", site.churn.amount.bytes},
+                    {"churnCount", site.churn.amount.count},
+                    {"churnTime", site.churn.call_time},
+                    {"firstWork", site.first_work},
+                    {"lastWork", site.last_work}});) {
       account.sites[stack] = site;
     }
   }

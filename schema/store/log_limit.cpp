@@ -38,7 +38,7 @@ bool LogLimit::is_log_pinned() {
   if (error || size < next_try_) return false;
   // A log keeps its size after a reader has left, so only a try at emptying it tells.
   bool is_blocked = false;
-  database_.query("PRAGMA wal_checkpoint(TRUNCATE)").next(is_blocked);
+  database_.query("PRAGMA wal_checkpoint(TRUNCATE)").next({{"busy", is_blocked}});
   return is_blocked;
 }
 

@@ -8,8 +8,14 @@ namespace {
 
 void store_range(Database& database, const Range& range) {
   const event::RangeBegun& begun = range.begun;
-  database.insert_soon(sql::replace_range, range.order, begun.name, begun.time, range.end, begun.thread,
-                       range.order, range.end_order, begun.key);
+  database.insert_batched(sql::replace_range, {{"id", range.order},
+                                               {"name", begun.name},
+                                               {"start", begun.time},
+                                               {"end", range.end},
+                                               {"threadId", begun.thread},
+                                               {"startOrder", range.order},
+                                               {"endOrder", range.end_order},
+                                               {"rangeKey", begun.key}});
 }
 
 }  // namespace
@@ -19,16 +25,19 @@ void store_ranges(Database& database, const Ranges& ranges, const RowContext& co
     if (context.keeps_row_from(range.begun.time)) {
       store_range(database, range);
     } else if (range.stored) {
-      database.run(sql::delete_range, range.order);
+      database.run(sql::delete_range, {{"id", range.order}});
     }
   }
   for (const std::uint64_t key : ranges.begun_keys) store_range(database, ranges.open.at(key));
   for (const TextId id : ranges.changed_names) {
     const RangeName& name = ranges.names.at(id);
-    database.insert_soon(sql::replace_range_name, id, name.count);
+    database.insert_batched(sql::replace_range_name, {{"name", id}, {"count", name.count}});
     for (const auto& [key, usage] : name.usage)
-      database.run(sql::replace_range_usage, id, name_of(key.first), key.second, usage.peak_bytes,
-                   usage.net_bytes);
+      database.run(sql::replace_range_usage, {{"name", id},
+                                              {"layer", name_of(key.first)},
+                                              {"deviceId", key.second},
+                                              {"peakBytes", usage.peak_bytes},
+                                              {"netBytes", usage.net_bytes}});
   }
 }
 
@@ -36,8 +45,11 @@ Ranges load_ranges(Database& database) {
   Ranges ranges;
   Range range{.stored = true};
   event::RangeBegun& begun = range.begun;
-  for (Rows rows = database.query(sql::select_open_ranges);
-       rows.next(range.order, begun.name, begun.time, begun.thread, begun.key);) {
+  for (Rows rows = database.query(sql::select_open_ranges); rows.next({{"startOrder", range.order},
+                                                                       {"name", begun.name},
+                                                                       {"start", begun.time},
+                                                                       {"threadId", begun.thread},
+                                                                       {"rangeKey", begun.key}});) {
     if (ranges.open.emplace(begun.key, range).second) ++ranges.open_names[begun.name].ranges;
   }
   for (auto& [id, name] : load_range_names(database, 1)) ranges.names[id] = std::move(name);
@@ -48,14 +60,19 @@ std::map<TextId, RangeName> load_range_names(Database& database, std::int64_t pr
   std::map<TextId, RangeName> names;
   TextId id = 0;
   std::uint64_t count = 0;
-  for (Rows rows = database.query(sql::select_range_names, process_key); rows.next(id, count);)
+  for (Rows rows = database.query(sql::select_range_names, {{"processKey", process_key}});
+       rows.next({{"name", id}, {"count", count}});)
     names[id].count = count;
 
   std::string layer;
   DeviceId device = no_device;
   RangeUsage usage;
-  for (Rows rows = database.query(sql::select_range_usage, process_key);
-       rows.next(id, layer, device, usage.peak_bytes, usage.net_bytes);) {
+  for (Rows rows = database.query(sql::select_range_usage, {{"processKey", process_key}});
+       rows.next({{"name", id},
+                  {"layer", layer},
+                  {"deviceId", device},
+                  {"peakBytes", usage.peak_bytes},
+                  {"netBytes", usage.net_bytes}});) {
     if (const auto known = layer_named(layer)) names[id].usage[{*known, device}] = usage;
   }
   return names;

@@ -39,9 +39,20 @@ std::vector<RefusalRow> read_foldable_rows(Database& database) {
   std::vector<RefusalRow> found;
   RefusalRow row;
   RefusalKey& key = row.key;
-  for (Rows rows = database.query(sql::select_later_refusals, first_refusals_kept);
-       rows.next(row.id, row.order, row.time, row.count, key.gpu_key, key.kind, key.purpose, key.api,
-                 key.error, key.is_attempt, key.stack, key.name, key.many_sites);) {
+  for (Rows rows = database.query(sql::select_later_refusals, {{"offset", first_refusals_kept}});
+       rows.next({{"_id_", row.id},
+                  {"eventOrder", row.order},
+                  {"time", row.time},
+                  {"count", row.count},
+                  {"gpuKey", key.gpu_key},
+                  {"memoryKind", key.kind},
+                  {"purpose", key.purpose},
+                  {"api", key.api},
+                  {"error", key.error},
+                  {"isAttempt", key.is_attempt},
+                  {"stack", key.stack},
+                  {"name", key.name},
+                  {"manySites", key.many_sites}});) {
     found.push_back(row);
   }
   found.resize(found.size() - std::min(found.size(), latest_refusals_kept));
@@ -75,13 +86,15 @@ void delete_stray_details(Database& database, const std::vector<RefusalRow>& row
   }
   if (dropped_times.empty()) return;
   const Order first_dropped = std::ranges::find_if(rows, &RefusalRow::is_dropped)->order;
-  database.run(sql::delete_stray_layouts, first_dropped);
-  database.run(sql::delete_stray_pins, first_dropped);
+  database.run(sql::delete_stray_layouts, {{"firstOrder", first_dropped}});
+  database.run(sql::delete_stray_pins, {{"firstOrder", first_dropped}});
   Order last_of_first = 0;
-  database.query(sql::select_refusal_order, first_refusals_kept - 1).next(last_of_first);
+  database.query(sql::select_refusal_order, {{"offset", first_refusals_kept - 1}})
+      .next({{"eventOrder", last_of_first}});
   for (const auto& [gpu_key, times] : dropped_times) {
-    database.run(sql::delete_stray_neighbours, gpu_key, times.first, times.second);
-    database.run(sql::delete_stray_parts, gpu_key, last_of_first + 1);
+    database.run(sql::delete_stray_neighbours,
+                 {{"gpuKey", gpu_key}, {"firstTime", times.first}, {"lastTime", times.second}});
+    database.run(sql::delete_stray_parts, {{"gpuKey", gpu_key}, {"firstMoment", last_of_first + 1}});
   }
 }
 
@@ -90,16 +103,28 @@ void delete_stray_details(Database& database, const std::vector<RefusalRow>& row
 void store_refusal(Database& database, const event::Failure& failure, Order order, std::int64_t gpu_key,
                    std::uint64_t work) {
   if (failure.purpose == Purpose::block && failure.driver_refusals != 0)
-    database.run(sql::mark_attempts, order, failure.thread,
-                 std::min(failure.driver_refusals, most_cache_attempts));
+    database.run(sql::mark_attempts, {{"attemptOf", order},
+                                      {"threadId", failure.thread},
+                                      {"limit", std::min(failure.driver_refusals, most_cache_attempts)}});
   const auto if_known = [](std::uint64_t bytes) {
     return bytes != event::Failure::unknown ? std::optional(bytes) : std::nullopt;
   };
   // An allocation always has a size, even if it is the largest there is.
   const auto bytes = failure.purpose == Purpose::allocation ? failure.bytes : if_known(failure.bytes);
-  database.run(sql::insert_refusal, gpu_key, failure.time, failure.kind, bytes,
-               if_known(failure.device_free_bytes), failure.api, failure.error, failure.stack, failure.thread,
-               order, name_of(failure.purpose), failure.name, failure.per_thread, work);
+  database.run(sql::insert_refusal, {{"gpuKey", gpu_key},
+                                     {"time", failure.time},
+                                     {"memoryKind", failure.kind},
+                                     {"bytes", bytes},
+                                     {"deviceFreeBytes", if_known(failure.device_free_bytes)},
+                                     {"api", failure.api},
+                                     {"error", failure.error},
+                                     {"stack", failure.stack},
+                                     {"threadId", failure.thread},
+                                     {"eventOrder", order},
+                                     {"purpose", name_of(failure.purpose)},
+                                     {"name", failure.name},
+                                     {"perThreadBytes", failure.per_thread},
+                                     {"work", work}});
 }
 
 void fold_refusals(Database& database) {
@@ -108,9 +133,10 @@ void fold_refusals(Database& database) {
   for (auto row = rows.begin(); row != rows.end();) {
     const auto kept = std::find_if(row, rows.end(), [](const RefusalRow& each) { return !each.is_dropped; });
     // The last row is never dropped, so every run of dropped rows ends at one that is kept.
-    if (kept != row) database.run(sql::delete_refusals, row->id, kept->id - 1);
+    if (kept != row) database.run(sql::delete_refusals, {{"firstId", row->id}, {"lastId", kept->id - 1}});
     if (kept->has_changed)
-      database.run(sql::update_refusal_count, kept->id, kept->count, kept->key.many_sites);
+      database.run(sql::update_refusal_count,
+                   {{"id", kept->id}, {"count", kept->count}, {"manySites", kept->key.many_sites}});
     row = kept + 1;
   }
   delete_stray_details(database, rows);

@@ -10,7 +10,10 @@ std::vector<UnresolvedModule> read_unresolved_modules(Database& database) {
   std::vector<UnresolvedModule> modules;
   UnresolvedModule module;
   for (Rows rows = database.query(sql::select_unresolved_modules);
-       rows.next(module.id, module.path, module.build_id, module.recorded);) {
+       rows.next({{"_id_", module.id},
+                  {"path", module.path},
+                  {"buildId", module.build_id},
+                  {"recordingStart", module.recorded}});) {
     modules.push_back(module);
   }
   if (modules.empty()) return modules;
@@ -18,7 +21,8 @@ std::vector<UnresolvedModule> read_unresolved_modules(Database& database) {
   std::map<std::int64_t, std::vector<std::uint64_t>> offsets;
   std::int64_t id = 0;
   std::uint64_t offset = 0;
-  for (Rows rows = database.query(sql::select_unresolved_offsets); rows.next(id, offset);) {
+  for (Rows rows = database.query(sql::select_unresolved_offsets);
+       rows.next({{"module", id}, {"offset", offset}});) {
     offsets[id].push_back(offset);
   }
   for (UnresolvedModule& each : modules) each.offsets = std::move(offsets[each.id]);
@@ -30,11 +34,16 @@ void store_symbols(Database& database, const std::vector<ResolvedModule>& module
     for (const ResolvedModule::Address& address : module.addresses) {
       int depth = 0;
       for (const Symbol& symbol : address.symbols) {
-        database.run(sql::insert_symbol, module.id, address.offset, depth++, symbol.function, symbol.file,
-                     symbol.line, symbol.is_cuda);
+        database.run(sql::insert_symbol, {{"module", module.id},
+                                          {"offset", address.offset},
+                                          {"inlineDepth", depth++},
+                                          {"function", symbol.function},
+                                          {"file", symbol.file},
+                                          {"line", symbol.line},
+                                          {"isCuda", symbol.is_cuda}});
       }
     }
-    database.run(sql::mark_module_resolved, module.id);
+    database.run(sql::mark_module_resolved, {{"id", module.id}});
   }
   database.run_script(sql::move_pcs_out_of_cuda);
 }

@@ -20,7 +20,11 @@ constexpr const char* damage_notice = "its ring file is damaged, so some of its 
 
 Writer::Writer(Database& database, Ring& ring) : database_(database), ring_(ring) {
   if (!database.query(sql::select_progress)
-           .next(context_.pid, position_, last_alive_, max_size_, context_.detail_until)) {
+           .next({{"pid", context_.pid},
+                  {"ringPosition", position_},
+                  {"end", last_alive_},
+                  {"maxSize", max_size_},
+                  {"detailUntil", context_.detail_until}})) {
     throw Error("it is damaged (it names no process)");
   }
   stored_position_ = position_;
@@ -28,14 +32,15 @@ Writer::Writer(Database& database, Ring& ring) : database_(database), ring_(ring
   last_event_ = ledger_.state().accounts.origin;
   StackId node = 0;
   std::uint64_t pc = 0;
-  for (Rows rows = database.query(sql::select_node_pcs); rows.next(node, pc);) context_.pcs[node] = pc;
+  for (Rows rows = database.query(sql::select_node_pcs); rows.next({{"_id_", node}, {"pc", pc}});)
+    context_.pcs[node] = pc;
   load_gpu_keys();
 }
 
 std::uint64_t Writer::drain_batch(Time time) {
   const std::uint64_t first = position_;
   last_alive_ = std::max(last_alive_, time);
-  store_batch(ring_.charged(), false);
+  store_batch(ring_.claimed(), false);
   return position_ - first;
 }
 
@@ -69,7 +74,7 @@ void Writer::finish(const Ending& ending) {
 void Writer::store_batch(std::uint64_t stop, bool skip_unpublished) {
   Transaction transaction(database_);
   std::uint64_t stored = 0;
-  database_.query(sql::select_position).next(stored);
+  database_.query(sql::select_position).next({{"ringPosition", stored}});
   if (stored != stored_position_) throw Error("another memtally is recovering it");
   try {
     if (context_.detail_until) coarsener_.step(database_, ledger_.state().accounts, last_event_);
@@ -103,18 +108,23 @@ void Writer::store_progress() {
   for (const auto& [device, key] : context_.gpu_keys) {
     if (device >= RingCounters::max_devices) continue;
     const LaunchTally stored = new_launches_[device];
-    database_.run(sql::add_launch_counts, device, stored.kernels, stored.graphs, ring_.shed_kernels(device),
-                  ring_.shed_graphs(device));
+    database_.run(sql::add_launch_counts, {{"deviceId", device},
+                                           {"kernels", stored.kernels},
+                                           {"graphs", stored.graphs},
+                                           {"shedKernels", ring_.shed_kernels(device)},
+                                           {"shedGraphs", ring_.shed_graphs(device)}});
   }
   new_launches_.clear();
 
   if (!context_.detail_until) {
     std::uint64_t size = 0;
-    database_.query(sql::select_database_size).next(size);
+    database_.query(sql::select_database_size).next({{"bytes", size}});
     if (size >= max_size_) context_.detail_until = last_event_;
   }
-  database_.run(sql::update_progress, position_, std::max(last_alive_, last_event_),
-                ring_.lost() + overwritten_, context_.detail_until);
+  database_.run(sql::update_progress, {{"ringPosition", position_},
+                                       {"end", std::max(last_alive_, last_event_)},
+                                       {"lostEvents", ring_.lost() + overwritten_},
+                                       {"detailUntil", context_.detail_until}});
 }
 
 template <class T>
@@ -129,8 +139,11 @@ void Writer::dispatch(const Event& event, Order order) {
       return store(event.as<event::Text>());
     case EventType::module: {
       const auto module = event.as<event::Module>();
-      return database_.run(sql::insert_module, module.id, module.path, module.build_id, module.load_address,
-                           python_module);
+      return database_.run(sql::insert_module, {{"id", module.id},
+                                                {"path", module.path},
+                                                {"buildId", module.build_id},
+                                                {"loadAddress", module.load_address},
+                                                {"pythonModule", python_module}});
     }
     case EventType::stack_node:
       return store(event.as<event::StackNode>());
@@ -140,7 +153,8 @@ void Writer::dispatch(const Event& event, Order order) {
       return store(event.as<event::Pool>(), order);
     case EventType::notice: {
       const auto notice = event.as<event::Notice>();
-      return database_.run(sql::insert_notice_by_id, notice.time, notice.is_gap, notice.message);
+      return database_.run(sql::insert_notice_by_id,
+                           {{"time", notice.time}, {"isGap", notice.is_gap}, {"message", notice.message}});
     }
     case EventType::allocation:
       return book(event.as<event::Allocation>(), order);
@@ -163,14 +177,19 @@ void Writer::dispatch(const Event& event, Order order) {
     case EventType::probe_source: {
       const auto probe = event.as<event::ProbeSource>();
       ledger_.apply(probe, order);
-      return database_.run(sql::update_probe_source, probe.device, name_of(probe.source), probe.pid);
+      return database_.run(
+          sql::update_probe_source,
+          {{"deviceId", probe.device}, {"footprintSource", name_of(probe.source)}, {"nvmlPid", probe.pid}});
     }
     case EventType::footprint_sample:
       return book(event.as<event::FootprintSample>(), order);
     case EventType::source_line: {
       const auto source = event.as<event::SourceLine>();
-      return database_.run(sql::insert_source_line, source.module, source.offset, source.function,
-                           source.file, source.line);
+      return database_.run(sql::insert_source_line, {{"module", source.module},
+                                                     {"offset", source.offset},
+                                                     {"function", source.function},
+                                                     {"file", source.file},
+                                                     {"line", source.line}});
     }
     case EventType::block_taken:
       return book(event.as<event::BlockTaken>(), order);
@@ -184,8 +203,10 @@ void Writer::dispatch(const Event& event, Order order) {
       return book(event.as<event::RangeEnded>(), order);
     case EventType::neighbour: {
       const auto other = event.as<event::Neighbour>();
-      return database_.run(sql::insert_neighbour, context_.gpu_key(other.device), other.time, other.pid,
-                           other.bytes);
+      return database_.run(sql::insert_neighbour, {{"gpuKey", context_.gpu_key(other.device)},
+                                                   {"time", other.time},
+                                                   {"nvmlPid", other.pid},
+                                                   {"bytes", other.bytes}});
     }
   }
   store_notice(database_, "its ring held events of an unknown type", true);
@@ -194,32 +215,40 @@ void Writer::dispatch(const Event& event, Order order) {
 void Writer::load_gpu_keys() {
   DeviceId device = 0;
   std::int64_t key = 0;
-  for (Rows rows = database_.query(sql::select_gpu_keys); rows.next(device, key);)
+  for (Rows rows = database_.query(sql::select_gpu_keys); rows.next({{"deviceId", device}, {"gpuKey", key}});)
     context_.gpu_keys[device] = key;
 }
 
 void Writer::store(const event::Text& text) {
   const std::size_t length = std::min<std::size_t>(text.length, text.bytes.size());
-  database_.run(sql::append_text, text.id, std::string_view(text.bytes.data(), length));
+  database_.run(sql::append_text, {{"id", text.id}, {"value", std::string_view(text.bytes.data(), length)}});
 }
 
 void Writer::store(const event::StackNode& node) {
   context_.pcs[node.id] = node.pc;
   ledger_.define(node);
-  database_.run(sql::insert_stack_node, node.id, node.parent, node.module, node.offset, node.pc);
+  database_.run(sql::insert_stack_node, {{"id", node.id},
+                                         {"parent", node.parent},
+                                         {"module", node.module},
+                                         {"offset", node.offset},
+                                         {"pc", node.pc}});
 }
 
 void Writer::store(const event::Device& device) {
-  database_.run(sql::insert_gpu, device.uuid, device.name, device.capacity);
-  database_.run(sql::insert_process_gpu, device.id, device.uuid);
+  database_.run(sql::insert_gpu,
+                {{"uuid", device.uuid}, {"name", device.name}, {"capacityBytes", device.capacity}});
+  database_.run(sql::insert_process_gpu, {{"deviceId", device.id}, {"uuid", device.uuid}});
   load_gpu_keys();
 }
 
 void Writer::store(const event::Pool& pool, Order order) {
   book(pool, order);
   if (pool.id == event::Pool::of_graphs) return;
-  database_.run(sql::upsert_pool, pool.id, context_.gpu_key(pool.device), pool.kind, pool.time,
-                pool.reserved_bytes);
+  database_.run(sql::upsert_pool, {{"poolId", pool.id},
+                                   {"gpuKey", context_.gpu_key(pool.device)},
+                                   {"memoryKind", pool.kind},
+                                   {"firstUse", pool.time},
+                                   {"peakReservedBytes", pool.reserved_bytes}});
 }
 
 void Writer::store(const event::Failure& failure, Order order) {
@@ -234,18 +263,41 @@ void Writer::store(const event::Launch& launch, Order order) {
   new_launches_[launch.device].count(launch.graph != 0);
   if (context_.detail_until) return;
   const event::Shape& shape = launch.shape;
-  database_.insert_soon(sql::insert_launch, context_.gpu_key(launch.device), launch.time, launch.name,
-                        launch.graph, shape.grid_x, shape.grid_y, shape.grid_z, shape.block_x, shape.block_y,
-                        shape.block_z, launch.shared_bytes, launch.context, launch.stream, launch.thread,
-                        launch.correlation, order);
+  database_.insert_batched(sql::insert_launch, {{"gpuKey", context_.gpu_key(launch.device)},
+                                                {"time", launch.time},
+                                                {"name", launch.name},
+                                                {"graphId", launch.graph},
+                                                {"gridX", shape.grid_x},
+                                                {"gridY", shape.grid_y},
+                                                {"gridZ", shape.grid_z},
+                                                {"blockX", shape.block_x},
+                                                {"blockY", shape.block_y},
+                                                {"blockZ", shape.block_z},
+                                                {"dynamicSharedMemory", launch.shared_bytes},
+                                                {"contextId", launch.context},
+                                                {"streamId", launch.stream},
+                                                {"threadId", launch.thread},
+                                                {"correlationId", launch.correlation},
+                                                {"eventOrder", order}});
 }
 
 void Writer::store(const event::KernelTime& kernel) {
   if (context_.detail_until) return;
   const event::Shape& shape = kernel.shape;
-  database_.insert_soon(sql::insert_kernel_time, kernel.start, kernel.end, kernel.device, kernel.context,
-                        kernel.stream, shape.grid_x, shape.grid_y, shape.grid_z, shape.block_x, shape.block_y,
-                        shape.block_z, kernel.correlation, kernel.name, context_.gpu_key(kernel.device));
+  database_.insert_batched(sql::insert_kernel_time, {{"start", kernel.start},
+                                                     {"end", kernel.end},
+                                                     {"deviceId", kernel.device},
+                                                     {"contextId", kernel.context},
+                                                     {"streamId", kernel.stream},
+                                                     {"gridX", shape.grid_x},
+                                                     {"gridY", shape.grid_y},
+                                                     {"gridZ", shape.grid_z},
+                                                     {"blockX", shape.block_x},
+                                                     {"blockY", shape.block_y},
+                                                     {"blockZ", shape.block_z},
+                                                     {"correlationId", kernel.correlation},
+                                                     {"name", kernel.name},
+                                                     {"gpuKey", context_.gpu_key(kernel.device)}});
 }
 
 }  // namespace memtally

@@ -40,9 +40,10 @@ void edit_cells(const Path& file, std::string_view input) {
   static const auto columns = [&] {
     std::vector<std::pair<std::string, std::string>> all;
     std::pair<std::string, std::string> next;
-    for (Rows rows = database.query("SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c "
+    for (Rows rows = database.query("SELECT t.name AS tableName, c.name AS columnName "
+                                    "FROM sqlite_schema t, pragma_table_info(t.name) c "
                                     "WHERE t.type = 'table'");
-         rows.next(next.first, next.second);) {
+         rows.next({{"tableName", next.first}, {"columnName", next.second}});) {
       all.push_back(next);
     }
     return all;

@@ -50,19 +50,22 @@ std::vector<Account> Recording::finish() {
 std::string Recording::dump() {
   std::string text;
   for (const char* query :
-       {"SELECT json_group_array(json_array(_id_, address, bytes, start, end, freeOrder)) FROM "
+       {"SELECT json_group_array(json_array(_id_, address, bytes, start, end, freeOrder)) AS content FROM "
         "CUPTI_ACTIVITY_KIND_MEMORY",
-        "SELECT json_group_array(json_array(account, start, lowBytes, highBytes, lastBytes)) FROM Timeline",
-        "SELECT json_group_array(json_array(stack, start, lowBytes, highBytes, lastBytes)) FROM SiteTimeline",
-        "SELECT json_group_array(json_array(gpuKey, moment, kind, name, contextId, bytes, estimated)) FROM "
+        "SELECT json_group_array(json_array(account, start, lowBytes, highBytes, lastBytes)) AS content FROM "
+        "Timeline",
+        "SELECT json_group_array(json_array(stack, start, lowBytes, highBytes, lastBytes)) AS content FROM "
+        "SiteTimeline",
+        "SELECT json_group_array(json_array(gpuKey, moment, kind, name, contextId, bytes, estimated)) AS "
+        "content FROM "
         "FootprintPart",
-        "SELECT json_group_array(json_array(_id_, address, bytes, start, end, freeOrder)) FROM "
+        "SELECT json_group_array(json_array(_id_, address, bytes, start, end, freeOrder)) AS content FROM "
         "FrameworkBlock",
-        "SELECT json_group_array(json_array(_id_, name, start, end, endOrder)) FROM NamedRange",
-        "SELECT json_group_array(json_array(stack, work, lowBytes, highBytes, lastBytes)) FROM "
+        "SELECT json_group_array(json_array(_id_, name, start, end, endOrder)) AS content FROM NamedRange",
+        "SELECT json_group_array(json_array(stack, work, lowBytes, highBytes, lastBytes)) AS content FROM "
         "SiteProgress"}) {
     std::string rows;
-    database_.query(query).next(rows);
+    database_.query(query).next({{"content", rows}});
     text += rows;
   }
   return text;

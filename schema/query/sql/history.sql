@@ -2,30 +2,34 @@
 -- and the rows of each in the order in which they began.
 
 -- name: walk_blocks
-SELECT _id_, processKey, memoryKind, deviceId, allocStack, bytes, address, start, end, allocOrder, freeOrder, callTime,
-       iif(name, name, api), threadId
-FROM CUPTI_ACTIVITY_KIND_MEMORY WHERE _id_ >= ? ORDER BY _id_
+SELECT _id_, processKey, memoryKind, deviceId, allocStack AS stack, bytes, address, start, end,
+       allocOrder AS startOrder, freeOrder AS endOrder, callTime, iif(name, name, api) AS name, threadId
+FROM CUPTI_ACTIVITY_KIND_MEMORY WHERE _id_ >= :firstId ORDER BY _id_
 
 -- name: walk_imports
-SELECT _id_, processKey, memoryKind, deviceId, allocStack, bytes, address, start, end, allocOrder, freeOrder, callTime,
-       api, threadId
-FROM ImportedMemory WHERE _id_ >= ? ORDER BY _id_
+SELECT _id_, processKey, memoryKind, deviceId, allocStack AS stack, bytes, address, start, end,
+       allocOrder AS startOrder, freeOrder AS endOrder, callTime, api AS name, threadId
+FROM ImportedMemory WHERE _id_ >= :firstId ORDER BY _id_
 
 -- name: walk_objects
-SELECT _id_, processKey, memoryKind, deviceId, allocStack, bytes, address, start, end, allocOrder, freeOrder, callTime,
-       api, threadId
-FROM DriverObject WHERE _id_ >= ? ORDER BY _id_
+SELECT _id_, processKey, memoryKind, deviceId, allocStack AS stack, bytes, address, start, end,
+       allocOrder AS startOrder, freeOrder AS endOrder, callTime, api AS name, threadId
+FROM DriverObject WHERE _id_ >= :firstId ORDER BY _id_
 
 -- name: walk_cut_blocks
-SELECT _id_, processKey, 3, deviceId, stack, bytes, address, start, end, allocOrder, freeOrder, 0, pool, threadId
-FROM FrameworkBlock WHERE _id_ >= ? ORDER BY _id_
+SELECT _id_, processKey, 3 AS memoryKind, deviceId, stack, bytes, address, start, end, allocOrder AS startOrder,
+       freeOrder AS endOrder, 0 AS callTime, pool AS name, threadId
+FROM FrameworkBlock WHERE _id_ >= :firstId ORDER BY _id_
 
 -- name: walk_ranges
-SELECT _id_, processKey, 3, -1, 0, 0, 0, start, end, startOrder, endOrder, 0, name, threadId
-FROM NamedRange WHERE _id_ >= ? ORDER BY _id_
+SELECT _id_, processKey, 3 AS memoryKind, -1 AS deviceId, 0 AS stack, 0 AS bytes, 0 AS address, start, end,
+       startOrder, endOrder, 0 AS callTime, name, threadId
+FROM NamedRange WHERE _id_ >= :firstId ORDER BY _id_
 
 -- name: walk_launches
-SELECT _id_, processKey, iif(graphId, 64, 3),
-       coalesce((SELECT deviceId FROM ProcessGpu d WHERE d.processKey = l.processKey AND d.gpuKey = l.gpuKey), -1),
-       0, 0, graphId, time, 0, eventOrder, 0, 0, name, threadId
-FROM Launch l WHERE _id_ >= ? ORDER BY _id_
+SELECT _id_, processKey, iif(graphId, 64, 3) AS memoryKind,
+       coalesce((SELECT deviceId FROM ProcessGpu d WHERE d.processKey = l.processKey AND d.gpuKey = l.gpuKey), -1)
+         AS deviceId,
+       0 AS stack, 0 AS bytes, graphId AS address, time AS start, 0 AS end, eventOrder AS startOrder, 0 AS endOrder,
+       0 AS callTime, name, threadId
+FROM Launch l WHERE _id_ >= :firstId ORDER BY _id_

@@ -1,44 +1,54 @@
 -- name: replace_cut_block
-INSERT OR REPLACE INTO FrameworkBlock VALUES (?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT OR REPLACE INTO FrameworkBlock (_id_, processKey, gpuKey, deviceId, allocator, pool, address, bytes, start,
+  end, stack, threadId, allocOrder, freeOrder)
+VALUES (:id, 1, :gpuKey, :deviceId, :allocator, :pool, :address, :bytes, :start, :end, :stack, :threadId, :allocOrder,
+        :freeOrder)
 
 -- name: delete_cut_block
-DELETE FROM FrameworkBlock WHERE _id_ = ?
+DELETE FROM FrameworkBlock WHERE _id_ = :id
 
 -- name: select_live_cut_blocks
 SELECT allocOrder, deviceId, allocator, pool, address, bytes, start, stack, threadId FROM FrameworkBlock WHERE end = 0
 
 -- name: insert_segment
-INSERT INTO LedgerSegment VALUES (?, ?, ?, ?, ?, ?)
+INSERT INTO LedgerSegment (address, bytes, deviceId, pool, isMapping, heapLevel)
+VALUES (:address, :bytes, :deviceId, :pool, :isMapping, :heapLevel)
 
 -- name: delete_segment
-DELETE FROM LedgerSegment WHERE address = ?
+DELETE FROM LedgerSegment WHERE address = :address
 
 -- name: select_segments
 SELECT address, bytes, deviceId, pool, isMapping, heapLevel FROM LedgerSegment WHERE bytes <> 0
 
 -- name: insert_unmapped_segment
-INSERT INTO LedgerUnmappedSegment VALUES (?, ?, ?, ?, ?, ?, ?)
+INSERT INTO LedgerUnmappedSegment (address, bytes, deviceId, pool, isMapping, heapLevel, state)
+VALUES (:address, :bytes, :deviceId, :pool, :isMapping, :heapLevel, :state)
 
 -- name: delete_unmapped_segment
-DELETE FROM LedgerUnmappedSegment WHERE address = ?
+DELETE FROM LedgerUnmappedSegment WHERE address = :address
 
 -- name: select_unmapped_segments
 SELECT address, bytes, deviceId, pool, isMapping, heapLevel, state FROM LedgerUnmappedSegment
 
 -- name: insert_region
-INSERT INTO LedgerRegion VALUES (?, ?, ?)
+INSERT INTO LedgerRegion (address, depth, heapLevel)
+VALUES (:address, :depth, :heapLevel)
 
 -- name: delete_regions
-DELETE FROM LedgerRegion WHERE address = ?
+DELETE FROM LedgerRegion WHERE address = :address
 
 -- name: select_regions
 SELECT address, heapLevel FROM LedgerRegion ORDER BY address, depth
 
 -- name: insert_block_pool
-INSERT OR IGNORE INTO FrameworkPool VALUES (1, ?, ?)
+INSERT OR IGNORE INTO FrameworkPool (processKey, deviceId, name)
+VALUES (1, :deviceId, :name)
 
 -- name: insert_layout
-INSERT OR REPLACE INTO CacheAtFailure VALUES (1, ?, ?, ?, ?, ?, ?)
+INSERT OR REPLACE INTO CacheAtFailure (processKey, eventOrder, inUseBytes, idleBytes, largestIdleBytes, isExpandable,
+  driverRefusals)
+VALUES (1, :eventOrder, :inUseBytes, :idleBytes, :largestIdleBytes, :isExpandable, :driverRefusals)
 
 -- name: insert_pin
-INSERT OR REPLACE INTO PinAtFailure VALUES (1, ?, ?, ?, ?, ?)
+INSERT OR REPLACE INTO PinAtFailure (processKey, eventOrder, stack, bytes, count, idleBytes)
+VALUES (1, :eventOrder, :stack, :bytes, :count, :idleBytes)

@@ -1,31 +1,37 @@
 -- name: select_old_buckets
-SELECT start, lowBytes, highBytes, lastBytes, 0 FROM Timeline WHERE account = ?1 AND start < ?3 ORDER BY start
+SELECT start, lowBytes, highBytes, lastBytes, 0 AS time FROM Timeline WHERE account = :account AND start < :before
+       ORDER BY start
 
 -- name: delete_old_buckets
-DELETE FROM Timeline WHERE account = ?1 AND start < ?3
+DELETE FROM Timeline WHERE account = :account AND start < :before
 
 -- name: insert_old_bucket
-INSERT INTO Timeline VALUES (?1, ?3, ?4, ?5, ?6)
+INSERT INTO Timeline (account, start, lowBytes, highBytes, lastBytes)
+VALUES (:account, :start, :lowBytes, :highBytes, :lastBytes)
 
 -- name: select_old_site_buckets
-SELECT start, lowBytes, highBytes, lastBytes, 0 FROM SiteTimeline WHERE account = ?1 AND stack = ?2 AND start < ?3
+SELECT start, lowBytes, highBytes, lastBytes, 0 AS time FROM SiteTimeline WHERE account = :account AND stack = :stack
+       AND start < :before
 ORDER BY start
 
 -- name: delete_old_site_buckets
-DELETE FROM SiteTimeline WHERE account = ?1 AND stack = ?2 AND start < ?3
+DELETE FROM SiteTimeline WHERE account = :account AND stack = :stack AND start < :before
 
 -- name: insert_old_site_bucket
-INSERT INTO SiteTimeline VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+INSERT INTO SiteTimeline (account, stack, start, lowBytes, highBytes, lastBytes)
+VALUES (:account, :stack, :start, :lowBytes, :highBytes, :lastBytes)
 
 -- name: select_old_stretches
-SELECT work, lowBytes, highBytes, lastBytes, time FROM SiteProgress WHERE account = ?1 AND stack = ?2 AND work < ?3
+SELECT work AS start, lowBytes, highBytes, lastBytes, time FROM SiteProgress WHERE account = :account AND stack =
+       :stack AND work < :before
 ORDER BY work
 
 -- name: delete_old_stretches
-DELETE FROM SiteProgress WHERE account = ?1 AND stack = ?2 AND work < ?3
+DELETE FROM SiteProgress WHERE account = :account AND stack = :stack AND work < :before
 
 -- name: insert_old_stretch
-INSERT INTO SiteProgress VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+INSERT INTO SiteProgress (account, stack, work, lowBytes, highBytes, lastBytes, time)
+VALUES (:account, :stack, :start, :lowBytes, :highBytes, :lastBytes, :time)
 
 -- name: update_coarse_until
-UPDATE Process SET coarseUntil = max(coarseUntil, ?)
+UPDATE Process SET coarseUntil = max(coarseUntil, :coarseUntil)

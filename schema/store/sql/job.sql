@@ -5,10 +5,10 @@
 SELECT recordingId FROM Process
 
 -- name: select_notices_by_prefix
-SELECT DISTINCT message FROM Notice WHERE instr(message, ?) = 1
+SELECT DISTINCT message FROM Notice WHERE instr(message, :prefix) = 1
 
 -- name: delete_notices_by_prefix
-DELETE FROM Notice WHERE instr(message, ?) = 1
+DELETE FROM Notice WHERE instr(message, :prefix) = 1
 
 -- name: update_command
-UPDATE Process SET command = ?2 WHERE _id_ = ?1
+UPDATE Process SET command = :command WHERE _id_ = :id

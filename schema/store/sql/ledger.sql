@@ -1,57 +1,79 @@
 -- name: replace_block
-INSERT OR REPLACE INTO CUPTI_ACTIVITY_KIND_MEMORY
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT OR REPLACE INTO CUPTI_ACTIVITY_KIND_MEMORY (_id_, memoryKind, address, bytes, start, end, allocPC, freePC,
+  processId, deviceId, contextId, name, processKey, gpuKey, allocStack, freeStack, streamId, threadId, api, poolId,
+  allocOrder, freeOrder, callTime)
+VALUES (:id, :memoryKind, :address, :bytes, :start, :end, :allocPC, :freePC, :processId, :deviceId, :contextId, :name,
+        1, :gpuKey, :allocStack, :freeStack, :streamId, :threadId, :api, :poolId, :allocOrder, :freeOrder, :callTime)
 
 -- name: replace_import
-INSERT OR REPLACE INTO ImportedMemory VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT OR REPLACE INTO ImportedMemory (_id_, memoryKind, address, bytes, start, end, allocPC, freePC, processId,
+  deviceId, contextId, name, processKey, gpuKey, allocStack, freeStack, streamId, threadId, api, poolId, allocOrder,
+  freeOrder, callTime)
+VALUES (:id, :memoryKind, :address, :bytes, :start, :end, :allocPC, :freePC, :processId, :deviceId, :contextId, :name,
+        1, :gpuKey, :allocStack, :freeStack, :streamId, :threadId, :api, :poolId, :allocOrder, :freeOrder, :callTime)
 
 -- name: replace_object
-INSERT OR REPLACE INTO DriverObject VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT OR REPLACE INTO DriverObject (_id_, memoryKind, address, bytes, start, end, allocPC, freePC, processId,
+  deviceId, contextId, name, processKey, gpuKey, allocStack, freeStack, streamId, threadId, api, poolId, allocOrder,
+  freeOrder, callTime)
+VALUES (:id, :memoryKind, :address, :bytes, :start, :end, :allocPC, :freePC, :processId, :deviceId, :contextId, :name,
+        1, :gpuKey, :allocStack, :freeStack, :streamId, :threadId, :api, :poolId, :allocOrder, :freeOrder, :callTime)
 
 -- name: delete_object
-DELETE FROM DriverObject WHERE _id_ = ?
+DELETE FROM DriverObject WHERE _id_ = :id
 
 -- name: delete_block
-DELETE FROM CUPTI_ACTIVITY_KIND_MEMORY WHERE _id_ = ?
+DELETE FROM CUPTI_ACTIVITY_KIND_MEMORY WHERE _id_ = :id
 
 -- name: delete_import
-DELETE FROM ImportedMemory WHERE _id_ = ?
+DELETE FROM ImportedMemory WHERE _id_ = :id
 
 -- name: insert_hold
-INSERT INTO LedgerHold VALUES (?, ?, ?, ?, ?, ?, ?)
+INSERT INTO LedgerHold (block, space, value, length, referenceCount, eventOrder, blockFlags)
+VALUES (:block, :space, :value, :length, :referenceCount, :eventOrder, :blockFlags)
 
 -- name: delete_holds
-DELETE FROM LedgerHold WHERE block = ?
+DELETE FROM LedgerHold WHERE block = :block
 
 -- name: insert_pending_free
-INSERT INTO LedgerPendingFree VALUES (?, ?, ?, ?, ?, ?)
+INSERT INTO LedgerPendingFree (threadId, stack, space, value, holdOrder, began)
+VALUES (:threadId, :stack, :space, :value, :holdOrder, :began)
 
 -- name: delete_pending_frees
 DELETE FROM LedgerPendingFree
 
 -- name: replace_account
-INSERT OR REPLACE INTO Account VALUES (?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT OR REPLACE INTO Account (_id_, processKey, layer, deviceId, gpuKey, liveBytes, liveCount, totalBytes,
+  totalCount, peakBytes, peakTime, peakNumber, lastChange, lastAllocation)
+VALUES (:id, 1, :layer, :deviceId, :gpuKey, :liveBytes, :liveCount, :totalBytes, :totalCount, :peakBytes, :peakTime,
+        :peakNumber, :lastChange, :lastAllocation)
 
 -- name: replace_site
-INSERT OR REPLACE INTO Site VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT OR REPLACE INTO Site (account, stack, liveBytes, liveCount, totalBytes, totalCount, savedBytes, savedCount,
+  peakNumber, churnBytes, churnCount, churnTime, firstWork, lastWork)
+VALUES (:account, :stack, :liveBytes, :liveCount, :totalBytes, :totalCount, :savedBytes, :savedCount, :peakNumber,
+        :churnBytes, :churnCount, :churnTime, :firstWork, :lastWork)
 
 -- name: upsert_bucket
-INSERT INTO Timeline VALUES (?, ?, ?, ?, ?) ON CONFLICT (account, start)
+INSERT INTO Timeline (account, start, lowBytes, highBytes, lastBytes)
+VALUES (:account, :start, :lowBytes, :highBytes, :lastBytes) ON CONFLICT (account, start)
 DO UPDATE SET lowBytes = min(lowBytes, excluded.lowBytes), highBytes = max(highBytes, excluded.highBytes),
               lastBytes = excluded.lastBytes
 
 -- name: upsert_site_bucket
-INSERT INTO SiteTimeline VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (account, stack, start)
+INSERT INTO SiteTimeline (account, stack, start, lowBytes, highBytes, lastBytes)
+VALUES (:account, :stack, :start, :lowBytes, :highBytes, :lastBytes) ON CONFLICT (account, stack, start)
 DO UPDATE SET lowBytes = min(lowBytes, excluded.lowBytes), highBytes = max(highBytes, excluded.highBytes),
               lastBytes = excluded.lastBytes
 
 -- name: upsert_stretch
-INSERT INTO SiteProgress VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (account, stack, work)
+INSERT INTO SiteProgress (account, stack, work, lowBytes, highBytes, lastBytes, time)
+VALUES (:account, :stack, :work, :lowBytes, :highBytes, :lastBytes, :time) ON CONFLICT (account, stack, work)
 DO UPDATE SET lowBytes = min(lowBytes, excluded.lowBytes), highBytes = max(highBytes, excluded.highBytes),
               lastBytes = excluded.lastBytes, time = excluded.time
 
 -- name: update_ledger_counters
-UPDATE Process SET blocksSeen = ?, mismatches = ?, work = ?
+UPDATE Process SET blocksSeen = :blocksSeen, mismatches = :mismatches, work = :work
 
 -- name: select_ledger_counters
 SELECT recordingStart, blocksSeen, mismatches, work FROM Process WHERE _id_ = 1
@@ -59,12 +81,12 @@ SELECT recordingStart, blocksSeen, mismatches, work FROM Process WHERE _id_ = 1
 -- name: select_accounts
 SELECT _id_, layer, deviceId, liveBytes, liveCount, totalBytes, totalCount, peakBytes, peakTime, peakNumber,
        lastChange, lastAllocation
-FROM Account WHERE processKey = ? ORDER BY _id_
+FROM Account WHERE processKey = :processKey ORDER BY _id_
 
 -- name: select_sites
 SELECT stack, liveBytes, liveCount, totalBytes, totalCount, savedBytes, savedCount, peakNumber, churnBytes,
        churnCount, churnTime, firstWork, lastWork
-FROM Site WHERE account = ?
+FROM Site WHERE account = :account
 
 -- name: select_holds
 SELECT block, space, value, length, referenceCount, eventOrder, blockFlags FROM LedgerHold
@@ -72,8 +94,15 @@ SELECT block, space, value, length, referenceCount, eventOrder, blockFlags FROM 
 -- name: select_block
 SELECT memoryKind, address, bytes, start, deviceId, contextId, name, allocStack, streamId, threadId, api, poolId,
        allocOrder, callTime
-FROM (SELECT * FROM CUPTI_ACTIVITY_KIND_MEMORY WHERE _id_ = ?1 UNION ALL SELECT * FROM ImportedMemory WHERE _id_ = ?1
-      UNION ALL SELECT * FROM DriverObject WHERE _id_ = ?1)
+FROM CUPTI_ACTIVITY_KIND_MEMORY WHERE _id_ = :id
+UNION ALL
+SELECT memoryKind, address, bytes, start, deviceId, contextId, name, allocStack, streamId, threadId, api, poolId,
+       allocOrder, callTime
+FROM ImportedMemory WHERE _id_ = :id
+UNION ALL
+SELECT memoryKind, address, bytes, start, deviceId, contextId, name, allocStack, streamId, threadId, api, poolId,
+       allocOrder, callTime
+FROM DriverObject WHERE _id_ = :id
 
 -- name: select_pending_frees
 SELECT threadId, stack, space, value, holdOrder, began FROM LedgerPendingFree ORDER BY rowid

@@ -6,10 +6,11 @@ FROM Module m JOIN Process p ON p._id_ = m.processKey WHERE NOT m.resolved
 SELECT DISTINCT n.module, n.offset FROM StackNode n CROSS JOIN Module m ON m._id_ = n.module WHERE NOT m.resolved
 
 -- name: insert_symbol
-INSERT OR REPLACE INTO Symbol VALUES (?, ?, ?, nullif(?, ''), nullif(?, ''), nullif(?, 0), ?)
+INSERT OR REPLACE INTO Symbol (module, offset, inlineDepth, function, file, line, isCuda)
+VALUES (:module, :offset, :inlineDepth, nullif(:function, ''), nullif(:file, ''), nullif(:line, 0), :isCuda)
 
 -- name: mark_module_resolved
-UPDATE Module SET resolved = 1 WHERE _id_ = ?
+UPDATE Module SET resolved = 1 WHERE _id_ = :id
 
 -- name: move_pcs_out_of_cuda
 -- A node lies in CUDA when the outermost function at its address does. Such nodes take their caller's PC.
@@ -25,7 +26,7 @@ WITH RECURSIVE climb (node, reached) AS (
   UNION
   SELECT climb.node, c.parent FROM climb JOIN cuda_node c ON c.node = climb.reached
 )
-INSERT OR IGNORE INTO caller
+INSERT OR IGNORE INTO caller (node, pc)
 SELECT climb.node, n.pc FROM climb JOIN StackNode n ON n._id_ = climb.reached
 WHERE climb.reached NOT IN (SELECT node FROM cuda_node);
 

@@ -432,4 +432,5 @@ PRAGMA user_version = 3;
 -- name: insert_process
 INSERT INTO Process (_id_, recordingId, pid, host, rank, program, command, start, recordingStart, end, maxSize,
                      madeBy, firstFormat, worldSize, localWorldSize)
-VALUES (1, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9, nullif(?10, ''), 3, ?11, ?12)
+VALUES (1, :recordingId, :pid, :host, :rank, :program, :command, :start, :recordingStart, :recordingStart, :maxSize,
+        nullif(:madeBy, ''), 3, :worldSize, :localWorldSize)

@@ -13,67 +13,81 @@ SELECT _id_, pc FROM StackNode
 SELECT deviceId, gpuKey FROM ProcessGpu
 
 -- name: append_text
-INSERT INTO StringTable VALUES (?1, ?2) ON CONFLICT (_id_) DO UPDATE SET value = value || excluded.value
+INSERT INTO StringTable (_id_, value)
+VALUES (:id, :value) ON CONFLICT (_id_) DO UPDATE SET value = value || excluded.value
 
 -- name: insert_module
 INSERT OR REPLACE INTO Module (_id_, processKey, path, buildId, loadAddress, resolved)
-VALUES (?1, 1, coalesce((SELECT value FROM StringTable WHERE _id_ = ?2), ''),
-        coalesce((SELECT value FROM StringTable WHERE _id_ = ?3), ''), ?4,
-        (SELECT value FROM StringTable WHERE _id_ = ?2) IS ?5)
+VALUES (:id, 1, coalesce((SELECT value FROM StringTable WHERE _id_ = :path), ''),
+        coalesce((SELECT value FROM StringTable WHERE _id_ = :buildId), ''), :loadAddress,
+        (SELECT value FROM StringTable WHERE _id_ = :path) IS :pythonModule)
 
 -- name: insert_source_line
-INSERT OR REPLACE INTO Symbol
-VALUES (?, ?, 0, (SELECT value FROM StringTable WHERE _id_ = ?), (SELECT value FROM StringTable WHERE _id_ = ?),
-        nullif(?, 0), 0)
+INSERT OR REPLACE INTO Symbol (module, offset, inlineDepth, function, file, line, isCuda)
+VALUES (:module, :offset, 0, (SELECT value FROM StringTable WHERE _id_ = :function),
+        (SELECT value FROM StringTable WHERE _id_ = :file), nullif(:line, 0), 0)
 
 -- name: insert_stack_node
-INSERT OR REPLACE INTO StackNode VALUES (?, ?, ?, ?, ?)
+INSERT OR REPLACE INTO StackNode (_id_, parent, module, offset, pc)
+VALUES (:id, :parent, :module, :offset, :pc)
 
 -- name: insert_gpu
 INSERT OR IGNORE INTO Gpu (uuid, name, capacityBytes)
-VALUES ((SELECT value FROM StringTable WHERE _id_ = ?1),
-        coalesce((SELECT value FROM StringTable WHERE _id_ = ?2), 'unknown'), ?3)
+VALUES ((SELECT value FROM StringTable WHERE _id_ = :uuid),
+        coalesce((SELECT value FROM StringTable WHERE _id_ = :name), 'unknown'), :capacityBytes)
 
 -- name: insert_process_gpu
 INSERT OR IGNORE INTO ProcessGpu (processKey, deviceId, gpuKey)
-SELECT 1, ?1, _id_ FROM Gpu WHERE uuid = (SELECT value FROM StringTable WHERE _id_ = ?2)
+SELECT 1, :deviceId, _id_ FROM Gpu WHERE uuid = (SELECT value FROM StringTable WHERE _id_ = :uuid)
 
 -- name: upsert_pool
-INSERT INTO MemoryPool VALUES (1, ?, ?, ?, ?, ?) ON CONFLICT (processKey, poolId)
+INSERT INTO MemoryPool (processKey, poolId, gpuKey, memoryKind, firstUse, peakReservedBytes)
+VALUES (1, :poolId, :gpuKey, :memoryKind, :firstUse, :peakReservedBytes) ON CONFLICT (processKey, poolId)
 DO UPDATE SET peakReservedBytes = max(peakReservedBytes, excluded.peakReservedBytes)
 
 -- name: insert_notice_by_id
-INSERT INTO Notice SELECT 1, ?1, ?2, value FROM StringTable WHERE _id_ = ?3
+INSERT INTO Notice (processKey, time, isGap, message)
+SELECT 1, :time, :isGap, value FROM StringTable WHERE _id_ = :message
 
 -- name: insert_notice
-INSERT INTO Notice SELECT _id_, end, ?1, ?2 FROM Process
+INSERT INTO Notice (processKey, time, isGap, message)
+SELECT _id_, end, :isGap, :message FROM Process
 
 -- name: insert_neighbour
-INSERT OR REPLACE INTO Neighbour VALUES (1, ?, ?, ?, ?)
+INSERT OR REPLACE INTO Neighbour (processKey, gpuKey, time, nvmlPid, bytes)
+VALUES (1, :gpuKey, :time, :nvmlPid, :bytes)
 
 -- name: update_probe_source
-UPDATE ProcessGpu SET footprintSource = ?2, nvmlPid = coalesce(nullif(?3, 0), nvmlPid) WHERE deviceId = ?1
+UPDATE ProcessGpu SET footprintSource = :footprintSource, nvmlPid = coalesce(nullif(:nvmlPid, 0), nvmlPid)
+WHERE deviceId = :deviceId
 
 -- name: insert_launch
-INSERT INTO Launch VALUES (NULL, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT INTO Launch (_id_, processKey, gpuKey, time, name, graphId, gridX, gridY, gridZ, blockX, blockY, blockZ,
+  dynamicSharedMemory, contextId, streamId, threadId, correlationId, eventOrder)
+VALUES (NULL, 1, :gpuKey, :time, :name, :graphId, :gridX, :gridY, :gridZ, :blockX, :blockY, :blockZ,
+        :dynamicSharedMemory, :contextId, :streamId, :threadId, :correlationId, :eventOrder)
 
 -- name: insert_kernel_time
-INSERT INTO CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?)
+INSERT INTO CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL (_id_, start, end, deviceId, contextId, streamId, gridX, gridY,
+  gridZ, blockX, blockY, blockZ, correlationId, name, processKey, gpuKey)
+VALUES (NULL, :start, :end, :deviceId, :contextId, :streamId, :gridX, :gridY, :gridZ, :blockX, :blockY, :blockZ,
+        :correlationId, :name, 1, :gpuKey)
 
 -- name: add_launch_counts
-UPDATE ProcessGpu SET kernelLaunches = kernelLaunches + ?2 + ?4 - shedKernelLaunches,
-                      graphLaunches = graphLaunches + ?3 + ?5 - shedGraphLaunches,
-                      shedKernelLaunches = ?4, shedGraphLaunches = ?5
-WHERE deviceId = ?1
+UPDATE ProcessGpu SET kernelLaunches = kernelLaunches + :kernels + :shedKernels - shedKernelLaunches,
+                      graphLaunches = graphLaunches + :graphs + :shedGraphs - shedGraphLaunches,
+                      shedKernelLaunches = :shedKernels, shedGraphLaunches = :shedGraphs
+WHERE deviceId = :deviceId
 
 -- name: select_database_size
-SELECT page_count * page_size FROM pragma_page_count, pragma_page_size
+SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size
 
 -- name: update_progress
-UPDATE Process SET ringPosition = ?, end = ?, lostEvents = max(lostEvents, ?), detailUntil = ?
+UPDATE Process SET ringPosition = :ringPosition, end = :end, lostEvents = max(lostEvents, :lostEvents),
+                   detailUntil = :detailUntil
 
 -- name: update_ending
-UPDATE Process SET ended = ?1, exitStatus = ?2, signal = ?3, end = max(end, ?4)
+UPDATE Process SET ended = :ended, exitStatus = :exitStatus, signal = :signal, end = max(end, :end)
 
 -- name: forget_ledger
 DELETE FROM LedgerHold;
