@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Checks that includes run in one direction, as docs/architecture.md describes."""
 
+import functools
 import pathlib
 import re
 import sys
@@ -19,6 +20,25 @@ LIBRARIES = {
     r"schema/base/sqlite|sql/": ("schema/base/", "schema/store/", "schema/query/", "schema/import/", "inject/session/",
                                  "tools/open/", "tools/launch/"),
 }
+
+
+# These read files only through Recording, so they must not reach the store even by way of another header.
+READERS = ("tools/analysis/", "tools/output/", "schema/query/recording.hpp")
+HIDDEN_FROM_READERS = ("schema/store/", "schema/base/sqlite")
+
+
+@functools.cache
+def includes_of(path):
+    return re.findall(r'^#include ["<](.+)[">]', path.read_text(), re.MULTILINE) if path.is_file() else []
+
+
+def reached_from(root, source):
+    reached, pending = set(), [source]
+    while pending:
+        fresh = set(includes_of(root / pending.pop())) - reached
+        reached |= fresh
+        pending += fresh
+    return reached
 
 
 def may_include(source, header):
@@ -41,9 +61,13 @@ def faults_in(root):
             if source.split("/")[1] not in folders:
                 yield f"{source} lies in none of the folders of {top}/."
                 continue
-            for header in re.findall(r'^#include ["<](.+)[">]', path.read_text(), re.MULTILINE):
+            for header in includes_of(path):
                 if not may_include(source, header):
                     yield f"{source} must not include {header}."
+            if source.startswith(READERS):
+                for header in sorted(reached_from(root, source)):
+                    if header.startswith(HIDDEN_FROM_READERS):
+                        yield f"{source} must not include {header}, directly or through another header."
 
 
 if __name__ == "__main__":

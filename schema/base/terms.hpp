@@ -46,6 +46,11 @@ enum class PartKind : std::uint8_t {
   unexplained,
 };
 
+/// A footprint's parts are stored in snapshots, which the column FootprintPart.moment tells apart. A positive
+/// value is the Order of the refusal at which the snapshot was taken.
+inline constexpr std::int64_t moment_of_peak = -1;
+inline constexpr std::int64_t moment_of_end = 0;
+
 /// What samples of the footprint are taken from.
 enum class SampleSource : std::uint8_t {
   process,  ///< NVML's figure for our pid.

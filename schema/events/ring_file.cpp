@@ -10,7 +10,6 @@
 
 #include "schema/base/error.hpp"
 #include "schema/events/ring_header_checks.hpp"
-#include "schema/store/format.hpp"
 
 namespace memtally {
 namespace {

@@ -93,6 +93,8 @@ class RingFile {
   bool is_detached_ = false;
 };
 
+inline Path ring_path(const Path& database) { return with_suffix(database, "-ring"); }
+
 /// Whether a living process records into this database.
 bool is_being_written(const Path& database);
 

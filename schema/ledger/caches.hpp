@@ -24,6 +24,10 @@ struct CutBlock {
 
 inline std::uint64_t size_of(const CutBlock& block) { return block.taken.bytes; }
 
+/// When a caching allocator refuses a request, up to this many of the driver's refusals before it count as
+/// its own attempts. PyTorch and CuPy make up to three.
+inline constexpr std::uint32_t most_cache_attempts = 8;
+
 /// How a pool's memory lay when it refused a request.
 struct CacheLayout {
   /// A site's live blocks, and the idle memory next to them, which they keep from going back to the driver.

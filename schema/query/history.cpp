@@ -4,6 +4,8 @@
 #include <array>
 #include <queue>
 
+#include "schema/base/sqlite.hpp"
+#include "schema/query/recording.hpp"
 #include "sql/history.hpp"
 
 namespace memtally {
@@ -64,26 +66,32 @@ class Cursor {
 
 /// By bisection, the first id of a process's rows that start at `time` or later.
 std::int64_t first_id(Database& database, const Table& table, std::int64_t process_key, Time time = 0) {
+  // No table comes near this many rows, and the bisection takes one probe for each bit.
+  constexpr std::int64_t beyond_any_id = std::int64_t{1} << 48U;
   std::int64_t low = 0;
-  for (std::int64_t high = std::int64_t{1} << 48U; low < high;) {
+  for (std::int64_t high = beyond_any_id; low < high;) {
     const std::int64_t middle = low + (high - low) / 2;
     const Cursor probe(database, table, middle);
     const bool is_before =
         probe.has_row && std::pair(probe.process, probe.episode.start) < std::pair(process_key, time);
-    (is_before ? low : high) = is_before ? middle + 1 : middle;
+    if (is_before) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
   }
   return low;
 }
 
 }  // namespace
 
-void read_history(Database& database, std::int64_t process_key, Follow what,
-                  const std::function<bool(const HistoryStep&)>& visit) {
+void Recording::for_each_step(std::int64_t process_key, Follow what,
+                              const std::function<bool(const HistoryStep&)>& visit) const {
   const std::size_t count = what == Follow::ranges ? 1 : tables.size() - (what == Follow::everything ? 0 : 1);
   std::vector<Cursor> cursors;
   cursors.reserve(count);
   for (std::size_t i = 0; i < count; ++i)
-    cursors.emplace_back(database, tables.at(i), first_id(database, tables.at(i), process_key));
+    cursors.emplace_back(*database_, tables.at(i), first_id(*database_, tables.at(i), process_key));
 
   const auto ends_later = [](const Episode& one, const Episode& other) {
     return one.end_order > other.end_order;
@@ -106,12 +114,12 @@ void read_history(Database& database, std::int64_t process_key, Follow what,
   }
 }
 
-std::vector<Episode> read_launches_around(Database& database, std::int64_t process_key, Time time,
-                                          std::size_t most) {
-  const std::int64_t middle = first_id(database, launches, process_key, time);
-  const auto reach = static_cast<std::int64_t>(most);
+std::vector<Episode> Recording::launches_around(std::int64_t process_key, Time time,
+                                                std::size_t count) const {
+  const std::int64_t middle = first_id(*database_, launches, process_key, time);
+  const auto reach = static_cast<std::int64_t>(count);
   std::vector<Episode> found;
-  for (Cursor cursor(database, launches, middle - reach); cursor.has_row && cursor.id < middle + reach;
+  for (Cursor cursor(*database_, launches, middle - reach); cursor.has_row && cursor.id < middle + reach;
        cursor.advance()) {
     if (cursor.is_in(process_key)) found.push_back(cursor.episode);
   }

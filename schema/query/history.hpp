@@ -1,10 +1,6 @@
-// Reads a settled recording's rows, which costs by events.
+// A process's blocks, ranges and launches one by one, as Recording::for_each_step() gives them.
 #pragma once
 
-#include <functional>
-#include <vector>
-
-#include "schema/base/sqlite.hpp"
 #include "schema/ledger/account.hpp"
 
 namespace memtally {
@@ -41,14 +37,5 @@ struct HistoryStep {
 };
 
 enum class Follow : std::uint8_t { ranges, blocks_and_ranges, everything };
-
-/// Visits one process's steps in the order in which they happened, for as long as `visit` returns true. It
-/// needs memory only for the episodes that are under way.
-void read_history(Database& database, std::int64_t process_key, Follow what,
-                  const std::function<bool(const HistoryStep&)>& visit);
-
-/// Up to `most` of a process's launches before a time, and as many from it on. This costs by their number.
-std::vector<Episode> read_launches_around(Database& database, std::int64_t process_key, Time time,
-                                          std::size_t most);
 
 }  // namespace memtally

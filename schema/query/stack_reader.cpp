@@ -1,11 +1,10 @@
 #include "schema/query/stack_reader.hpp"
 
-#include "sql/reader.hpp"
-
 namespace memtally {
 
 Stack StackReader::read(StackId stack) {
-  constexpr std::size_t most_frames = 2048;
+  constexpr std::size_t most_frames =
+      2048;  // This bounds the cost of a damaged file. Real stacks are shorter.
   Stack frames;
   while (stack != 0 && frames.size() < most_frames) {
     const Node& next = node(stack);
@@ -19,29 +18,28 @@ Stack StackReader::read(StackId stack) {
 const StackReader::Node& StackReader::node(StackId id) {
   const auto [entry, is_new] = nodes_.try_emplace(id);
   Node& found = entry->second;
-  Frame frame;
-  std::int64_t module = 0;
-  if (!is_new || !database_.query(sql::select_node, {{"id", id}})
-                      .next({{"parent", found.parent},
-                             {"module", module},
-                             {"offset", frame.offset},
-                             {"path", frame.module},
-                             {"resolved", frame.module_was_read}}))
-    return found;
+  if (!is_new) return found;
+  const std::optional<StackNodeRecord> record = recording_.stack_node(id);
+  if (!record) return found;
+  found.parent = record->parent;
 
-  const auto [address, is_unread] = addresses_.try_emplace({module, frame.offset});
+  const auto [address, is_unread] = addresses_.try_emplace({record->module, record->offset});
   found.frames = &address->second;
   if (!is_unread) return found;
-  Rows symbols = database_.query(sql::select_symbols, {{"module", module}, {"offset", frame.offset}});
-  // The number of a source line means nothing outside its process.
+
+  Frame frame{
+      .module = record->module_path, .offset = record->offset, .module_was_read = record->is_resolved};
+  // A Python frame's offset only numbers a source line within its process, so it must not tell frames apart.
   if (frame.is_python()) frame.offset = 0;
-  bool named = false;
-  for (bool is_cuda = false; symbols.next(
-           {{"function", frame.function}, {"file", frame.file}, {"line", frame.line}, {"isCuda", is_cuda}});
-       named = true) {
-    if (!is_cuda) address->second.emplace_back(frame);
+  std::vector<Symbol> symbols = recording_.symbols_at(record->module, record->offset);
+  if (symbols.empty()) symbols.emplace_back();
+  for (Symbol& symbol : symbols) {
+    if (symbol.is_cuda) continue;
+    frame.function = std::move(symbol.function);
+    frame.file = std::move(symbol.file);
+    frame.line = symbol.line;
+    address->second.emplace_back(frame);
   }
-  if (!named) address->second.emplace_back(frame);
   return found;
 }
 

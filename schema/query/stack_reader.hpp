@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "schema/base/sqlite.hpp"
 #include "schema/base/terms.hpp"
+#include "schema/query/recording.hpp"
 
 namespace memtally {
 
@@ -49,9 +49,9 @@ using Stack = std::vector<SharedFrame>;
 /// Reads each node and each name of a recording once.
 class StackReader {
  public:
-  explicit StackReader(Database& database) : database_(database) {}
+  explicit StackReader(const Recording& recording) : recording_(recording) {}
 
-  [[nodiscard]] Database& database() const { return database_; }
+  [[nodiscard]] const Recording& recording() const { return recording_; }
   /// With inlined calls as frames of their own, and without those of CUDA's runtime.
   Stack read(StackId stack);
 
@@ -63,7 +63,7 @@ class StackReader {
 
   const Node& node(StackId id);
 
-  Database& database_;
+  const Recording& recording_;
   std::unordered_map<StackId, Node> nodes_;
   std::map<std::pair<std::int64_t, std::uint64_t>, Stack> addresses_;
 };

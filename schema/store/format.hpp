@@ -8,6 +8,7 @@
 #include "schema/base/file.hpp"
 #include "schema/base/process.hpp"
 #include "schema/base/sqlite.hpp"
+#include "schema/events/ring_file.hpp"
 
 namespace memtally {
 
@@ -16,8 +17,6 @@ inline constexpr std::uint32_t format_version = 3;
 
 /// What may lie beside a database until it is finished.
 inline constexpr std::array<const char*, 4> side_file_suffixes{"-ring", "-wal", "-shm", "-journal"};
-
-inline Path ring_path(const Path& database) { return with_suffix(database, "-ring"); }
 
 /// Where the writer makes the copy that replaces a database whose log a reader holds. See LogLimit.
 inline Path live_copy_path(const Path& database) {

@@ -1,7 +1,6 @@
 #include "schema/store/job_store.hpp"
 
 #include "schema/base/secrets.hpp"
-#include "schema/query/reader.hpp"
 #include "sql/job.hpp"
 
 namespace memtally {
@@ -14,6 +13,18 @@ std::vector<std::string> texts_in(Rows rows, const char* column) {
 }
 
 }  // namespace
+
+std::vector<StoredProcess> load_processes(Database& database) {
+  std::vector<StoredProcess> processes;
+  StoredProcess process;
+  Rows rows = database.query(sql::select_stored_processes);
+  while (rows.next({{"_id_", process.key},
+                    {"recordingId", process.recording_id},
+                    {"command", process.command},
+                    {"isRunning", process.is_running}}))
+    processes.push_back(process);
+  return processes;
+}
 
 std::vector<std::string> peek_recording_ids(const Path& file) {
   try {
@@ -33,9 +44,9 @@ void delete_notices_by_prefix(Database& database, std::string_view prefix) {
 }
 
 void mask_stored_commands(Database& database) {
-  for (const ProcessRecord& process : read_processes(database)) {
-    const std::string masked = mask_secrets_in_command(process.identity.command);
-    if (masked != process.identity.command)
+  for (const StoredProcess& process : load_processes(database)) {
+    const std::string masked = mask_secrets_in_command(process.command);
+    if (masked != process.command)
       database.run(sql::update_command, {{"id", process.key}, {"command", masked}});
   }
 }

@@ -8,6 +8,15 @@
 
 namespace memtally {
 
+/// The few columns of a process that recovery and merging need.
+struct StoredProcess {
+  std::int64_t key = 0;
+  std::string recording_id;
+  std::string command;
+  bool is_running = false;  ///< No ending has been stored yet.
+};
+std::vector<StoredProcess> load_processes(Database& database);
+
 /// The ids of the processes in a file of any format, read without touching it; none if it cannot be read.
 std::vector<std::string> peek_recording_ids(const Path& file);
 

@@ -6,8 +6,8 @@
 #include <memory>
 
 #include "schema/events/ring_file.hpp"
-#include "schema/query/reader.hpp"
 #include "schema/store/format.hpp"
+#include "schema/store/job_store.hpp"
 #include "schema/store/merge.hpp"
 
 namespace memtally {
@@ -39,14 +39,16 @@ Tail open_tail(const Path& ring) {
 
 /// A file that is copied over a killed run's finds that run's side files beside it. SQLite would replay their
 /// log into it without a word.
-bool has_foreign_log(const Path& path, const Tail& tail) {
+bool has_foreign_log(const Path& path, std::uint64_t version, const Tail& tail) {
   if (!name_is_taken(with_suffix(path, "-wal"))) return false;
   if (!is_in_log_mode(path)) return true;
+  // Before format 3, no checksum protects the id in the ring, so a different id may only be damage.
+  constexpr std::uint64_t first_checked_format = 3;
+  if (version < first_checked_format) return false;
   try {
     Database database(path, Database::Access::read_without_side_files);
-    const auto processes = read_processes(database);
-    return tail.ring && processes.size() == 1 &&
-           processes.front().identity.recording_id != tail.ring->recording_id();
+    const auto processes = load_processes(database);
+    return tail.ring && processes.size() == 1 && processes.front().recording_id != tail.ring->recording_id();
   } catch (const Error&) {
     return false;  // It was caught in a checkpoint, and needs its log.
   }
@@ -59,10 +61,10 @@ Ending ending_of(const RingHeader& header) {
 
 /// Does nothing to a database whose process has its ending already.
 void store_tail(Database& database, Tail& tail, bool running) {
-  const auto processes = read_processes(database);
-  if (processes.size() != 1 || processes.front().ended != Ended::running) return;
+  const auto processes = load_processes(database);
+  if (processes.size() != 1 || !processes.front().is_running) return;
 
-  if (tail.ring && tail.ring->recording_id() != processes.front().identity.recording_id) {
+  if (tail.ring && tail.ring->recording_id() != processes.front().recording_id) {
     tail = {.problem = "its last events are missing: the ring beside it is from another run"};
   }
   if (!tail.ring) {
@@ -81,9 +83,8 @@ void store_tail(Database& database, Tail& tail, bool running) {
 /// Makes one file of a dead process's own. False if the ring is another run's, or another program has it
 /// open.
 bool fold_tail(Database& database, const Path& path, Tail& tail) {
-  const auto processes = read_processes(database);
-  if (processes.size() != 1 || processes.front().identity.recording_id != tail.ring->recording_id())
-    return false;
+  const auto processes = load_processes(database);
+  if (processes.size() != 1 || processes.front().recording_id != tail.ring->recording_id()) return false;
   store_tail(database, tail, false);
   if (!leave_log_mode(database)) return false;
   ::unlink(live_copy_path(path).c_str());
@@ -97,7 +98,7 @@ bool finish_if_dead(const Path& path) {
   Tail tail = open_tail(ring_path(path));
   if (!tail.ring || tail.ring->owner_liveness() != Liveness::dead) return false;
   try {
-    if (check_format(path) == format_version && !has_foreign_log(path, tail)) {
+    if (check_format(path) == format_version && !has_foreign_log(path, format_version, tail)) {
       Database database(path, Database::Access::write);
       fold_tail(database, path, tail);
     }
@@ -122,7 +123,7 @@ SettledRecording::SettledRecording(const Path& original, Look look)
 
 void SettledRecording::settle(const Path& ring) {
   Tail tail = open_tail(ring);
-  const bool foreign_log = has_foreign_log(path_, tail);
+  const bool foreign_log = has_foreign_log(path_, version_, tail);
   const Liveness liveness = tail.ring && !foreign_log ? tail.ring->owner_liveness() : Liveness::silent;
   running_ = liveness == Liveness::running;
 

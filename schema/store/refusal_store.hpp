@@ -3,6 +3,7 @@
 
 #include "schema/base/sqlite.hpp"
 #include "schema/events/event.hpp"
+#include "schema/ledger/caches.hpp"
 
 namespace memtally {
 
@@ -11,9 +12,6 @@ inline constexpr std::size_t first_refusals_kept = 500;
 inline constexpr std::size_t latest_refusals_kept = 100;
 /// Those in between get one row for each of this many call stacks, and the rest share a few more.
 inline constexpr std::size_t most_refusal_sites = 400;
-/// How far back a cache's refusal looks for its own requests to the driver. PyTorch and CuPy make up to
-/// three.
-inline constexpr std::uint32_t most_cache_attempts = 8;
 
 /// `work` is the process's count of blocks and launches so far.
 void store_refusal(Database& database, const event::Failure& failure, Order order, std::int64_t gpu_key,

@@ -7,8 +7,8 @@
 #include <fstream>
 
 #include "schema/store/format.hpp"
-#include "tools/analysis/summarise.hpp"
 #include "tools/open/merged_file.hpp"
+#include "tools/open/summarise.hpp"
 #include "tools/output/html/html.hpp"
 #include "tools/output/json/json_report.hpp"
 #include "tools/output/text/text_difference.hpp"

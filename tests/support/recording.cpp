@@ -10,7 +10,7 @@ namespace {
 
 Path create(const Path& path, std::uint64_t max_size) {
   ProcessIdentity process;
-  process.start = process.recording_start = Recording::origin;
+  process.start = process.recording_start = TestRecording::origin;
   create_database(path, process, max_size);
   return path;
 }
@@ -22,18 +22,18 @@ std::vector<Step> random_steps() {
   return *rc::gen::scale(3, rc::gen::container<std::vector<Step>>(rc::gen::container<Step>(any_byte)));
 }
 
-Recording::Recording(std::uint64_t max_size)
+TestRecording::TestRecording(std::uint64_t max_size)
     : database_(create(folder_.path() / "test.db", max_size), Database::Access::write) {
   database_.run_script("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY");
   database_.run_script("INSERT INTO ProcessGpu (processKey, deviceId, gpuKey) VALUES (1, 0, 1), (1, 1, 2)");
   restart();
 }
 
-void Recording::push(const Event& event) {
+void TestRecording::push(const Event& event) {
   if (!memory_.ring.push(event, Priority::definition)) throw Error("the test's ring is full");
 }
 
-void Recording::push_with_kills(const std::vector<Event>& events) {
+void TestRecording::push_with_kills(const std::vector<Event>& events) {
   for (const Event& event : events) {
     push(event);
     const int fate = *rc::gen::resize(100, rc::gen::inRange(0, 12));
@@ -42,12 +42,12 @@ void Recording::push_with_kills(const std::vector<Event>& events) {
   }
 }
 
-std::vector<Account> Recording::finish() {
+std::vector<Account> TestRecording::finish() {
   writer_->finish({});
   return load_accounts(database_, 1);
 }
 
-std::string Recording::dump() {
+std::string TestRecording::dump() {
   std::string text;
   for (const char* query :
        {"SELECT json_group_array(json_array(_id_, address, bytes, start, end, freeOrder)) AS content FROM "

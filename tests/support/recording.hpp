@@ -2,6 +2,7 @@
 #pragma once
 
 #include "schema/base/settings.hpp"
+#include "schema/query/recording.hpp"
 #include "schema/store/recovery.hpp"
 #include "tests/support/memory_ring.hpp"
 
@@ -9,11 +10,11 @@ using Step = std::array<std::uint8_t, 4>;
 /// Within a property.
 std::vector<Step> random_steps();
 
-class Recording {
+class TestRecording {
  public:
   static constexpr memtally::Time origin = 1'000'000;
 
-  explicit Recording(std::uint64_t max_size = memtally::default_max_size);
+  explicit TestRecording(std::uint64_t max_size = memtally::default_max_size);
 
   void push(const memtally::Event& event);
   template <class... Events>
@@ -30,6 +31,8 @@ class Recording {
   std::vector<memtally::Account> finish();
 
   memtally::Database& database() { return database_; }
+  /// The result locks the file against further commits for as long as it lives.
+  [[nodiscard]] memtally::Recording read() const { return memtally::Recording(folder_.path() / "test.db"); }
   /// The rows that must not depend on when the writer committed.
   std::string dump();
 

@@ -6,8 +6,8 @@
 #include "schema/store/format.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/recording.hpp"
-#include "tools/analysis/summarise.hpp"
 #include "tools/analysis/tail_calls.hpp"
+#include "tools/open/summarise.hpp"
 
 using namespace memtally;
 
@@ -62,9 +62,9 @@ TEST_CASE("a summary can read its recording after the inputs are gone") {
   running.run_script("PRAGMA journal_mode = WAL");
 
   const JobSummary job = summarise(open_inputs({file}), {});
-  const Input& source = *job.processes.at(0).source;
-  CHECK(source.recording().path() != file);
+  const auto& source = dynamic_cast<const Input&>(*job.processes.at(0).source);
+  CHECK(source.file().path() != file);
   std::size_t processes = 0;
-  source.read([&](Database& database) { processes = read_processes(database).size(); });
+  source.read([&](const Recording& recording) { processes = recording.processes().size(); });
   CHECK(processes == 1);
 }

@@ -4,8 +4,7 @@
 #include <algorithm>
 
 #include "inject/stacks/join.hpp"
-#include "schema/query/reader.hpp"
-#include "schema/store/ranges_store.hpp"
+#include "schema/query/recording.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/recording.hpp"
 
@@ -88,24 +87,23 @@ class ModelCache {
     events.push_back(Event::of(event));
   }
 
-  Time time_ = Recording::origin;
+  Time time_ = TestRecording::origin;
   std::set<int> segments_;
   std::map<std::uint64_t, std::uint64_t> blocks_;
   std::map<std::uint64_t, TextId> open_;
 };
 
-void assert_books_agree(Recording& recording, const ModelCache& model) {
+void assert_books_agree(TestRecording& recording, const ModelCache& model) {
   std::map<Layer, AccountTotals> totals;
   for (const Account& account : recording.finish()) totals[account.layer] = account.totals;
   RC_ASSERT(totals[Layer::in_use].live.bytes == model.in_use.now);
   RC_ASSERT(totals[Layer::in_use].peak_bytes == model.in_use.peak);
   RC_ASSERT(totals[Layer::idle].live.bytes == model.idle.now);
   RC_ASSERT(totals[Layer::idle].peak_bytes == model.idle.peak);
-  RC_ASSERT(read_processes(recording.database()).at(0).mismatches == 0U);
+  RC_ASSERT(recording.read().processes().at(0).mismatches == 0U);
 
   std::map<TextId, RangeUsage> ranges;
-  for (auto& [id, name] : load_range_names(recording.database(), 1))
-    ranges[id] = name.usage[{Layer::in_use, 0}];
+  for (auto& [id, name] : recording.read().range_names(1)) ranges[id] = name.usage[{Layer::in_use, 0}];
   RC_ASSERT(ranges == model.ranges);
 }
 
@@ -115,9 +113,9 @@ TEST_CASE("blocks and idle memory and ranges agree with a naive model whenever t
   CHECK(rc::check([] {
     ModelCache model;
     for (const Step& step : random_steps()) model.step(step);
-    Recording straight;
-    Recording interrupted;
-    Recording thinned(1);
+    TestRecording straight;
+    TestRecording interrupted;
+    TestRecording thinned(1);
     for (const Event& event : model.events) straight.push(event);
     interrupted.push_with_kills(model.events);
     thinned.push_with_kills(model.events);
@@ -127,7 +125,7 @@ TEST_CASE("blocks and idle memory and ranges agree with a naive model whenever t
 }
 
 TEST_CASE("a pool that draws on another is not counted twice") {
-  Recording recording;
+  TestRecording recording;
   recording.push_all(event::Allocation{.key = 0x1000, .bytes = 0x1000, .device = 0},
                      event::BlockTaken{.address = 0x1000, .bytes = 0x800, .device = 0},
                      event::BlockTaken{.address = 0x1000, .bytes = 0x100, .allocator = Allocator::cupy},

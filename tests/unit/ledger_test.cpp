@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/query/reader.hpp"
-#include "schema/store/footprint_store.hpp"
+#include "schema/query/recording.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/recording.hpp"
 #include "tests/unit/model_driver.hpp"
@@ -18,21 +17,21 @@ ModelDriver play_random_steps() {
   return driver;
 }
 
-void assert_books_agree(Recording& recording, const ModelDriver& driver) {
+void assert_books_agree(TestRecording& recording, const ModelDriver& driver) {
   std::vector<Account> accounts = recording.finish();
   for (const Account& account : accounts) {
     if (account.layer != Layer::footprint) continue;
     for (const auto& [moment, bytes] :
          {std::pair(moment_of_peak, account.totals.peak_bytes), {moment_of_end, account.totals.live.bytes}}) {
       std::int64_t sum = 0;
-      for (const PartRecord& part : read_parts(recording.database(), 1, account.device + 1, moment))
+      for (const PartRecord& part : recording.read().footprint_parts(1, account.device + 1, moment))
         sum += part.bytes;
       RC_ASSERT(static_cast<std::uint64_t>(std::max<std::int64_t>(sum, 0)) == bytes);
     }
   }
   std::erase_if(accounts, [](const Account& account) { return account.layer == Layer::footprint; });
   RC_ASSERT(accounts.size() == driver.books.size());
-  RC_ASSERT(read_processes(recording.database()).at(0).mismatches == 0U);
+  RC_ASSERT(recording.read().processes().at(0).mismatches == 0U);
   for (const Account& account : accounts) {
     const ModelDriver::Books& books = driver.books.at({account.layer, account.device});
     RC_ASSERT(account.totals.live == books.live);
@@ -46,7 +45,7 @@ void assert_books_agree(Recording& recording, const ModelDriver& driver) {
     }
     RC_ASSERT(shares == books.at_peak);
 
-    const std::vector<Bucket> timeline = read_timeline(recording.database(), account);
+    const std::vector<Bucket> timeline = recording.read().timeline(account);
     RC_ASSERT(std::ranges::max(timeline, {}, &Bucket::high).high == books.peak);
     RC_ASSERT(timeline.back().last == books.live.bytes);
   }
@@ -61,7 +60,7 @@ event::Allocation block(std::uint64_t key, std::uint64_t bytes) {
 TEST_CASE("the ledger agrees with a naive model") {
   CHECK(rc::check([] {
     const ModelDriver driver = play_random_steps();
-    Recording recording;
+    TestRecording recording;
     for (const Event& event : driver.events) recording.push(event);
     assert_books_agree(recording, driver);
   }));
@@ -70,8 +69,8 @@ TEST_CASE("the ledger agrees with a naive model") {
 TEST_CASE("a writer that is restarted from the database ends with the same recording") {
   CHECK(rc::check([] {
     const ModelDriver driver = play_random_steps();
-    Recording straight;
-    Recording interrupted;
+    TestRecording straight;
+    TestRecording interrupted;
     for (const Event& event : driver.events) straight.push(event);
     straight.finish();
     interrupted.push_with_kills(driver.events);
@@ -83,14 +82,14 @@ TEST_CASE("a writer that is restarted from the database ends with the same recor
 TEST_CASE("summaries stay exact when the size limit stops the rows") {
   CHECK(rc::check([] {
     const ModelDriver driver = play_random_steps();
-    Recording recording(1);
+    TestRecording recording(1);
     recording.push_with_kills(driver.events);
     assert_books_agree(recording, driver);
   }));
 }
 
 TEST_CASE("a free that returns after its address was handed out again frees only the old block") {
-  Recording recording;
+  TestRecording recording;
   recording.push_all(block(0x1000, 100), event::FreeBegun{.key = 0x1000, .thread = 1}, block(0x1000, 70),
                      event::FreeEnded{.thread = 1, .succeeded = 1});
   const AccountTotals totals = recording.finish().at(0).totals;
@@ -99,28 +98,28 @@ TEST_CASE("a free that returns after its address was handed out again frees only
 }
 
 TEST_CASE("a free that has not returned still holds its block") {
-  Recording recording;
+  TestRecording recording;
   recording.push_all(block(0x1000, 100), event::FreeBegun{.key = 0x1000, .thread = 1}, block(0x2000, 70));
   CHECK(recording.finish().at(0).totals.live == Amount{170, 2});
 }
 
 TEST_CASE("frees and allocations that have no counterpart are counted") {
-  Recording recording;
+  TestRecording recording;
   recording.push_all(event::FreeBegun{.key = 0x1000}, event::FreeEnded{.succeeded = 1}, block(0x2000, 70),
                      block(0x2010, 5));
   CHECK(recording.finish().at(0).totals.live == Amount{5, 1});
-  CHECK(read_processes(recording.database()).at(0).mismatches == 2);
+  CHECK(recording.read().processes().at(0).mismatches == 2);
 }
 
 TEST_CASE("an unpublished slot holds up the writer but not recovery") {
-  Recording recording;
+  TestRecording recording;
   recording.push_all(block(0x1000, 1));
   recording.leave_unpublished();
   recording.push_all(block(0x2000, 2));
   CHECK(recording.commit() == 1);
   CHECK(recording.commit() == 0);
   CHECK(recording.finish().at(0).totals.live == Amount{3, 2});
-  CHECK(read_processes(recording.database()).at(0).lost_events == 0);
+  CHECK(recording.read().processes().at(0).lost_events == 0);
 }
 
 TEST_CASE("a timeline grows with the logarithm of the run's length") {
@@ -132,8 +131,8 @@ TEST_CASE("a timeline grows with the logarithm of the run's length") {
 }
 
 TEST_CASE("past the size limit timelines stop growing and keep their highest point") {
-  Recording recording(1);
-  Time time = Recording::origin;
+  TestRecording recording(1);
+  Time time = TestRecording::origin;
   for (std::uint64_t i = 1; i <= 20'000; ++i) {
     time += 1000 + time / 1000;
     recording.push_all(
@@ -142,10 +141,10 @@ TEST_CASE("past the size limit timelines stop growing and keep their highest poi
     if (i % 100 == 0) recording.commit();
   }
   const Account account = recording.finish().at(0);
-  for (const auto& [timeline, most] : {std::pair(read_timeline(recording.database(), account), 2200U),
-                                       {read_site_timeline(recording.database(), account, 0), 300U}}) {
+  for (const auto& [timeline, most] : {std::pair(recording.read().timeline(account), 2200U),
+                                       {recording.read().site_timeline(account, 0), 300U}}) {
     CHECK(timeline.size() < most);
     CHECK(std::ranges::max(timeline, {}, &Bucket::high).high == 999);
   }
-  CHECK(read_stretches(recording.database(), account, 0).size() < 150);
+  CHECK(recording.read().work_timeline(account, 0).size() < 150);
 }

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "schema/query/reader.hpp"
+#include "schema/query/recording.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/recording.hpp"
 
@@ -41,21 +41,21 @@ struct PoolStory {
   }
 };
 
-std::map<Layer, AccountTotals> totals_after(Recording& recording) {
+std::map<Layer, AccountTotals> totals_after(TestRecording& recording) {
   std::map<Layer, AccountTotals> totals;
   for (const Account& account : recording.finish()) totals[account.layer] = account.totals;
   return totals;
 }
 
 void assert_story_is_booked(const PoolStory& story) {
-  Recording recording;
+  TestRecording recording;
   recording.push_with_kills(story.events);
   auto totals = totals_after(recording);
   RC_ASSERT(totals[Layer::in_use].live.bytes == story.in_use);
   RC_ASSERT(totals[Layer::in_use].peak_bytes == story.peak);
   RC_ASSERT(totals[Layer::idle].live.bytes == story.idle);
   RC_ASSERT(totals[Layer::idle].peak_bytes <= pool_pages * pool_page);
-  RC_ASSERT(read_processes(recording.database()).at(0).mismatches == 0U);
+  RC_ASSERT(recording.read().processes().at(0).mismatches == 0U);
 }
 
 /// A pool of eight cells of two pages each. Its first cell is always in use, and a block may span both pages.
@@ -176,7 +176,7 @@ TEST_CASE("what a cache unmaps while it shrinks is not its own when it is mapped
              event::BlockTaken{.address = pool_base, .bytes = pool_page, .device = 0});
   story.unmap(1, 1);
   story.map(1, 1);
-  Recording recording;
+  TestRecording recording;
   for (const Event& event : story.events) recording.push(event);
   auto totals = totals_after(recording);
   CHECK(totals[Layer::in_use].live.bytes == pool_page);
@@ -189,7 +189,7 @@ TEST_CASE("blocks that sleep end when the driver hands their addresses out as a 
   story.send(event::BlockTaken{.address = pool_base, .bytes = 16, .device = 0});
   story.unmap(0, 1);
   story.send(event::Allocation{.key = pool_base, .bytes = pool_page, .device = 0});
-  Recording recording;
+  TestRecording recording;
   for (const Event& event : story.events) recording.push(event);
   auto totals = totals_after(recording);
   CHECK(totals[Layer::in_use].live == Amount{});

@@ -2,7 +2,7 @@
 #include <rapidcheck.h>
 
 #include "schema/base/settings.hpp"
-#include "schema/query/reader.hpp"
+#include "schema/query/recording.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/recording.hpp"
 #include "tools/analysis/growth.hpp"
@@ -88,13 +88,13 @@ TEST_CASE("what levels off or comes in one burst is no growth") {
 }
 
 TEST_CASE("imports that pile up grow in a layer of their own") {
-  Recording recording;
+  TestRecording recording;
   for (std::uint64_t i = 1; i <= 50; ++i)
     recording.push_all(event::Allocation{
         .key = i << 20U, .bytes = 100, .stack = 1, .device = 0, .flags = event::Allocation::imported});
   const Account account = recording.finish().at(0);
   CHECK(account.layer == Layer::imported);
-  CHECK(trend_of(account.sites.at(1), read_stretches(recording.database(), account, 1), {50, 0})->amount ==
+  CHECK(trend_of(account.sites.at(1), recording.read().work_timeline(account, 1), {50, 0})->amount ==
         Amount{5000, 50});
 }
 

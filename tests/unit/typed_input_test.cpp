@@ -8,6 +8,7 @@
 #include "tests/support/catch.hpp"
 #include "tools/analysis/suppressions.hpp"
 #include "tools/open/ranks.hpp"
+#include "tools/open/suppressions_file.hpp"
 
 using namespace memtally;
 

@@ -13,8 +13,9 @@ constexpr std::uint64_t work_beyond_a_handler = 16;
 
 }  // namespace
 
-Aftermath::Aftermath(Database& database, ProcessSummary& process) : database_(database), process_(process) {
-  const std::vector<Episode> last = read_launches_around(database, process.record.key, ~Time{0}, 1);
+Aftermath::Aftermath(const Recording& recording, ProcessSummary& process)
+    : recording_(recording), process_(process) {
+  const std::vector<Episode> last = recording.launches_around(process.record.key, ~Time{0}, 1);
   last_work_ = std::max({last.empty() ? 0 : process.since_start(last.front().start),
                          process.pinned.last_allocation, process.managed.last_allocation});
   for (const DeviceSummary& device : process.devices) {
@@ -35,7 +36,7 @@ bool Aftermath::went_on_working(const FailureRecord& refusal, bool is_last) cons
   if (refusal.work && record.work < *refusal.work + work_beyond_a_handler) return false;
   // Other threads go on while one reports its error, so only the refused thread counts where the rows tell.
   if (!is_last || record.detail_until) return refusal.work.has_value();
-  return read_thread_work_since(database_, record.key, refusal, work_beyond_a_handler) >=
+  return recording_.count_thread_work_after(record.key, refusal, work_beyond_a_handler) >=
          work_beyond_a_handler;
 }
 
@@ -44,7 +45,7 @@ bool Aftermath::was_met_later(const FailureRecord& refusal, bool is_last) const 
   const Time time = process_.since_start(refusal.time);
   if (last_work_ <= time) return false;
   if (refusal.purpose == Purpose::launch)
-    return !is_last || read_launched_since(database_, record.key, refusal);
+    return !is_last || recording_.was_launched_after(record.key, refusal);
 
   const Usage* usage = usage_for(refusal);
   if (usage == nullptr || usage->last_allocation <= time) return false;
@@ -52,8 +53,8 @@ bool Aftermath::was_met_later(const FailureRecord& refusal, bool is_last) const 
   // by.
   if (!is_last || (record.detail_until && !refusal.work)) return true;
   // A loop that asks for less and less has got what it wanted, however little that is.
-  if (read_granted_at_same_stack(database_, record.key, refusal)) return true;
-  return refusal.bytes && read_granted_since(database_, record.key, refusal) >= *refusal.bytes / 2;
+  if (recording_.was_granted_at_same_stack_after(record.key, refusal)) return true;
+  return refusal.bytes && recording_.bytes_granted_after(record.key, refusal) >= *refusal.bytes / 2;
 }
 
 const Usage* Aftermath::usage_for(const FailureRecord& refusal) const {

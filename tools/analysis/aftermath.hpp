@@ -7,7 +7,7 @@ namespace memtally {
 /// Tells whether a process got over a refusal, from what it did afterwards.
 class Aftermath {
  public:
-  Aftermath(Database& database, ProcessSummary& process);
+  Aftermath(const Recording& recording, ProcessSummary& process);
 
   /// Only the last shortage is worth a look at the rows, which costs by events. It needs the stricter test,
   /// since the error handler of a process that dies of it may take a little memory and launch a little too.
@@ -19,7 +19,7 @@ class Aftermath {
   /// The layer in which the request would have been booked, or null.
   [[nodiscard]] const Usage* usage_for(const FailureRecord& refusal) const;
 
-  Database& database_;
+  const Recording& recording_;
   ProcessSummary& process_;
   Time last_work_ = 0;
 };

@@ -4,8 +4,6 @@
 #include <limits>
 #include <map>
 
-#include "tools/open/input.hpp"
-
 namespace memtally {
 namespace {
 
@@ -54,7 +52,11 @@ class Replay {
                              [&](const Step& step) { return std::pair(step.time.*time, step.order); });
     Account account;
     for (const Step& step : steps_) {
-      step.frees ? account.remove(0, {step.bytes, 1}, 0) : account.add(0, {step.bytes, 1}, 0);
+      if (step.frees) {
+        account.remove(0, {step.bytes, 1}, 0);
+      } else {
+        account.add(0, {step.bytes, 1}, 0);
+      }
     }
     return account.totals.peak_bytes;
   }
@@ -97,25 +99,24 @@ std::vector<GpuSummary> list_gpus(const std::vector<ProcessSummary>& processes) 
 /// The ends of the processes whose rows are needed, by their key and the GPU's UUID.
 using Departures = std::map<std::pair<std::int64_t, std::string>, Departure>;
 
-void add_blocks(std::map<std::string, Replay>& replays, Database& database, const Departures& wanted) {
-  read_allocated_blocks(database, [&](const BlockRecord& block) {
-    const auto process_end = wanted.find({block.process_key, block.gpu_uuid});
-    if (process_end == wanted.end()) return;
-    const bool freed = block.end != 0;
-    replays[block.gpu_uuid].add(block.bytes, block.start, block.order,
-                                freed ? Departure{block.end, block.end} : process_end->second,
-                                freed ? block.free_order : after_all_events);
-  });
+void add_block(std::map<std::string, Replay>& replays, const BlockRecord& block, const Departures& wanted) {
+  const auto process_end = wanted.find({block.process_key, block.gpu_uuid});
+  if (process_end == wanted.end()) return;
+  const bool freed = block.end != 0;
+  replays[block.gpu_uuid].add(block.bytes, block.start, block.order,
+                              freed ? Departure{block.end, block.end} : process_end->second,
+                              freed ? block.free_order : after_all_events);
 }
 
 }  // namespace
 
-std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& processes) {
+std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& processes,
+                                       const BlockReader& read_blocks) {
   std::vector<GpuSummary> gpus = list_gpus(processes);
   std::map<std::string, GpuSummary*> by_uuid;
   for (GpuSummary& gpu : gpus) by_uuid[gpu.uuid] = &gpu;
 
-  std::map<const Input*, Departures> wanted;
+  std::map<const RecordingSource*, Departures> wanted;
   std::map<std::string, Replay> replays;
   for (const ProcessSummary& process : processes) {
     for (const DeviceSummary& device : process.devices) {
@@ -130,7 +131,7 @@ std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& proces
     }
   }
   for (const auto& file : wanted)
-    file.first->read([&](Database& database) { add_blocks(replays, database, file.second); });
+    read_blocks(*file.first, [&](const BlockRecord& block) { add_block(replays, block, file.second); });
 
   for (auto& [uuid, replay] : replays) {
     const auto [peak, may_be_less] = replay.peak();

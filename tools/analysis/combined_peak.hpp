@@ -1,13 +1,19 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "tools/analysis/summary.hpp"
 
 namespace memtally {
 
-/// Each GPU's peak over all processes. What a process still holds at its
-/// end goes back to the GPU then. Only a GPU that processes shared needs the rows of blocks.
-std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& processes);
+using BlockVisitor = std::function<void(const BlockRecord&)>;
+/// Visits the allocated blocks of all processes in a file.
+using BlockReader = std::function<void(const RecordingSource&, const BlockVisitor&)>;
+
+/// Returns each GPU's peak over all processes together. What a process still holds at its end goes back to
+/// the GPU then. `read_blocks` is called only for the files of processes that shared a GPU.
+std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& processes,
+                                       const BlockReader& read_blocks);
 
 }  // namespace memtally

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "schema/store/refusal_store.hpp"
 #include "tools/analysis/aftermath.hpp"
 #include "tools/analysis/footprint.hpp"
 #include "tools/analysis/function_name.hpp"
@@ -30,25 +29,6 @@ bool pool_had_enough_idle(const Failure& failure, const DeviceRecord& device) {
   const auto is_idle = [](const PartSummary& part) { return part.kind == PartKind::pool_idle; };
   return failure.own_parts && device.pools == 1 &&
          sum_of(*failure.own_parts, is_idle) >= failure.record.bytes;
-}
-
-Cause cause_of(const Failure& failure, const DeviceSummary* device) {
-  const FailureRecord& record = failure.record;
-  if (record.kind == MemoryKind::pinned) return is_out_of_memory(record) ? Cause::host : Cause::unknown;
-  if (record.kind == MemoryKind::managed || device == nullptr) return Cause::unknown;
-  const std::uint64_t bytes = record.bytes.value_or(0);
-  if (device->record.capacity != 0 && bytes > device->record.capacity) return Cause::too_large;
-  if (failure.cache) {
-    if (failure.cache->idle_bytes >= bytes) return Cause::fragmentation;
-    return failure.asked_driver ? Cause::device_full : Cause::limit;
-  }
-  if (!is_out_of_memory(record) || !record.device_free_bytes) return Cause::unknown;
-
-  const bool from_pool = record.api.find("Async") != std::string::npos;
-  if (from_pool && pool_had_enough_idle(failure, device->record)) return Cause::fragmentation;
-  if (bytes + slack_of(record) > *record.device_free_bytes) return Cause::device_full;
-  // The card had room, so what refused was the pool's own maximum size.
-  return from_pool ? Cause::limit : Cause::unknown;
 }
 
 /// A refused launch has the heap's size whenever some code calls malloc.
@@ -122,12 +102,12 @@ std::vector<Pin> pins_of(StackReader& stacks, const CacheLayout& layout) {
 std::vector<Failure> read_refusals(StackReader& stacks, const ProcessRecord& process) {
   const std::int64_t process_key = process.key;
   std::vector<Failure> failures;
-  for (const FailureRecord& refusal : read_failures(stacks.database(), process_key)) {
+  for (const FailureRecord& refusal : stacks.recording().failures(process_key)) {
     Failure failure{.record = refusal, .stack = stacks.read(refusal.stack)};
     if (refusal.purpose == Purpose::allocation && !failure.stack.empty())
       failure.record.name = owner_of(failure.stack);
     if (refusal.purpose == Purpose::block)
-      failure.cache = read_cache_layout(stacks.database(), process_key, refusal.order);
+      failure.cache = stacks.recording().cache_layout(process_key, refusal.order);
     if (failure.cache) failure.pins = pins_of(stacks, *failure.cache);
     failures.push_back(std::move(failure));
   }
@@ -154,8 +134,27 @@ void note_folded_refusals(const std::vector<Failure>& failures, ProcessSummary& 
 
 }  // namespace
 
+Cause cause_of(const Failure& failure, const DeviceSummary* device) {
+  const FailureRecord& record = failure.record;
+  if (record.kind == MemoryKind::pinned) return is_out_of_memory(record) ? Cause::host : Cause::unknown;
+  if (record.kind == MemoryKind::managed || device == nullptr) return Cause::unknown;
+  const std::uint64_t bytes = record.bytes.value_or(0);
+  if (device->record.capacity != 0 && bytes > device->record.capacity) return Cause::too_large;
+  if (failure.cache) {
+    if (failure.cache->idle_bytes >= bytes) return Cause::fragmentation;
+    return failure.asked_driver ? Cause::device_full : Cause::limit;
+  }
+  if (!is_out_of_memory(record) || !record.device_free_bytes) return Cause::unknown;
+
+  const bool from_pool = record.api.find("Async") != std::string::npos;
+  if (from_pool && pool_had_enough_idle(failure, device->record)) return Cause::fragmentation;
+  if (bytes + slack_of(record) > *record.device_free_bytes) return Cause::device_full;
+  // The card had room, so what refused was the pool's own maximum size.
+  return from_pool ? Cause::limit : Cause::unknown;
+}
+
 void add_failures(StackReader& stacks, ProcessSummary& process) {
-  Database& database = stacks.database();
+  const Recording& recording = stacks.recording();
   const ProcessRecord& record = process.record;
   const bool ended_badly = record.ended == Ended::cut_short || record.exit_status.value_or(0) != 0;
   std::map<std::pair<DeviceId, std::int64_t>, std::shared_ptr<const PartList>> moments;
@@ -163,7 +162,7 @@ void add_failures(StackReader& stacks, ProcessSummary& process) {
   std::vector<Failure> failures = read_refusals(stacks, record);
   if (failures.empty()) return;
   note_folded_refusals(failures, process);
-  const Aftermath aftermath(database, process);
+  const Aftermath aftermath(recording, process);
   const Failure* last_shortage = nullptr;
   for (Failure& failure : failures) {
     failure.recovered = pytorch_got_by(failure, process.device(failure.record.device));
@@ -182,7 +181,7 @@ void add_failures(StackReader& stacks, ProcessSummary& process) {
       }
       failure.own_parts = parts;
       for (const NeighbourRecord& other :
-           read_neighbours(database, record.key, device->record.gpu_key, refusal.time)) {
+           recording.neighbours(record.key, device->record.gpu_key, refusal.time)) {
         failure.others.push_back({other.nvml_pid, other.bytes});
       }
     }

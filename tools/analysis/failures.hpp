@@ -5,6 +5,9 @@
 
 namespace memtally {
 
-/// Gives each of a process's refusals to its GPU.
+/// Decides why a request was refused. `device` is null if the request concerned no GPU.
+Cause cause_of(const Failure& failure, const DeviceSummary* device);
+
+/// Reads and judges a process's refusals, and adds each to the summary of its GPU.
 void add_failures(StackReader& stacks, ProcessSummary& process);
 }  // namespace memtally

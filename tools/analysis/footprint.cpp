@@ -58,7 +58,7 @@ PartList parts_at(StackReader& stacks, std::int64_t process_key, const DeviceRec
                   std::int64_t moment) {
   const bool is_exact = device.source == SampleSource::process;
   PartList parts;
-  for (const PartRecord& part : read_parts(stacks.database(), process_key, device.gpu_key, moment)) {
+  for (const PartRecord& part : stacks.recording().footprint_parts(process_key, device.gpu_key, moment)) {
     // Code and graphs are kept by the site that made them, and listed by their name alone.
     const bool lists_site = part.kind != PartKind::code && part.kind != PartKind::graph;
     add(parts, {.kind = part.kind,

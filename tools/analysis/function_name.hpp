@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "schema/store/symbols.hpp"
+#include "schema/base/symbols.hpp"
 
 namespace memtally {
 

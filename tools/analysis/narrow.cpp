@@ -5,12 +5,9 @@
 #include <algorithm>
 
 #include "schema/query/window.hpp"
-#include "schema/store/ranges_store.hpp"
 #include "tools/analysis/choice.hpp"
 #include "tools/analysis/footprint.hpp"
 #include "tools/analysis/phases.hpp"
-#include "tools/open/input.hpp"
-#include "tools/open/progress.hpp"
 
 namespace memtally {
 namespace {
@@ -52,14 +49,14 @@ std::optional<std::string> limit_that_hides_range(const ProcessSummary& process,
 }
 
 /// Shrinks the window to the ranges of a name. False if none lies in it.
-bool fit_to_ranges(Database& database, const ProcessRecord& record, const std::string& wanted,
+bool fit_to_ranges(const Recording& recording, const ProcessRecord& record, const std::string& wanted,
                    Window& window) {
-  for (const auto& entry : load_range_names(database, record.key)) {
-    if (is_range_named(read_text(database, entry.first), wanted)) window.ranges.insert(entry.first);
+  for (const auto& entry : recording.range_names(record.key)) {
+    if (is_range_named(recording.text(entry.first), wanted)) window.ranges.insert(entry.first);
   }
   Time first = window.to;
   Time last = 0;
-  read_history(database, record.key, Follow::ranges, [&](const HistoryStep& step) {
+  recording.for_each_step(record.key, Follow::ranges, [&](const HistoryStep& step) {
     const Episode& range = step.episode;
     if (window.ranges.contains(range.name) && range.start <= window.to) {
       first = std::min(first, range.start);
@@ -139,52 +136,6 @@ void note_missing_rows(ProcessSummary& process, const Window& window) {
        true});
 }
 
-/// Leaves a process that has no time in the window as it is.
-void narrow_process(Database& database, ProcessSummary& process, const Filter& filter, Sites sites) {
-  const ProcessRecord& record = process.record;
-  const Time start = record.identity.start;
-  Window window{.from = start + filter.from.value_or(0),
-                .to = start + std::min(filter.to.value_or(process.duration()), process.duration())};
-  if (window.from > window.to || (filter.range && !fit_to_ranges(database, record, *filter.range, window)))
-    return;
-
-  WindowBooks replay(window);
-  Progress progress("Replaying", record.events);
-  read_history(database, record.key, Follow::everything, [&](const HistoryStep& step) {
-    progress.step();
-    return replay.apply(step);
-  });
-  replay.finish();
-
-  for (const LayerView& view : process.layers())
-    *process.place_of(view.layer, view.device != nullptr ? view.device->record.id : no_device) = {};
-  for (DeviceSummary& device : process.devices) device.statics = {};
-  StackReader stacks(database);
-  const Books books{stacks, record, sites, Books::Replay{replay.accounts.work, window.to}};
-  for (const auto& [key, account] : replay.accounts.all) {
-    if (Usage* usage = process.place_of(key.first, key.second)) *usage = usage_of(books, account);
-  }
-  // The figures of other names would take in the time between.
-  std::erase_if(replay.ranges.names,
-                [&](const auto& name) { return filter.range && !window.ranges.contains(name.first); });
-  set_ranges(database, process, {replay.ranges.names.begin(), replay.ranges.names.end()});
-
-  add_launches_at_peak(database, process);
-
-  Spans spans;
-  for (const auto& [from, to] : replay.spans) spans.emplace_back(from - start, to - start);
-  const auto lies_outside = [&](const Failure& failure) {
-    return !touches(spans, failure.record.time, failure.record.time);
-  };
-  std::erase_if(process.failures, lies_outside);
-  for (DeviceSummary& device : process.devices) {
-    std::erase_if(device.failures, lies_outside);
-    narrow_device(record, device, spans, replay.launches[device.record.id]);
-  }
-  process.window = {window.from - start, window.to - start, filter.range.value_or("")};
-  note_missing_rows(process, window);
-}
-
 /// What to tell if no chosen process has any time in the window.
 std::string why_nothing_fits(const std::vector<ProcessSummary>& processes, const Filter& filter) {
   constexpr std::size_t most_names = 8;
@@ -212,12 +163,53 @@ std::string why_nothing_fits(const std::vector<ProcessSummary>& processes, const
 
 }  // namespace
 
-void narrow(std::vector<ProcessSummary>& processes, const Filter& filter, Sites sites) {
-  if (filter.from > filter.to.value_or(~Time{0})) throw Error("--from is later than --to");
-  // A replay costs by events.
-  keep_chosen_and_neighbours(processes, filter);
-  for (ProcessSummary& process : processes)
-    process.source->read([&](Database& database) { narrow_process(database, process, filter, sites); });
+void narrow_process(const Recording& recording, ProcessSummary& process, const Filter& filter, Sites sites,
+                    const OnStep& on_step) {
+  const ProcessRecord& record = process.record;
+  const Time start = record.identity.start;
+  Window window{.from = start + filter.from.value_or(0),
+                .to = start + std::min(filter.to.value_or(process.duration()), process.duration())};
+  if (window.from > window.to || (filter.range && !fit_to_ranges(recording, record, *filter.range, window)))
+    return;
+
+  WindowBooks replay(window);
+
+  recording.for_each_step(record.key, Follow::everything, [&](const HistoryStep& step) {
+    on_step();
+    return replay.apply(step);
+  });
+  replay.finish();
+
+  for (const LayerView& view : process.layers())
+    *process.place_of(view.layer, view.device != nullptr ? view.device->record.id : no_device) = {};
+  for (DeviceSummary& device : process.devices) device.statics = {};
+  StackReader stacks(recording);
+  const Books books{stacks, record, sites, Books::Replay{replay.accounts.work, window.to}};
+  for (const auto& [key, account] : replay.accounts.all) {
+    if (Usage* usage = process.place_of(key.first, key.second)) *usage = usage_of(books, account);
+  }
+  // The figures of other names would take in the time between.
+  std::erase_if(replay.ranges.names,
+                [&](const auto& name) { return filter.range && !window.ranges.contains(name.first); });
+  set_ranges(recording, process, {replay.ranges.names.begin(), replay.ranges.names.end()});
+
+  add_launches_at_peak(recording, process);
+
+  Spans spans;
+  for (const auto& [from, to] : replay.spans) spans.emplace_back(from - start, to - start);
+  const auto lies_outside = [&](const Failure& failure) {
+    return !touches(spans, failure.record.time, failure.record.time);
+  };
+  std::erase_if(process.failures, lies_outside);
+  for (DeviceSummary& device : process.devices) {
+    std::erase_if(device.failures, lies_outside);
+    narrow_device(record, device, spans, replay.launches[device.record.id]);
+  }
+  process.window = {window.from - start, window.to - start, filter.range.value_or("")};
+  note_missing_rows(process, window);
+}
+
+void check_window(std::vector<ProcessSummary>& processes, const Filter& filter) {
   const auto answers = [&](const ProcessSummary& process) {
     return process.window && is_chosen(process, filter);
   };

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "schema/store/footprint_store.hpp"
-
 namespace memtally {
 namespace {
 
@@ -15,7 +13,7 @@ using BytesBySite = std::map<Stack, double>;
 BytesBySite measured_at(std::int64_t moment, const Books& books, const DeviceRecord& device, PartKind kind) {
   BytesBySite bytes;
   for (const PartRecord& part :
-       read_parts(books.stacks.database(), books.process.key, device.gpu_key, moment)) {
+       books.stacks.recording().footprint_parts(books.process.key, device.gpu_key, moment)) {
     const bool is_pool_of_graphs = kind == PartKind::graph && part.name.empty();
     if (part.kind == kind && !is_pool_of_graphs)
       bytes[site_key(books.stacks.read(part.stack))] += static_cast<double>(part.bytes);

@@ -7,7 +7,8 @@
 
 namespace memtally {
 
-void set_ranges(Database& database, ProcessSummary& process, const std::map<TextId, RangeName>& names) {
+void set_ranges(const Recording& recording, ProcessSummary& process,
+                const std::map<TextId, RangeName>& names) {
   for (DeviceSummary& gpu : process.devices) {
     gpu.ranges.clear();
     for (const auto& [id, name] : names) {
@@ -15,8 +16,7 @@ void set_ranges(Database& database, ProcessSummary& process, const std::map<Text
         const auto found = all.find({layer, gpu.record.id});
         return found != all.end() ? found->second : RangeUsage{};
       };
-      gpu.ranges.push_back(
-          {read_text(database, id), name.count, usage(Layer::allocated), usage(Layer::in_use)});
+      gpu.ranges.push_back({recording.text(id), name.count, usage(Layer::allocated), usage(Layer::in_use)});
     }
     std::ranges::stable_sort(gpu.ranges, std::greater(), [](const RangeSummary& range) {
       return std::tuple(range.in_use.peak_bytes, range.allocated.peak_bytes, range.in_use.net_bytes,
@@ -25,7 +25,7 @@ void set_ranges(Database& database, ProcessSummary& process, const std::map<Text
   }
 }
 
-void add_launches_at_peak(Database& database, ProcessSummary& process) {
+void add_launches_at_peak(const Recording& recording, ProcessSummary& process) {
   constexpr std::size_t on_each_side = 3;
   // Launches on other GPUs come in between.
   const std::size_t reach = on_each_side * process.devices.size() * process.devices.size();
@@ -33,7 +33,7 @@ void add_launches_at_peak(Database& database, ProcessSummary& process) {
   for (DeviceSummary& device : process.devices) {
     const Time peak = record.identity.start + device.innermost().peak_time;
     if (device.innermost().peak_bytes == 0 || peak > record.detail_until.value_or(peak)) continue;
-    std::vector<Episode> launches = read_launches_around(database, record.key, peak, reach);
+    std::vector<Episode> launches = recording.launches_around(record.key, peak, reach);
     std::erase_if(launches, [&](const Episode& launch) { return launch.device != device.record.id; });
     const auto before = static_cast<std::size_t>(
         std::ranges::count_if(launches, [&](const Episode& launch) { return launch.start < peak; }));
@@ -42,7 +42,7 @@ void add_launches_at_peak(Database& database, ProcessSummary& process) {
       const Episode& launch = launches[i];
       device.launches_at_peak.push_back({launch.kind == MemoryKind::graph
                                              ? "graph " + std::to_string(launch.address)
-                                             : readable_function_name(read_text(database, launch.name)),
+                                             : readable_function_name(recording.text(launch.name)),
                                          process.since_start(launch.start)});
     }
   }

@@ -6,9 +6,10 @@
 namespace memtally {
 
 /// Replaces each GPU's figures of named ranges.
-void set_ranges(Database& database, ProcessSummary& process, const std::map<TextId, RangeName>& names);
+void set_ranges(const Recording& recording, ProcessSummary& process,
+                const std::map<TextId, RangeName>& names);
 
 /// The peaks must be final.
-void add_launches_at_peak(Database& database, ProcessSummary& process);
+void add_launches_at_peak(const Recording& recording, ProcessSummary& process);
 
 }  // namespace memtally

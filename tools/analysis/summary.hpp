@@ -12,7 +12,8 @@
 
 namespace memtally {
 
-class Input;
+/// Long analyses call this for each event that they have read, so that their caller can show progress.
+using OnStep = std::function<void()>;
 
 /// A range name's figures on one GPU.
 struct RangeSummary {
@@ -161,7 +162,7 @@ struct ProcessSummary {
   std::vector<NoticeRecord> warnings{};
   bool ended_out_of_memory = false;  ///< Also when a filter has left that GPU out.
 
-  std::shared_ptr<const Input> source{};  ///< The same for all processes of one file.
+  std::shared_ptr<const RecordingSource> source{};  ///< The same for all processes of one file.
   std::optional<Span> window{};
 
   [[nodiscard]] Time since_start(Time time) const { return record.since_start(time); }

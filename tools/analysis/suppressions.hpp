@@ -22,7 +22,5 @@ struct Suppression {
 
 /// Reads UTF-8 text with any kind of line end. `file` names it in messages.
 std::vector<Suppression> parse_suppressions(std::string_view text, const std::string& file);
-/// Also reads UTF-16 that has a byte order mark. Throws, with the file's name and the cause.
-std::vector<Suppression> read_suppressions(const Path& file);
 
 }  // namespace memtally

@@ -4,10 +4,7 @@
 #include <unordered_map>
 
 #include "schema/query/history.hpp"
-#include "schema/store/ledger_store.hpp"
 #include "tools/analysis/timeline.hpp"
-#include "tools/open/input.hpp"
-#include "tools/open/progress.hpp"
 
 namespace memtally {
 namespace {
@@ -44,17 +41,21 @@ class TrackBuilder {
     if (time >= from_ && !has_begun_ && account_.totals.live.bytes != 0) note(from_, begin_step(from_));
     const bool is_new_column = time >= from_ && begin_step(time);
     const Amount amount{block.bytes, 1};
-    ends ? account_.carry(block.stack, {}, amount) : account_.carry(block.stack, amount, {});
+    if (ends) {
+      account_.carry(block.stack, {}, amount);
+    } else {
+      account_.carry(block.stack, amount, {});
+    }
     if (time >= from_) note(time, is_new_column);
   }
 
-  Track finish(Database& database, const ProcessSummary& process) {
+  Track finish(const Recording& recording, const ProcessSummary& process) {
     if (!has_begun_ && account_.totals.live.bytes != 0) note(from_, begin_step(from_));
     close_moment(to_);
     if (const auto until = process.record.detail_until) {
       const Time from = std::max(process.since_start(*until), from_);
       if (from < to_) add_buckets(thinner_, process.record, usage_.timeline, from, to_);
-      if (from < to_ && most_moments_ != 0) add_coarse_moments(database, process, from);
+      if (from < to_ && most_moments_ != 0) add_coarse_moments(recording, process, from);
     }
     track_.points = thinner_.finish();
     return std::move(track_);
@@ -98,8 +99,8 @@ class TrackBuilder {
     track_.moments.push_back(std::move(moment));
   }
 
-  void add_coarse_moments(Database& database, const ProcessSummary& process, Time from) {
-    const std::vector<Account> accounts = load_accounts(database, process.record.key);
+  void add_coarse_moments(const Recording& recording, const ProcessSummary& process, Time from) {
+    const std::vector<Account> accounts = recording.accounts(process.record.key);
     const auto stored = std::ranges::find_if(accounts, [&](const Account& account) {
       return account.layer == track_.layer &&
              (track_.device == nullptr || account.device == track_.device->record.id);
@@ -110,8 +111,8 @@ class TrackBuilder {
         most_moments_ / 4 + 1, {.is_exact = false, .sites = std::vector<std::uint64_t>(usage_.sites.size())});
     for (const auto& [stack, index] : site_of_) {
       auto moment = moments.begin();
-      for (const Bucket& window : resample(read_site_timeline(database, *stored, stack), start + from,
-                                           start + to_, moments.size())) {
+      for (const Bucket& window :
+           resample(recording.site_timeline(*stored, stack), start + from, start + to_, moments.size())) {
         moment->from = moment->fullest.time = window.start - start;
         moment->fullest.bytes += window.last;
         (moment++)->sites[index] += window.last;
@@ -144,13 +145,13 @@ class RangeKeeper {
     if (ranges_.size() > 2 * most_) prune();
   }
 
-  std::vector<RangeSpan> finish(Database& database, const ProcessSummary& process) {
+  std::vector<RangeSpan> finish(const Recording& recording, const ProcessSummary& process) {
     prune();
     std::ranges::sort(ranges_, {}, &Episode::order);
     std::vector<RangeSpan> spans;
     spans.reserve(ranges_.size());
     for (const Episode& range : ranges_)
-      spans.push_back({read_text(database, range.name), process.since_start(range.start),
+      spans.push_back({recording.text(range.name), process.since_start(range.start),
                        process.since_start(range.end), range.thread});
     return spans;
   }
@@ -166,7 +167,10 @@ class RangeKeeper {
   std::vector<Episode> ranges_;
 };
 
-Trace trace_in(Database& database, const ProcessSummary& process, const TraceLimits& limits) {
+}  // namespace
+
+Trace trace_of(const Recording& recording, const ProcessSummary& process, const TraceLimits& limits,
+               const OnStep& on_step) {
   const ProcessRecord& record = process.record;
   const Time from = process.window ? process.window->from : 0;
   const Time to = std::max(process.end(), from);
@@ -188,10 +192,10 @@ Trace trace_in(Database& database, const ProcessSummary& process, const TraceLim
                            limits, from, to);
   }
   RangeKeeper ranges(limits.ranges);
-  Progress progress("Drawing timelines", record.events);
+
   const Time last = std::min(to, process.since_start(record.detail_until.value_or(record.end)));
-  read_history(database, record.key, Follow::blocks_and_ranges, [&](const HistoryStep& step) {
-    progress.step();
+  recording.for_each_step(record.key, Follow::blocks_and_ranges, [&](const HistoryStep& step) {
+    on_step();
     Episode episode = step.episode;
     const Time time = process.since_start(step.time());
     if (time > last) return true;
@@ -207,16 +211,8 @@ Trace trace_in(Database& database, const ProcessSummary& process, const TraceLim
     }
     return true;
   });
-  for (auto& [key, builder] : builders) trace.tracks.push_back(builder.finish(database, process));
-  trace.ranges = ranges.finish(database, process);
-  return trace;
-}
-
-}  // namespace
-
-Trace trace_of(const ProcessSummary& process, const TraceLimits& limits) {
-  Trace trace;
-  process.source->read([&](Database& database) { trace = trace_in(database, process, limits); });
+  for (auto& [key, builder] : builders) trace.tracks.push_back(builder.finish(recording, process));
+  trace.ranges = ranges.finish(recording, process);
   return trace;
 }
 

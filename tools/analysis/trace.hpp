@@ -40,6 +40,8 @@ struct TraceLimits {
   std::size_t ranges = 0;
 };
 
-Trace trace_of(const ProcessSummary& process, const TraceLimits& limits);
+/// Replays the events of a process that was summarised from `recording`.
+Trace trace_of(const Recording& recording, const ProcessSummary& process, const TraceLimits& limits,
+               const OnStep& on_step);
 
 }  // namespace memtally

@@ -17,16 +17,16 @@ std::string part_of(const Account& account, const Stack& stack) {
 
 std::optional<Trend> trend_at(const Books& books, const Account& account, StackId stack, Time first_change) {
   const SiteTally& site = account.sites.at(stack);
-  Database& database = books.stacks.database();
+  const Recording& recording = books.stacks.recording();
   if (site.total.count < fewest_growing_blocks || account.layer == Layer::statics) return std::nullopt;
   if (books.replay) return trend_of(site, site.new_stretches, {books.replay->work, books.replay->end});
   const Time end = books.process.end;
   if (books.process.first_format >= 2)
-    return trend_of(site, read_stretches(database, account, stack), {books.process.work, end});
+    return trend_of(site, recording.work_timeline(account, stack), {books.process.work, end});
 
   // Format 1 has no clock of work, so time stands in for it.
   std::vector<Stretch> stretches;
-  for (const Bucket& bucket : read_site_timeline(database, account, stack))
+  for (const Bucket& bucket : recording.site_timeline(account, stack))
     stretches.push_back(
         {{std::max(bucket.start, first_change) - first_change, bucket.low, bucket.high, bucket.last},
          bucket.start});
@@ -88,7 +88,7 @@ Amount Usage::owned_by(const std::string& owner) const {
 
 std::vector<Bucket> timeline_of(const Books& books, const Account& account) {
   std::vector<Bucket> timeline =
-      books.replay ? account.new_buckets : read_timeline(books.stacks.database(), account);
+      books.replay ? account.new_buckets : books.stacks.recording().timeline(account);
   for (Bucket& bucket : timeline) bucket.start = books.process.since_start(bucket.start);
   return timeline;
 }

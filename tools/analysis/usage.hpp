@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/query/reader.hpp"
+#include "schema/query/recording.hpp"
 #include "tools/analysis/sites.hpp"
 
 namespace memtally {

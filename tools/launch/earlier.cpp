@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "schema/events/ring_file.hpp"
-#include "schema/query/reader.hpp"
+#include "schema/query/recording.hpp"
 #include "schema/store/format.hpp"
 #include "tools/open/merged_file.hpp"
 
@@ -16,13 +16,13 @@ namespace {
 /// A file that cannot be read counts as having figures, since another release or machine may read it.
 bool file_has_figures(const Path& file) {
   try {
-    const SettledRecording recording(file);
-    Database database(recording.path(), Database::Access::read);
-    return std::ranges::any_of(read_processes(database), [&](const ProcessRecord& process) {
+    const SettledRecording finished(file);
+    const Recording recording(finished.path());
+    return std::ranges::any_of(recording.processes(), [&](const ProcessRecord& process) {
       // That a program succeeded without taking memory is a result too.
-      return !read_devices(database, process.key).empty() ||
+      return !recording.devices(process.key).empty() ||
              (process.exit_status == 0 &&
-              std::ranges::none_of(read_notices(database, process.key), &NoticeRecord::is_gap));
+              std::ranges::none_of(recording.notices(process.key), &NoticeRecord::is_gap));
     });
   } catch (const Error&) {
     return true;

@@ -11,7 +11,7 @@
 #include "schema/base/marks.hpp"
 #include "schema/base/settings.hpp"
 #include "schema/events/ring_file.hpp"
-#include "schema/query/reader.hpp"
+#include "schema/query/recording.hpp"
 #include "schema/store/format.hpp"
 #include "tools/open/merged_file.hpp"
 #include "tools/open/symbols/resolver.hpp"
@@ -34,8 +34,8 @@ void note_ending(std::vector<Input>& inputs, pid_t child, const Ending& ending) 
   Input* latest = nullptr;
   ProcessRecord record;
   for (Input& input : inputs) {
-    input.read([&](Database& database) {
-      for (const ProcessRecord& process : read_processes(database)) {
+    input.read([&](const Recording& recording) {
+      for (const ProcessRecord& process : recording.processes()) {
         const ProcessIdentity& who = process.identity;
         // After an exec, one pid has several recordings.
         if (who.pid != child || who.host != host_name() ||
@@ -117,7 +117,7 @@ bool Parts::gather(pid_t child, const Ending& ending) {
   note_ending(inputs.files, child, ending);
 
   std::optional<Draft> draft;
-  if (inputs.files.size() != 1 || !inputs.gaps.empty() || inputs.files.front().recording().is_copy()) {
+  if (inputs.files.size() != 1 || !inputs.gaps.empty() || inputs.files.front().file().is_copy()) {
     merge_inputs(inputs, draft.emplace(output_, permissions_));
   } else if (permissions_) {
     set_permissions(inputs.files.front().name(), *permissions_);
@@ -127,7 +127,7 @@ bool Parts::gather(pid_t child, const Ending& ending) {
   publish(draft ? draft->path() : inputs.files.front().name(), output_, false);
   for (const Path& mark : marks) remove_mark(mark);
   for (const Input& input : inputs.files) {
-    if (input.recording().is_running()) {
+    if (input.file().is_running()) {
       tell("a process of the job is still running, and goes on recording into " + input.name().string());
     } else {
       remove_recording(input.name());

@@ -7,8 +7,9 @@
 
 #include "schema/base/marks.hpp"
 #include "schema/import/foreign.hpp"
-#include "schema/query/reader.hpp"
+#include "schema/query/recording.hpp"
 #include "schema/store/format.hpp"
+#include "schema/store/symbols.hpp"
 #include "tools/open/progress.hpp"
 #include "tools/open/symbols/resolver.hpp"
 
@@ -16,8 +17,6 @@ namespace memtally {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int lock_patience_ms = 5000;
 
 /// Throws the true cause if a file is missing because it was deleted while a process recorded into it.
 void explain_if_deleted(const Path& file) {
@@ -69,26 +68,21 @@ void note_parts_left_out(Inputs& inputs) {
 Input::Input(Path name, const Path& converted, std::shared_ptr<const ScratchFolder> folder)
     : name_(std::move(name)),
       folder_(std::move(folder)),
-      recording_(std::make_unique<SettledRecording>(converted)) {}
+      file_(std::make_unique<SettledRecording>(converted)) {}
 
 Input::Input(const Path& path, NameResolver& resolver, Look look) : name_(path) {
-  blame([&] { recording_ = std::make_unique<SettledRecording>(path, look); });
+  blame([&] { file_ = std::make_unique<SettledRecording>(path, look); });
   std::vector<ResolvedModule> resolved;
-  read([&](Database& database) { resolved = resolver.resolve(read_unresolved_modules(database)); });
+  read([&](const Recording& recording) { resolved = resolver.resolve(recording.unresolved_modules()); });
   if (!resolved.empty()) edit([&](Database& database) { store_symbols(database, resolved); });
 }
 
-void Input::read(const std::function<void(Database&)>& reader) const {
-  blame([&] {
-    Database database(recording_->path(), Database::Access::read);
-    database.wait_for_locks(lock_patience_ms);
-    database.run("BEGIN");
-    reader(database);
-  });
+void Input::read(const std::function<void(const Recording&)>& reader) const {
+  blame([&] { reader(Recording(file_->path())); });
 }
 
 void Input::edit(const std::function<void(Database&)>& change) {
-  blame([&] { recording_->edit(change); });
+  blame([&] { file_->edit(change); });
 }
 
 void Input::blame(const std::function<void()>& work) const {
@@ -103,13 +97,13 @@ std::map<std::string, const Input*> Inputs::best_copies() const {
   std::map<std::string, const Input*> best;
   std::map<std::string, std::tuple<std::uint64_t, bool, bool, std::ptrdiff_t>> merits;
   for (const Input& input : files) {
-    input.read([&](Database& database) {
-      const std::vector<ProcessRecord> processes = read_processes(database);
+    input.read([&](const Recording& recording) {
+      const std::vector<ProcessRecord> processes = recording.processes();
       if (processes.empty()) throw Error("it holds no process");
       for (const ProcessRecord& process : processes) {
-        const std::tuple merit{
-            process.events, process.ended != Ended::running, process.exit_status.has_value(),
-            -std::ranges::count_if(read_notices(database, process.key), &NoticeRecord::is_gap)};
+        const std::tuple merit{process.events, process.ended != Ended::running,
+                               process.exit_status.has_value(),
+                               -std::ranges::count_if(recording.notices(process.key), &NoticeRecord::is_gap)};
         const std::string& id = process.identity.recording_id;
         if (best.contains(id) && merit <= merits[id]) continue;
         best[id] = &input;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "schema/query/recording.hpp"
 #include "schema/store/recovery.hpp"
 #include "tools/open/folder.hpp"
 
@@ -15,7 +16,7 @@ namespace memtally {
 class NameResolver;
 
 /// One file, settled and with its frames named. Every error from it starts with the file's name.
-class Input {
+class Input : public RecordingSource {
  public:
   using Look = SettledRecording::Look;
 
@@ -24,9 +25,9 @@ class Input {
   Input(Path name, const Path& converted, std::shared_ptr<const ScratchFolder> folder);
 
   [[nodiscard]] const Path& name() const { return name_; }
-  [[nodiscard]] const SettledRecording& recording() const { return *recording_; }
+  [[nodiscard]] const SettledRecording& file() const { return *file_; }
 
-  void read(const std::function<void(Database&)>& reader) const;
+  void read(const std::function<void(const Recording&)>& reader) const override;
   void edit(const std::function<void(Database&)>& change);
   /// Runs `work`, and puts the file's name before the message of any error.
   void blame(const std::function<void()>& work) const;
@@ -34,7 +35,7 @@ class Input {
  private:
   Path name_;
   std::shared_ptr<const ScratchFolder> folder_;
-  std::shared_ptr<SettledRecording> recording_;  ///< Copies of an Input share it, and keep it readable.
+  std::shared_ptr<SettledRecording> file_;  ///< Copies of an Input share it, and keep it readable.
 };
 
 /// The files of a job.

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "schema/base/text.hpp"
-#include "schema/query/reader.hpp"
+#include "schema/query/recording.hpp"
 #include "schema/store/job_store.hpp"
 
 namespace memtally {
@@ -50,7 +50,7 @@ class JobEvidence {
     for (const UnreadRecording& each : inputs.unread) unread_.insert(unread_notice(each));
     std::set<Path> folders;
     for (const Input& input : inputs.files) {
-      input.read([&](Database& database) { read(database); });
+      input.read([&](const Recording& recording) { read(recording); });
       names_.insert(input.name().filename());
       const Path folder = std::filesystem::absolute(input.name()).parent_path();
       folders.insert(folder.extension() == parts_extension ? folder.parent_path() : folder);
@@ -71,15 +71,15 @@ class JobEvidence {
   [[nodiscard]] const std::set<IdleRank>& idle() const { return idle_; }
 
  private:
-  void read(Database& database) {
-    for (const ProcessRecord& process : read_processes(database)) {
+  void read(const Recording& recording) {
+    for (const ProcessRecord& process : recording.processes()) {
       processes_.push_back(process.identity);
       ids_.insert(process.identity.recording_id);
     }
     // A merged file that lacked ranks was meant as the whole job, however few it holds.
-    if (!read_notices_by_prefix(database, ranks_prefix).empty()) scope_ = RankScope::whole_job;
-    for (const std::string& notice : read_notices_by_prefix(database, unread_prefix)) unread_.insert(notice);
-    for (const std::string& notice : read_notices_by_prefix(database, idle_prefix))
+    if (!recording.notices_starting_with(ranks_prefix).empty()) scope_ = RankScope::whole_job;
+    for (const std::string& notice : recording.notices_starting_with(unread_prefix)) unread_.insert(notice);
+    for (const std::string& notice : recording.notices_starting_with(idle_prefix))
       add_idle_rank(idle_, notice);
   }
 

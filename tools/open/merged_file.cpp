@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "schema/events/ring_file.hpp"
-#include "schema/query/reader.hpp"
+#include "schema/query/recording.hpp"
 #include "schema/store/format.hpp"
 #include "schema/store/job_store.hpp"
 #include "schema/store/merge.hpp"
@@ -23,12 +23,12 @@ void merge_best_copies(Database& target, const Inputs& inputs) {
   for (const Input& input : inputs.files) {
     progress.step();
     std::vector<std::int64_t> keys;
-    input.read([&](Database& database) {
-      for (const ProcessRecord& process : read_processes(database)) {
+    input.read([&](const Recording& recording) {
+      for (const ProcessRecord& process : recording.processes()) {
         if (best.at(process.identity.recording_id) == &input) keys.push_back(process.key);
       }
     });
-    input.blame([&] { merge_into(target, input.recording().path(), keys); });
+    input.blame([&] { merge_into(target, input.file().path(), keys); });
   }
 }
 
@@ -36,7 +36,7 @@ void merge_best_copies(Database& target, const Inputs& inputs) {
 
 void merge_inputs(Inputs& inputs, const Draft& draft) {
   for (Input& input : inputs.files) {
-    if (!input.recording().is_running()) continue;
+    if (!input.file().is_running()) continue;
     input.edit([](Database& database) {
       store_notice(database, "the process was still running when this file was made, so its rest is missing",
                    true);

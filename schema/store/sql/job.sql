@@ -4,6 +4,9 @@
 -- Unlike select_processes, this works on every format.
 SELECT recordingId FROM Process
 
+-- name: select_stored_processes
+SELECT _id_, recordingId, command, ended = 'running' AS isRunning FROM Process
+
 -- name: select_notices_by_prefix
 SELECT DISTINCT message FROM Notice WHERE instr(message, :prefix) = 1
 

@@ -3,6 +3,7 @@
 #include "schema/base/settings.hpp"
 #include "schema/base/text.hpp"
 #include "tools/cli/commands/commands.hpp"
+#include "tools/open/suppressions_file.hpp"
 #include "tools/output/text/text_budget.hpp"
 
 namespace memtally {

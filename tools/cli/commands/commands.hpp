@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/analysis/summarise.hpp"
+#include "tools/open/summarise.hpp"
 #include "tools/output/text/text_report.hpp"
 
 namespace memtally {

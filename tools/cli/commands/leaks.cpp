@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "tools/cli/commands/commands.hpp"
+#include "tools/open/suppressions_file.hpp"
 #include "tools/output/json/json_answers.hpp"
 #include "tools/output/text/text_leaks.hpp"
 

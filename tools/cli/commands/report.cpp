@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "tools/cli/commands/commands.hpp"
-#include "tools/output/export/sink.hpp"
+#include "tools/open/sink.hpp"
 #include "tools/output/html/html.hpp"
 #include "tools/output/json/json_report.hpp"
 

@@ -24,9 +24,8 @@ class Watcher {
     std::vector<Input> earlier = std::exchange(inputs_.files, {});
     for (const std::string& argument : query_.files) {
       for (const Path& file : files_meant_by(argument, now)) {
-        const auto known = std::ranges::find_if(earlier, [&](const Input& input) {
-          return input.name() == file && !input.recording().is_running();
-        });
+        const auto known = std::ranges::find_if(
+            earlier, [&](const Input& input) { return input.name() == file && !input.file().is_running(); });
         if (known != earlier.end()) {
           now.files.push_back(std::move(*known));
         } else {
@@ -41,8 +40,7 @@ class Watcher {
 
   /// Whether a process runs, or `memtally run` may yet start one.
   [[nodiscard]] bool may_change() const {
-    return std::ranges::any_of(inputs_.files,
-                               [](const Input& input) { return input.recording().is_running(); }) ||
+    return std::ranges::any_of(inputs_.files, [](const Input& input) { return input.file().is_running(); }) ||
            std::ranges::any_of(query_.files, is_being_run);
   }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/store/symbols.hpp"
+#include "schema/base/symbols.hpp"
 
 namespace memtally {
 

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "schema/store/symbols.hpp"
+#include "schema/base/symbols.hpp"
 
 namespace memtally {
 

@@ -6,7 +6,6 @@
 #include "schema/ledger/spelling.hpp"
 #include "schema/query/history.hpp"
 #include "tools/analysis/frames.hpp"
-#include "tools/open/input.hpp"
 #include "tools/open/progress.hpp"
 #include "tools/output/export/exports.hpp"
 #include "tools/output/text/frames.hpp"
@@ -32,16 +31,16 @@ std::string place_cells(const Stack& stack) {
                      frame.line != 0 ? std::to_string(frame.line) : "", cell(locate(stack).lines.front()));
 }
 
-void export_process(Database& database, const ProcessSummary& process, std::optional<Layer> layer,
+void export_process(const Recording& recording, const ProcessSummary& process, std::optional<Layer> layer,
                     Sink& sink) {
   const ProcessRecord& record = process.record;
   const std::string who = fmt::format("{},{}", record.identity.pid,
                                       record.identity.rank ? std::to_string(*record.identity.rank) : "");
-  StackReader stacks(database);
+  StackReader stacks(recording);
   std::unordered_map<StackId, std::string> places;
   std::unordered_map<TextId, std::string> names;
   Progress progress("Writing rows", record.events);
-  read_history(database, record.key, Follow::blocks_and_ranges, [&](const HistoryStep& step) {
+  recording.for_each_step(record.key, Follow::blocks_and_ranges, [&](const HistoryStep& step) {
     progress.step();
     const Episode& block = step.episode;
     if (step.ends || block.type != Episode::Type::block || counts_objects(block.layer) ||
@@ -58,7 +57,7 @@ void export_process(Database& database, const ProcessSummary& process, std::opti
       return true;
 
     if (!places.contains(block.stack)) places[block.stack] = place_cells(stacks.read(block.stack));
-    if (!names.contains(block.name)) names[block.name] = cell(read_text(database, block.name));
+    if (!names.contains(block.name)) names[block.name] = cell(recording.text(block.name));
     sink.write(fmt::format("{},{},{},{:#x},{},{},{},{},{}\n", who,
                            is_on_gpu ? std::to_string(block.device) : "", name_of(block.layer), block.address,
                            block.bytes, start, block.end != 0 ? std::to_string(end) : "", names[block.name],
@@ -72,7 +71,8 @@ void export_process(Database& database, const ProcessSummary& process, std::opti
 void export_csv(const JobSummary& job, std::optional<Layer> layer, Sink& sink) {
   sink.write("pid,rank,device,layer,address,bytes,start_ns,end_ns,name,function,file,line,location\n");
   for (const ProcessSummary& process : job.processes)
-    process.source->read([&](Database& database) { export_process(database, process, layer, sink); });
+    process.source->read(
+        [&](const Recording& recording) { export_process(recording, process, layer, sink); });
 }
 
 }  // namespace memtally

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/analysis/summary.hpp"
-#include "tools/output/export/sink.hpp"
+#include "tools/open/sink.hpp"
 
 namespace memtally {
 

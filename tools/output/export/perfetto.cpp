@@ -4,7 +4,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "schema/base/text.hpp"
-#include "tools/analysis/trace.hpp"
+#include "tools/open/read_trace.hpp"
 #include "tools/output/export/exports.hpp"
 #include "tools/output/text/words.hpp"
 
@@ -153,8 +153,8 @@ void export_perfetto(const JobSummary& job, Sink& sink) {
   for (const ProcessSummary& process : job.processes) {
     const Time start = process.record.identity.start - job.processes.front().record.identity.start;
     const std::uint64_t parent = file.process_track(process);
-    const Trace trace = trace_of(process, {.points = most_counter_values / job.processes.size() + 3,
-                                           .ranges = most_slices / job.processes.size()});
+    const Trace trace = read_trace(process, {.points = most_counter_values / job.processes.size() + 3,
+                                             .ranges = most_slices / job.processes.size()});
     for (const Track& track : trace.tracks) {
       const std::uint64_t id = file.child_track(parent, layer_place(track.layer, track.device), true);
       for (const Point& point : track.points)

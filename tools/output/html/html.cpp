@@ -5,7 +5,7 @@
 
 #include "schema/base/text.hpp"
 #include "schema/ledger/spelling.hpp"
-#include "tools/analysis/trace.hpp"
+#include "tools/open/read_trace.hpp"
 #include "tools/output/html/stack_table.hpp"
 #include "tools/output/text/text_failures.hpp"
 #include "tools/output/text/text_footprint.hpp"
@@ -66,9 +66,9 @@ class PageData {
   }
 
   Json process_json(const ProcessSummary& process) {
-    Trace trace = trace_of(process, {std::max<std::size_t>(most_points / tracks_, 6),
-                                     std::clamp<std::size_t>(most_shares / tracks_ / 8, 2, most_moments),
-                                     most_ranges / processes_});
+    Trace trace = read_trace(process, {std::max<std::size_t>(most_points / tracks_, 6),
+                                       std::clamp<std::size_t>(most_shares / tracks_ / 8, 2, most_moments),
+                                       most_ranges / processes_});
     Json places = Json::array();
     for (const DeviceSummary& device : process.devices) places.push_back(place_json(process, &device, trace));
     if (Json host = place_json(process, nullptr, trace); !host["layers"].empty())

@@ -1,4 +1,4 @@
-#include "tools/output/export/sink.hpp"
+#include "tools/open/sink.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>

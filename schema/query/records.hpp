@@ -1,14 +1,12 @@
-// Reads a settled recording's summaries. Only those that say so, and read_allocated_blocks(), cost by events.
+// The plain structs that a Recording returns.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "schema/base/process.hpp"
-#include "schema/base/sqlite.hpp"
-#include "schema/ledger/ledger.hpp"
+#include "schema/ledger/account.hpp"
 
 namespace memtally {
 
@@ -106,32 +104,13 @@ struct BlockRecord {
   Order free_order = 0;
 };
 
-std::vector<ProcessRecord> read_processes(Database& database);
-std::vector<NoticeRecord> read_notices(Database& database, std::int64_t process_key);
-std::vector<DeviceRecord> read_devices(Database& database, std::int64_t process_key);
-std::vector<FailureRecord> read_failures(Database& database, std::int64_t process_key);
-/// The bytes of a failure's kind that were granted after it, on its GPU. This costs by events.
-std::uint64_t read_granted_since(Database& database, std::int64_t process_key, const FailureRecord& failure);
-/// Whether the kernel that it names was launched after it. So does this.
-bool read_launched_since(Database& database, std::int64_t process_key, const FailureRecord& failure);
-/// Whether its thread was later granted a block of any size from the same call stack. So does this.
-bool read_granted_at_same_stack(Database& database, std::int64_t process_key, const FailureRecord& failure);
-/// How many blocks and launches its thread had after it, counting no further than `most`. So does this.
-std::uint64_t read_thread_work_since(Database& database, std::int64_t process_key,
-                                     const FailureRecord& failure, std::uint64_t max_bytes);
-std::vector<PartRecord> read_parts(Database& database, std::int64_t process_key, std::int64_t gpu_key,
-                                   std::int64_t moment);
-/// Those that NVML listed at the failure of that time, largest first.
-std::vector<NeighbourRecord> read_neighbours(Database& database, std::int64_t process_key,
-                                             std::int64_t gpu_key, Time time);
-std::vector<Bucket> read_timeline(Database& database, const Account& account);
-std::vector<Bucket> read_site_timeline(Database& database, const Account& account, StackId stack);
-std::vector<Stretch> read_stretches(Database& database, const Account& account, StackId stack);
-std::string read_text(Database& database, TextId id);
-/// Of the allocators inside the program that handed out a block on a GPU.
-std::vector<std::string> read_pool_names(Database& database, std::int64_t process_key, DeviceId device);
-std::optional<CacheLayout> read_cache_layout(Database& database, std::int64_t process_key, Order failure);
-/// Visits every row of the allocated layer.
-void read_allocated_blocks(Database& database, const std::function<void(const BlockRecord&)>& visit);
+/// One return address in the prefix tree of call stacks.
+struct StackNodeRecord {
+  StackId parent = 0;  ///< The caller, or 0.
+  std::int64_t module = 0;
+  std::uint64_t offset = 0;
+  std::string module_path;
+  bool is_resolved = false;  ///< Whether the module's file was found and its symbols were stored.
+};
 
 }  // namespace memtally

@@ -1,0 +1,320 @@
+#include "schema/query/recording.hpp"
+
+#include "schema/base/sqlite.hpp"
+#include "schema/ledger/spelling.hpp"
+#include "schema/store/job_store.hpp"
+#include "schema/store/ledger_store.hpp"
+#include "schema/store/ranges_store.hpp"
+#include "schema/store/symbols.hpp"
+#include "sql/recording.hpp"
+
+namespace memtally {
+namespace {
+
+std::vector<Bucket> read_buckets(Rows rows) {
+  std::vector<Bucket> buckets;
+  for (Bucket bucket; rows.next({{"start", bucket.start},
+                                 {"lowBytes", bucket.low},
+                                 {"highBytes", bucket.high},
+                                 {"lastBytes", bucket.last}});)
+    buckets.push_back(bucket);
+  return buckets;
+}
+
+}  // namespace
+
+Recording::Recording(const Path& file) : database_(std::make_unique<Database>(file, Database::Access::read)) {
+  // Another memtally may be storing the names of frames, which takes a few seconds at most.
+  constexpr int lock_timeout_ms = 5000;
+  database_->wait_for_locks(lock_timeout_ms);
+  database_->run("BEGIN");
+}
+
+Recording::~Recording() = default;
+
+// These four have their SQL in schema/store/, beside the statements that write the same rows.
+
+std::vector<Account> Recording::accounts(std::int64_t process_key) const {
+  return load_accounts(*database_, process_key);
+}
+
+std::map<TextId, RangeName> Recording::range_names(std::int64_t process_key) const {
+  return load_range_names(*database_, process_key);
+}
+
+std::vector<UnresolvedModule> Recording::unresolved_modules() const {
+  return read_unresolved_modules(*database_);
+}
+
+std::vector<std::string> Recording::notices_starting_with(std::string_view prefix) const {
+  return read_notices_by_prefix(*database_, prefix);
+}
+
+std::optional<StackNodeRecord> Recording::stack_node(StackId id) const {
+  StackNodeRecord node;
+  Rows rows = database_->query(sql::select_node, {{"id", id}});
+  if (!rows.next({{"parent", node.parent},
+                  {"module", node.module},
+                  {"offset", node.offset},
+                  {"path", node.module_path},
+                  {"resolved", node.is_resolved}}))
+    return std::nullopt;
+  return node;
+}
+
+std::vector<Symbol> Recording::symbols_at(std::int64_t module, std::uint64_t offset) const {
+  std::vector<Symbol> symbols;
+  Symbol symbol;
+  Rows rows = database_->query(sql::select_symbols, {{"module", module}, {"offset", offset}});
+  while (rows.next({{"function", symbol.function},
+                    {"file", symbol.file},
+                    {"line", symbol.line},
+                    {"isCuda", symbol.is_cuda}}))
+    symbols.push_back(symbol);
+  return symbols;
+}
+
+std::vector<ProcessRecord> Recording::processes() const {
+  std::vector<ProcessRecord> processes;
+  ProcessRecord process;
+  ProcessIdentity& who = process.identity;
+  std::string ended;
+  for (Rows rows = database_->query(sql::select_processes);
+       rows.next({{"_id_", process.key},
+                  {"recordingId", who.recording_id},
+                  {"pid", who.pid},
+                  {"host", who.host},
+                  {"rank", who.rank},
+                  {"program", who.program},
+                  {"command", who.command},
+                  {"start", who.start},
+                  {"recordingStart", who.recording_start},
+                  {"end", process.end},
+                  {"ended", ended},
+                  {"exitStatus", process.exit_status},
+                  {"signal", process.signal},
+                  {"ringPosition", process.events},
+                  {"lostEvents", process.lost_events},
+                  {"mismatches", process.mismatches},
+                  {"detailUntil", process.detail_until},
+                  {"work", process.work},
+                  {"madeBy", who.made_by},
+                  {"firstFormat", process.first_format},
+                  {"coarseUntil", process.coarse_until},
+                  {"worldSize", who.world_size},
+                  {"localWorldSize", who.local_world_size}});) {
+    process.ended = ended == "exit" ? Ended::exit : ended == "running" ? Ended::running : Ended::cut_short;
+    processes.push_back(process);
+  }
+  return processes;
+}
+
+std::vector<NoticeRecord> Recording::notices(std::int64_t process_key) const {
+  std::vector<NoticeRecord> notices;
+  NoticeRecord notice;
+  for (Rows rows = database_->query(sql::select_notices, {{"processKey", process_key}});
+       rows.next({{"message", notice.message}, {"isGap", notice.is_gap}});) {
+    notices.push_back(notice);
+  }
+  return notices;
+}
+
+std::vector<DeviceRecord> Recording::devices(std::int64_t process_key) const {
+  std::vector<DeviceRecord> devices;
+  DeviceRecord device;
+  std::optional<std::string> source;
+  for (Rows rows = database_->query(sql::select_devices, {{"processKey", process_key}});
+       rows.next({{"deviceId", device.id},
+                  {"gpuKey", device.gpu_key},
+                  {"footprintSource", source},
+                  {"nvmlPid", device.nvml_pid},
+                  {"uuid", device.uuid},
+                  {"name", device.name},
+                  {"capacityBytes", device.capacity},
+                  {"kernelLaunches", device.kernel_launches},
+                  {"graphLaunches", device.graph_launches},
+                  {"shedLaunches", device.shed_launches},
+                  {"pools", device.pools},
+                  {"largestPoolReserve", device.largest_pool_reserve}});) {
+    device.source = source ? std::optional(source_named(*source)) : std::nullopt;
+    devices.push_back(device);
+  }
+  return devices;
+}
+
+std::vector<FailureRecord> Recording::failures(std::int64_t process_key) const {
+  std::vector<FailureRecord> failures;
+  FailureRecord failure;
+  std::string purpose;
+  for (Rows rows = database_->query(sql::select_failures, {{"processKey", process_key}});
+       rows.next({{"time", failure.time},
+                  {"deviceId", failure.device},
+                  {"memoryKind", failure.kind},
+                  {"bytes", failure.bytes},
+                  {"deviceFreeBytes", failure.device_free_bytes},
+                  {"api", failure.api},
+                  {"error", failure.error},
+                  {"stack", failure.stack},
+                  {"purpose", purpose},
+                  {"name", failure.name},
+                  {"perThreadBytes", failure.per_thread},
+                  {"eventOrder", failure.order},
+                  {"partsMoment", failure.parts_moment},
+                  {"threadId", failure.thread},
+                  {"count", failure.count},
+                  {"manySites", failure.many_sites},
+                  {"attemptOf", failure.attempt_of},
+                  {"work", failure.work}});) {
+    failure.purpose = purpose_named(purpose);
+    failures.push_back(failure);
+  }
+  return failures;
+}
+
+std::uint64_t Recording::bytes_granted_after(std::int64_t process_key, const FailureRecord& failure) const {
+  std::uint64_t bytes = 0;
+  const char* query = failure.purpose == Purpose::block ? sql::select_cut_since : sql::select_granted_since;
+  database_
+      ->query(query, {{"processKey", process_key},
+                      {"eventOrder", failure.order},
+                      {"memoryKind", failure.kind},
+                      {"deviceId", failure.device}})
+      .next({{"bytes", bytes}});
+  return bytes;
+}
+
+bool Recording::was_launched_after(std::int64_t process_key, const FailureRecord& failure) const {
+  return database_
+      ->query(sql::select_launched_since,
+              {{"processKey", process_key}, {"eventOrder", failure.order}, {"name", failure.name}})
+      .next();
+}
+
+bool Recording::was_granted_at_same_stack_after(std::int64_t process_key,
+                                                const FailureRecord& failure) const {
+  const char* query =
+      failure.purpose == Purpose::block ? sql::select_cut_at_stack_since : sql::select_granted_at_stack_since;
+  return failure.stack != 0 && database_
+                                   ->query(query, {{"processKey", process_key},
+                                                   {"eventOrder", failure.order},
+                                                   {"threadId", failure.thread},
+                                                   {"stack", failure.stack}})
+                                   .next();
+}
+
+std::uint64_t Recording::count_thread_work_after(std::int64_t process_key, const FailureRecord& failure,
+                                                 std::uint64_t limit) const {
+  std::uint64_t count = 0;
+  database_
+      ->query(sql::count_thread_work_since, {{"processKey", process_key},
+                                             {"eventOrder", failure.order},
+                                             {"threadId", failure.thread},
+                                             {"limit", limit}})
+      .next({{"count", count}});
+  return count;
+}
+
+std::vector<PartRecord> Recording::footprint_parts(std::int64_t process_key, std::int64_t gpu_key,
+                                                   std::int64_t snapshot) const {
+  std::vector<PartRecord> parts;
+  PartRecord part;
+  std::string kind;
+  for (Rows rows = database_->query(sql::select_parts,
+                                    {{"processKey", process_key}, {"gpuKey", gpu_key}, {"moment", snapshot}});
+       rows.next({{"kind", kind},
+                  {"name", part.name},
+                  {"detail", part.detail},
+                  {"stack", part.stack},
+                  {"bytes", part.bytes},
+                  {"estimated", part.estimated}});) {
+    part.kind = part_kind_named(kind);
+    parts.push_back(part);
+  }
+  return parts;
+}
+
+std::vector<NeighbourRecord> Recording::neighbours(std::int64_t process_key, std::int64_t gpu_key,
+                                                   Time time) const {
+  std::vector<NeighbourRecord> neighbours;
+  NeighbourRecord neighbour;
+  for (Rows rows = database_->query(sql::select_neighbours,
+                                    {{"processKey", process_key}, {"gpuKey", gpu_key}, {"time", time}});
+       rows.next({{"nvmlPid", neighbour.nvml_pid}, {"bytes", neighbour.bytes}});) {
+    neighbours.push_back(neighbour);
+  }
+  return neighbours;
+}
+
+std::vector<Bucket> Recording::timeline(const Account& account) const {
+  return read_buckets(database_->query(sql::select_timeline, {{"account", account.id}}));
+}
+
+std::vector<Bucket> Recording::site_timeline(const Account& account, StackId stack) const {
+  return read_buckets(
+      database_->query(sql::select_site_timeline, {{"account", account.id}, {"stack", stack}}));
+}
+
+std::vector<Stretch> Recording::work_timeline(const Account& account, StackId stack) const {
+  std::vector<Stretch> stretches;
+  Stretch each;
+  Rows rows = database_->query(sql::select_stretches, {{"account", account.id}, {"stack", stack}});
+  while (rows.next({{"work", each.start},
+                    {"lowBytes", each.low},
+                    {"highBytes", each.high},
+                    {"lastBytes", each.last},
+                    {"time", each.time}}))
+    stretches.push_back(each);
+  return stretches;
+}
+
+std::string Recording::text(TextId id) const {
+  std::string text;
+  database_->query(sql::select_text, {{"id", id}}).next({{"value", text}});
+  return text;
+}
+
+std::vector<std::string> Recording::pool_names(std::int64_t process_key, DeviceId device) const {
+  std::vector<std::string> names;
+  std::string name;
+  for (Rows rows =
+           database_->query(sql::select_pool_names, {{"processKey", process_key}, {"deviceId", device}});
+       rows.next({{"value", name}});)
+    names.push_back(name);
+  return names;
+}
+
+std::optional<CacheLayout> Recording::cache_layout(std::int64_t process_key, Order failure) const {
+  CacheLayout layout{.order = failure};
+  if (!database_->query(sql::select_layout, {{"processKey", process_key}, {"eventOrder", failure}})
+           .next({{"inUseBytes", layout.in_use_bytes},
+                  {"idleBytes", layout.idle_bytes},
+                  {"largestIdleBytes", layout.largest_idle_bytes},
+                  {"isExpandable", layout.is_expandable},
+                  {"driverRefusals", layout.driver_refusals}}))
+    return std::nullopt;
+  CacheLayout::Pin pin;
+  for (Rows rows = database_->query(sql::select_pins, {{"processKey", process_key}, {"eventOrder", failure}});
+       rows.next({{"stack", pin.stack},
+                  {"bytes", pin.amount.bytes},
+                  {"count", pin.amount.count},
+                  {"idleBytes", pin.idle_bytes}});) {
+    layout.pins.push_back(pin);
+  }
+  return layout;
+}
+
+void Recording::for_each_allocated_block(const std::function<void(const BlockRecord&)>& visit) const {
+  BlockRecord block;
+  for (Rows rows = database_->query(sql::select_allocated_blocks);
+       rows.next({{"uuid", block.gpu_uuid},
+                  {"processKey", block.process_key},
+                  {"bytes", block.bytes},
+                  {"start", block.start},
+                  {"end", block.end},
+                  {"allocOrder", block.order},
+                  {"freeOrder", block.free_order}});) {
+    visit(block);
+  }
+}
+
+}  // namespace memtally

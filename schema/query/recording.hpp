@@ -1,0 +1,100 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "schema/base/error.hpp"
+#include "schema/base/file.hpp"
+#include "schema/base/symbols.hpp"
+#include "schema/ledger/caches.hpp"
+#include "schema/ledger/ranges.hpp"
+#include "schema/query/history.hpp"
+#include "schema/query/records.hpp"
+
+namespace memtally {
+
+class Database;
+
+/// The one way to read a finished file of today's format. All queries of an instance see the same state of
+/// the file. They throw an Error, without the file's name, if it is damaged.
+///
+/// A file may hold many processes, and `process_key` is the ProcessRecord::key of one of them.
+class Recording {
+ public:
+  explicit Recording(const Path& file);
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+  ~Recording();
+
+  // These read the summaries that the ledger stored, so their cost does not depend on the number of events.
+
+  [[nodiscard]] std::vector<ProcessRecord> processes() const;
+  [[nodiscard]] std::vector<NoticeRecord> notices(std::int64_t process_key) const;
+  /// Returns the distinct messages of all processes that start with `prefix`.
+  [[nodiscard]] std::vector<std::string> notices_starting_with(std::string_view prefix) const;
+  [[nodiscard]] std::vector<DeviceRecord> devices(std::int64_t process_key) const;
+  /// Returns the names of the pools inside the program that handed out a block on a GPU.
+  [[nodiscard]] std::vector<std::string> pool_names(std::int64_t process_key, DeviceId device) const;
+  /// Returns the totals and sites of each layer, without timelines. Layers of a later release are left out.
+  [[nodiscard]] std::vector<Account> accounts(std::int64_t process_key) const;
+  [[nodiscard]] std::vector<Bucket> timeline(const Account& account) const;
+  [[nodiscard]] std::vector<Bucket> site_timeline(const Account& account, StackId stack) const;
+  [[nodiscard]] std::vector<Stretch> work_timeline(const Account& account, StackId stack) const;
+  [[nodiscard]] std::map<TextId, RangeName> range_names(std::int64_t process_key) const;
+  /// `snapshot` is snapshot_at_peak, snapshot_at_end or a FailureRecord::parts_snapshot.
+  [[nodiscard]] std::vector<PartRecord> footprint_parts(std::int64_t process_key, std::int64_t gpu_key,
+                                                        std::int64_t snapshot) const;
+  [[nodiscard]] std::vector<FailureRecord> failures(std::int64_t process_key) const;
+  /// Returns the other processes that NVML listed on a GPU at the refusal of that time, largest first.
+  [[nodiscard]] std::vector<NeighbourRecord> neighbours(std::int64_t process_key, std::int64_t gpu_key,
+                                                        Time time) const;
+  /// Returns nothing unless the event at `failure` was a refusal by an allocator inside the program.
+  [[nodiscard]] std::optional<CacheLayout> cache_layout(std::int64_t process_key, Order failure) const;
+  [[nodiscard]] std::string text(TextId id) const;
+  /// StackReader makes whole stacks of these two.
+  [[nodiscard]] std::optional<StackNodeRecord> stack_node(StackId id) const;
+  [[nodiscard]] std::vector<Symbol> symbols_at(std::int64_t module, std::uint64_t offset) const;
+  /// Returns the modules whose frames have no names yet.
+  [[nodiscard]] std::vector<UnresolvedModule> unresolved_modules() const;
+  /// Returns up to `count` launches before a time, and as many from that time on.
+  [[nodiscard]] std::vector<Episode> launches_around(std::int64_t process_key, Time time,
+                                                     std::size_t count) const;
+
+  // These read the rows of blocks and launches, so they take time in proportion to the number of events.
+
+  /// Visits a process's steps in the order in which they happened, for as long as `visit` returns true. It
+  /// needs memory only for the blocks and ranges that are live at one time.
+  void for_each_step(std::int64_t process_key, Follow what,
+                     const std::function<bool(const HistoryStep&)>& visit) const;
+  /// Visits every block of the allocated layer, of all processes.
+  void for_each_allocated_block(const std::function<void(const BlockRecord&)>& visit) const;
+  /// Returns how many bytes of the refused kind were granted later, on the same GPU.
+  [[nodiscard]] std::uint64_t bytes_granted_after(std::int64_t process_key,
+                                                  const FailureRecord& failure) const;
+  /// Returns whether the refused kernel was launched later.
+  [[nodiscard]] bool was_launched_after(std::int64_t process_key, const FailureRecord& failure) const;
+  /// Returns whether the refused thread later got a block of any size from the same call stack.
+  [[nodiscard]] bool was_granted_at_same_stack_after(std::int64_t process_key,
+                                                     const FailureRecord& failure) const;
+  /// Counts the later blocks and launches of the refused thread, and stops at `limit`.
+  [[nodiscard]] std::uint64_t count_thread_work_after(std::int64_t process_key, const FailureRecord& failure,
+                                                      std::uint64_t limit) const;
+
+ private:
+  std::unique_ptr<Database> database_;
+};
+
+/// Lends a Recording on request. A job may have more files than a process may keep open, so whoever needs to
+/// read one again later keeps this instead.
+class RecordingSource {
+ public:
+  virtual ~RecordingSource() = default;
+  virtual void read(const std::function<void(const Recording&)>& reader) const = 0;
+};
+
+}  // namespace memtally
