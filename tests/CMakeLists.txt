@@ -18,6 +18,7 @@ if(MEMTALLY_LIBRARY_ONLY)
 endif()
 add_subdirectory(bench)
 add_subdirectory(fuzz)
+add_subdirectory(toy_allocator)
 # portability/cuda_versions.sh runs this against other headers. It is a target so that it is linted.
 add_library(layouts OBJECT portability/layouts.cpp)
 target_link_libraries(layouts PRIVATE memtally_schema memtally::cuda_headers)

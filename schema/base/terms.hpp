@@ -61,8 +61,7 @@ enum class SampleSource : std::uint8_t {
 /// What a refused call was for.
 enum class Purpose : std::uint8_t { allocation, launch, module, graph, limit, context, block };
 
-/// Who cuts blocks out of what the driver gave.
-enum class Allocator : std::uint8_t { pytorch, cupy, nvtx };
-inline constexpr std::array<const char*, 3> pool_names{"PyTorch", "CuPy", "unnamed pool"};
+/// Identifies an allocator inside the program. schema/events/allocators.cpp has a row for each value.
+enum class Allocator : std::uint8_t {};
 
 }  // namespace memtally

@@ -1,4 +1,5 @@
-// The allocators inside programs that memtally can follow, such as PyTorch's.
+// The allocators inside programs that memtally can follow, such as PyTorch's. Code outside inject/allocators/
+// never tests for a particular one, and asks for these traits instead.
 #pragma once
 
 #include <span>
@@ -8,14 +9,48 @@
 
 namespace memtally {
 
-/// A row of the table in allocators.cpp.
+/// A row of the table in allocators.cpp. Only `id` and `pool_name` are required.
 struct AllocatorTraits {
   Allocator id;           ///< This number is part of the recording format.
   const char* pool_name;  ///< Reports show this for a pool that has no name of its own.
+
+  /// A part of the path of the shared library through which it calls the driver.
+  std::string_view library{};
+  /// Reports show this as the owner of what that library allocates.
+  std::string_view owner{};
+  /// A part of the paths of its framework's Python files, whose frames say little about a user's model.
+  std::string_view python_package{};
+
+  /// All that its library allocates is a cache for its blocks. Growth and refusals of the cache are then put
+  /// down to the blocks, and not reported twice. This needs `library` and `owner`.
+  bool caches = false;
+  /// Its pools are arenas that the program announces, and that may lie within each other or within another
+  /// allocator's block. Announcing a live block again resizes it.
+  bool pools_nest = false;
+  /// Its adapter records every request that it gives up on. So if only the driver refused, it recovered.
+  bool reports_every_refusal = false;
+  /// It may get its segments through a library of the user's, whose calls of the driver are then its own.
+  bool has_pluggable_backend = false;
+
+  /// The warning for a process in which its library holds memory, but none of its blocks was recorded.
+  std::string_view hint_when_unseen{};
+  /// The setting to advise when its cache had enough idle memory, but in pieces.
+  std::string_view fragmentation_setting{};
+  /// The setting to raise when it refused a request without asking the driver.
+  std::string_view limit_setting{};
 };
 
 std::span<const AllocatorTraits> known_allocators();
+
+/// An id from a later release gets a row without any trait.
+const AllocatorTraits& traits_of(Allocator id);
 /// Throws if no row has that pool name.
 const AllocatorTraits& allocator_named(std::string_view pool_name);
+/// These return null if no row matches.
+const AllocatorTraits* find_allocator_by_pool(std::string_view pool_name);
+const AllocatorTraits* find_allocator_by_owner(std::string_view owner);
+
+/// An Arena event names no allocator, and belongs to the first one whose pools nest.
+Allocator allocator_of_arenas();
 
 }  // namespace memtally

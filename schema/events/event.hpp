@@ -206,7 +206,7 @@ struct BlockTaken {
   StackId stack = 0;
   TextId pool = 0;              ///< Its name. That of an arena in which the block lies comes first.
   DeviceId device = no_device;  ///< no_device for that of the memory in which it lies.
-  Allocator allocator = Allocator::pytorch;
+  Allocator allocator{};
   HeapLevel level = no_heap_level;
 };
 
@@ -217,7 +217,7 @@ struct BlockReturned {
   Time time = 0;
   std::uint64_t address = 0;
   std::uint64_t length = 1;  ///< A reset returns every block that starts in its range.
-  Allocator allocator = Allocator::pytorch;
+  Allocator allocator{};
   HeapLevel level = no_heap_level;
   std::uint8_t is_reset = 0;  ///< Whether the range is that of the heap at this level.
   std::array<std::uint8_t, 5> unused{};

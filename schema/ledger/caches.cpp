@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "schema/events/allocators.hpp"
 #include "schema/ledger/spans.hpp"
 
 namespace memtally {
@@ -55,7 +56,8 @@ std::uint64_t Caches::take(Accounts& accounts, event::BlockTaken taken, std::spa
 
   const Segment* home = home_of(taken.address, beneath);
   if (home != nullptr && taken.device == no_device) taken.device = home->device;
-  if (home != nullptr && home->pool != 0 && taken.allocator == Allocator::nvtx) taken.pool = home->pool;
+  const bool pools_nest = traits_of(taken.allocator).pools_nest;
+  if (home != nullptr && home->pool != 0 && pools_nest) taken.pool = home->pool;
   if (taken.device == no_device) return 0;  // It is host memory.
 
   std::vector<event::HeapLevel> levels;
@@ -80,8 +82,8 @@ std::uint64_t Caches::take(Accounts& accounts, event::BlockTaken taken, std::spa
                        ->second);
   regions.set(taken.address, std::move(levels));
   has_new_pools |= pools.insert({taken.device, taken.pool}).second;
-  // NVTX resizes a block by announcing it again.
-  return taken.allocator == Allocator::nvtx ? 0 : unseen;
+  // Where pools nest, a block that is announced again was resized, and no free was missed.
+  return pools_nest ? 0 : unseen;
 }
 
 std::uint64_t Caches::give_back(Accounts& accounts, const event::BlockReturned& returned, Order order) {
@@ -91,7 +93,7 @@ std::uint64_t Caches::give_back(Accounts& accounts, const event::BlockReturned& 
   if (block == blocks.end() || block->first >= end) {
     // It is no surprise where its memory has gone, or where it lay in another allocator's block.
     const bool is_idle = covered(returned.address, 1) > overlap(blocks, returned.address, 1);
-    return is_idle && returned.allocator != Allocator::nvtx ? 1 : 0;
+    return is_idle && !traits_of(returned.allocator).pools_nest ? 1 : 0;
   }
   while (block != blocks.end() && block->first < end && block->second.taken.allocator == returned.allocator) {
     if (regions.absorb(block->second.taken, returned)) break;
@@ -131,7 +133,7 @@ void Caches::close_arena(Accounts& accounts, const event::Arena& arena, Order or
               {.time = arena.time,
                .address = arena.address,
                .length = arena.bytes,
-               .allocator = Allocator::nvtx,
+               .allocator = allocator_of_arenas(),
                .level = arena.level,
                .is_reset = 1},
               order);
@@ -277,7 +279,7 @@ std::uint64_t Caches::end_block(Accounts& accounts, Blocks::iterator& block, Tim
     (begun[cut.place_in_begun] = begun.back())->place_in_begun = cut.place_in_begun;
     begun.pop_back();
   }
-  if (cut.taken.allocator == Allocator::nvtx) regions.forget(block->first);
+  if (traits_of(cut.taken.allocator).pools_nest) regions.forget(block->first);
   block = blocks.erase(block);
   cut.end = accounts.give_back({Layer::in_use, cut.taken.device}, cut.taken.stack, cut.taken.bytes, time);
   cut.free_order = order;

@@ -2,9 +2,14 @@
 #pragma once
 
 #include "schema/base/settings.hpp"
+#include "schema/events/allocators.hpp"
 #include "schema/query/recording.hpp"
 #include "schema/store/recovery.hpp"
 #include "tests/support/memory_ring.hpp"
+
+inline const memtally::Allocator pytorch_id = memtally::allocator_named("PyTorch").id;
+inline const memtally::Allocator cupy_id = memtally::allocator_named("CuPy").id;
+inline const memtally::Allocator nvtx_id = memtally::allocator_of_arenas();
 
 using Step = std::array<std::uint8_t, 4>;
 /// Within a property.

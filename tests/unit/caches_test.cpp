@@ -128,8 +128,8 @@ TEST_CASE("a pool that draws on another is not counted twice") {
   TestRecording recording;
   recording.push_all(event::Allocation{.key = 0x1000, .bytes = 0x1000, .device = 0},
                      event::BlockTaken{.address = 0x1000, .bytes = 0x800, .device = 0},
-                     event::BlockTaken{.address = 0x1000, .bytes = 0x100, .allocator = Allocator::cupy},
-                     event::BlockReturned{.address = 0x1000, .allocator = Allocator::cupy});
+                     event::BlockTaken{.address = 0x1000, .bytes = 0x100, .allocator = cupy_id},
+                     event::BlockReturned{.address = 0x1000, .allocator = cupy_id});
   const std::vector<Account> accounts = recording.finish();
   CHECK(std::ranges::find(accounts, Layer::in_use, &Account::layer)->totals.live == Amount{0x800, 1});
 }

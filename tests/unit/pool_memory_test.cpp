@@ -69,14 +69,14 @@ PoolStory story_of_sleep(const std::vector<Step>& steps, Allocator allocator) {
       story.send(event::BlockReturned{.address = address, .allocator = allocator});
     } else {
       story.in_use += blocks[address] = bytes;
-      const DeviceId device = allocator == Allocator::nvtx ? no_device : 0;
+      const DeviceId device = allocator == nvtx_id ? no_device : 0;
       story.send(
           event::BlockTaken{.address = address, .bytes = bytes, .device = device, .allocator = allocator});
     }
     story.peak = std::max(story.peak, story.in_use);
   };
   story.map(0, pool_pages);
-  if (allocator == Allocator::nvtx)
+  if (allocator == nvtx_id)
     story.send(event::Arena{.address = pool_base, .bytes = pool_pages * pool_page, .pool = 7, .level = 2});
   toggle(0, 1);
 
@@ -101,7 +101,7 @@ PoolStory story_of_nesting(const std::vector<Step>& steps, Allocator outermost) 
   constexpr std::uint64_t whole = pool_pages * pool_page;
   PoolStory story;
   story.send(event::Allocation{.key = pool_base, .bytes = whole, .device = 0});
-  if (outermost == Allocator::nvtx)
+  if (outermost == nvtx_id)
     story.send(event::Arena{.address = pool_base, .bytes = whole, .level = first_level});
   std::vector<std::uint64_t> sizes;  // Of the block that each pool has handed out.
   const auto heap_at = [&](std::size_t depth) {
@@ -112,18 +112,18 @@ PoolStory story_of_nesting(const std::vector<Step>& steps, Allocator outermost) 
   const auto take = [&] {
     const event::Arena heap = heap_at(sizes.size());
     if (!sizes.empty()) story.send(heap);
-    const bool is_tensor = sizes.empty() && outermost != Allocator::nvtx;
+    const bool is_tensor = sizes.empty() && outermost != nvtx_id;
     sizes.push_back(heap.bytes - 2);
     story.send(event::BlockTaken{.address = pool_base,
                                  .bytes = sizes.back(),
-                                 .allocator = is_tensor ? outermost : Allocator::nvtx,
+                                 .allocator = is_tensor ? outermost : nvtx_id,
                                  .level = is_tensor ? event::no_heap_level : heap.level});
   };
   const auto give_back = [&](unsigned way) {
     event::Arena heap = heap_at(sizes.size() - 1);
-    event::BlockReturned returned{.address = pool_base, .allocator = Allocator::nvtx};
+    event::BlockReturned returned{.address = pool_base, .allocator = nvtx_id};
     sizes.pop_back();
-    if (sizes.empty() && outermost != Allocator::nvtx)
+    if (sizes.empty() && outermost != nvtx_id)
       return story.send(event::BlockReturned{.address = pool_base, .allocator = outermost});
     if (way != 0) returned.level = heap.level;
     if (way >= 2) {
@@ -141,10 +141,10 @@ PoolStory story_of_nesting(const std::vector<Step>& steps, Allocator outermost) 
       take();
     } else if (step[0] % 5 < 4) {
       give_back(step[1] % 4U);
-    } else if (sizes.size() > 1 || outermost == Allocator::nvtx) {
+    } else if (sizes.size() > 1 || outermost == nvtx_id) {
       story.send(event::BlockTaken{.address = pool_base,
                                    .bytes = --sizes.back(),
-                                   .allocator = Allocator::nvtx,
+                                   .allocator = nvtx_id,
                                    .level = event::BlockTaken::resized});
     }
   }
@@ -157,13 +157,13 @@ PoolStory story_of_nesting(const std::vector<Step>& steps, Allocator outermost) 
 
 TEST_CASE(
     "blocks outlive their pool's sleep, in whatever pieces it wakes and whenever the writer is killed") {
-  const Allocator allocator = GENERATE(Allocator::pytorch, Allocator::nvtx);
+  const Allocator allocator = GENERATE(pytorch_id, nvtx_id);
   CHECK(rc::check([&] { assert_story_is_booked(story_of_sleep(random_steps(), allocator)); }));
 }
 
 TEST_CASE(
     "only the outermost block counts at any depth, in a pool or a tensor, whenever the writer is killed") {
-  const Allocator outermost = GENERATE(Allocator::pytorch, Allocator::nvtx);
+  const Allocator outermost = GENERATE(pytorch_id, nvtx_id);
   CHECK(rc::check([&] { assert_story_is_booked(story_of_nesting(random_steps(), outermost)); }));
 }
 

@@ -71,6 +71,18 @@ void advise_on_others(Failure& failure, std::uint64_t shortfall, const ProcessSu
   }
 }
 
+void advise_on_cache(Failure& failure) {
+  const AllocatorTraits* allocator = find_allocator_by_pool(failure.record.name);
+  if (allocator == nullptr) return;
+  const CacheLayout& cache = *failure.cache;
+  if (failure.cause == Cause::fragmentation && !cache.is_expandable &&
+      !allocator->fragmentation_setting.empty())
+    failure.advice.push_back({Kind::expand_segments, cache.idle_bytes, "", allocator->fragmentation_setting});
+  if (failure.cause == Cause::limit && !allocator->limit_setting.empty())
+    failure.advice.push_back({Kind::raise_limit, cache.in_use_bytes + cache.idle_bytes, failure.record.name,
+                              allocator->limit_setting});
+}
+
 void advise(Failure& failure, const DeviceSummary& device, const std::vector<ProcessSummary>& processes) {
   const FailureRecord& record = failure.record;
   if (record.per_thread != 0) {
@@ -78,12 +90,7 @@ void advise(Failure& failure, const DeviceSummary& device, const std::vector<Pro
         {record.purpose == Purpose::limit ? Kind::lower_stack_limit : Kind::shrink_locals,
          record.bytes.value_or(0), record.purpose == Purpose::limit ? stack_limit_call : record.name});
   }
-  if (const auto& cache = failure.cache) {
-    if (failure.cause == Cause::fragmentation && record.name == pool_names.front() && !cache->is_expandable)
-      failure.advice.push_back({Kind::expand_segments, cache->idle_bytes});
-    if (failure.cause == Cause::limit)
-      failure.advice.push_back({Kind::raise_limit, cache->in_use_bytes + cache->idle_bytes, record.name});
-  }
+  if (failure.cache) advise_on_cache(failure);
   if (!failure.found_gpu_full()) return;
 
   const std::uint64_t free = record.device_free_bytes.value_or(0);

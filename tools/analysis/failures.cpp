@@ -43,17 +43,20 @@ void doubt_heap_size(Failure& failure) {
 /// Whether a framework's cache asked the driver itself, for a new segment.
 bool is_from_cache(const Failure& failure) {
   const FailureRecord& record = failure.record;
-  return record.purpose == Purpose::allocation &&
-         (record.name == pytorch_allocator || record.name == cupy_library) &&
+  const AllocatorTraits* allocator = find_allocator_by_owner(record.name);
+  return record.purpose == Purpose::allocation && allocator != nullptr && allocator->caches &&
          record.api.find("Async") == std::string::npos;
 }
 
-/// A MemPool of PyTorch's may get its segments from the user's library, which asks the driver in any way it
-/// likes.
+/// Returns whether a library of the user's asked the driver for a cache's segment, as under a MemPool of
+/// PyTorch's. Such a library may use any call of the driver.
 bool is_on_behalf_of_cache(const Failure& failure) {
-  const auto is_pytorchs = [](const Frame& frame) { return owner_of(frame.module) == pytorch_allocator; };
-  return failure.record.purpose == Purpose::allocation && failure.record.name != pytorch_allocator &&
-         std::ranges::any_of(failure.stack, is_pytorchs);
+  const auto is_in_cache = [&](const Frame& frame) {
+    const AllocatorTraits* allocator = find_allocator_by_owner(owner_of(frame.module));
+    return allocator != nullptr && allocator->has_pluggable_backend &&
+           allocator->owner != failure.record.name;
+  };
+  return failure.record.purpose == Purpose::allocation && std::ranges::any_of(failure.stack, is_in_cache);
 }
 
 /// Does for a recording of format 1 or 2 what the writer does for a later one.
@@ -116,11 +119,13 @@ std::vector<Failure> read_refusals(StackReader& stacks, const ProcessRecord& pro
   return failures;
 }
 
-/// Had emptying its cache not helped, PyTorch would have told of a failure of its own. A user's library may
-/// instead raise an error itself, so this says nothing about requests that it made for PyTorch.
-bool pytorch_got_by(const Failure& failure, const DeviceSummary* device) {
-  return is_from_cache(failure) && failure.record.name == pytorch_allocator && device != nullptr &&
-         device->has_pool(Allocator::pytorch);
+/// Returns whether the driver refused a cache that would have reported a refusal of its own, had it not
+/// recovered. This says nothing about requests that a user's library made for it, which may raise its own
+/// error.
+bool cache_recovered(const Failure& failure, const DeviceSummary* device) {
+  if (!is_from_cache(failure) || device == nullptr) return false;
+  const AllocatorTraits& allocator = *find_allocator_by_owner(failure.record.name);
+  return allocator.reports_every_refusal && device->has_pool(allocator);
 }
 
 void note_folded_refusals(const std::vector<Failure>& failures, ProcessSummary& process) {
@@ -165,7 +170,7 @@ void add_failures(StackReader& stacks, ProcessSummary& process) {
   const Aftermath aftermath(recording, process);
   const Failure* last_shortage = nullptr;
   for (Failure& failure : failures) {
-    failure.recovered = pytorch_got_by(failure, process.device(failure.record.device));
+    failure.recovered = cache_recovered(failure, process.device(failure.record.device));
     if (is_out_of_memory(failure.record) && !failure.recovered) last_shortage = &failure;
   }
   for (Failure& failure : failures) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "schema/events/allocators.hpp"
+
 namespace memtally {
 namespace {
 
@@ -55,9 +57,12 @@ std::string qualified_name(const std::string& function) {
 }
 
 bool is_frameworks(const Frame& frame) {
-  return is_library_script(frame.file) &&
-         (!contains(frame.file, "-packages/") || contains(frame.file, "-packages/torch/") ||
-          contains(frame.file, "-packages/cupy/"));
+  const auto holds_file = [&](const AllocatorTraits& allocator) {
+    return !allocator.python_package.empty() &&
+           frame.file.find(allocator.python_package) != std::string::npos;
+  };
+  return is_library_script(frame.file) && (frame.file.find("-packages/") == std::string::npos ||
+                                           std::ranges::any_of(known_allocators(), holds_file));
 }
 
 bool is_users(const Frame& frame) {

@@ -33,8 +33,7 @@ double rate_of(const DeviceSummary& device) {
   // A pool of the program's own may grow in both layers.
   double in_use = 0;
   for (const Growth& growth : device.innermost().growing) in_use += growth.bytes_per_second;
-  return device.has_pool(Allocator::pytorch) || device.has_pool(Allocator::cupy) ? rate + in_use
-                                                                                 : std::max(rate, in_use);
+  return device.has_caching_pool() ? rate + in_use : std::max(rate, in_use);
 }
 
 /// At its worst moment, less the cache that its blocks can still grow into.

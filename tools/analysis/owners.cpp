@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "schema/events/allocators.hpp"
+
 namespace memtally {
 namespace {
 
@@ -10,8 +12,7 @@ struct Owner {
   const char* name;
 };
 
-constexpr std::array owners{Owner{"libc10_cuda", pytorch_allocator},
-                            Owner{"xla_cuda_plugin", xla_arena},
+constexpr std::array owners{Owner{"xla_cuda_plugin", xla_arena},
                             Owner{"xla_extension", xla_arena},
                             Owner{"pjrt_c_api_gpu_plugin", xla_arena},
                             Owner{"libnccl", "NCCL"},
@@ -28,7 +29,10 @@ std::string owner_of(const std::string& module_path) {
   for (const Owner& owner : owners) {
     if (file.starts_with(owner.file_prefix)) return owner.name;
   }
-  if (module_path.find("/cupy_backends/") != std::string::npos) return cupy_library;
+  for (const AllocatorTraits& allocator : known_allocators()) {
+    if (!allocator.library.empty() && module_path.find(allocator.library) != std::string::npos)
+      return std::string(allocator.owner);
+  }
   return file.empty() ? "unknown code" : file;
 }
 

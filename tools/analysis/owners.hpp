@@ -7,8 +7,6 @@
 
 namespace memtally {
 
-inline constexpr const char* pytorch_allocator = "PyTorch's allocator";
-inline constexpr const char* cupy_library = "CuPy";
 inline constexpr const char* xla_arena = "XLA's arena";
 
 /// Who owns the allocations that a module makes: a library that is known by name, or else the module's file.

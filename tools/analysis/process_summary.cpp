@@ -6,7 +6,6 @@
 #include "tools/analysis/failures.hpp"
 #include "tools/analysis/footprint.hpp"
 #include "tools/analysis/object_sizes.hpp"
-#include "tools/analysis/owners.hpp"
 #include "tools/analysis/phases.hpp"
 
 namespace memtally {
@@ -31,22 +30,15 @@ void add_footprint(const Books& books, const Account& account, ProcessSummary& p
   }
 }
 
-/// A framework that holds memory, and showed no block.
-void note_closed_frameworks(ProcessSummary& process) {
-  const auto is_closed = [&](Allocator allocator, const char* owner) {
-    return std::ranges::any_of(process.devices, [&](const DeviceSummary& device) {
-      return !device.has_pool(allocator) && device.allocated.owned_by(owner).count != 0;
-    });
-  };
-  if (is_closed(Allocator::pytorch, pytorch_allocator)) {
-    process.warnings.push_back(
-        {"memtally cannot see inside this PyTorch's allocator, since its hook was not found, so tensors are "
-         "unknown"});
-  }
-  if (is_closed(Allocator::cupy, cupy_library)) {
-    process.warnings.push_back(
-        {"memtally cannot see inside CuPy here. It needs CuPy's MemoryPool, and the folder "
-         "memtally/python, beside libmemtally.so, on the PYTHONPATH, where memtally run puts it"});
+/// Warns of each allocator whose library holds memory on a GPU where none of its blocks was recorded.
+void note_unseen_allocators(ProcessSummary& process) {
+  for (const AllocatorTraits& allocator : known_allocators()) {
+    const auto is_unseen_on = [&](const DeviceSummary& device) {
+      return !device.has_pool(allocator) &&
+             device.allocated.owned_by(std::string(allocator.owner)).count != 0;
+    };
+    if (!allocator.hint_when_unseen.empty() && std::ranges::any_of(process.devices, is_unseen_on))
+      process.warnings.push_back({std::string(allocator.hint_when_unseen)});
   }
 }
 
@@ -101,7 +93,7 @@ ProcessSummary summarise_process(const Recording& recording, const ProcessRecord
   set_ranges(recording, process, recording.range_names(record.key));
   if (sites != Sites::at_peak) add_launches_at_peak(recording, process);
   add_failures(stacks, process);
-  note_closed_frameworks(process);
+  note_unseen_allocators(process);
   add_warnings(process);
   return process;
 }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "tools/analysis/owners.hpp"
-
 namespace memtally {
 
 std::uint64_t count_of(const std::vector<Failure>& failures) {
@@ -12,14 +10,20 @@ std::uint64_t count_of(const std::vector<Failure>& failures) {
   return count;
 }
 
-bool DeviceSummary::has_pool(Allocator allocator) const {
-  return std::ranges::count(pools, pool_names.at(static_cast<std::size_t>(allocator))) != 0;
+bool DeviceSummary::has_pool(const AllocatorTraits& allocator) const {
+  return std::ranges::count(pools, allocator.pool_name) != 0;
+}
+
+bool DeviceSummary::has_caching_pool() const {
+  return std::ranges::any_of(known_allocators(), [&](const AllocatorTraits& allocator) {
+    return allocator.caches && has_pool(allocator);
+  });
 }
 
 bool DeviceSummary::feeds_cache(const Site& site) const {
   const auto is_cache = [&](const auto& owner) {
-    return (owner.first == pytorch_allocator && has_pool(Allocator::pytorch)) ||
-           (owner.first == cupy_library && has_pool(Allocator::cupy));
+    const AllocatorTraits* allocator = find_allocator_by_owner(owner.first);
+    return allocator != nullptr && allocator->caches && has_pool(*allocator);
   };
   return std::ranges::all_of(site.owners, is_cache);
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "schema/events/allocators.hpp"
 #include "schema/ledger/ranges.hpp"
 #include "tools/analysis/usage.hpp"
 
@@ -68,8 +69,9 @@ struct Advice {
   };
 
   Kind kind{};
-  std::uint64_t bytes = 0;  ///< What it is about.
-  std::string subject{};    ///< The kernel, or the process.
+  std::uint64_t bytes = 0;     ///< What it is about.
+  std::string subject{};       ///< The kernel, the process or the pool.
+  std::string_view setting{};  ///< The allocator's setting that is to be changed, if there is one.
 };
 
 enum class Cause { too_large, fragmentation, limit, device_full, host, unknown };
@@ -131,7 +133,9 @@ struct DeviceSummary {
   std::vector<Failure> failures{};
   std::vector<Advice> advice{};  ///< What holds with or without a failure.
 
-  [[nodiscard]] bool has_pool(Allocator allocator) const;
+  [[nodiscard]] bool has_pool(const AllocatorTraits& allocator) const;
+  /// Returns whether the blocks of an allocator that caches were recorded on this GPU.
+  [[nodiscard]] bool has_caching_pool() const;
   [[nodiscard]] bool ran_nothing() const { return record.kernel_launches == 0 && record.graph_launches == 0; }
   /// The innermost layer that is known.
   [[nodiscard]] const Usage& innermost() const { return in_use ? *in_use : allocated; }

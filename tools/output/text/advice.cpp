@@ -36,14 +36,11 @@ std::string sentences_for(const Advice& advice) {
           "CUDA_VISIBLE_DEVICES, if it needs nothing there.",
           subject.empty() ? "The process" : subject, bytes);
     case Kind::expand_segments:
-      return fmt::format(
-          "{} lay idle in segments that could not go back to the driver. Try "
-          "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
-          bytes);
+      return fmt::format("{} lay idle in segments that could not go back to the driver. Try {}.", bytes,
+                         advice.setting);
     case Kind::raise_limit:
       return fmt::format("{} held {}, and did not ask the driver for more. Try a higher {}.", subject, bytes,
-                         subject == pool_names.front() ? "torch.cuda.set_per_process_memory_fraction"
-                                                       : "set_limit or CUPY_GPU_MEMORY_LIMIT");
+                         advice.setting);
     case Kind::no_preallocation:
       return fmt::format(
           "XLA's arena of {}{} is a preallocation, not the job's need. Try "

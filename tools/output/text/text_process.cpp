@@ -7,7 +7,6 @@
 #include <map>
 
 #include "schema/base/text.hpp"
-#include "tools/analysis/owners.hpp"
 #include "tools/output/text/text_failures.hpp"
 #include "tools/output/text/text_footprint.hpp"
 #include "tools/output/text/text_leaks.hpp"
@@ -122,8 +121,10 @@ void add_peak_sites(Page& page, const std::string& what, const Usage& usage) {
 /// Who happened to make a framework's cache grow says little.
 bool is_mostly_cache(const DeviceSummary& device) {
   const Usage& allocated = device.allocated;
-  const std::uint64_t cached =
-      allocated.owned_by(pytorch_allocator).bytes + allocated.owned_by(cupy_library).bytes;
+  std::uint64_t cached = 0;
+  for (const AllocatorTraits& allocator : known_allocators()) {
+    if (allocator.caches) cached += allocated.owned_by(std::string(allocator.owner)).bytes;
+  }
   return device.in_use && cached >= allocated.peak_bytes - allocated.peak_bytes / 5;
 }
 
