@@ -6,6 +6,7 @@
 
 #include "schema/base/settings.hpp"
 #include "tools/cli/help/prose.hpp"
+#include "tools/output/export/formats.hpp"
 
 namespace memtally {
 namespace {
@@ -156,10 +157,16 @@ void add_top(CLI::App& app, Query& query, TopOptions& options) {
 }
 
 void add_export(CLI::App& app, Query& query, ExportOptions& options) {
+  std::vector<std::string> formats;
+  std::string footer = "Formats:\n";
+  for (const ExportFormat& format : export_formats()) {
+    formats.emplace_back(format.name);
+    footer += fmt::format("  {:<8}  {}\n", format.name, format.description);
+  }
+  footer.append("\n").append(export_example);
   CLI::App* command =
-      add_reader(app, "export", "Write a run in the format of another tool", export_footer, query);
-  add_choice(*command, "--format", options.format, "See below", {"perfetto", "pprof", "folded", "csv"})
-      ->required();
+      add_reader(app, "export", "Write a run in the format of another tool", footer.c_str(), query);
+  add_choice(*command, "--format", options.format, "See below", formats)->required();
   command->add_option("-o,--output", options.output, "The file to make, or - for the standard output")
       ->required()
       ->type_name("OUT")

@@ -1,8 +1,10 @@
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "schema/ledger/spelling.hpp"
 #include "tools/cli/commands/commands.hpp"
-#include "tools/output/export/exports.hpp"
+#include "tools/output/export/formats.hpp"
 
 namespace memtally {
 namespace {
@@ -24,31 +26,45 @@ void tell_warnings(const JobSummary& job, bool needs_rows) {
   for (const std::string& message : told) tell(message);
 }
 
+/// Throws if an option was given that the format has no use for.
+void check_options_fit(const ExportFormat& format, const ExportOptions& options) {
+  if (format.content != ExportContent::sites && !options.measure.empty()) {
+    std::vector<const char*> names;
+    for (const ExportFormat& each : export_formats()) {
+      if (each.content == ExportContent::sites) names.push_back(each.name);
+    }
+    throw Error(fmt::format("--measure is for {}", fmt::join(names, " and ")));
+  }
+  if (format.content == ExportContent::timelines && !options.layer.empty())
+    throw Error(fmt::format("a trace holds all layers, so --layer is not for {}", format.name));
+}
+
+ExportChoice choice_for(const ExportFormat& format, const ExportOptions& options, const JobSummary& job) {
+  ExportChoice choice{.layer = layer_named(options.layer)};
+  if (options.measure == "total") choice.measure = Measure::total;
+  if (options.measure == "live") choice.measure = Measure::live;
+
+  const bool knows_in_use = std::ranges::any_of(job.processes, has_in_use);
+  if (choice.layer == Layer::in_use && !knows_in_use) throw Error("the recording has no in-use layer");
+  if (format.content == ExportContent::sites && !choice.layer) {
+    choice.layer = knows_in_use ? Layer::in_use : Layer::allocated;
+    if (knows_in_use) tell("this is the in-use layer; --layer allocated gives the driver's blocks");
+  }
+  return choice;
+}
+
 }  // namespace
 
 int export_command(const Query& query, const ExportOptions& options) {
-  const bool is_profile = options.format == "pprof" || options.format == "folded";
-  if (!is_profile && !options.measure.empty()) throw Error("--measure is for pprof and folded");
-  if (options.format == "perfetto" && !options.layer.empty())
-    throw Error("a trace holds all layers, so --layer is not for perfetto");
-  Sink sink(options.output);
-  const Inputs inputs = open_inputs(query.files);
-  const JobSummary job = summarise(inputs, query.filter, is_profile ? Sites::all : Sites::notable);
-  tell_warnings(job, options.format == "csv");
+  // The parser has accepted only names from this table.
+  const ExportFormat& format = *std::ranges::find(export_formats(), options.format, &ExportFormat::name);
+  check_options_fit(format, options);
 
-  const std::optional<Layer> layer = layer_named(options.layer);
-  const bool sees_inside = std::ranges::any_of(job.processes, has_in_use);
-  if (layer == Layer::in_use && !sees_inside) throw Error("the recording has no in-use layer");
-  if (is_profile && !layer && sees_inside)
-    tell("this is the in-use layer; --layer allocated gives the driver's blocks");
-  const ProfileChoice choice{layer.value_or(sees_inside ? Layer::in_use : Layer::allocated),
-                             options.measure == "total"  ? Measure::total
-                             : options.measure == "live" ? Measure::live
-                                                         : Measure::peak};
-  if (options.format == "perfetto") export_perfetto(job, sink);
-  if (options.format == "pprof") export_pprof(job, choice, sink);
-  if (options.format == "folded") export_folded(job, choice, sink);
-  if (options.format == "csv") export_csv(job, layer, sink);
+  Sink sink(options.output);
+  const Sites sites = format.content == ExportContent::sites ? Sites::all : Sites::notable;
+  const JobSummary job = summarise(open_inputs(query.files), query.filter, sites);
+  tell_warnings(job, format.content == ExportContent::blocks);
+  format.write(job, choice_for(format, options, job), sink);
   sink.finish();
   return 0;
 }

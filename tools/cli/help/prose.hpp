@@ -80,13 +80,7 @@ Example:
   memtally run -o app.db -- ./app &
   memtally top app.db)";
 
-inline constexpr const char* export_footer = R"(Formats:
-  perfetto  a trace with a counter for each layer, ranges and refusals, for Perfetto's viewer
-  pprof     sites at the peak, in total and at the end, for go tool pprof
-  folded    one line for each stack, for flame graph tools
-  csv       one row for each block
-
-Example:
+inline constexpr const char* export_example = R"(Example:
   memtally export --format pprof -o app.pb.gz app.db && go tool pprof -top app.pb.gz)";
 
 inline constexpr const char* merge_footer =

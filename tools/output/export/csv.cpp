@@ -7,7 +7,7 @@
 #include "schema/query/history.hpp"
 #include "tools/analysis/frames.hpp"
 #include "tools/open/progress.hpp"
-#include "tools/output/export/exports.hpp"
+#include "tools/output/export/formats.hpp"
 #include "tools/output/text/frames.hpp"
 
 namespace memtally {
@@ -68,11 +68,11 @@ void export_process(const Recording& recording, const ProcessSummary& process, s
 
 }  // namespace
 
-void export_csv(const JobSummary& job, std::optional<Layer> layer, Sink& sink) {
+void export_csv(const JobSummary& job, const ExportChoice& choice, Sink& sink) {
   sink.write("pid,rank,device,layer,address,bytes,start_ns,end_ns,name,function,file,line,location\n");
   for (const ProcessSummary& process : job.processes)
     process.source->read(
-        [&](const Recording& recording) { export_process(recording, process, layer, sink); });
+        [&](const Recording& recording) { export_process(recording, process, choice.layer, sink); });
 }
 
 }  // namespace memtally

@@ -5,7 +5,7 @@
 
 #include "schema/base/text.hpp"
 #include "tools/open/read_trace.hpp"
-#include "tools/output/export/exports.hpp"
+#include "tools/output/export/formats.hpp"
 #include "tools/output/text/words.hpp"
 
 namespace memtally {
@@ -24,43 +24,65 @@ class TraceFile {
   explicit TraceFile(Sink& sink) : sink_(sink) {}
 
   std::uint64_t process_track(const ProcessSummary& process) {
-    // Processes on several hosts may share a pid.
+    // Processes on several hosts may share a pid, so a repeat moves up by a round number above Linux's limit.
+    constexpr std::int64_t beyond_any_pid = 10'000'000;
     std::int64_t pid = process.record.identity.pid;
-    while (!pids_.insert(pid).second) pid += 10'000'000;
+    while (!pids_.insert(pid).second) pid += beyond_any_pid;
     return track([&](pbf_writer& descriptor) {
-      pbf_writer fields(descriptor, 3);
-      fields.add_int64(1, pid);
-      fields.add_string(6, process_title(process));
+      pbf_writer fields(descriptor, track_process);
+      fields.add_int64(process_pid, pid);
+      fields.add_string(process_name, process_title(process));
     });
   }
 
   std::uint64_t child_track(std::uint64_t parent, const std::string& name, bool counts_bytes) {
     return track([&](pbf_writer& descriptor) {
       constexpr int unit_of_bytes = 3;
-      descriptor.add_string(2, name);
-      descriptor.add_uint64(5, parent);
-      if (counts_bytes) pbf_writer(descriptor, 8).add_enum(3, unit_of_bytes);
+      descriptor.add_string(track_name, name);
+      descriptor.add_uint64(track_parent, parent);
+      if (counts_bytes) pbf_writer(descriptor, track_counter).add_enum(counter_unit, unit_of_bytes);
     });
   }
 
   void event(std::uint64_t track, Time time, Type type, const std::string& name = "",
              std::uint64_t value = 0) {
     packet([&](pbf_writer& fields) {
-      fields.add_uint64(8, time);
-      pbf_writer event(fields, 11);
-      event.add_enum(9, static_cast<int>(type));
-      event.add_uint64(11, track);
-      if (!name.empty()) event.add_string(23, printable(name));
-      if (type == Type::counter) event.add_uint64(30, value);
+      fields.add_uint64(packet_timestamp, time);
+      pbf_writer event(fields, packet_event);
+      event.add_enum(event_type, static_cast<int>(type));
+      event.add_uint64(event_track, track);
+      if (!name.empty()) event.add_string(event_name, printable(name));
+      if (type == Type::counter) event.add_uint64(event_counter_value, value);
     });
   }
 
  private:
+  /// Each name starts with the message that the field belongs to.
+  enum Field : std::uint8_t {
+    trace_packet = 1,
+    packet_timestamp = 8,
+    packet_sequence = 10,
+    packet_event = 11,
+    packet_track = 60,
+    track_uuid = 1,
+    track_name = 2,
+    track_process = 3,
+    track_parent = 5,
+    track_counter = 8,
+    process_pid = 1,
+    process_name = 6,
+    counter_unit = 3,
+    event_type = 9,
+    event_track = 11,
+    event_name = 23,
+    event_counter_value = 30,
+  };
+
   template <class Fill>
   std::uint64_t track(Fill fill) {
     packet([&](pbf_writer& fields) {
-      pbf_writer descriptor(fields, 60);
-      descriptor.add_uint64(1, ++tracks_);
+      pbf_writer descriptor(fields, packet_track);
+      descriptor.add_uint64(track_uuid, ++tracks_);
       fill(descriptor);
     });
     return tracks_;
@@ -71,8 +93,8 @@ class TraceFile {
     bytes_.clear();
     {
       pbf_writer trace(bytes_);
-      pbf_writer fields(trace, 1);
-      fields.add_uint32(10, 1);  // The sequence, of which there is one.
+      pbf_writer fields(trace, trace_packet);
+      fields.add_uint32(packet_sequence, 1);  // All packets belong to one sequence.
       fill(fields);
     }
     sink_.write(bytes_);
@@ -148,7 +170,7 @@ void add_failures(TraceFile& file, std::uint64_t parent, Time start, const Proce
 
 }  // namespace
 
-void export_perfetto(const JobSummary& job, Sink& sink) {
+void export_perfetto(const JobSummary& job, const ExportChoice& /*choice*/, Sink& sink) {
   TraceFile file(sink);
   for (const ProcessSummary& process : job.processes) {
     const Time start = process.record.identity.start - job.processes.front().record.identity.start;

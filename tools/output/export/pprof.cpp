@@ -1,4 +1,4 @@
-// Sites as profiles: folded stacks, and pprof's profile.proto.
+// A profile of sites for pprof. The numbers of the fields are those of its profile.proto.
 #include <zlib.h>
 
 #include <algorithm>
@@ -6,10 +6,8 @@
 
 #include "schema/base/text.hpp"
 #include "schema/ledger/spelling.hpp"
-#include "tools/analysis/frames.hpp"
-#include "tools/output/export/exports.hpp"
+#include "tools/output/export/profile.hpp"
 #include "tools/output/text/frames.hpp"
-#include "tools/output/text/words.hpp"
 
 namespace memtally {
 namespace {
@@ -18,32 +16,12 @@ using protozero::pbf_writer;
 
 constexpr std::array measure_names{"peak", "total", "live"};
 
-Amount measured(const SiteFigures& site, Measure measure) {
-  return measure == Measure::peak ? site.at_peak : measure == Measure::total ? site.site.amount : site.live;
-}
-
-/// A viewer gives the bytes to the innermost frame, which under a framework would always be its allocator's.
-Stack profiled(const Stack& stack) {
-  const auto python = std::ranges::find_if(stack, is_python);
-  if (python != stack.end()) return {python, stack.end()};
-  const std::string step = stack.empty() ? "no stack" : autograd_step(stack);
-  return step.empty() ? stack : Stack{SharedFrame({.function = step, .module = python_module})};
-}
-
-template <class Visit>
-void for_each_site(const JobSummary& job, Layer layer, Visit visit) {
-  for (const ProcessSummary& process : job.processes) {
-    for (const LayerView& view : process.layers()) {
-      if (view.layer != layer) continue;
-      for (const SiteFigures& site : view.usage.sites) visit(process, view.device, site);
-    }
-  }
-}
-
 std::string gzipped(const std::string& bytes) {
-  constexpr int window_with_gzip_header = 15 + 16;
+  // zlib writes a gzip header if 16 is added to the window's bits.
+  constexpr int window_with_gzip_header = MAX_WBITS + 16;
+  constexpr int default_memory_level = 8;
   z_stream stream{};
-  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, window_with_gzip_header, 8,
+  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, window_with_gzip_header, default_memory_level,
                    Z_DEFAULT_STRATEGY) != Z_OK)
     throw std::bad_alloc();
   std::string packed(deflateBound(&stream, bytes.size()), '\0');
@@ -66,16 +44,17 @@ class Pprof {
       for (const auto& [suffix, unit] : {std::pair("_objects", "count"), {"_space", "bytes"}}) {
         const std::array ids{text(name + suffix), text(unit)};
         pbf_writer type(profile_, sample_type);
-        type.add_int64(1, ids[0]);
-        type.add_int64(2, ids[1]);
+        type.add_int64(value_type_name, ids[0]);
+        type.add_int64(value_type_unit, ids[1]);
       }
     }
     profile_.add_int64(default_sample_type,
                        text(measure_names.at(static_cast<std::size_t>(leading)) + std::string("_space")));
     // Tells pprof that all names are there, so that it looks for no program.
     pbf_writer whole(profile_, mapping);
-    whole.add_uint64(1, 1);
-    for (const unsigned has_names : {7U, 8U, 9U}) whole.add_bool(has_names, true);
+    whole.add_uint64(mapping_id, only_mapping);
+    for (const Field has_names : {mapping_has_functions, mapping_has_filenames, mapping_has_line_numbers})
+      whole.add_bool(has_names, true);
   }
 
   void add(const SiteFigures& site, const std::map<std::string, std::string>& labels) {
@@ -88,12 +67,12 @@ class Pprof {
     for (const auto& [key, value] : labels) label_ids[text(key)] = text(value);
 
     pbf_writer entry(profile_, sample);
-    entry.add_packed_uint64(1, places.begin(), places.end());
-    entry.add_packed_uint64(2, values.begin(), values.end());
+    entry.add_packed_uint64(sample_locations, places.begin(), places.end());
+    entry.add_packed_uint64(sample_values, values.begin(), values.end());
     for (const auto& [key, value] : label_ids) {
-      pbf_writer label(entry, 3);
-      label.add_int64(1, key);
-      label.add_int64(2, value);
+      pbf_writer label(entry, sample_label);
+      label.add_int64(label_key, key);
+      label.add_int64(label_text, value);
     }
   }
 
@@ -107,8 +86,29 @@ class Pprof {
     location = 4,
     function = 5,
     string_table = 6,
-    default_sample_type = 14
+    default_sample_type = 14,
+    // The rest are fields of the messages within a profile.
+    value_type_name = 1,
+    value_type_unit = 2,
+    sample_locations = 1,
+    sample_values = 2,
+    sample_label = 3,
+    label_key = 1,
+    label_text = 2,
+    mapping_id = 1,
+    mapping_has_functions = 7,
+    mapping_has_filenames = 8,
+    mapping_has_line_numbers = 9,
+    location_id = 1,
+    location_mapping = 2,
+    location_line = 4,
+    line_function = 1,
+    line_number = 2,
+    function_id = 1,
+    function_name = 2,
+    function_file = 4,
   };
+  static constexpr std::uint64_t only_mapping = 1;
 
   std::int64_t text(const std::string& value) {
     const auto [entry, is_new] = texts_.try_emplace(value, texts_.size());
@@ -121,9 +121,9 @@ class Pprof {
     const auto [entry, is_new] = functions_.try_emplace(key, functions_.size() + 1);
     if (!is_new) return entry->second;
     pbf_writer fields(profile_, function);
-    fields.add_uint64(1, entry->second);
-    fields.add_int64(2, key.first);
-    fields.add_int64(4, key.second);
+    fields.add_uint64(function_id, entry->second);
+    fields.add_int64(function_name, key.first);
+    fields.add_int64(function_file, key.second);
     return entry->second;
   }
 
@@ -131,11 +131,11 @@ class Pprof {
     const auto [entry, is_new] = places_.try_emplace({function_of(frame), frame.line}, places_.size() + 1);
     if (!is_new) return entry->second;
     pbf_writer fields(profile_, location);
-    fields.add_uint64(1, entry->second);
-    fields.add_uint64(2, 1);
-    pbf_writer line(fields, 4);
-    line.add_uint64(1, entry->first.first);
-    line.add_int64(2, frame.line);
+    fields.add_uint64(location_id, entry->second);
+    fields.add_uint64(location_mapping, only_mapping);
+    pbf_writer line(fields, location_line);
+    line.add_uint64(line_function, entry->first.first);
+    line.add_int64(line_number, frame.line);
     return entry->second;
   }
 
@@ -148,40 +148,17 @@ class Pprof {
 
 }  // namespace
 
-void export_pprof(const JobSummary& job, ProfileChoice choice, Sink& sink) {
+void export_pprof(const JobSummary& job, const ExportChoice& choice, Sink& sink) {
   Pprof profile(choice.measure);
-  for_each_site(job, choice.layer,
+  for_each_site(job, *choice.layer,
                 [&](const ProcessSummary& process, const DeviceSummary* device, const SiteFigures& site) {
                   std::map<std::string, std::string> labels{
-                      {"layer", std::string(name_of(choice.layer))},
+                      {"layer", std::string(name_of(*choice.layer))},
                       {"pid", std::to_string(process.record.identity.pid)}};
                   if (device != nullptr) labels["gpu"] = std::to_string(device->record.id);
                   profile.add(site, labels);
                 });
   sink.write(gzipped(profile.bytes()));
-}
-
-void export_folded(const JobSummary& job, ProfileChoice choice, Sink& sink) {
-  std::map<std::string, std::uint64_t> lines;
-  for_each_site(job, choice.layer,
-                [&](const ProcessSummary& process, const DeviceSummary* device, const SiteFigures& site) {
-                  std::vector<std::string> names;
-                  if (job.processes.size() > 1) names.push_back(process_title(process));
-                  if (process.devices.size() > 1 && device != nullptr)
-                    names.push_back("GPU " + std::to_string(device->record.id));
-                  const Stack stack = profiled(site.site.stack);
-                  for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame)
-                    names.push_back(printable(describe(*frame)));
-                  std::string line;
-                  for (std::string& name : names) {
-                    std::ranges::replace(name, ';', ':');
-                    line += (line.empty() ? "" : ";") + name;
-                  }
-                  lines[line] += measured(site, choice.measure).bytes;
-                });
-  for (const auto& [line, bytes] : lines) {
-    if (bytes != 0) sink.write(line + " " + std::to_string(bytes) + "\n");
-  }
 }
 
 }  // namespace memtally

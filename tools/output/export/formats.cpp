@@ -1,0 +1,21 @@
+#include "tools/output/export/formats.hpp"
+
+#include <array>
+
+namespace memtally {
+
+ExportWriter export_perfetto, export_pprof, export_folded, export_csv;
+
+std::span<const ExportFormat> export_formats() {
+  static constexpr auto rows = std::to_array<ExportFormat>({
+      {"perfetto", "a trace with a counter for each layer, ranges and refusals, for Perfetto's viewer",
+       ExportContent::timelines, export_perfetto},
+      {"pprof", "sites at the peak, in total and at the end, for go tool pprof", ExportContent::sites,
+       export_pprof},
+      {"folded", "one line for each stack, for flame graph tools", ExportContent::sites, export_folded},
+      {"csv", "one row for each block", ExportContent::blocks, export_csv},
+  });
+  return rows;
+}
+
+}  // namespace memtally
