@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "schema/base/library_code.hpp"
 #include "sql/tables.hpp"
 #include "sql/views.hpp"
 
@@ -51,12 +52,24 @@ class FileHeader {
   std::string bytes_;
 };
 
+std::string views_script() {
+  std::string script = sql::create_views;
+  const auto fill_in = [&](std::string_view mark, std::span<const PathPattern> patterns, const char* column) {
+    script.replace(script.find(mark), mark.size(), sql_matches_any(patterns, column));
+  };
+  fill_in("{is_library_script}", library_scripts, "source_path");
+  fill_in("{is_library_module}", library_modules, "module_path");
+  fill_in("{is_library_header}", library_headers, "source_path");
+  fill_in("{is_library_function}", library_namespaces, "qualified_name");
+  return script;
+}
+
 std::string first_image(const std::optional<ProcessIdentity>& process, std::uint64_t max_size) {
   Database database;
   database.run_script(("PRAGMA application_id = " + std::to_string(application_id)).c_str());
   database.run_script(sql::create_tables);
   upgrade_format(database, 1);
-  database.run_script(sql::create_views);
+  database.run_script(views_script().c_str());
   if (process) {
     database.run(sql::insert_process, {{"recordingId", process->recording_id},
                                        {"pid", process->pid},

@@ -2,35 +2,10 @@
 
 #include <algorithm>
 
+#include "schema/base/library_code.hpp"
 #include "schema/events/allocators.hpp"
 
 namespace memtally {
-namespace {
-
-template <class... Prefixes>
-bool starts_with_any(const std::string& text, Prefixes... prefixes) {
-  return (text.starts_with(prefixes) || ...);
-}
-
-bool is_library_module(const std::string& path) {
-  const std::string name = file_name(path);
-  return path.empty() || starts_with_any(path, "/lib", "/usr/lib", "/usr/local/cuda") ||
-         path.find("-packages/") != std::string::npos ||
-         starts_with_any(name, "python", "libpython", "libstdc++", "libgomp", "libcublas", "libcudnn",
-                         "libcufft", "libcurand", "libcusolver", "libcusparse", "libnccl", "libffi",
-                         "libtorch", "libc10") ||
-         path.find("/lib-dynload/") != std::string::npos;
-}
-
-bool contains(const std::string& text, const char* part) { return text.find(part) != std::string::npos; }
-
-/// Installed packages, the standard library, and what torch.compile generates.
-bool is_library_script(const std::string& path) {
-  return contains(path, "-packages/") || contains(path, "/lib/python3") || contains(path, "/lib64/python3") ||
-         contains(path, "/torchinductor_") || starts_with_any(path, "<frozen ", "<eval_with_key");
-}
-
-}  // namespace
 
 std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
@@ -39,8 +14,10 @@ std::string qualified_name(const std::string& function) {
   int templates = 0;
   int brackets = 0;
   for (const char letter : function) {
+    // In the name of an operator, a < or a space has no meaning of its own.
+    constexpr std::size_t operator_length = std::string_view("operator<<").size();
     const bool is_operator =
-        name.find("operator", name.size() - std::min<std::size_t>(name.size(), 10)) != std::string::npos;
+        name.find("operator", name.size() - std::min(name.size(), operator_length)) != std::string::npos;
     if (letter == '<' && (templates > 0 || !is_operator)) {
       ++templates;
     } else if (templates > 0) {
@@ -61,16 +38,16 @@ bool is_frameworks(const Frame& frame) {
     return !allocator.python_package.empty() &&
            frame.file.find(allocator.python_package) != std::string::npos;
   };
-  return is_library_script(frame.file) && (frame.file.find("-packages/") == std::string::npos ||
-                                           std::ranges::any_of(known_allocators(), holds_file));
+  return matches_any(library_scripts, frame.file) && (frame.file.find("-packages/") == std::string::npos ||
+                                                      std::ranges::any_of(known_allocators(), holds_file));
 }
 
 bool is_users(const Frame& frame) {
-  if (frame.is_python()) return !is_library_script(frame.file);
+  if (frame.is_python()) return !matches_any(library_scripts, frame.file);
   const std::string function = qualified_name(frame.function);
-  return !is_library_module(frame.module) &&
-         !starts_with_any(frame.file, "/usr/include", "/usr/local/cuda") &&
-         !starts_with_any(function, "std::", "thrust::", "cub::", "__gnu_cxx::") && function != "_start";
+  return !frame.module.empty() && !matches_any(library_modules, frame.module) &&
+         !matches_any(library_headers, frame.file) && !matches_any(library_namespaces, function) &&
+         function != "_start";
 }
 
 const Frame& leading_frame(const Stack& stack) {

@@ -1,5 +1,5 @@
 -- name: create_views
--- For people. memtally's own code reads only the tables.
+-- The views are for people with a SQLite browser. memtally's own code reads only the tables.
 CREATE VIEW frames AS
 WITH RECURSIVE walk (stack, node, depth) AS (
   SELECT _id_, _id_, 0 FROM StackNode
@@ -17,15 +17,27 @@ LEFT JOIN Module m ON m._id_ = n.module
 LEFT JOIN Symbol s ON s.module = n.module AND s.offset = n.offset
 WHERE s.isCuda IS NOT 1;
 
--- The innermost Python frame outside installed packages, or else within them, or else the innermost frame.
+-- This picks what leading_frame() picks for reports: the innermost frame of the user's own code, or else the innermost
+-- Python frame, or else the innermost of all. Under Python, a native frame counts as the user's only with a source
+-- file. The conditions in braces are filled in from schema/base/library_code.hpp.
 CREATE VIEW leading_frames AS
+WITH parts AS (
+  SELECT *, module IS '[python]' AS is_python, max(module IS '[python]') OVER (PARTITION BY stack) AS has_python,
+         coalesce(file, '') AS source_path, coalesce(module, '') AS module_path,
+         -- SQL cannot parse a return type, so a function that has another than void is judged by its file alone.
+         CASE WHEN function GLOB 'void *' THEN substr(function, 6)
+              WHEN function GLOB '*> [a-zA-Z_]*' THEN '' ELSE coalesce(function, '') END AS qualified_name
+  FROM frames
+), judged AS (
+  SELECT *, CASE WHEN is_python THEN NOT {is_library_script}
+                 ELSE module_path <> '' AND qualified_name <> '_start' AND NOT {is_library_module}
+                      AND NOT {is_library_header} AND NOT {is_library_function} END
+            AND (source_path <> '' OR NOT has_python) AS is_users
+  FROM parts
+)
 SELECT stack, depth, function, file, line, module FROM (
-  SELECT *, row_number() OVER (
-    PARTITION BY stack
-    ORDER BY module IS NOT '[python]',
-             module IS '[python]' AND (file GLOB '*-packages/*' OR file GLOB '*/lib*/python3*/*' OR file GLOB '<frozen *'),
-             depth) AS place
-  FROM frames)
+  SELECT *, row_number() OVER (PARTITION BY stack ORDER BY NOT is_users, NOT (is_users OR is_python), depth) AS place
+  FROM judged)
 WHERE place = 1;
 
 CREATE VIEW usage AS
