@@ -17,6 +17,10 @@ inline constexpr DeviceId no_device = 0xFFFF;
 /// The path of the module that stands for interpreted code. Its offsets number source lines.
 inline constexpr const char* python_module = "[python]";
 
+/// The library keeps a limited number of range names, and records all ranges with further names under this
+/// one.
+inline constexpr const char* overflow_range_name = "(further names)";
+
 /// CUPTI's numbering, and then ours for objects that take memory without telling how much.
 enum class MemoryKind : std::uint8_t {
   pinned = 2,

@@ -12,10 +12,7 @@ Time bucket_start(Time origin, Time time, Resolution resolution) {
 
 void plot(std::vector<Bucket>& buckets, Time start, std::uint64_t before, std::uint64_t after) {
   if (buckets.empty() || buckets.back().start != start) buckets.push_back({start, before, before, before});
-  Bucket& bucket = buckets.back();
-  bucket.low = std::min(bucket.low, after);
-  bucket.high = std::max(bucket.high, after);
-  bucket.last = after;
+  buckets.back().absorb({start, after, after, after});
 }
 
 }  // namespace
@@ -74,9 +71,8 @@ Time Account::change(StackId stack, Amount added, Amount removed, Time time) {
     if (site.new_stretches.empty() || site.new_stretches.back().start != start)
       site.new_stretches.push_back({{start, INT64_MAX, site_before, 0}});
     Stretch& stretch = site.new_stretches.back();
-    stretch = {{start, has_lasted ? std::min(stretch.low, site_before) : stretch.low,
-                std::max(stretch.high, site.live.bytes), site.live.bytes},
-               time};
+    stretch.absorb({start, has_lasted ? site_before : stretch.low, site.live.bytes, site.live.bytes});
+    stretch.time = time;
   }
   high_since_mark = std::max(high_since_mark, totals.live.bytes);
   if (totals.live.bytes > totals.peak_bytes) reset_peak(time);

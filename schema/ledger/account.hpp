@@ -70,6 +70,13 @@ struct Bucket {
   std::uint64_t low = 0;
   std::uint64_t high = 0;
   std::uint64_t last = 0;
+
+  /// Takes in a later bucket. Every timeline is made coarser in this way, so none ever loses a high or a low.
+  void absorb(const Bucket& later) {
+    low = std::min(low, later.low);
+    high = std::max(high, later.high);
+    last = later.last;
+  }
 };
 
 /// A bucket of a timeline whose clock is the process's work: how many blocks it has taken and launches it has

@@ -39,32 +39,34 @@ void store_blocks(Database& database, const Caches& caches, const RowContext& co
   for (const auto& [order, block] : rows) store_block(database, *block, context);
 }
 
-void store_segments(Database& database, const Caches& caches) {
-  for (const std::uint64_t address : caches.segments.changed) {
-    database.run(sql::delete_segment, {{"address", address}});
-    const auto found = caches.segments.by_address.find(address);
-    if (found == caches.segments.by_address.end()) continue;
+void store_segments(Database& database, const SegmentMap& segments, const char* erase, const char* insert) {
+  for (const std::uint64_t address : segments.changed) {
+    database.run(erase, {{"address", address}});
+    const auto found = segments.by_address.find(address);
+    if (found == segments.by_address.end()) continue;
     const Segment& segment = found->second;
-    database.run(sql::insert_segment, {{"address", address},
-                                       {"bytes", segment.bytes},
-                                       {"deviceId", segment.device},
-                                       {"pool", segment.pool},
-                                       {"isMapping", segment.is_mapping},
-                                       {"heapLevel", segment.level}});
+    database.run(insert, {{"address", address},
+                          {"bytes", segment.bytes},
+                          {"deviceId", segment.device},
+                          {"pool", segment.pool},
+                          {"isMapping", segment.is_mapping},
+                          {"heapLevel", segment.level},
+                          {"state", segment.state}});
   }
-  for (const std::uint64_t address : caches.unmapped.changed) {
-    database.run(sql::delete_unmapped_segment, {{"address", address}});
-    const auto found = caches.unmapped.by_address.find(address);
-    if (found == caches.unmapped.by_address.end()) continue;
-    const Segment& segment = found->second;
-    database.run(sql::insert_unmapped_segment, {{"address", address},
-                                                {"bytes", segment.bytes},
-                                                {"deviceId", segment.device},
-                                                {"pool", segment.pool},
-                                                {"isMapping", segment.is_mapping},
-                                                {"heapLevel", segment.level},
-                                                {"state", segment.state}});
-  }
+}
+
+SegmentMap load_segments(Rows rows) {
+  SegmentMap segments;
+  Segment segment;
+  while (rows.next({{"address", segment.address},
+                    {"bytes", segment.bytes},
+                    {"deviceId", segment.device},
+                    {"pool", segment.pool},
+                    {"isMapping", segment.is_mapping},
+                    {"heapLevel", segment.level},
+                    {"state", segment.state}}))
+    segments.by_address[segment.address] = segment;
+  return segments;
 }
 
 void store_regions(Database& database, const NestedRegions& regions) {
@@ -80,7 +82,8 @@ void store_regions(Database& database, const NestedRegions& regions) {
 
 void store_caches(Database& database, const Caches& caches, const RowContext& context) {
   store_blocks(database, caches, context);
-  store_segments(database, caches);
+  store_segments(database, caches.segments, sql::delete_segment, sql::insert_segment);
+  store_segments(database, caches.unmapped, sql::delete_unmapped_segment, sql::insert_unmapped_segment);
   store_regions(database, caches.regions);
   if (caches.has_new_pools) {
     for (const auto& [device, pool] : caches.pools)
@@ -117,25 +120,10 @@ Caches load_caches(Database& database) {
                                                                            {"threadId", taken.thread}});) {
     caches.blocks[taken.address] = block;
   }
-  Segment segment;
-  for (Rows rows = database.query(sql::select_segments); rows.next({{"address", segment.address},
-                                                                    {"bytes", segment.bytes},
-                                                                    {"deviceId", segment.device},
-                                                                    {"pool", segment.pool},
-                                                                    {"isMapping", segment.is_mapping},
-                                                                    {"heapLevel", segment.level}});) {
-    caches.segments.by_address[segment.address] = segment;
-  }
-  for (Rows rows = database.query(sql::select_unmapped_segments);
-       rows.next({{"address", segment.address},
-                  {"bytes", segment.bytes},
-                  {"deviceId", segment.device},
-                  {"pool", segment.pool},
-                  {"isMapping", segment.is_mapping},
-                  {"heapLevel", segment.level},
-                  {"state", segment.state}});) {
-    caches.unmapped.by_address[segment.address] = segment;
-    if (segment.state != Segment::State::asleep) caches.just_unmapped.push_back(segment.address);
+  caches.segments = load_segments(database.query(sql::select_segments));
+  caches.unmapped = load_segments(database.query(sql::select_unmapped_segments));
+  for (const auto& [start, segment] : caches.unmapped.by_address) {
+    if (segment.state != Segment::State::asleep) caches.just_unmapped.push_back(start);
   }
   std::uint64_t address = 0;
   event::HeapLevel level = event::no_heap_level;

@@ -37,12 +37,11 @@ void coarsen(Database& database, const Series& series, std::uint32_t account, St
                   {"time", next.time}});) {
     // A bucket keeps the start of its first change.
     if (!merged.empty() && (merged.back().start - origin) / width == (next.start - origin) / width) {
-      next = {{merged.back().start, std::min(merged.back().low, next.low),
-               std::max(merged.back().high, next.high), next.last},
-              next.time};
-      merged.pop_back();
+      merged.back().absorb(next);
+      merged.back().time = next.time;
+    } else {
+      merged.push_back(next);
     }
-    merged.push_back(next);
   }
   database.run(series.erase, {{"account", account}, {"stack", stack}, {"before", end}});
   for (const Stretch& each : merged)

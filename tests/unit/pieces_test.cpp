@@ -7,7 +7,7 @@
 #include "schema/base/text.hpp"
 #include "tests/support/catch.hpp"
 #include "tools/analysis/function_name.hpp"
-#include "tools/analysis/timeline.hpp"
+#include "tools/analysis/thinning.hpp"
 #include "tools/output/text/frames.hpp"
 #include "tools/output/text/units.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "tools/analysis/timeline.hpp"
+#include "tools/analysis/thinning.hpp"
 
 namespace memtally {
 namespace {

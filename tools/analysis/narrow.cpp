@@ -14,9 +14,6 @@ namespace {
 
 using Spans = std::vector<std::pair<Time, Time>>;
 
-/// The name that the library gives to all ranges whose own names come after its limit on names.
-constexpr const char* overflow_range_name = "(further names)";
-
 /// A range's name may be given without its domain.
 bool is_range_named(const std::string& name, const std::string& wanted) {
   return name == wanted || name.ends_with(":" + wanted);

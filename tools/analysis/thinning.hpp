@@ -1,19 +1,35 @@
-// Cuts a long series down to what a chart can show, and never loses a peak.
+// Reduces long series to what a chart can show. No peak is ever lost.
 #pragma once
 
 #include <algorithm>
+#include <span>
 #include <utility>
 #include <vector>
 
-#include "schema/base/terms.hpp"
+#include "schema/ledger/account.hpp"
 
 namespace memtally {
+
+/// Merges a timeline into exactly `count` buckets of equal width from `begin` to `end`.
+std::vector<Bucket> resample(std::span<const Bucket> timeline, Time begin, Time end, std::size_t count);
 
 /// The level holds until the next point.
 struct Point {
   Time time = 0;
   std::uint64_t bytes = 0;
 };
+
+/// What each site held at the fullest instant between `from` and the next snapshot.
+struct Moment {
+  Time from = 0;
+  Point fullest{};
+  bool is_exact =
+      true;  ///< This is false past the size limit, where only each site's coarse timeline is left.
+  std::vector<std::uint64_t> sites{};  ///< The bytes of each site, in the order of Usage::sites.
+};
+
+/// Replaces each pair of snapshots with the fuller of the two.
+void halve(std::vector<Moment>& snapshots);
 
 /// Cuts a series into at most `count` columns. Each ends after its share of the steps or of the time, so
 /// neither a busy phase nor a slow one is lost in the other.
@@ -42,7 +58,10 @@ class Columns {
 /// Keeps the lowest, the highest and the last point of each column.
 class Thinner {
  public:
-  Thinner(std::size_t most, std::uint64_t steps, Time duration) : columns_(most / 3, steps, duration) {}
+  static constexpr std::size_t points_per_column = 3;
+
+  Thinner(std::size_t max_points, std::uint64_t steps, Time duration)
+      : columns_(max_points / points_per_column, steps, duration) {}
 
   void add(Point point) {
     point.time = std::max(point.time, last_.time);

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "schema/query/history.hpp"
-#include "tools/analysis/timeline.hpp"
+#include "tools/analysis/thinning.hpp"
 
 namespace memtally {
 namespace {

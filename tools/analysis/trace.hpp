@@ -6,14 +6,6 @@
 
 namespace memtally {
 
-/// What each site held at the fullest instant between `from` and the next moment.
-struct Moment {
-  Time from = 0;
-  Point fullest{};
-  bool is_exact = true;  ///< Past the size limit, only the sites' own coarse timelines are left.
-  std::vector<std::uint64_t> sites{};  ///< In the order of Usage::sites.
-};
-
 struct Track {
   Layer layer = Layer::allocated;
   const DeviceSummary* device = nullptr;

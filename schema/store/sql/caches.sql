@@ -18,7 +18,7 @@ VALUES (:address, :bytes, :deviceId, :pool, :isMapping, :heapLevel)
 DELETE FROM LedgerSegment WHERE address = :address
 
 -- name: select_segments
-SELECT address, bytes, deviceId, pool, isMapping, heapLevel FROM LedgerSegment WHERE bytes <> 0
+SELECT address, bytes, deviceId, pool, isMapping, heapLevel, 0 AS state FROM LedgerSegment WHERE bytes <> 0
 
 -- name: insert_unmapped_segment
 INSERT INTO LedgerUnmappedSegment (address, bytes, deviceId, pool, isMapping, heapLevel, state)

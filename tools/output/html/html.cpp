@@ -44,18 +44,6 @@ Json moments_json(const std::vector<Moment>& moments, std::size_t listed, std::s
   return list;
 }
 
-/// Of each two, the fuller stands for both.
-void halve(std::vector<Moment>& moments) {
-  std::vector<Moment> kept;
-  for (std::size_t i = 0; i < moments.size(); i += 2) {
-    const Time from = moments[i].from;
-    const bool next_is_fuller =
-        i + 1 < moments.size() && moments[i + 1].fullest.bytes > moments[i].fullest.bytes;
-    kept.emplace_back(std::move(moments[next_is_fuller ? i + 1 : i])).from = from;
-  }
-  moments = std::move(kept);
-}
-
 class PageData {
  public:
   explicit PageData(const JobSummary& job) : processes_(job.processes.size()) {

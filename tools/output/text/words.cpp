@@ -8,7 +8,7 @@
 
 #include "schema/base/text.hpp"
 #include "schema/ledger/spelling.hpp"
-#include "tools/analysis/timeline.hpp"
+#include "tools/analysis/thinning.hpp"
 #include "tools/output/text/frames.hpp"
 #include "tools/output/text/units.hpp"
 
