@@ -1,0 +1,118 @@
+// The functions that judge a job, on summaries that are written by hand. None of them needs a file.
+#include "tests/support/catch.hpp"
+#include "tools/analysis/advice.hpp"
+#include "tools/analysis/budget.hpp"
+#include "tools/analysis/combined_peak.hpp"
+#include "tools/analysis/difference.hpp"
+#include "tools/analysis/failures.hpp"
+
+using namespace memtally;
+
+namespace {
+
+constexpr std::uint64_t gibibyte = std::uint64_t{1} << 30U;
+
+Site site_in(const std::string& function, std::uint64_t bytes, const std::string& module = "/home/me/app") {
+  Site site;
+  site.add({SharedFrame({.function = function, .file = "app.cpp", .line = 1, .module = module})}, {bytes, 1});
+  return site;
+}
+
+/// Makes a process that exited normally, after a peak of so many bytes on a GPU of 16 GiB.
+ProcessSummary process_with_peak(std::uint64_t bytes) {
+  ProcessSummary process{};
+  process.record.ended = Ended::exit;
+  process.record.end = 1000;
+  DeviceSummary& device = process.devices.emplace_back();
+  device.record.id = 0;
+  device.record.uuid = "GPU-1";
+  device.record.capacity = 16 * gibibyte;
+  device.allocated.peak_bytes = bytes;
+  return process;
+}
+
+JobSummary job_with(const ProcessSummary& process) { return {{process}, {}, {}}; }
+
+Failure refusal_of(std::uint64_t bytes, std::uint64_t free_bytes) {
+  Failure failure{};
+  failure.record.bytes = bytes;
+  failure.record.device_free_bytes = free_bytes;
+  failure.record.error = "CUDA_ERROR_OUT_OF_MEMORY";
+  return failure;
+}
+
+}  // namespace
+
+TEST_CASE("the cause of a refusal follows from what was free and what was cached") {
+  const DeviceSummary device = process_with_peak(0).devices.front();
+  CHECK(cause_of(refusal_of(17 * gibibyte, gibibyte), &device) == Cause::too_large);
+  CHECK(cause_of(refusal_of(2 * gibibyte, gibibyte), &device) == Cause::device_full);
+  CHECK(cause_of(refusal_of(gibibyte, 8 * gibibyte), &device) == Cause::unknown);
+
+  Failure cached = refusal_of(2 * gibibyte, gibibyte);
+  cached.cache = CacheLayout{.idle_bytes = 3 * gibibyte};
+  CHECK(cause_of(cached, &device) == Cause::fragmentation);
+  cached.cache->idle_bytes = gibibyte;
+  CHECK(cause_of(cached, &device) == Cause::limit);
+  cached.asked_driver = true;
+  CHECK(cause_of(cached, &device) == Cause::device_full);
+}
+
+TEST_CASE("advice on a fragmented cache names the setting in its allocator's row") {
+  for (const AllocatorTraits& allocator : known_allocators()) {
+    Failure failure = refusal_of(2 * gibibyte, gibibyte);
+    failure.record.name = allocator.pool_name;
+    failure.cache = CacheLayout{.idle_bytes = 3 * gibibyte};
+    failure.cause = Cause::fragmentation;
+    std::vector processes{process_with_peak(gibibyte)};
+    processes[0].devices[0].failures = {failure};
+    add_advice(processes);
+
+    const std::vector<Advice>& advice = processes[0].devices[0].failures[0].advice;
+    REQUIRE(advice.size() == (allocator.fragmentation_setting.empty() ? 0 : 1));
+    if (!advice.empty()) CHECK(advice[0].setting == allocator.fragmentation_setting);
+  }
+}
+
+TEST_CASE("a budget fails above its limit and cannot be judged without its layer") {
+  const JobSummary job = job_with(process_with_peak(gibibyte));
+  CHECK_FALSE(judge(job, {.limits = {{Layer::allocated, gibibyte}}}).failed());
+  CHECK(judge(job, {.limits = {{Layer::allocated, gibibyte - 1}}}).failed());
+  CHECK(judge(job, {.limits = {{Layer::in_use, gibibyte}}}).doubts.size() == 1);
+}
+
+TEST_CASE("growth is put down to the blocks and not to the cache that holds them") {
+  std::vector processes{process_with_peak(4 * gibibyte)};
+  DeviceSummary& device = processes[0].devices[0];
+  const double rate = 1 << 30;
+  device.pools = {"PyTorch"};
+  device.allocated.growing = {{site_in("malloc", gibibyte, "/lib/libc10_cuda.so"), rate}};
+  device.in_use.emplace().growing = {{site_in("validate", gibibyte), rate}};
+  judge_growth(processes);
+  CHECK(device.seconds_until_full == 12);
+
+  const JobSummary job = job_with(processes[0]);
+  const Leaks leaks = find_leaks(job, {});
+  REQUIRE(leaks.growing.size() == 1);
+  CHECK(leaks.growing[0].layer == Layer::in_use);
+  CHECK(find_leaks(job, {{.pattern = "validate"}}).growing.empty());
+}
+
+TEST_CASE("a difference lists the sites that changed and no others") {
+  const auto job_where_grid_takes = [](std::uint64_t bytes) {
+    ProcessSummary process = process_with_peak(bytes + 100);
+    process.devices[0].allocated.sites = {{site_in("grid", bytes), {bytes, 1}}, {site_in("table", 100), {100, 1}}};
+    return job_with(process);
+  };
+  const JobSummary before = job_where_grid_takes(1000);
+  const JobSummary after = job_where_grid_takes(1500);
+  const Difference difference = compare(before, after);
+  REQUIRE(difference.sites.size() == 1);
+  CHECK(difference.sites[0].stack->front()->function == "grid");
+  CHECK(difference.sites[0].at_peak.difference() == 500);
+}
+
+TEST_CASE("a GPU that one process had to itself needs no block for its peak") {
+  const auto gpus = combine_by_gpu({process_with_peak(gibibyte)}, [](const RecordingSource&, const BlockVisitor&) { FAIL(); });
+  CHECK(gpus.at(0).peak_bytes == gibibyte);
+}
