@@ -97,11 +97,12 @@ std::string host_name() {
 }
 
 std::string boot_id() {
-  const std::string id = read_file("/proc/sys/kernel/random/boot_id", 36);
-  return id.empty() ? host_name().substr(0, 36) : id;
+  constexpr std::size_t uuid_length = 36;
+  const std::string id = read_file("/proc/sys/kernel/random/boot_id", uuid_length);
+  return id.empty() ? host_name().substr(0, uuid_length) : id;
 }
 
-std::string process_birthmark(std::int64_t pid) {
+std::string process_start_ticks(std::int64_t pid) {
   const auto ticks = start_ticks(std::to_string(pid));
   return ticks ? std::to_string(*ticks) : "";
 }

@@ -38,7 +38,7 @@ std::string host_name();
 /// Names this boot of this machine. Containers on one machine share it.
 std::string boot_id();
 /// A text that is the same for as long as `pid` is one living process, and empty once it is gone.
-std::string process_birthmark(std::int64_t pid);
+std::string process_start_ticks(std::int64_t pid);
 /// Names the set of pids that this process sees.
 std::string pid_namespace();
 

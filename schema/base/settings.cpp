@@ -107,7 +107,7 @@ std::uint64_t parse_size(std::string_view text) {
   if (error != std::errc() || unit == 0 || !(number >= 0)) {
     throw Error(quoted + " is not a size. Write a number and a unit, as in 512MiB or 1.5GiB");
   }
-  if (number * unit >= 0x1p62) throw Error(quoted + " is too large");
+  if (number * unit >= largest_safe_amount) throw Error(quoted + " is too large");
   return static_cast<std::uint64_t>(std::llround(number * unit));
 }
 
@@ -129,7 +129,7 @@ Time parse_time(std::string_view text) {
   const std::string lower = lower_case(trimmed(text));
   const auto nanoseconds = lower.find(':') != std::string::npos ? clock_time(lower) : sum_of_times(lower);
   if (!nanoseconds) throw Error(quoted + " is not a time. Write it as in 12.5s, 800ms, 1m30s, 1h30m or 1:30");
-  if (*nanoseconds >= 0x1p62) throw Error(quoted + " is too large");
+  if (*nanoseconds >= largest_safe_amount) throw Error(quoted + " is too large");
   return static_cast<Time>(std::llround(*nanoseconds));
 }
 

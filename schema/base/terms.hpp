@@ -14,6 +14,8 @@ using DeviceId = std::uint16_t;  ///< CUDA's ordinal within the process.
 using Order = std::uint64_t;     ///< An event's place in its process's order, from 1.
 
 inline constexpr DeviceId no_device = 0xFFFF;
+/// A size or time that was computed as a double must be below this before it is converted to an integer.
+inline constexpr double largest_safe_amount = 0x1p62;
 /// The path of the module that stands for interpreted code. Its offsets number source lines.
 inline constexpr const char* python_module = "[python]";
 
@@ -52,8 +54,8 @@ enum class PartKind : std::uint8_t {
 
 /// A footprint's parts are stored in snapshots, which the column FootprintPart.moment tells apart. A positive
 /// value is the Order of the refusal at which the snapshot was taken.
-inline constexpr std::int64_t moment_of_peak = -1;
-inline constexpr std::int64_t moment_of_end = 0;
+inline constexpr std::int64_t snapshot_at_peak = -1;
+inline constexpr std::int64_t snapshot_at_end = 0;
 
 /// What samples of the footprint are taken from.
 enum class SampleSource : std::uint8_t {

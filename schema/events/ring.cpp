@@ -16,6 +16,8 @@ constexpr std::uint64_t lap_mask = 0xFFFF'FF00;
 /// are then known to be damage, though a new ring's pages are never filled in advance.
 constexpr std::uint64_t vacancy_lead = 2;
 constexpr std::uint64_t prefetch_lead = 4;
+/// A producer polls a full ring this often, which is far less than the writer takes for one batch.
+constexpr std::chrono::microseconds retry_interval{200};
 
 /// The bits of a stamp that stand for a lap, where the first is 1 and a vacant slot has 0. They are never all
 /// zeroes, and those of successive laps differ in more than one bit.
@@ -26,14 +28,15 @@ constexpr std::uint64_t lap_tag(std::uint64_t lap) {
 }
 
 std::uint64_t fill_limit(Priority priority, std::uint64_t capacity) {
+  // The class comment of Ring explains these shares.
   if (priority == Priority::launch) return capacity / 2;
   return priority == Priority::memory ? capacity - capacity / 8 : capacity;
 }
 
 }  // namespace
 
-Ring::Ring(RingCounters& counters, std::span<Slot> slots, std::chrono::milliseconds patience)
-    : counters_(counters), slots_(slots), patience_(patience) {
+Ring::Ring(RingCounters& counters, std::span<Slot> slots, std::chrono::milliseconds max_wait)
+    : counters_(counters), slots_(slots), max_wait_(max_wait) {
   counters_.lost.reset();
   for (LaunchCounts& shed : counters_.shed) {
     shed.kernels.reset();
@@ -91,10 +94,10 @@ std::optional<std::uint64_t> Ring::wait_and_claim(std::uint64_t limit) {
   const std::uint64_t released = counters_.released.load(std::memory_order_relaxed);
   if (released == stalled_at_.load(std::memory_order_relaxed)) return std::nullopt;
 
-  const auto deadline = std::chrono::steady_clock::now() + patience_;
+  const auto deadline = std::chrono::steady_clock::now() + max_wait_;
   while (counters_.consumer_stopped.load(std::memory_order_relaxed) == 0 &&
          std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(std::chrono::microseconds(200));
+    std::this_thread::sleep_for(retry_interval);
     if (const auto position = claim(limit)) return position;
   }
   stalled_at_.store(released, std::memory_order_relaxed);
@@ -104,7 +107,11 @@ std::optional<std::uint64_t> Ring::wait_and_claim(std::uint64_t limit) {
 void Ring::count_turned_away(const event::Launch& launch) {
   if (launch.device >= RingCounters::max_devices) return count_lost(1);
   LaunchCounts& shed = counters_.shed[launch.device];
-  (launch.graph != 0 ? shed.graphs : shed.kernels).add(1);
+  if (launch.graph != 0) {
+    shed.graphs.add(1);
+  } else {
+    shed.kernels.add(1);
+  }
 }
 
 std::optional<Event> Ring::read(std::uint64_t position) const {

@@ -50,7 +50,7 @@ static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 ///  - A published event stays in place until the consumer releases it, so it outlives its process when the
 ///    memory is a file's.
 ///  - Past half full, launches are only counted. Past seven eighths, memory events wait, which leaves the
-///    rest to definitions. No push waits longer than `patience`, and after one has waited in vain none waits
+///    rest to definitions. No push waits longer than `max_wait`, and after one has waited in vain none waits
 ///    again until the consumer moves. Whatever is then turned away is counted.
 ///  - A slot that was damaged is told from one that was claimed and never published.
 class Ring {
@@ -58,7 +58,7 @@ class Ring {
   /// Makes an empty ring in memory that is all zeroes. The number of slots is a power of two, and at
   /// least 16.
   Ring(RingCounters& counters, std::span<Slot> slots,
-       std::chrono::milliseconds patience = std::chrono::seconds(3));
+       std::chrono::milliseconds max_wait = std::chrono::seconds(3));
   /// Takes up a ring that exists, in order to read it.
   Ring(RingCounters& counters, std::span<Slot> slots, RingVersion version)
       : counters_(counters), slots_(slots), version_(version) {}
@@ -119,7 +119,7 @@ class Ring {
   RingCounters& counters_;
   std::span<Slot> slots_;
   RingVersion version_ = RingVersion::checked;
-  std::chrono::milliseconds patience_{0};
+  std::chrono::milliseconds max_wait_{0};
   std::atomic<std::uint64_t> stalled_at_{~std::uint64_t{0}};
 };
 

@@ -18,8 +18,10 @@ constexpr std::array<char, 8> ring_magic{'m', 't', 'l', 'y', 'r', 'i', 'n', 'g'}
 constexpr std::uint64_t ring_version = static_cast<std::uint64_t>(RingVersion::checked);
 constexpr std::uint64_t header_bytes = 4096;
 constexpr std::uint64_t header_slots = header_bytes / sizeof(Slot);
-constexpr std::uint64_t fewest_slots = 256;
+constexpr std::uint64_t min_slots = 256;
+/// A stamp of version 1 has 56 bits for the position, and no real run comes near that.
 constexpr std::uint64_t highest_position = std::uint64_t{1} << 56U;
+/// The writer updates the heartbeat far more often than this, so an owner that has not is probably dead.
 constexpr Time longest_silence = 10'000'000'000;
 
 template <std::size_t size>
@@ -75,7 +77,7 @@ std::unique_ptr<RingFile> RingFile::create(const Path& path, std::uint64_t bytes
   if (!file && errno == EEXIST) return nullptr;
   if (!file) throw_errno("cannot write in " + path.parent_path().string());
   try {
-    const std::uint64_t capacity = std::bit_floor(std::max(bytes / sizeof(Slot), fewest_slots));
+    const std::uint64_t capacity = std::bit_floor(std::max(bytes / sizeof(Slot), min_slots));
     const std::uint64_t size = header_bytes + capacity * sizeof(Slot);
     if (const int error = ::posix_fallocate(file.get(), 0, static_cast<off_t>(size)); error != 0) {
       throw_errno("cannot reserve space for " + path.string(), error);
@@ -94,7 +96,7 @@ std::unique_ptr<RingFile> RingFile::create(const Path& path, std::uint64_t bytes
     store_text(header->recording_id, owner.recording_id);
     store_text(header->boot_id, boot_id());
     store_text(header->pid_namespace, pid_namespace());
-    store_text(header->birthmark, process_birthmark(owner.pid));
+    store_text(header->start_ticks, process_start_ticks(owner.pid));
     header->identity_checksum = identity_checksum_of(*header);
     header->magic = ring_magic;
     return std::unique_ptr<RingFile>(new RingFile(std::move(file), std::move(header)));
@@ -162,6 +164,7 @@ void RingFile::prepare_pages() {
   // In pieces, since the host cannot map memory meanwhile.
   constexpr std::size_t piece = std::size_t{256} << 10U;
   const std::uint64_t position = ring_.claimed();
+  // After each 32nd of the ring, the quarter ahead is prepared, so producers never catch up with it.
   if (position - prepared_at_ < ring_.capacity() / 32) return;
   prepared_at_ = position;
   const std::size_t size = header_.get_deleter().bytes;
@@ -186,9 +189,9 @@ Liveness RingFile::owner_liveness() const {
   // A free lock proves nothing across machines, where a file system may keep locks local.
   if (load_text(header_->boot_id) == boot_id()) {
     if (asked && header_->owner_holds_lock != 0) return Liveness::dead;
-    const std::string birthmark = load_text(header_->birthmark);
-    if (!birthmark.empty() && load_text(header_->pid_namespace) == pid_namespace()) {
-      if (process_birthmark(header_->pid) != birthmark) return Liveness::dead;
+    const std::string start_ticks = load_text(header_->start_ticks);
+    if (!start_ticks.empty() && load_text(header_->pid_namespace) == pid_namespace()) {
+      if (process_start_ticks(header_->pid) != start_ticks) return Liveness::dead;
     }
   }
   const bool heard_lately = now() < header_->heartbeat + longest_silence;

@@ -20,7 +20,7 @@ struct RingHeader {
   // What a reader needs to tell whether the owner still lives.
   std::array<char, 40> boot_id;
   std::array<char, 32> pid_namespace;
-  std::array<char, 24> birthmark;
+  std::array<char, 24> start_ticks;
   std::int64_t pid;
   std::uint64_t owner_holds_lock;
   CheckedTime heartbeat;

@@ -107,6 +107,9 @@ class Converter {
   void finish(Time end) { writer_.finish({.exited = true, .time = end}); }
 
  private:
+  /// The ring is drained when it is a quarter full, well before it would turn launches away.
+  static constexpr std::size_t ring_slots = 65536;
+
   static Space space_of(const Step& step) {
     if (step.identity || step.kind == MemoryKind::array) return Space::array;
     return layer_of(step.kind) == Layer::statics ? Space::variable : Space::pointer;
@@ -151,7 +154,8 @@ class Converter {
       std::uint64_t capacity = 0;
       source_.query(sql::select_foreign_gpu, {{"pid", pid_}, {"device", ordinal}})
           .next({{"uuid", uuid}, {"name", name}, {"capacity", capacity}});
-      uuid = uuid.size() == 32 ? gpu_uuid(uuid) : "unknown-" + std::to_string(ordinal);
+      constexpr std::size_t uuid_digits = 32;
+      uuid = uuid.size() == uuid_digits ? gpu_uuid(uuid) : "unknown-" + std::to_string(ordinal);
       send(event::Device{.capacity = capacity,
                          .uuid = text(uuid),
                          .name = text(name),
@@ -187,7 +191,7 @@ class Converter {
   Database& source_;
   std::int64_t pid_;
   RingCounters counters_{};
-  std::vector<Slot> slots_ = std::vector<Slot>(65536);
+  std::vector<Slot> slots_ = std::vector<Slot>(ring_slots);
   Ring ring_{counters_, slots_};
   Writer writer_;
   std::map<std::string, TextId> texts_;

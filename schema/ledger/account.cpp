@@ -54,25 +54,25 @@ Time Account::change(StackId stack, Amount added, Amount removed, Time time) {
   if (site.new_buckets.empty()) changed_sites.push_back(stack);
 
   const std::uint64_t site_before = site.live.bytes;
-  const auto book = [&](auto& tally, std::vector<Bucket>& buckets, Resolution resolution) {
+  const auto update = [&](auto& tally, std::vector<Bucket>& buckets, Resolution resolution) {
     const std::uint64_t before = tally.live.bytes;
     (tally.live += added) -= removed;
     tally.total += added;
     plot(buckets, bucket_start(origin, time, resolution), before, tally.live.bytes);
   };
-  book(site, site.new_buckets, site_resolution);
-  book(totals, new_buckets, account_resolution);
+  update(site, site.new_buckets, site_resolution);
+  update(totals, new_buckets, account_resolution);
   if (work != 0) {
     if (site.first_work == 0 || site.first_work > work) site.first_work = work;
     // Only a level that lasted while work was done can be a low: a buffer may be freed and at once taken
     // larger.
     const bool has_lasted = std::exchange(site.last_work, work) != work;
     const std::uint64_t start = bucket_start(site.first_work, work, work_resolution);
-    if (site.new_stretches.empty() || site.new_stretches.back().start != start)
-      site.new_stretches.push_back({{start, INT64_MAX, site_before, 0}});
-    Stretch& stretch = site.new_stretches.back();
-    stretch.absorb({start, has_lasted ? site_before : stretch.low, site.live.bytes, site.live.bytes});
-    stretch.time = time;
+    if (site.new_work_buckets.empty() || site.new_work_buckets.back().start != start)
+      site.new_work_buckets.push_back({{start, INT64_MAX, site_before, 0}});
+    WorkBucket& work_bucket = site.new_work_buckets.back();
+    work_bucket.absorb({start, has_lasted ? site_before : work_bucket.low, site.live.bytes, site.live.bytes});
+    work_bucket.time = time;
   }
   high_since_mark = std::max(high_since_mark, totals.live.bytes);
   if (totals.live.bytes > totals.peak_bytes) reset_peak(time);
@@ -101,7 +101,7 @@ void Account::forget_changes() {
   for (const StackId stack : changed_sites) {
     SiteTally& site = sites[stack];
     site.new_buckets.clear();
-    site.new_stretches.clear();
+    site.new_work_buckets.clear();
   }
   changed_sites.clear();
   new_buckets.clear();
@@ -134,7 +134,7 @@ Time Accounts::give_back(AccountKey key, StackId stack, std::uint64_t bytes, Tim
   return account.remove(stack, {bytes, 1}, time);
 }
 
-void Accounts::note_life(AccountKey key, StackId stack, std::uint64_t bytes, Time life, Time call_time) {
+void Accounts::note_lifetime(AccountKey key, StackId stack, std::uint64_t bytes, Time life, Time call_time) {
   if (life > Churn::longest_life || key.first == Layer::in_use || key.first == Layer::statics) return;
   Churn& churn = of(key.first, key.second).sites[stack].churn;
   churn.amount += {bytes, 1};

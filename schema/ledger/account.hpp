@@ -60,6 +60,8 @@ struct Resolution {
   }
 };
 
+// A layer's buckets start at 16 microseconds and a site's at a millisecond. Sites are coarser because a
+// process has thousands of them.
 inline constexpr Resolution account_resolution{.narrowest = 14, .precision = 9};
 inline constexpr Resolution site_resolution{.narrowest = 20, .precision = 6};
 inline constexpr Resolution work_resolution{.narrowest = 0, .precision = 5};
@@ -81,7 +83,7 @@ struct Bucket {
 
 /// A bucket of a timeline whose clock is the process's work: how many blocks it has taken and launches it has
 /// made. On that clock a slow start, a pause and the frees of a shutdown take no room.
-struct Stretch : Bucket {
+struct WorkBucket : Bucket {
   Time time = 0;  ///< Of its last change.
 };
 
@@ -107,7 +109,7 @@ struct SiteTally {
   std::uint64_t first_work = 0;
   std::uint64_t last_work = 0;
   std::vector<Bucket> new_buckets;  ///< Not yet stored. Empty when the site has not changed.
-  std::vector<Stretch> new_stretches;
+  std::vector<WorkBucket> new_work_buckets;
 };
 
 struct AccountTotals {
@@ -167,7 +169,13 @@ struct LaunchTally {
   std::uint64_t kernels = 0;
   std::uint64_t graphs = 0;
 
-  void count(bool is_graph) { ++(is_graph ? graphs : kernels); }
+  void count(bool is_graph) {
+    if (is_graph) {
+      ++graphs;
+    } else {
+      ++kernels;
+    }
+  }
 };
 
 using AccountKey = std::pair<Layer, DeviceId>;
@@ -185,7 +193,7 @@ struct Accounts {
   Time take(AccountKey key, StackId stack, std::uint64_t bytes, Time time);
   Time give_back(AccountKey key, StackId stack, std::uint64_t bytes, Time time);
   /// After the latter, for a block of the driver's.
-  void note_life(AccountKey key, StackId stack, std::uint64_t bytes, Time life, Time call_time);
+  void note_lifetime(AccountKey key, StackId stack, std::uint64_t bytes, Time life, Time call_time);
 };
 
 }  // namespace memtally

@@ -76,10 +76,11 @@ std::uint64_t Caches::take(Accounts& accounts, event::BlockTaken taken, std::spa
   }
   taken.time = accounts.take({Layer::in_use, taken.device}, taken.stack, taken.bytes, taken.time);
   change_idle(accounts, taken.device, freed, covered(taken.address, taken.bytes), taken.time);
-  begun.push_back(&blocks
-                       .emplace_hint(block, taken.address,
-                                     CutBlock{.taken = taken, .order = order, .place_in_begun = begun.size()})
-                       ->second);
+  begun.push_back(
+      &blocks
+           .emplace_hint(block, taken.address,
+                         PoolBlock{.taken = taken, .order = order, .place_in_begun = begun.size()})
+           ->second);
   regions.set(taken.address, std::move(levels));
   has_new_pools |= pools.insert({taken.device, taken.pool}).second;
   // Where pools nest, a block that is announced again was resized, and no free was missed.
@@ -218,12 +219,12 @@ void Caches::reuse(Accounts& accounts, std::uint64_t address, std::uint64_t byte
 
 void Caches::note_layout(const event::Failure& failure, Order order) {
   CacheLayout layout{.order = order, .driver_refusals = failure.driver_refusals};
-  std::map<StackId, CacheLayout::Pin> pins;
+  std::map<StackId, CacheLayout::PinningSite> pinning_sites;
   for (const Segment& run : runs_of(segments.by_address, failure.device, failure.name)) {
     layout.is_expandable |= run.is_mapping;
     // A gap is put down to the block before it or, at the start, to the one after it.
-    std::map<StackId, CacheLayout::Pin> here;
-    CacheLayout::Pin* neighbour = nullptr;
+    std::map<StackId, CacheLayout::PinningSite> here;
+    CacheLayout::PinningSite* neighbour = nullptr;
     std::uint64_t reached = run.address;
     const auto pass_gap_until = [&](std::uint64_t address) {
       const std::uint64_t gap = std::max(address, reached) - reached;
@@ -235,7 +236,7 @@ void Caches::note_layout(const event::Failure& failure, Order order) {
     for (auto block = first_reaching(blocks, run.address); block != blocks.end() && block->first < end;
          ++block) {
       const event::BlockTaken& taken = block->second.taken;
-      CacheLayout::Pin& pin = here[taken.stack];
+      CacheLayout::PinningSite& pin = here[taken.stack];
       if (neighbour == nullptr) neighbour = &pin;
       pass_gap_until(taken.address);
       pin.amount += {taken.bytes, 1};
@@ -246,18 +247,19 @@ void Caches::note_layout(const event::Failure& failure, Order order) {
     pass_gap_until(end);
     for (const auto& [stack, pin] : here) {
       if (pin.idle_bytes == 0) continue;
-      pins[stack].amount += pin.amount;
-      pins[stack].idle_bytes += pin.idle_bytes;
+      pinning_sites[stack].amount += pin.amount;
+      pinning_sites[stack].idle_bytes += pin.idle_bytes;
     }
   }
-  for (const auto& [stack, pin] : pins) layout.pins.push_back({stack, pin.amount, pin.idle_bytes});
-  std::ranges::stable_sort(layout.pins, std::greater(), &CacheLayout::Pin::idle_bytes);
-  layout.pins.resize(std::min(layout.pins.size(), CacheLayout::most_pins));
+  for (const auto& [stack, pin] : pinning_sites)
+    layout.pinning_sites.push_back({stack, pin.amount, pin.idle_bytes});
+  std::ranges::stable_sort(layout.pinning_sites, std::greater(), &CacheLayout::PinningSite::idle_bytes);
+  layout.pinning_sites.resize(std::min(layout.pinning_sites.size(), CacheLayout::max_pinning_sites));
   layouts.push_back(std::move(layout));
 }
 
 void Caches::forget_changes() {
-  for (CutBlock* block : begun) block->stored = true;
+  for (PoolBlock* block : begun) block->stored = true;
   begun.clear();
   ended.clear();
   segments.changed.clear();
@@ -274,16 +276,17 @@ std::uint64_t Caches::add_segment(const Segment& segment) {
 
 /// Moves `block` on to the next.
 std::uint64_t Caches::end_block(Accounts& accounts, Blocks::iterator& block, Time time, Order order) {
-  CutBlock& cut = ended.emplace_back(block->second);
-  if (!cut.stored) {
-    (begun[cut.place_in_begun] = begun.back())->place_in_begun = cut.place_in_begun;
+  PoolBlock& finished = ended.emplace_back(block->second);
+  if (!finished.stored) {
+    (begun[finished.place_in_begun] = begun.back())->place_in_begun = finished.place_in_begun;
     begun.pop_back();
   }
-  if (traits_of(cut.taken.allocator).pools_nest) regions.forget(block->first);
+  if (traits_of(finished.taken.allocator).pools_nest) regions.forget(block->first);
   block = blocks.erase(block);
-  cut.end = accounts.give_back({Layer::in_use, cut.taken.device}, cut.taken.stack, cut.taken.bytes, time);
-  cut.free_order = order;
-  return covered(cut.taken.address, cut.taken.bytes);
+  finished.end = accounts.give_back({Layer::in_use, finished.taken.device}, finished.taken.stack,
+                                    finished.taken.bytes, time);
+  finished.free_order = order;
+  return covered(finished.taken.address, finished.taken.bytes);
 }
 
 }  // namespace memtally

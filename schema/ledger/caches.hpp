@@ -13,7 +13,7 @@
 
 namespace memtally {
 
-struct CutBlock {
+struct PoolBlock {
   event::BlockTaken taken{};  ///< With the time as booked, and its GPU and pool filled in.
   Order order = 0;
   Time end = 0;
@@ -22,21 +22,21 @@ struct CutBlock {
   bool stored = false;
 };
 
-inline std::uint64_t size_of(const CutBlock& block) { return block.taken.bytes; }
+inline std::uint64_t size_of(const PoolBlock& block) { return block.taken.bytes; }
 
 /// When a caching allocator refuses a request, up to this many of the driver's refusals before it count as
 /// its own attempts. PyTorch and CuPy make up to three.
-inline constexpr std::uint32_t most_cache_attempts = 8;
+inline constexpr std::uint32_t max_cache_attempts = 8;
 
 /// How a pool's memory lay when it refused a request.
 struct CacheLayout {
   /// A site's live blocks, and the idle memory next to them, which they keep from going back to the driver.
-  struct Pin {
+  struct PinningSite {
     StackId stack = 0;
     Amount amount{};
     std::uint64_t idle_bytes = 0;
   };
-  static constexpr std::size_t most_pins = 32;
+  static constexpr std::size_t max_pinning_sites = 32;
 
   Order order = 0;
   std::uint64_t in_use_bytes = 0;
@@ -44,7 +44,7 @@ struct CacheLayout {
   std::uint64_t largest_idle_bytes = 0;
   bool is_expandable = false;
   std::uint32_t driver_refusals = 0;
-  std::vector<Pin> pins{};  ///< By idle bytes, largest first.
+  std::vector<PinningSite> pinning_sites{};  ///< By idle bytes, largest first.
 };
 
 /// Part of the ledger. Neither blocks nor segments overlap their like, and a GPU's idle account always holds
@@ -56,7 +56,7 @@ struct CacheLayout {
 /// Blocks end when the memory under them is freed, but not when it is unmapped: a program may put its pool to
 /// sleep, and later map new memory at the same addresses. Meanwhile its segments are neither in use nor idle.
 struct Caches {
-  std::map<std::uint64_t, CutBlock> blocks{};
+  std::map<std::uint64_t, PoolBlock> blocks{};
   SegmentMap segments{};
   SegmentMap unmapped{};
   std::vector<std::uint64_t>
@@ -65,8 +65,8 @@ struct Caches {
   std::set<std::pair<DeviceId, TextId>> pools{};
 
   // What has happened since forget_changes().
-  std::vector<CutBlock> ended{};
-  std::vector<CutBlock*> begun{};  ///< And still live.
+  std::vector<PoolBlock> ended{};
+  std::vector<PoolBlock*> begun{};  ///< And still live.
   std::vector<CacheLayout> layouts{};
   bool has_new_pools = false;
 
@@ -92,7 +92,7 @@ struct Caches {
   void forget_changes();
 
  private:
-  using Blocks = std::map<std::uint64_t, CutBlock>;
+  using Blocks = std::map<std::uint64_t, PoolBlock>;
 
   void judge_unmapped();
   [[nodiscard]] const Segment* home_of(std::uint64_t address, std::span<const Segment> beneath) const;

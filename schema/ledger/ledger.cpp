@@ -22,24 +22,28 @@ std::uint64_t allocated_in(const std::vector<Part>& parts) {
 template <class Change>
 void Ledger::change_footprint(DeviceId device, Time time, Change change) {
   if (device == no_device) return;
-  FootprintBook& book = state_.footprints[device];
-  const std::uint64_t before = book.now.bytes();
-  change(book.now);
-  book.changed = true;
-  const std::uint64_t after = book.now.bytes();
+  FootprintState& tracked = state_.footprints[device];
+  const std::uint64_t before = tracked.now.bytes();
+  change(tracked.now);
+  tracked.changed = true;
+  const std::uint64_t after = tracked.now.bytes();
   if (after == 0 && before == 0) return;
 
   Account& account = state_.accounts.of(Layer::footprint, device);
   if (after == before) {
     // A pool grows before it hands out the block. So while the peak lasts, its fullest moment is kept.
-    const std::vector<Part>& parts = book.now.state().parts;
+    const std::vector<Part>& parts = tracked.now.state().parts;
     const bool peak_lasts =
         after == account.totals.peak_bytes && account.totals.last_change == account.totals.peak_time;
-    if (peak_lasts && allocated_in(parts) > allocated_in(book.at_peak)) book.at_peak = parts;
+    if (peak_lasts && allocated_in(parts) > allocated_in(tracked.at_peak)) tracked.at_peak = parts;
     return;
   }
-  if (after > account.totals.peak_bytes) book.at_peak = book.now.state().parts;
-  after > before ? account.add(0, {after - before, 0}, time) : account.remove(0, {before - after, 0}, time);
+  if (after > account.totals.peak_bytes) tracked.at_peak = tracked.now.state().parts;
+  if (after > before) {
+    account.add(0, {after - before, 0}, time);
+  } else {
+    account.remove(0, {before - after, 0}, time);
+  }
 }
 
 void Ledger::apply(const event::Allocation& allocation, Order order) {
@@ -177,12 +181,13 @@ void Ledger::apply(const event::Failure& failure, Order order) {
   if (failure.purpose == Purpose::block) state_.caches.note_layout(failure, order);
   const auto found = state_.footprints.find(failure.device);
   if (found == state_.footprints.end()) return;
-  FootprintBook& book = found->second;
-  if (book.at_last_failure == book.now.state().parts) return;
-  book.at_last_failure = book.now.state().parts;
+  FootprintState& tracked = found->second;
+  if (tracked.at_last_failure == tracked.now.state().parts) return;
+  tracked.at_last_failure = tracked.now.state().parts;
   // A moment without parts needs a row all the same.
   state_.failures.push_back(
-      {failure.device, order, book.at_last_failure.empty() ? std::vector{Part{}} : book.at_last_failure});
+      {failure.device, order,
+       tracked.at_last_failure.empty() ? std::vector{Part{}} : tracked.at_last_failure});
 }
 
 void Ledger::forget_changes() {
@@ -195,7 +200,7 @@ void Ledger::forget_changes() {
   state_.changed.clear();
   state_.ended.clear();
   state_.failures.clear();
-  for (auto& [device, book] : state_.footprints) book.changed = false;
+  for (auto& [device, tracked] : state_.footprints) tracked.changed = false;
   for (auto& [key, account] : state_.accounts.all) account.forget_changes();
   state_.caches.forget_changes();
   state_.ranges.forget_changes();
@@ -240,26 +245,26 @@ void Ledger::add_reference(Hold& hold) {
   mark_changed(state_.live.at(hold.block));
 }
 
-Ledger::Holds::iterator Ledger::drop_hold(Holds::iterator hold, const Moment& moment) {
+Ledger::Holds::iterator Ledger::drop_hold(Holds::iterator hold, const FreeInfo& free) {
   Block& block = state_.live.at(hold->second.block);
   if (hold->first.space == Space::pointer) {
-    state_.caches.drop(state_.accounts, hold->first.value, hold->second.length, moment.time, moment.order);
+    state_.caches.drop(state_.accounts, hold->first.value, hold->second.length, free.time, free.order);
   } else if (hold->first.space == Space::mapping) {
-    state_.caches.unmap(state_.accounts, hold->first.value, hold->second.length, moment.time);
+    state_.caches.unmap(state_.accounts, hold->first.value, hold->second.length, free.time);
   }
   std::erase(block.holds, hold->first);
   mark_changed(block);
   if (block.holds.empty()) {
     const event::Allocation& made = block.allocation;
-    block.end = state_.accounts.give_back(block.account(), made.stack, made.bytes, moment.time);
-    block.call_time += moment.call_time;
-    state_.accounts.note_life(block.account(), made.stack, made.bytes, block.end - made.time,
-                              block.call_time);
-    block.free_stack = moment.stack;
-    block.free_order = moment.order;
+    block.end = state_.accounts.give_back(block.account(), made.stack, made.bytes, free.time);
+    block.call_time += free.call_time;
+    state_.accounts.note_lifetime(block.account(), made.stack, made.bytes, block.end - made.time,
+                                  block.call_time);
+    block.free_stack = free.stack;
+    block.free_order = free.order;
     if (block.layer() == Layer::allocated) {
       change_footprint(block.allocation.device, block.end, [&](Footprint& footprint) {
-        footprint.remove_block(block.allocation, module_of(block), moment.order);
+        footprint.remove_block(block.allocation, module_of(block), free.order);
       });
     }
     state_.ended.push_back(std::move(block));

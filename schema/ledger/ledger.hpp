@@ -61,7 +61,7 @@ struct PendingFree {
 };
 
 /// A footprint, whose sum is kept in an account of its own.
-struct FootprintBook {
+struct FootprintState {
   Footprint now{};
   std::vector<Part> at_peak{};
   std::vector<Part> at_last_failure{};
@@ -84,7 +84,7 @@ struct LedgerState {
   std::unordered_map<std::uint64_t, Block> live{};
   std::map<HoldKey, Hold> holds{};
   std::map<std::uint32_t, PendingFree> pending{};  ///< By thread.
-  std::map<DeviceId, FootprintBook> footprints{};
+  std::map<DeviceId, FootprintState> footprints{};
   std::unordered_map<StackId, std::uint32_t> modules{};  ///< Of each stack's innermost frame.
   Caches caches{};
   Ranges ranges{};
@@ -134,7 +134,7 @@ class Ledger {
 
  private:
   using Holds = std::map<HoldKey, Hold>;
-  struct Moment {
+  struct FreeInfo {
     Time time;
     Order order;
     StackId stack;
@@ -148,7 +148,7 @@ class Ledger {
   void mark_changed(Block& block);
   void add_hold(Block& block, HoldKey key, std::uint64_t length, Order order);
   void add_reference(Hold& hold);
-  Holds::iterator drop_hold(Holds::iterator hold, const Moment& moment);
+  Holds::iterator drop_hold(Holds::iterator hold, const FreeInfo& free);
   void drop_references(const PendingFree& free, Time time, Order order);
   void drop_overlapping_holds(HoldKey key, std::uint64_t length, Time time, Order order);
   Holds::iterator first_hold_reaching(HoldKey key);

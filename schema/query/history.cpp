@@ -13,17 +13,17 @@ namespace {
 
 struct Table {
   const char* query;
-  Episode::Type type;
+  Activity::Type type;
   std::optional<Layer> layer{};  ///< Unless the kind tells it.
 };
 
-constexpr Table launches{sql::walk_launches, Episode::Type::launch};
+constexpr Table launches{sql::walk_launches, Activity::Type::launch};
 // Each choice of Follow takes more of them.
-constexpr std::array tables{Table{sql::walk_ranges, Episode::Type::range},
-                            Table{sql::walk_blocks, Episode::Type::block},
-                            Table{sql::walk_imports, Episode::Type::block, Layer::imported},
-                            Table{sql::walk_objects, Episode::Type::block},
-                            Table{sql::walk_cut_blocks, Episode::Type::block, Layer::in_use},
+constexpr std::array tables{Table{sql::walk_ranges, Activity::Type::range},
+                            Table{sql::walk_blocks, Activity::Type::block},
+                            Table{sql::walk_imports, Activity::Type::block, Layer::imported},
+                            Table{sql::walk_objects, Activity::Type::block},
+                            Table{sql::walk_pool_blocks, Activity::Type::block, Layer::in_use},
                             launches};
 
 class Cursor {
@@ -34,7 +34,7 @@ class Cursor {
   }
 
   void advance() {
-    Episode& to = episode;
+    Activity& to = activity;
     has_row = rows_.next({{"_id_", id},
                           {"processKey", process},
                           {"memoryKind", to.kind},
@@ -57,7 +57,7 @@ class Cursor {
   bool has_row = false;
   std::int64_t id = 0;
   std::int64_t process = 0;
-  Episode episode;
+  Activity activity;
 
  private:
   Table table_;
@@ -73,7 +73,7 @@ std::int64_t first_id(Database& database, const Table& table, std::int64_t proce
     const std::int64_t middle = low + (high - low) / 2;
     const Cursor probe(database, table, middle);
     const bool is_before =
-        probe.has_row && std::pair(probe.process, probe.episode.start) < std::pair(process_key, time);
+        probe.has_row && std::pair(probe.process, probe.activity.start) < std::pair(process_key, time);
     if (is_before) {
       low = middle + 1;
     } else {
@@ -85,43 +85,44 @@ std::int64_t first_id(Database& database, const Table& table, std::int64_t proce
 
 }  // namespace
 
-void Recording::for_each_step(std::int64_t process_key, Follow what,
+void Recording::for_each_step(std::int64_t process_key, HistoryScope what,
                               const std::function<bool(const HistoryStep&)>& visit) const {
-  const std::size_t count = what == Follow::ranges ? 1 : tables.size() - (what == Follow::everything ? 0 : 1);
+  const std::size_t count =
+      what == HistoryScope::ranges ? 1 : tables.size() - (what == HistoryScope::everything ? 0 : 1);
   std::vector<Cursor> cursors;
   cursors.reserve(count);
   for (std::size_t i = 0; i < count; ++i)
     cursors.emplace_back(*database_, tables.at(i), first_id(*database_, tables.at(i), process_key));
 
-  const auto ends_later = [](const Episode& one, const Episode& other) {
+  const auto ends_later = [](const Activity& one, const Activity& other) {
     return one.end_order > other.end_order;
   };
-  std::priority_queue<Episode, std::vector<Episode>, decltype(ends_later)> under_way;
+  std::priority_queue<Activity, std::vector<Activity>, decltype(ends_later)> under_way;
   for (;;) {
     Cursor* next = nullptr;
     for (Cursor& cursor : cursors) {
-      if (cursor.is_in(process_key) && (next == nullptr || cursor.episode.order < next->episode.order))
+      if (cursor.is_in(process_key) && (next == nullptr || cursor.activity.order < next->activity.order))
         next = &cursor;
     }
     // An event that hands an address out again ends the old block first.
-    for (; !under_way.empty() && (next == nullptr || under_way.top().end_order <= next->episode.order);
+    for (; !under_way.empty() && (next == nullptr || under_way.top().end_order <= next->activity.order);
          under_way.pop()) {
       if (!visit({under_way.top(), true})) return;
     }
-    if (next == nullptr || !visit({next->episode, false})) return;
-    if (next->episode.end != 0) under_way.push(next->episode);
+    if (next == nullptr || !visit({next->activity, false})) return;
+    if (next->activity.end != 0) under_way.push(next->activity);
     next->advance();
   }
 }
 
-std::vector<Episode> Recording::launches_around(std::int64_t process_key, Time time,
-                                                std::size_t count) const {
+std::vector<Activity> Recording::launches_around(std::int64_t process_key, Time time,
+                                                 std::size_t count) const {
   const std::int64_t middle = first_id(*database_, launches, process_key, time);
   const auto reach = static_cast<std::int64_t>(count);
-  std::vector<Episode> found;
+  std::vector<Activity> found;
   for (Cursor cursor(*database_, launches, middle - reach); cursor.has_row && cursor.id < middle + reach;
        cursor.advance()) {
-    if (cursor.is_in(process_key)) found.push_back(cursor.episode);
+    if (cursor.is_in(process_key)) found.push_back(cursor.activity);
   }
   return found;
 }

@@ -6,7 +6,7 @@
 namespace memtally {
 
 /// A block's life, a named range or a launch.
-struct Episode {
+struct Activity {
   enum class Type : std::uint8_t { block, range, launch };
 
   Type type = Type::block;
@@ -29,13 +29,13 @@ struct Episode {
 
 /// The start or the end of one.
 struct HistoryStep {
-  const Episode& episode;
+  const Activity& activity;
   bool ends;
 
-  [[nodiscard]] Time time() const { return ends ? episode.end : episode.start; }
-  [[nodiscard]] Order order() const { return ends ? episode.end_order : episode.order; }
+  [[nodiscard]] Time time() const { return ends ? activity.end : activity.start; }
+  [[nodiscard]] Order order() const { return ends ? activity.end_order : activity.order; }
 };
 
-enum class Follow : std::uint8_t { ranges, blocks_and_ranges, everything };
+enum class HistoryScope : std::uint8_t { ranges, blocks_and_ranges, everything };
 
 }  // namespace memtally

@@ -159,7 +159,7 @@ std::vector<FailureRecord> Recording::failures(std::int64_t process_key) const {
                   {"name", failure.name},
                   {"perThreadBytes", failure.per_thread},
                   {"eventOrder", failure.order},
-                  {"partsMoment", failure.parts_moment},
+                  {"partsMoment", failure.parts_snapshot},
                   {"threadId", failure.thread},
                   {"count", failure.count},
                   {"manySites", failure.many_sites},
@@ -173,7 +173,8 @@ std::vector<FailureRecord> Recording::failures(std::int64_t process_key) const {
 
 std::uint64_t Recording::bytes_granted_after(std::int64_t process_key, const FailureRecord& failure) const {
   std::uint64_t bytes = 0;
-  const char* query = failure.purpose == Purpose::block ? sql::select_cut_since : sql::select_granted_since;
+  const char* query =
+      failure.purpose == Purpose::block ? sql::select_pool_bytes_since : sql::select_granted_since;
   database_
       ->query(query, {{"processKey", process_key},
                       {"eventOrder", failure.order},
@@ -192,8 +193,8 @@ bool Recording::was_launched_after(std::int64_t process_key, const FailureRecord
 
 bool Recording::was_granted_at_same_stack_after(std::int64_t process_key,
                                                 const FailureRecord& failure) const {
-  const char* query =
-      failure.purpose == Purpose::block ? sql::select_cut_at_stack_since : sql::select_granted_at_stack_since;
+  const char* query = failure.purpose == Purpose::block ? sql::select_pool_block_at_stack_since
+                                                        : sql::select_granted_at_stack_since;
   return failure.stack != 0 && database_
                                    ->query(query, {{"processKey", process_key},
                                                    {"eventOrder", failure.order},
@@ -254,17 +255,17 @@ std::vector<Bucket> Recording::site_timeline(const Account& account, StackId sta
       database_->query(sql::select_site_timeline, {{"account", account.id}, {"stack", stack}}));
 }
 
-std::vector<Stretch> Recording::work_timeline(const Account& account, StackId stack) const {
-  std::vector<Stretch> stretches;
-  Stretch each;
-  Rows rows = database_->query(sql::select_stretches, {{"account", account.id}, {"stack", stack}});
+std::vector<WorkBucket> Recording::work_timeline(const Account& account, StackId stack) const {
+  std::vector<WorkBucket> work_buckets;
+  WorkBucket each;
+  Rows rows = database_->query(sql::select_work_buckets, {{"account", account.id}, {"stack", stack}});
   while (rows.next({{"work", each.start},
                     {"lowBytes", each.low},
                     {"highBytes", each.high},
                     {"lastBytes", each.last},
                     {"time", each.time}}))
-    stretches.push_back(each);
-  return stretches;
+    work_buckets.push_back(each);
+  return work_buckets;
 }
 
 std::string Recording::text(TextId id) const {
@@ -292,13 +293,13 @@ std::optional<CacheLayout> Recording::cache_layout(std::int64_t process_key, Ord
                   {"isExpandable", layout.is_expandable},
                   {"driverRefusals", layout.driver_refusals}}))
     return std::nullopt;
-  CacheLayout::Pin pin;
+  CacheLayout::PinningSite pin;
   for (Rows rows = database_->query(sql::select_pins, {{"processKey", process_key}, {"eventOrder", failure}});
        rows.next({{"stack", pin.stack},
                   {"bytes", pin.amount.bytes},
                   {"count", pin.amount.count},
                   {"idleBytes", pin.idle_bytes}});) {
-    layout.pins.push_back(pin);
+    layout.pinning_sites.push_back(pin);
   }
   return layout;
 }

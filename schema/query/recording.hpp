@@ -44,7 +44,7 @@ class Recording {
   [[nodiscard]] std::vector<Account> accounts(std::int64_t process_key) const;
   [[nodiscard]] std::vector<Bucket> timeline(const Account& account) const;
   [[nodiscard]] std::vector<Bucket> site_timeline(const Account& account, StackId stack) const;
-  [[nodiscard]] std::vector<Stretch> work_timeline(const Account& account, StackId stack) const;
+  [[nodiscard]] std::vector<WorkBucket> work_timeline(const Account& account, StackId stack) const;
   [[nodiscard]] std::map<TextId, RangeName> range_names(std::int64_t process_key) const;
   /// `snapshot` is snapshot_at_peak, snapshot_at_end or a FailureRecord::parts_snapshot.
   [[nodiscard]] std::vector<PartRecord> footprint_parts(std::int64_t process_key, std::int64_t gpu_key,
@@ -62,14 +62,14 @@ class Recording {
   /// Returns the modules whose frames have no names yet.
   [[nodiscard]] std::vector<UnresolvedModule> unresolved_modules() const;
   /// Returns up to `count` launches before a time, and as many from that time on.
-  [[nodiscard]] std::vector<Episode> launches_around(std::int64_t process_key, Time time,
-                                                     std::size_t count) const;
+  [[nodiscard]] std::vector<Activity> launches_around(std::int64_t process_key, Time time,
+                                                      std::size_t count) const;
 
   // These read the rows of blocks and launches, so they take time in proportion to the number of events.
 
   /// Visits a process's steps in the order in which they happened, for as long as `visit` returns true. It
   /// needs memory only for the blocks and ranges that are live at one time.
-  void for_each_step(std::int64_t process_key, Follow what,
+  void for_each_step(std::int64_t process_key, HistoryScope what,
                      const std::function<bool(const HistoryStep&)>& visit) const;
   /// Visits every block of the allocated layer, of all processes.
   void for_each_allocated_block(const std::function<void(const BlockRecord&)>& visit) const;

@@ -72,7 +72,7 @@ struct FailureRecord {
   std::string name;
   std::uint64_t per_thread = 0;
   Order order = 0;
-  std::int64_t parts_moment = 0;  ///< Where the footprint's parts at that time are; 0 if it had none.
+  std::int64_t parts_snapshot = 0;  ///< Where the footprint's parts at that time are; 0 if it had none.
   std::uint32_t thread = 0;
   std::uint64_t count = 1;            ///< How many refusals it stands for. It describes the last of them.
   bool many_sites = false;            ///< Whether the others may have had other stacks.

@@ -3,10 +3,10 @@
 namespace memtally {
 
 Stack StackReader::read(StackId stack) {
-  constexpr std::size_t most_frames =
+  constexpr std::size_t max_frames =
       2048;  // This bounds the cost of a damaged file. Real stacks are shorter.
   Stack frames;
-  while (stack != 0 && frames.size() < most_frames) {
+  while (stack != 0 && frames.size() < max_frames) {
     const Node& next = node(stack);
     if (next.frames != nullptr) frames.insert(frames.end(), next.frames->begin(), next.frames->end());
     // A parent always has the lower id, which also ends the walk in a damaged file.

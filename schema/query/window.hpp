@@ -18,9 +18,9 @@ struct Window {
 
 /// What was held as the window opened counts for the peak, but not for the total. Timelines stay in the
 /// accounts.
-class WindowBooks {
+class WindowReplay {
  public:
-  explicit WindowBooks(Window window) : accounts{.origin = window.from}, window_(std::move(window)) {}
+  explicit WindowReplay(Window window) : accounts{.origin = window.from}, window_(std::move(window)) {}
 
   /// False once no later step can matter.
   bool apply(const HistoryStep& step);

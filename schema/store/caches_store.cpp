@@ -7,33 +7,33 @@
 namespace memtally {
 namespace {
 
-void store_block(Database& database, const CutBlock& block, const RowContext& context) {
+void store_block(Database& database, const PoolBlock& block, const RowContext& context) {
   const event::BlockTaken& taken = block.taken;
-  database.insert_batched(sql::replace_cut_block, {{"id", block.order},
-                                                   {"gpuKey", context.gpu_key(taken.device)},
-                                                   {"deviceId", taken.device},
-                                                   {"allocator", taken.allocator},
-                                                   {"pool", taken.pool},
-                                                   {"address", taken.address},
-                                                   {"bytes", taken.bytes},
-                                                   {"start", taken.time},
-                                                   {"end", block.end},
-                                                   {"stack", taken.stack},
-                                                   {"threadId", taken.thread},
-                                                   {"allocOrder", block.order},
-                                                   {"freeOrder", block.free_order}});
+  database.insert_batched(sql::replace_pool_block, {{"id", block.order},
+                                                    {"gpuKey", context.gpu_key(taken.device)},
+                                                    {"deviceId", taken.device},
+                                                    {"allocator", taken.allocator},
+                                                    {"pool", taken.pool},
+                                                    {"address", taken.address},
+                                                    {"bytes", taken.bytes},
+                                                    {"start", taken.time},
+                                                    {"end", block.end},
+                                                    {"stack", taken.stack},
+                                                    {"threadId", taken.thread},
+                                                    {"allocOrder", block.order},
+                                                    {"freeOrder", block.free_order}});
 }
 
 void store_blocks(Database& database, const Caches& caches, const RowContext& context) {
-  std::vector<std::pair<Order, const CutBlock*>> rows;
-  for (const CutBlock& block : caches.ended) {
+  std::vector<std::pair<Order, const PoolBlock*>> rows;
+  for (const PoolBlock& block : caches.ended) {
     if (context.keeps_row_from(block.taken.time)) {
       rows.emplace_back(block.order, &block);
     } else if (block.stored) {
-      database.run(sql::delete_cut_block, {{"id", block.order}});
+      database.run(sql::delete_pool_block, {{"id", block.order}});
     }
   }
-  for (const CutBlock* block : caches.begun) rows.emplace_back(block->order, block);
+  for (const PoolBlock* block : caches.begun) rows.emplace_back(block->order, block);
   // In the order of their ids, so that most rows are appended.
   std::ranges::stable_sort(rows, {}, &decltype(rows)::value_type::first);
   for (const auto& [order, block] : rows) store_block(database, *block, context);
@@ -96,7 +96,7 @@ void store_caches(Database& database, const Caches& caches, const RowContext& co
                                       {"largestIdleBytes", layout.largest_idle_bytes},
                                       {"isExpandable", layout.is_expandable},
                                       {"driverRefusals", layout.driver_refusals}});
-    for (const CacheLayout::Pin& pin : layout.pins)
+    for (const CacheLayout::PinningSite& pin : layout.pinning_sites)
       database.run(sql::insert_pin, {{"eventOrder", layout.order},
                                      {"stack", pin.stack},
                                      {"bytes", pin.amount.bytes},
@@ -107,17 +107,17 @@ void store_caches(Database& database, const Caches& caches, const RowContext& co
 
 Caches load_caches(Database& database) {
   Caches caches;
-  CutBlock block{.stored = true};
+  PoolBlock block{.stored = true};
   event::BlockTaken& taken = block.taken;
-  for (Rows rows = database.query(sql::select_live_cut_blocks); rows.next({{"allocOrder", block.order},
-                                                                           {"deviceId", taken.device},
-                                                                           {"allocator", taken.allocator},
-                                                                           {"pool", taken.pool},
-                                                                           {"address", taken.address},
-                                                                           {"bytes", taken.bytes},
-                                                                           {"start", taken.time},
-                                                                           {"stack", taken.stack},
-                                                                           {"threadId", taken.thread}});) {
+  for (Rows rows = database.query(sql::select_live_pool_blocks); rows.next({{"allocOrder", block.order},
+                                                                            {"deviceId", taken.device},
+                                                                            {"allocator", taken.allocator},
+                                                                            {"pool", taken.pool},
+                                                                            {"address", taken.address},
+                                                                            {"bytes", taken.bytes},
+                                                                            {"start", taken.time},
+                                                                            {"stack", taken.stack},
+                                                                            {"threadId", taken.thread}});) {
     caches.blocks[taken.address] = block;
   }
   caches.segments = load_segments(database.query(sql::select_segments));

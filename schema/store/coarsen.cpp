@@ -20,15 +20,15 @@ constexpr Series of_account{sql::select_old_buckets, sql::delete_old_buckets, sq
                             account_resolution};
 constexpr Series of_site{sql::select_old_site_buckets, sql::delete_old_site_buckets,
                          sql::insert_old_site_bucket, site_resolution};
-constexpr Series of_work{sql::select_old_stretches, sql::delete_old_stretches, sql::insert_old_stretch,
-                         work_resolution};
+constexpr Series of_work{sql::select_old_work_buckets, sql::delete_old_work_buckets,
+                         sql::insert_old_work_bucket, work_resolution};
 
 void coarsen(Database& database, const Series& series, std::uint32_t account, StackId stack,
              std::uint64_t origin, std::uint64_t half) {
   const std::uint64_t width = series.resolution.width_at(half);
   const std::uint64_t end = origin + half / width * width;
-  std::vector<Stretch> merged;
-  Stretch next;
+  std::vector<WorkBucket> merged;
+  WorkBucket next;
   for (Rows rows = database.query(series.select, {{"account", account}, {"stack", stack}, {"before", end}});
        rows.next({{"start", next.start},
                   {"lowBytes", next.low},
@@ -44,7 +44,7 @@ void coarsen(Database& database, const Series& series, std::uint32_t account, St
     }
   }
   database.run(series.erase, {{"account", account}, {"stack", stack}, {"before", end}});
-  for (const Stretch& each : merged)
+  for (const WorkBucket& each : merged)
     database.run(series.insert, {{"account", account},
                                  {"stack", stack},
                                  {"start", each.start},

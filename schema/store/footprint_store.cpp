@@ -6,12 +6,13 @@
 namespace memtally {
 namespace {
 
-void store_parts(Database& database, std::int64_t gpu, std::int64_t moment, const std::vector<Part>& parts) {
-  database.run(sql::delete_parts, {{"gpuKey", gpu}, {"moment", moment}});
+void store_parts(Database& database, std::int64_t gpu, std::int64_t snapshot,
+                 const std::vector<Part>& parts) {
+  database.run(sql::delete_parts, {{"gpuKey", gpu}, {"moment", snapshot}});
   for (std::size_t place = 0; place < parts.size(); ++place) {
     const Part& part = parts[place];
     database.run(sql::insert_part, {{"gpuKey", gpu},
-                                    {"moment", moment},
+                                    {"moment", snapshot},
                                     {"place", place},
                                     {"kind", name_of(part.kind)},
                                     {"name", part.name},
@@ -24,11 +25,11 @@ void store_parts(Database& database, std::int64_t gpu, std::int64_t moment, cons
   }
 }
 
-std::vector<Part> load_parts(Database& database, std::int64_t gpu, std::int64_t moment) {
+std::vector<Part> load_parts(Database& database, std::int64_t gpu, std::int64_t snapshot) {
   std::vector<Part> parts;
   Part part;
   std::string kind;
-  for (Rows rows = database.query(sql::select_own_parts, {{"gpuKey", gpu}, {"moment", moment}});
+  for (Rows rows = database.query(sql::select_own_parts, {{"gpuKey", gpu}, {"moment", snapshot}});
        rows.next({{"kind", kind},
                   {"name", part.name},
                   {"module", part.module},
@@ -76,11 +77,11 @@ void store_footprints(Database& database, const LedgerState& state, const RowCon
     store_parts(database, context.gpu_key(failure.device), static_cast<std::int64_t>(failure.order),
                 failure.parts);
   }
-  for (const auto& [device, book] : state.footprints) {
-    if (!book.changed) continue;
-    const Footprint::State& now = book.now.state();
-    store_parts(database, context.gpu_key(device), moment_of_end, now.parts);
-    store_parts(database, context.gpu_key(device), moment_of_peak, book.at_peak);
+  for (const auto& [device, tracked] : state.footprints) {
+    if (!tracked.changed) continue;
+    const Footprint::State& now = tracked.now.state();
+    store_parts(database, context.gpu_key(device), snapshot_at_end, now.parts);
+    store_parts(database, context.gpu_key(device), snapshot_at_peak, tracked.at_peak);
     database.run(sql::replace_ledger_footprint, {{"deviceId", device},
                                                  {"gpuKey", context.gpu_key(device)},
                                                  {"source", now.source},
@@ -120,17 +121,17 @@ void load_footprints(Database& database, LedgerState& state) {
                   {"otherBytes", now.others},
                   {"lastChange", now.last_change},
                   {"lastMoment", last_failure}});) {
-    now.parts = load_parts(database, gpu, moment_of_end);
+    now.parts = load_parts(database, gpu, snapshot_at_end);
     now.waiting = load_charges(database, device);
     now.reserves = load_reserves(database, device);
-    FootprintBook& book =
-        state.footprints[device] = {Footprint(now), load_parts(database, gpu, moment_of_peak)};
-    if (last_failure > 0) book.at_last_failure = load_parts(database, gpu, last_failure);
+    FootprintState& tracked =
+        state.footprints[device] = {Footprint(now), load_parts(database, gpu, snapshot_at_peak)};
+    if (last_failure > 0) tracked.at_last_failure = load_parts(database, gpu, last_failure);
   }
   for (const auto& [id, block] : state.live) {
-    const auto book = state.footprints.find(block.allocation.device);
-    if (block.layer() == Layer::allocated && book != state.footprints.end())
-      book->second.now.restore_block(block.allocation);
+    const auto tracked = state.footprints.find(block.allocation.device);
+    if (block.layer() == Layer::allocated && tracked != state.footprints.end())
+      tracked->second.now.restore_block(block.allocation);
   }
 }
 

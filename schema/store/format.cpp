@@ -30,20 +30,32 @@ class FileHeader {
                                 "BZh",      "\x04\x22\x4d\x18", "PK\x03\x04"};
     return std::ranges::any_of(magics, [&](const char* magic) { return bytes_.starts_with(magic); });
   }
-  [[nodiscard]] bool in_log_mode() const { return number(18, 1) == 2; }
+  [[nodiscard]] bool uses_wal() const { return number(write_version_field) == wal_write_version; }
   [[nodiscard]] std::uint64_t file_size() const {
-    const std::uint64_t page_size = number(16, 2);
-    return (page_size == 1 ? 65536 : page_size) * number(28, 4);
+    const std::uint64_t page_size = number(page_size_field);
+    constexpr std::uint64_t largest_page = 65536;  // It does not fit the field, so 1 stands for it.
+    return (page_size == 1 ? largest_page : page_size) * number(page_count_field);
   }
-  [[nodiscard]] std::uint64_t version() const { return number(60, 4); }
-  [[nodiscard]] std::uint64_t application() const { return number(68, 4); }
+  [[nodiscard]] std::uint64_t version() const { return number(user_version_field); }
+  [[nodiscard]] std::uint64_t application() const { return number(application_id_field); }
 
  private:
+  /// A big-endian number in the header, as SQLite's file format defines it.
+  struct Field {
+    std::size_t offset;
+    std::size_t length;
+  };
+  static constexpr Field page_size_field{16, 2};
+  static constexpr Field write_version_field{18, 1};
+  static constexpr Field page_count_field{28, 4};
+  static constexpr Field user_version_field{60, 4};
+  static constexpr Field application_id_field{68, 4};
+  static constexpr std::uint64_t wal_write_version = 2;
   static constexpr std::size_t size = 100;
 
-  [[nodiscard]] std::uint64_t number(std::size_t offset, std::size_t length) const {
+  [[nodiscard]] std::uint64_t number(Field field) const {
     std::uint64_t value = 0;
-    for (std::size_t i = offset; whole() && i < offset + length; ++i) {
+    for (std::size_t i = field.offset; whole() && i < field.offset + field.length; ++i) {
       value = value << 8U | static_cast<unsigned char>(bytes_[i]);
     }
     return value;
@@ -160,16 +172,16 @@ bool has_side_files(const Path& path) {
                              [&](const char* suffix) { return name_is_taken(with_suffix(path, suffix)); });
 }
 
-bool is_in_log_mode(const Path& path) { return FileHeader(path).in_log_mode(); }
+bool uses_wal(const Path& path) { return FileHeader(path).uses_wal(); }
 
-void enter_log_mode(Database& database) {
+void enable_wal(Database& database) {
   // No event is at stake yet, so the switch need not wait for the disk.
   database.run_script("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
   // Each checkpoint waits for the disk.
   database.run_script("PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -16384");
 }
 
-bool leave_log_mode(Database& database) {
+bool disable_wal(Database& database) {
   try {
     std::string mode;
     database.query("PRAGMA journal_mode = DELETE").next({{"journal_mode", mode}});

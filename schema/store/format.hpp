@@ -42,12 +42,12 @@ bool has_recording_marks(const Path& path);
 bool is_sqlite(const Path& path);
 bool has_side_files(const Path& path);
 /// Whether the file may need its write-ahead log.
-bool is_in_log_mode(const Path& path);
+bool uses_wal(const Path& path);
 
 /// Puts the database in the mode that lets readers and the writer work side by side.
-void enter_log_mode(Database& database);
+void enable_wal(Database& database);
 /// Folds the log into the database, which is then one file. False when another program has it open.
-bool leave_log_mode(Database& database);
+bool disable_wal(Database& database);
 
 /// Removes the database and its side files.
 void remove_recording(const Path& path);

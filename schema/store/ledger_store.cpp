@@ -110,14 +110,14 @@ void store_account(Database& database, const Account& account, const RowContext&
                                                 {"churnTime", site.churn.call_time},
                                                 {"firstWork", site.first_work},
                                                 {"lastWork", site.last_work}});
-    for (const Stretch& each : site.new_stretches)
-      database.insert_batched(sql::upsert_stretch, {{"account", account.id},
-                                                    {"stack", stack},
-                                                    {"work", each.start},
-                                                    {"lowBytes", each.low},
-                                                    {"highBytes", each.high},
-                                                    {"lastBytes", each.last},
-                                                    {"time", each.time}});
+    for (const WorkBucket& each : site.new_work_buckets)
+      database.insert_batched(sql::upsert_work_bucket, {{"account", account.id},
+                                                        {"stack", stack},
+                                                        {"work", each.start},
+                                                        {"lowBytes", each.low},
+                                                        {"highBytes", each.high},
+                                                        {"lastBytes", each.last},
+                                                        {"time", each.time}});
     for (const Bucket& bucket : site.new_buckets) {
       database.insert_batched(sql::upsert_site_bucket, {{"account", account.id},
                                                         {"stack", stack},

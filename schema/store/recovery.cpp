@@ -15,15 +15,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int lock_patience_ms = 1000;
+constexpr int lock_timeout_ms = 1000;
 
 /// A dead process's ring, or what to tell the reader in its place.
-struct Tail {
+struct RingTail {
   std::unique_ptr<RingFile> ring{};
   std::string problem{};
 };
 
-Tail open_tail(const Path& ring) {
+RingTail open_tail(const Path& ring) {
   if (!name_is_taken(ring)) {
     return {.problem =
                 "it is unfinished and " + ring.filename().string() +
@@ -39,9 +39,9 @@ Tail open_tail(const Path& ring) {
 
 /// A file that is copied over a killed run's finds that run's side files beside it. SQLite would replay their
 /// log into it without a word.
-bool has_foreign_log(const Path& path, std::uint64_t version, const Tail& tail) {
+bool has_foreign_wal(const Path& path, std::uint64_t version, const RingTail& tail) {
   if (!name_is_taken(with_suffix(path, "-wal"))) return false;
-  if (!is_in_log_mode(path)) return true;
+  if (!uses_wal(path)) return true;
   // Before format 3, no checksum protects the id in the ring, so a different id may only be damage.
   constexpr std::uint64_t first_checked_format = 3;
   if (version < first_checked_format) return false;
@@ -60,7 +60,7 @@ Ending ending_of(const RingHeader& header) {
 }
 
 /// Does nothing to a database whose process has its ending already.
-void store_tail(Database& database, Tail& tail, bool running) {
+void store_tail(Database& database, RingTail& tail, bool running) {
   const auto processes = load_processes(database);
   if (processes.size() != 1 || !processes.front().is_running) return;
 
@@ -82,11 +82,11 @@ void store_tail(Database& database, Tail& tail, bool running) {
 
 /// Makes one file of a dead process's own. False if the ring is another run's, or another program has it
 /// open.
-bool fold_tail(Database& database, const Path& path, Tail& tail) {
+bool fold_tail(Database& database, const Path& path, RingTail& tail) {
   const auto processes = load_processes(database);
   if (processes.size() != 1 || processes.front().recording_id != tail.ring->recording_id()) return false;
   store_tail(database, tail, false);
-  if (!leave_log_mode(database)) return false;
+  if (!disable_wal(database)) return false;
   ::unlink(live_copy_path(path).c_str());
   ::unlink(ring_path(path).c_str());
   return true;
@@ -95,24 +95,24 @@ bool fold_tail(Database& database, const Path& path, Tail& tail) {
 }  // namespace
 
 bool finish_if_dead(const Path& path) {
-  Tail tail = open_tail(ring_path(path));
+  RingTail tail = open_tail(ring_path(path));
   if (!tail.ring || tail.ring->owner_liveness() != Liveness::dead) return false;
   try {
-    if (check_format(path) == format_version && !has_foreign_log(path, format_version, tail)) {
+    if (check_format(path) == format_version && !has_foreign_wal(path, format_version, tail)) {
       Database database(path, Database::Access::write);
       fold_tail(database, path, tail);
     }
   } catch (const Error&) {
-    // SettledRecording meets the same fault later, and works around it or reports it.
+    // FinishedFile meets the same fault later, and works around it or reports it.
   }
   return true;
 }
 
-SettledRecording::SettledRecording(const Path& original, Look look)
-    : path_(original), version_(check_format(original)), look_(look) {
+FinishedFile::FinishedFile(const Path& original, OpenMode mode)
+    : path_(original), version_(check_format(original)), mode_(mode) {
   // Side files lie beside the file itself, not beside a link to it.
   if (fs::is_symlink(original)) path_ = fs::canonical(original);
-  if (has_side_files(path_) || is_in_log_mode(path_)) {
+  if (has_side_files(path_) || uses_wal(path_)) {
     settle(ring_path(path_));
   } else if (version_ < format_version) {
     move_to_copy();
@@ -121,10 +121,10 @@ SettledRecording::SettledRecording(const Path& original, Look look)
   }
 }
 
-void SettledRecording::settle(const Path& ring) {
-  Tail tail = open_tail(ring);
-  const bool foreign_log = has_foreign_log(path_, version_, tail);
-  const Liveness liveness = tail.ring && !foreign_log ? tail.ring->owner_liveness() : Liveness::silent;
+void FinishedFile::settle(const Path& ring) {
+  RingTail tail = open_tail(ring);
+  const bool foreign_wal = has_foreign_wal(path_, version_, tail);
+  const Liveness liveness = tail.ring && !foreign_wal ? tail.ring->owner_liveness() : Liveness::silent;
   running_ = liveness == Liveness::running;
 
   if (liveness == Liveness::dead && version_ == format_version && can_write_in_place()) {
@@ -137,29 +137,29 @@ void SettledRecording::settle(const Path& ring) {
     tail = open_tail(ring);
   }
   move_to_copy();
-  if (foreign_log) ::unlink(with_suffix(path_, "-wal").c_str());
+  if (foreign_wal) ::unlink(with_suffix(path_, "-wal").c_str());
   Database database = open_for_writing();
   upgrade_format(database, version_);
   store_tail(database, tail, running_);
-  leave_log_mode(database);
+  disable_wal(database);
 }
 
-Database SettledRecording::open_for_writing() const {
+Database FinishedFile::open_for_writing() const {
   Database database(path_, Database::Access::write);
-  database.wait_for_locks(lock_patience_ms);
+  database.wait_for_locks(lock_timeout_ms);
   if (is_copy()) database.run_script("PRAGMA synchronous = OFF");
   return database;
 }
 
-bool SettledRecording::can_write_in_place() const {
-  return (look_ == Look::whole || is_copy()) && ::access(path_.c_str(), W_OK) == 0 &&
+bool FinishedFile::can_write_in_place() const {
+  return (mode_ == OpenMode::whole || is_copy()) && ::access(path_.c_str(), W_OK) == 0 &&
          ::access(fs::absolute(path_).parent_path().c_str(), W_OK) == 0;
 }
 
-void SettledRecording::move_to_copy() {
+void FinishedFile::move_to_copy() {
   if (is_copy()) return;
   const Path original = std::exchange(path_, scratch_.emplace(Path()).path() / "copy.db");
-  if (running_ && has_reliable_locks(original) && look_ == Look::glance && version_ == format_version) {
+  if (running_ && has_reliable_locks(original) && mode_ == OpenMode::peek && version_ == format_version) {
     create_database(path_, std::nullopt, 0);
     Database target = open_for_writing();
     return copy_summaries(target, original);
@@ -167,7 +167,7 @@ void SettledRecording::move_to_copy() {
   if (running_ && has_reliable_locks(original)) {
     if (!Descriptor(path_, O_WRONLY | O_CREAT)) throw_errno("cannot create " + path_.string());
     Database source(original, Database::Access::read);
-    source.wait_for_locks(lock_patience_ms);
+    source.wait_for_locks(lock_timeout_ms);
     Database target = open_for_writing();
     return source.copy_to(target);
   }

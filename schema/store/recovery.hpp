@@ -15,13 +15,13 @@ namespace memtally {
 /// is done in a temporary copy, and the originals are left as they are. So is the upgrade of an earlier
 /// format, which the release that made it can then still read. Either way it is safe to kill and to
 /// repeat. Errors give the cause, and leave it to the caller to name the file.
-class SettledRecording {
+class FinishedFile {
  public:
-  enum class Look : std::uint8_t {
+  enum class OpenMode : std::uint8_t {
     whole,
-    glance,  ///< Changes no original, and takes only the summaries of a process that is running.
+    peek,  ///< Changes no original, and takes only the summaries of a process that is running.
   };
-  explicit SettledRecording(const Path& original, Look look = Look::whole);
+  explicit FinishedFile(const Path& original, OpenMode mode = OpenMode::whole);
 
   [[nodiscard]] const Path& path() const { return path_; }
   [[nodiscard]] bool is_copy() const { return scratch_.has_value(); }
@@ -56,7 +56,7 @@ class SettledRecording {
 
   Path path_;
   std::uint64_t version_;
-  Look look_;
+  OpenMode mode_;
   std::optional<ScratchFolder> scratch_;
   bool running_ = false;
 };

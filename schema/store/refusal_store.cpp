@@ -64,7 +64,7 @@ void move_counts_to_latest(std::vector<RefusalRow>& rows) {
   std::map<RefusalKey, RefusalRow*> latest;
   std::size_t sites = 0;
   for (RefusalRow& row : rows) {
-    if (!row.key.many_sites && !latest.contains(row.key) && ++sites > most_refusal_sites)
+    if (!row.key.many_sites && !latest.contains(row.key) && ++sites > max_refusal_sites)
       row.key.many_sites = row.has_changed = true;
     if (row.key.many_sites) row.key.stack = row.key.name = 0;
     RefusalRow*& earlier = latest[row.key];
@@ -105,7 +105,7 @@ void store_refusal(Database& database, const event::Failure& failure, Order orde
   if (failure.purpose == Purpose::block && failure.driver_refusals != 0)
     database.run(sql::mark_attempts, {{"attemptOf", order},
                                       {"threadId", failure.thread},
-                                      {"limit", std::min(failure.driver_refusals, most_cache_attempts)}});
+                                      {"limit", std::min(failure.driver_refusals, max_cache_attempts)}});
   const auto if_known = [](std::uint64_t bytes) {
     return bytes != event::Failure::unknown ? std::optional(bytes) : std::nullopt;
   };

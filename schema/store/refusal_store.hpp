@@ -11,7 +11,7 @@ namespace memtally {
 inline constexpr std::size_t first_refusals_kept = 500;
 inline constexpr std::size_t latest_refusals_kept = 100;
 /// Those in between get one row for each of this many call stacks, and the rest share a few more.
-inline constexpr std::size_t most_refusal_sites = 400;
+inline constexpr std::size_t max_refusal_sites = 400;
 
 /// `work` is the process's count of blocks and launches so far.
 void store_refusal(Database& database, const event::Failure& failure, Order order, std::int64_t gpu_key,

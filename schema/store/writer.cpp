@@ -10,9 +10,10 @@
 namespace memtally {
 namespace {
 
+/// A batch of this size spreads the cost of a commit well, and still frees the ring's slots soon.
 constexpr std::uint64_t largest_batch = 32768;
 /// Refusals are folded after each batch. A batch ends at this many, so that the file stays small meanwhile.
-constexpr std::uint64_t most_refusals_in_a_batch = 1024;
+constexpr std::uint64_t max_refusals_in_a_batch = 1024;
 
 constexpr const char* damage_notice = "its ring file is damaged, so some of its last events may be missing";
 
@@ -80,7 +81,7 @@ void Writer::store_batch(std::uint64_t stop, bool skip_unpublished) {
     if (context_.detail_until) coarsener_.step(database_, ledger_.state().accounts, last_event_);
     new_refusals_ = 0;
     stop = std::min(stop, position_ + largest_batch);
-    for (; position_ < stop && new_refusals_ < most_refusals_in_a_batch; ++position_) {
+    for (; position_ < stop && new_refusals_ < max_refusals_in_a_batch; ++position_) {
       if (const auto event = ring_.read(position_)) {
         dispatch(*event, position_ + 1);
       } else if (ring_.is_damaged(position_)) {
@@ -128,7 +129,7 @@ void Writer::store_progress() {
 }
 
 template <class T>
-void Writer::book(const T& event, Order order) {
+void Writer::apply_to_ledger(const T& event, Order order) {
   last_event_ = std::max(last_event_, event.time);
   ledger_.apply(event, order);
 }
@@ -157,17 +158,17 @@ void Writer::dispatch(const Event& event, Order order) {
                            {{"time", notice.time}, {"isGap", notice.is_gap}, {"message", notice.message}});
     }
     case EventType::allocation:
-      return book(event.as<event::Allocation>(), order);
+      return apply_to_ledger(event.as<event::Allocation>(), order);
     case EventType::free_begun:
-      return book(event.as<event::FreeBegun>(), order);
+      return apply_to_ledger(event.as<event::FreeBegun>(), order);
     case EventType::free_ended:
-      return book(event.as<event::FreeEnded>(), order);
+      return apply_to_ledger(event.as<event::FreeEnded>(), order);
     case EventType::retain:
       return ledger_.apply(event.as<event::Retain>(), order);
     case EventType::mapping:
-      return book(event.as<event::Mapping>(), order);
+      return apply_to_ledger(event.as<event::Mapping>(), order);
     case EventType::context_ended:
-      return book(event.as<event::ContextEnded>(), order);
+      return apply_to_ledger(event.as<event::ContextEnded>(), order);
     case EventType::failure:
       return store(event.as<event::Failure>(), order);
     case EventType::launch:
@@ -182,7 +183,7 @@ void Writer::dispatch(const Event& event, Order order) {
           {{"deviceId", probe.device}, {"footprintSource", name_of(probe.source)}, {"nvmlPid", probe.pid}});
     }
     case EventType::footprint_sample:
-      return book(event.as<event::FootprintSample>(), order);
+      return apply_to_ledger(event.as<event::FootprintSample>(), order);
     case EventType::source_line: {
       const auto source = event.as<event::SourceLine>();
       return database_.run(sql::insert_source_line, {{"module", source.module},
@@ -192,15 +193,15 @@ void Writer::dispatch(const Event& event, Order order) {
                                                      {"line", source.line}});
     }
     case EventType::block_taken:
-      return book(event.as<event::BlockTaken>(), order);
+      return apply_to_ledger(event.as<event::BlockTaken>(), order);
     case EventType::block_returned:
-      return book(event.as<event::BlockReturned>(), order);
+      return apply_to_ledger(event.as<event::BlockReturned>(), order);
     case EventType::arena:
-      return book(event.as<event::Arena>(), order);
+      return apply_to_ledger(event.as<event::Arena>(), order);
     case EventType::range_begun:
-      return book(event.as<event::RangeBegun>(), order);
+      return apply_to_ledger(event.as<event::RangeBegun>(), order);
     case EventType::range_ended:
-      return book(event.as<event::RangeEnded>(), order);
+      return apply_to_ledger(event.as<event::RangeEnded>(), order);
     case EventType::neighbour: {
       const auto other = event.as<event::Neighbour>();
       return database_.run(sql::insert_neighbour, {{"gpuKey", context_.gpu_key(other.device)},
@@ -242,7 +243,7 @@ void Writer::store(const event::Device& device) {
 }
 
 void Writer::store(const event::Pool& pool, Order order) {
-  book(pool, order);
+  apply_to_ledger(pool, order);
   if (pool.id == event::Pool::of_graphs) return;
   database_.run(sql::upsert_pool, {{"poolId", pool.id},
                                    {"gpuKey", context_.gpu_key(pool.device)},
@@ -252,7 +253,7 @@ void Writer::store(const event::Pool& pool, Order order) {
 }
 
 void Writer::store(const event::Failure& failure, Order order) {
-  book(failure, order);
+  apply_to_ledger(failure, order);
   store_refusal(database_, failure, order, context_.gpu_key(failure.device), ledger_.state().accounts.work);
   ++new_refusals_;
 }

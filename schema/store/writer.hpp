@@ -47,7 +47,7 @@ class Writer {
   void store(const event::Launch& launch, Order order);
   void store(const event::KernelTime& kernel);
   template <class T>
-  void book(const T& event, Order order);
+  void apply_to_ledger(const T& event, Order order);
 
   Database& database_;
   Ring& ring_;

@@ -67,7 +67,7 @@ double seconds_to_write(const Path& path, bool is_training) {
   (is_training ? push_training : push_allocations)(ring, process.recording_start);
   create_database(path, process, INT64_MAX);
   Database database(path, Database::Access::write);
-  enter_log_mode(database);
+  enable_wal(database);
   Writer writer(database, ring);
   const Time start = now();
   while (writer.drain_batch(0) != 0) {

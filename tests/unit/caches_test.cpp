@@ -15,7 +15,7 @@ namespace {
 /// Four segments of eight cells each.
 class ModelCache {
  public:
-  struct Books {
+  struct SummaryContext {
     std::uint64_t now = 0;
     std::uint64_t peak = 0;
   };
@@ -36,8 +36,8 @@ class ModelCache {
   }
 
   std::vector<Event> events;
-  Books in_use;
-  Books idle;
+  SummaryContext in_use;
+  SummaryContext idle;
   std::map<TextId, RangeUsage> ranges;
 
  private:
@@ -73,7 +73,7 @@ class ModelCache {
     const std::uint64_t before = std::exchange(in_use.now, 0);
     for (const auto& block : blocks_) in_use.now += block.second;
     idle.now = segments_.size() * 8 * cell - in_use.now;
-    for (Books* books : {&in_use, &idle}) books->peak = std::max(books->peak, books->now);
+    for (SummaryContext* books : {&in_use, &idle}) books->peak = std::max(books->peak, books->now);
     std::set<TextId> names;
     for (const auto& range : open_) names.insert(range.second);
     for (const TextId name : names) {
@@ -119,7 +119,7 @@ TEST_CASE("blocks and idle memory and ranges agree with a naive model whenever t
     for (const Event& event : model.events) straight.push(event);
     interrupted.push_with_kills(model.events);
     thinned.push_with_kills(model.events);
-    for (Recording* recording : {&straight, &interrupted, &thinned}) assert_books_agree(*recording, model);
+    for (TestRecording* recording : {&straight, &interrupted, &thinned}) assert_books_agree(*recording, model);
     RC_ASSERT(interrupted.dump() == straight.dump());
   }));
 }

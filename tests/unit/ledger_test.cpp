@@ -21,8 +21,8 @@ void assert_books_agree(TestRecording& recording, const ModelDriver& driver) {
   std::vector<Account> accounts = recording.finish();
   for (const Account& account : accounts) {
     if (account.layer != Layer::footprint) continue;
-    for (const auto& [moment, bytes] :
-         {std::pair(moment_of_peak, account.totals.peak_bytes), {moment_of_end, account.totals.live.bytes}}) {
+    for (const auto& [moment, bytes] : {std::pair(snapshot_at_peak, account.totals.peak_bytes),
+                                        {snapshot_at_end, account.totals.live.bytes}}) {
       std::int64_t sum = 0;
       for (const PartRecord& part : recording.read().footprint_parts(1, account.device + 1, moment))
         sum += part.bytes;
@@ -33,7 +33,7 @@ void assert_books_agree(TestRecording& recording, const ModelDriver& driver) {
   RC_ASSERT(accounts.size() == driver.books.size());
   RC_ASSERT(recording.read().processes().at(0).mismatches == 0U);
   for (const Account& account : accounts) {
-    const ModelDriver::Books& books = driver.books.at({account.layer, account.device});
+    const ModelDriver::SummaryContext& books = driver.books.at({account.layer, account.device});
     RC_ASSERT(account.totals.live == books.live);
     RC_ASSERT(account.totals.total == books.total);
     RC_ASSERT(account.totals.peak_bytes == books.peak);

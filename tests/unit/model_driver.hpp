@@ -13,7 +13,7 @@ class ModelDriver {
  public:
   using Shares = std::map<memtally::StackId, memtally::Amount>;
 
-  struct Books {
+  struct SummaryContext {
     memtally::Amount live;
     memtally::Amount total;
     std::uint64_t peak = 0;
@@ -25,7 +25,7 @@ class ModelDriver {
   void step(unsigned what, unsigned thread, unsigned pick, unsigned size);
 
   std::vector<memtally::Event> events;
-  std::map<std::pair<memtally::Layer, memtally::DeviceId>, Books> books;
+  std::map<std::pair<memtally::Layer, memtally::DeviceId>, SummaryContext> books;
 
  private:
   struct Block {
@@ -56,6 +56,6 @@ class ModelDriver {
 
   std::vector<Block> blocks_;
   std::map<unsigned, Freeing> freeing_;
-  memtally::Time time_ = Recording::origin;
+  memtally::Time time_ = TestRecording::origin;
   std::uint64_t next_mapping_ = 0x100000;
 };

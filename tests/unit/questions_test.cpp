@@ -26,7 +26,7 @@ std::optional<Trend> trend_over(int passes, Change blocks_in_pass, Time idle_at_
     for (int i = blocks_in_pass(pass); i < 0; ++i) accounts.give_back(key, 1, 100, time);
   }
   const SiteTally& site = accounts.of(key.first, key.second).sites[1];
-  return trend_of(site, site.new_stretches, {accounts.work, time + idle_at_end});
+  return trend_of(site, site.new_work_buckets, {accounts.work, time + idle_at_end});
 }
 
 }  // namespace
@@ -46,7 +46,7 @@ TEST_CASE("the rate counts the waiting of a CPU that ran ahead of the GPU") {
   for (Time pass = 0; pass < 40; ++pass, accounts.work += 10)
     accounts.take(key, 1, 100, pass < 38 ? pass * millisecond : pass * 100 * millisecond);
   const SiteTally& site = accounts.of(key.first, key.second).sites[1];
-  const auto trend = trend_of(site, site.new_stretches, {accounts.work, 4000 * millisecond});
+  const auto trend = trend_of(site, site.new_work_buckets, {accounts.work, 4000 * millisecond});
   REQUIRE(trend);
   CHECK((trend->bytes_per_second > 500 && trend->bytes_per_second <= 1000));
 }
@@ -71,7 +71,7 @@ TEST_CASE("a buffer that is freed and at once taken larger grows") {
     accounts.give_back(key, 1, size, size * millisecond);
   }
   const SiteTally& site = accounts.of(key.first, key.second).sites[1];
-  const auto trend = trend_of(site, site.new_stretches, {accounts.work, passes * millisecond});
+  const auto trend = trend_of(site, site.new_work_buckets, {accounts.work, passes * millisecond});
   REQUIRE(trend);
   CHECK(trend->is_estimate);
   CHECK((trend->amount.bytes <= passes && trend->amount.bytes >= passes * 9 / 10));

@@ -20,7 +20,9 @@ std::uint64_t preallocation_of(const DeviceSummary& device) {
     const auto arena = site.owners.find(xla_arena);
     if (arena == site.owners.end()) continue;
     const auto [bytes, count] = arena->second;
-    if (count == 1 && bytes >= device.record.capacity / 20 && !std::has_single_bit(bytes)) {
+    // A block of less than 5% of the card is too small to be the preallocation, or to be worth advice.
+    const std::uint64_t smallest_share = device.record.capacity / 20;
+    if (count == 1 && bytes >= smallest_share && !std::has_single_bit(bytes)) {
       return bytes;
     }
   }

@@ -10,24 +10,24 @@ namespace {
 constexpr Order after_all_events = std::numeric_limits<Order>::max();
 
 /// How long a process may have outlived its last sign of life.
-constexpr Time unseen_life = 100'000'000;
+constexpr Time max_unseen_life = 100'000'000;
 
 /// The earliest and the latest moment at which a process can have given its memory back.
-struct Departure {
+struct ReleaseTime {
   Time earliest = 0;
   Time latest = 0;
 };
 
-Departure departure_of(const ProcessRecord& process) {
+ReleaseTime release_time_of(const ProcessRecord& process) {
   if (process.ended == Ended::running) return {after_all_events, after_all_events};
   const bool was_seen = process.ended == Ended::exit || process.exit_status;
-  return {process.end, process.end + (was_seen ? 0 : unseen_life)};
+  return {process.end, process.end + (was_seen ? 0 : max_unseen_life)};
 }
 
 /// Replays the blocks of several processes through one account.
 class Replay {
  public:
-  void add(std::uint64_t bytes, Time start, Order order, Departure end, Order end_order) {
+  void add(std::uint64_t bytes, Time start, Order order, ReleaseTime end, Order end_order) {
     steps_.push_back({{start, start}, order, bytes, false});
     steps_.push_back({{std::max(start, end.earliest), std::max(start, end.latest)}, end_order, bytes, true});
     is_certain_ &= end.earliest == end.latest;
@@ -35,19 +35,19 @@ class Replay {
 
   /// The most that the peak can have been, and whether it can have been less.
   std::pair<std::uint64_t, bool> peak() {
-    const std::uint64_t most = peak_by(&Departure::latest);
-    return {most, !is_certain_ && peak_by(&Departure::earliest) != most};
+    const std::uint64_t most = peak_by(&ReleaseTime::latest);
+    return {most, !is_certain_ && peak_by(&ReleaseTime::earliest) != most};
   }
 
  private:
   struct Step {
-    Departure time;
+    ReleaseTime time;
     Order order;
     std::uint64_t bytes;
     bool frees;
   };
 
-  std::uint64_t peak_by(Time Departure::*time) {
+  std::uint64_t peak_by(Time ReleaseTime::*time) {
     std::ranges::stable_sort(steps_, {},
                              [&](const Step& step) { return std::pair(step.time.*time, step.order); });
     Account account;
@@ -73,9 +73,9 @@ void add_timeline(Replay& replay, const ProcessSummary& process, const std::vect
     const Time next = is_last ? 0 : start + timeline[i + 1].start;
     const Time end = start + process.end();
     replay.add(timeline[i].high, start + timeline[i].start, 1,
-               !is_last         ? Departure{next, next}
-               : process.window ? Departure{end, end}
-                                : departure_of(process.record),
+               !is_last         ? ReleaseTime{next, next}
+               : process.window ? ReleaseTime{end, end}
+                                : release_time_of(process.record),
                is_last ? after_all_events : 0);
   }
 }
@@ -97,14 +97,14 @@ std::vector<GpuSummary> list_gpus(const std::vector<ProcessSummary>& processes) 
 }
 
 /// The ends of the processes whose rows are needed, by their key and the GPU's UUID.
-using Departures = std::map<std::pair<std::int64_t, std::string>, Departure>;
+using ReleaseTimes = std::map<std::pair<std::int64_t, std::string>, ReleaseTime>;
 
-void add_block(std::map<std::string, Replay>& replays, const BlockRecord& block, const Departures& wanted) {
+void add_block(std::map<std::string, Replay>& replays, const BlockRecord& block, const ReleaseTimes& wanted) {
   const auto process_end = wanted.find({block.process_key, block.gpu_uuid});
   if (process_end == wanted.end()) return;
   const bool freed = block.end != 0;
   replays[block.gpu_uuid].add(block.bytes, block.start, block.order,
-                              freed ? Departure{block.end, block.end} : process_end->second,
+                              freed ? ReleaseTime{block.end, block.end} : process_end->second,
                               freed ? block.free_order : after_all_events);
 }
 
@@ -116,7 +116,7 @@ std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& proces
   std::map<std::string, GpuSummary*> by_uuid;
   for (GpuSummary& gpu : gpus) by_uuid[gpu.uuid] = &gpu;
 
-  std::map<const RecordingSource*, Departures> wanted;
+  std::map<const RecordingSource*, ReleaseTimes> wanted;
   std::map<std::string, Replay> replays;
   for (const ProcessSummary& process : processes) {
     for (const DeviceSummary& device : process.devices) {
@@ -126,7 +126,7 @@ std::vector<GpuSummary> combine_by_gpu(const std::vector<ProcessSummary>& proces
         add_timeline(replays[gpu.uuid], process, device.allocated.timeline);
         gpu.estimated = true;
       } else {
-        wanted[process.source.get()][{process.record.key, gpu.uuid}] = departure_of(process.record);
+        wanted[process.source.get()][{process.record.key, gpu.uuid}] = release_time_of(process.record);
       }
     }
   }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "tools/analysis/aftermath.hpp"
 #include "tools/analysis/footprint.hpp"
 #include "tools/analysis/function_name.hpp"
 #include "tools/analysis/owners.hpp"
+#include "tools/analysis/recovery_check.hpp"
 
 namespace memtally {
 namespace {
@@ -20,8 +20,12 @@ bool is_out_of_memory(const FailureRecord& failure) {
 /// By how much less than it calls free the driver may refuse. It grants whole pages and keeps a little back;
 /// local memory has a base of its own; and a context, code or a graph do not tell their size.
 std::uint64_t slack_of(const FailureRecord& failure) {
-  if (!failure.bytes) return 1024 * mib;
-  return failure.per_thread != 0 ? 256 * mib : 64 * mib;
+  constexpr std::uint64_t for_unknown_size =
+      1024 * mib;                                        // A context, code or a graph does not tell its size.
+  constexpr std::uint64_t for_local_memory = 256 * mib;  // The driver adds a base to what the threads need.
+  constexpr std::uint64_t for_allocation = 64 * mib;  // The driver grants whole pages and keeps a few back.
+  if (!failure.bytes) return for_unknown_size;
+  return failure.per_thread != 0 ? for_local_memory : for_allocation;
 }
 
 /// Which pool refused is not told, so with several this cannot be known.
@@ -69,7 +73,7 @@ void mark_attempts(std::vector<Failure>& failures) {
   for (auto failure = failures.rbegin(); failure != failures.rend(); ++failure) {
     CacheRefusal& next = by_thread[failure->record.thread];
     if (failure->cache) {
-      next = {failure->record.order, std::min(failure->cache->driver_refusals, most_cache_attempts)};
+      next = {failure->record.order, std::min(failure->cache->driver_refusals, max_cache_attempts)};
     } else if (next.attempts_left != 0) {
       --next.attempts_left;
       if (failure->record.attempt_of == 0) failure->record.attempt_of = next.order;
@@ -89,16 +93,16 @@ void absorb_attempts(std::vector<Failure>& failures) {
     if (record.attempt_of != 0 && !is_absorbed(failure)) ++unrelated[record.attempt_of];
     if (failure.cache)
       failure.asked_driver =
-          std::min(failure.cache->driver_refusals, most_cache_attempts) > unrelated[record.order];
+          std::min(failure.cache->driver_refusals, max_cache_attempts) > unrelated[record.order];
   }
   std::erase_if(failures, is_absorbed);
 }
 
-std::vector<Pin> pins_of(StackReader& stacks, const CacheLayout& layout) {
-  BySite<Pin> pins;
-  for (const CacheLayout::Pin& pin : layout.pins)
-    pins.add(stacks.read(pin.stack), pin.amount).idle_bytes += pin.idle_bytes;
-  return pins.highest_first(&Pin::idle_bytes);
+std::vector<PinningSite> pinning_sites_of(StackReader& stacks, const CacheLayout& layout) {
+  BySite<PinningSite> pinning_sites;
+  for (const CacheLayout::PinningSite& pin : layout.pinning_sites)
+    pinning_sites.add(stacks.read(pin.stack), pin.amount).idle_bytes += pin.idle_bytes;
+  return pinning_sites.highest_first(&PinningSite::idle_bytes);
 }
 
 /// In order, with their names and stacks, and not yet judged.
@@ -111,7 +115,7 @@ std::vector<Failure> read_refusals(StackReader& stacks, const ProcessRecord& pro
       failure.record.name = owner_of(failure.stack);
     if (refusal.purpose == Purpose::block)
       failure.cache = stacks.recording().cache_layout(process_key, refusal.order);
-    if (failure.cache) failure.pins = pins_of(stacks, *failure.cache);
+    if (failure.cache) failure.pinning_sites = pinning_sites_of(stacks, *failure.cache);
     failures.push_back(std::move(failure));
   }
   if (process.first_format < 3) mark_attempts(failures);
@@ -162,12 +166,12 @@ void add_failures(StackReader& stacks, ProcessSummary& process) {
   const Recording& recording = stacks.recording();
   const ProcessRecord& record = process.record;
   const bool ended_badly = record.ended == Ended::cut_short || record.exit_status.value_or(0) != 0;
-  std::map<std::pair<DeviceId, std::int64_t>, std::shared_ptr<const PartList>> moments;
+  std::map<std::pair<DeviceId, std::int64_t>, std::shared_ptr<const PartList>> snapshots;
 
   std::vector<Failure> failures = read_refusals(stacks, record);
   if (failures.empty()) return;
   note_folded_refusals(failures, process);
-  const Aftermath aftermath(recording, process);
+  const RecoveryCheck recovery(recording, process);
   const Failure* last_shortage = nullptr;
   for (Failure& failure : failures) {
     failure.recovered = cache_recovered(failure, process.device(failure.record.device));
@@ -176,13 +180,13 @@ void add_failures(StackReader& stacks, ProcessSummary& process) {
   for (Failure& failure : failures) {
     FailureRecord& refusal = failure.record;
     DeviceSummary* device = process.device(refusal.device);
-    failure.recovered = failure.recovered || aftermath.got_over(refusal, &failure == last_shortage);
+    failure.recovered = failure.recovered || recovery.has_recovered(refusal, &failure == last_shortage);
     if (device != nullptr && refusal.device_free_bytes) {
-      auto& parts = moments[{refusal.device, refusal.parts_moment}];
+      auto& parts = snapshots[{refusal.device, refusal.parts_snapshot}];
       if (!parts) {
         parts = std::make_shared<PartList>(
-            refusal.parts_moment > 0 ? parts_at(stacks, record.key, device->record, refusal.parts_moment)
-                                     : PartList());
+            refusal.parts_snapshot > 0 ? parts_at(stacks, record.key, device->record, refusal.parts_snapshot)
+                                       : PartList());
       }
       failure.own_parts = parts;
       for (const NeighbourRecord& other :

@@ -55,10 +55,10 @@ void add(PartList& parts, PartSummary part) {
 }  // namespace
 
 PartList parts_at(StackReader& stacks, std::int64_t process_key, const DeviceRecord& device,
-                  std::int64_t moment) {
+                  std::int64_t snapshot) {
   const bool is_exact = device.source == SampleSource::process;
   PartList parts;
-  for (const PartRecord& part : stacks.recording().footprint_parts(process_key, device.gpu_key, moment)) {
+  for (const PartRecord& part : stacks.recording().footprint_parts(process_key, device.gpu_key, snapshot)) {
     // Code and graphs are kept by the site that made them, and listed by their name alone.
     const bool lists_site = part.kind != PartKind::code && part.kind != PartKind::graph;
     add(parts, {.kind = part.kind,

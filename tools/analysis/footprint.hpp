@@ -13,7 +13,7 @@ inline constexpr const char* graph_pool = "the pool of graphs";
 
 /// The parts at a moment of FootprintPart.
 PartList parts_at(StackReader& stacks, std::int64_t process_key, const DeviceRecord& device,
-                  std::int64_t moment);
+                  std::int64_t snapshot);
 std::uint64_t sum_of(const PartList& parts, const std::function<bool(const PartSummary&)>& is_wanted = {});
 
 }  // namespace memtally

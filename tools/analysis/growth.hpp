@@ -9,7 +9,7 @@
 namespace memtally {
 
 /// A site with fewer blocks shows no trend.
-inline constexpr std::uint64_t fewest_growing_blocks = 6;
+inline constexpr std::uint64_t min_growing_blocks = 6;
 
 struct Trend {
   Amount amount{};  ///< What it had piled up by the end, or by the shutdown that freed it.
@@ -24,6 +24,6 @@ struct RunEnd {
   Time time = 0;
 };
 
-std::optional<Trend> trend_of(const SiteTally& site, std::span<const Stretch> stretches, RunEnd end);
+std::optional<Trend> trend_of(const SiteTally& site, std::span<const WorkBucket> work_buckets, RunEnd end);
 
 }  // namespace memtally

@@ -18,10 +18,10 @@ std::uint64_t footprint_at(const ProcessSummary& process, const DeviceSummary& d
 void identify(Failure& failure, Time time, const ProcessSummary& other, const DeviceSummary& device,
               bool has_list) {
   // Its memory goes back a moment after its end.
-  constexpr Time afterlife = 1'000'000'000;
+  constexpr Time release_delay = 1'000'000'000;
   const ProcessIdentity& who = other.record.identity;
   const bool is_running = other.record.ended == Ended::running;
-  if (time < who.recording_start || (!is_running && time > other.record.end + (has_list ? afterlife : 0)))
+  if (time < who.recording_start || (!is_running && time > other.record.end + (has_list ? release_delay : 0)))
     return;
 
   const auto listed =

@@ -12,8 +12,8 @@ void estimate_sizes(Usage& objects, const DeviceSummary& device, Layer layer) {
   for (Growth& growth : objects.growing) {
     const auto known = device.bytes_per_object.find({layer, site_key(growth.site.stack)});
     const double each = known != device.bytes_per_object.end() ? std::max(known->second, 0.0) : 0;
-    growth.site.amount.bytes =
-        static_cast<std::uint64_t>(std::min(each * static_cast<double>(growth.site.amount.count), 0x1p62));
+    growth.site.amount.bytes = static_cast<std::uint64_t>(
+        std::min(each * static_cast<double>(growth.site.amount.count), largest_safe_amount));
     growth.bytes_per_second = each * growth.count_per_second;
   }
 }
@@ -36,25 +36,26 @@ double rate_of(const DeviceSummary& device) {
   return device.has_caching_pool() ? rate + in_use : std::max(rate, in_use);
 }
 
-/// At its worst moment, less the cache that its blocks can still grow into.
+/// At its worst instant, less the cache that its blocks can still grow into.
 std::uint64_t need_of(const DeviceSummary& device) {
-  const std::uint64_t most =
+  const std::uint64_t peak =
       std::max(device.footprint ? device.footprint->peak_bytes : 0, device.allocated.peak_bytes);
-  if (!device.in_use || device.in_use->growing.empty()) return most;
+  if (!device.in_use || device.in_use->growing.empty()) return peak;
   const std::uint64_t cache = device.in_use->live_at_end.bytes + device.idle.live_at_end.bytes;
-  return most - std::min(most, cache - std::min(cache, device.in_use->peak_bytes));
+  return peak - std::min(peak, cache - std::min(cache, device.in_use->peak_bytes));
 }
 
 void forecast(const std::vector<ProcessSummary>& processes, const ProcessSummary& process,
               DeviceSummary& device) {
   device.seconds_until_full.reset();
   if (rate_of(device) <= 0 || device.record.capacity == 0) return;
-  // The processes of a job do not all end in the same instant.
-  const Time moment = process.record.identity.start + process.end() - process.end() / 10;
+  // The processes of a job do not all end in the same instant, so those count that ran at 90% of this one's
+  // time.
+  const Time instant = process.record.identity.start + process.end() - process.end() / 10;
   double rate = 0;
   auto room = static_cast<double>(device.record.capacity);
   for (const ProcessSummary& other : processes) {
-    if (other.record.identity.start > moment || other.record.end < moment) continue;
+    if (other.record.identity.start > instant || other.record.end < instant) continue;
     for (const DeviceSummary& its : other.devices) {
       if (its.record.uuid != device.record.uuid) continue;
       rate += rate_of(its);

@@ -53,8 +53,8 @@ bool fit_to_ranges(const Recording& recording, const ProcessRecord& record, cons
   }
   Time first = window.to;
   Time last = 0;
-  recording.for_each_step(record.key, Follow::ranges, [&](const HistoryStep& step) {
-    const Episode& range = step.episode;
+  recording.for_each_step(record.key, HistoryScope::ranges, [&](const HistoryStep& step) {
+    const Activity& range = step.activity;
     if (window.ranges.contains(range.name) && range.start <= window.to) {
       first = std::min(first, range.start);
       last = std::max(last, range.end != 0 ? range.end : record.end);
@@ -135,7 +135,7 @@ void note_missing_rows(ProcessSummary& process, const Window& window) {
 
 /// What to tell if no chosen process has any time in the window.
 std::string why_nothing_fits(const std::vector<ProcessSummary>& processes, const Filter& filter) {
-  constexpr std::size_t most_names = 8;
+  constexpr std::size_t max_names = 8;
   Time longest = 0;
   std::set<std::string> names;
   for (const ProcessSummary& process : processes) {
@@ -143,7 +143,7 @@ std::string why_nothing_fits(const std::vector<ProcessSummary>& processes, const
     longest = std::max(longest, process.duration());
     for (const DeviceSummary& device : process.devices) {
       if (!is_chosen(device, filter)) continue;
-      for (std::size_t i = 0; i < device.ranges.size() && names.size() < most_names; ++i)
+      for (std::size_t i = 0; i < device.ranges.size() && names.size() < max_names; ++i)
         names.insert(device.ranges[i].name);
     }
   }
@@ -169,9 +169,9 @@ void narrow_process(const Recording& recording, ProcessSummary& process, const F
   if (window.from > window.to || (filter.range && !fit_to_ranges(recording, record, *filter.range, window)))
     return;
 
-  WindowBooks replay(window);
+  WindowReplay replay(window);
 
-  recording.for_each_step(record.key, Follow::everything, [&](const HistoryStep& step) {
+  recording.for_each_step(record.key, HistoryScope::everything, [&](const HistoryStep& step) {
     on_step();
     return replay.apply(step);
   });
@@ -181,9 +181,10 @@ void narrow_process(const Recording& recording, ProcessSummary& process, const F
     *process.place_of(view.layer, view.device != nullptr ? view.device->record.id : no_device) = {};
   for (DeviceSummary& device : process.devices) device.statics = {};
   StackReader stacks(recording);
-  const Books books{stacks, record, sites, Books::Replay{replay.accounts.work, window.to}};
+  const SummaryContext context{stacks, record, sites,
+                               SummaryContext::Replay{replay.accounts.work, window.to}};
   for (const auto& [key, account] : replay.accounts.all) {
-    if (Usage* usage = process.place_of(key.first, key.second)) *usage = usage_of(books, account);
+    if (Usage* usage = process.place_of(key.first, key.second)) *usage = usage_of(context, account);
   }
   // The figures of other names would take in the time between.
   std::erase_if(replay.ranges.names,

@@ -10,13 +10,14 @@ using BytesBySite = std::map<Stack, double>;
 
 /// What the footprint rose by around the calls that made and first used each site's objects. Before format 3
 /// it has no site.
-BytesBySite measured_at(std::int64_t moment, const Books& books, const DeviceRecord& device, PartKind kind) {
+BytesBySite measured_at(std::int64_t snapshot, const SummaryContext& context, const DeviceRecord& device,
+                        PartKind kind) {
   BytesBySite bytes;
   for (const PartRecord& part :
-       books.stacks.recording().footprint_parts(books.process.key, device.gpu_key, moment)) {
+       context.stacks.recording().footprint_parts(context.process.key, device.gpu_key, snapshot)) {
     const bool is_pool_of_graphs = kind == PartKind::graph && part.name.empty();
     if (part.kind == kind && !is_pool_of_graphs)
-      bytes[site_key(books.stacks.read(part.stack))] += static_cast<double>(part.bytes);
+      bytes[site_key(context.stacks.read(part.stack))] += static_cast<double>(part.bytes);
   }
   return bytes;
 }
@@ -35,12 +36,12 @@ double left_behind(const std::vector<SiteFigures>& sites, const std::set<Stack>&
 
 }  // namespace
 
-void estimate_object_sizes(const Books& books, const Account& account, DeviceSummary& device) {
+void estimate_object_sizes(const SummaryContext& context, const Account& account, DeviceSummary& device) {
   const Usage& usage = account.layer == Layer::graphs ? device.graphs : device.modules;
   const PartKind kind = account.layer == Layer::graphs ? PartKind::graph : PartKind::code;
-  BytesBySite at_peak = measured_at(moment_of_peak, books, device.record, kind);
-  BytesBySite at_end = measured_at(moment_of_end, books, device.record, kind);
-  const std::vector<SiteFigures> sites = all_sites_in(books, account);
+  BytesBySite at_peak = measured_at(snapshot_at_peak, context, device.record, kind);
+  BytesBySite at_end = measured_at(snapshot_at_end, context, device.record, kind);
+  const std::vector<SiteFigures> sites = all_sites_in(context, account);
 
   std::set<Stack> growing;
   double kept = 0;
@@ -57,7 +58,7 @@ void estimate_object_sizes(const Books& books, const Account& account, DeviceSum
     const double own = each.live.count != 0
                            ? per(at_end[site], each.live.count)
                            : per(std::max(at_peak[site], at_end[site]), each.site.amount.count);
-    device.bytes_per_object[{account.layer, site}] = books.process.first_format < 3
+    device.bytes_per_object[{account.layer, site}] = context.process.first_format < 3
                                                          ? per(at_peak[{}], usage.peak_bytes)
                                                          : own + (growing.contains(site) ? share : 0);
   }

@@ -7,6 +7,6 @@ namespace memtally {
 
 /// Fills in `device.bytes_per_object` from the account of its graphs or of its modules, over the whole run.
 /// The usage of that account must be there already.
-void estimate_object_sizes(const Books& books, const Account& account, DeviceSummary& device);
+void estimate_object_sizes(const SummaryContext& context, const Account& account, DeviceSummary& device);
 
 }  // namespace memtally

@@ -33,13 +33,13 @@ void add_launches_at_peak(const Recording& recording, ProcessSummary& process) {
   for (DeviceSummary& device : process.devices) {
     const Time peak = record.identity.start + device.innermost().peak_time;
     if (device.innermost().peak_bytes == 0 || peak > record.detail_until.value_or(peak)) continue;
-    std::vector<Episode> launches = recording.launches_around(record.key, peak, reach);
-    std::erase_if(launches, [&](const Episode& launch) { return launch.device != device.record.id; });
+    std::vector<Activity> launches = recording.launches_around(record.key, peak, reach);
+    std::erase_if(launches, [&](const Activity& launch) { return launch.device != device.record.id; });
     const auto before = static_cast<std::size_t>(
-        std::ranges::count_if(launches, [&](const Episode& launch) { return launch.start < peak; }));
+        std::ranges::count_if(launches, [&](const Activity& launch) { return launch.start < peak; }));
     for (std::size_t i = before - std::min(before, on_each_side);
          i < std::min(before + on_each_side, launches.size()); ++i) {
-      const Episode& launch = launches[i];
+      const Activity& launch = launches[i];
       device.launches_at_peak.push_back({launch.kind == MemoryKind::graph
                                              ? "graph " + std::to_string(launch.address)
                                              : readable_function_name(recording.text(launch.name)),

@@ -11,15 +11,16 @@
 namespace memtally {
 namespace {
 
-void add_footprint(const Books& books, const Account& account, ProcessSummary& process) {
+void add_footprint(const SummaryContext& context, const Account& account, ProcessSummary& process) {
   DeviceSummary* device = process.device(account.device);
   if (device == nullptr) return;
-  device->footprint = {.peak_bytes = account.totals.peak_bytes,
-                       .peak_time = process.since_start(account.totals.peak_time),
-                       .at_end_bytes = account.totals.live.bytes,
-                       .estimated = device->record.source != SampleSource::process,
-                       .parts = parts_at(books.stacks, process.record.key, device->record, moment_of_peak),
-                       .timeline = timeline_of(books, account)};
+  device->footprint = {
+      .peak_bytes = account.totals.peak_bytes,
+      .peak_time = process.since_start(account.totals.peak_time),
+      .at_end_bytes = account.totals.live.bytes,
+      .estimated = device->record.source != SampleSource::process,
+      .parts = parts_at(context.stacks, process.record.key, device->record, snapshot_at_peak),
+      .timeline = timeline_of(context, account)};
   const auto is_context = [](const PartSummary& part) {
     return part.kind == PartKind::context && part.name == context_itself;
   };
@@ -70,7 +71,7 @@ void add_warnings(ProcessSummary& process) {
 
 ProcessSummary summarise_process(const Recording& recording, const ProcessRecord& record, Sites sites) {
   StackReader stacks(recording);
-  const Books books{stacks, record, sites};
+  const SummaryContext context{stacks, record, sites};
   ProcessSummary process{.record = record, .warnings = recording.notices(record.key)};
 
   // Earlier releases and other tools stored the command line as it was.
@@ -80,11 +81,11 @@ ProcessSummary summarise_process(const Recording& recording, const ProcessRecord
 
   for (const Account& account : recording.accounts(record.key)) {
     if (account.layer == Layer::footprint) {
-      add_footprint(books, account, process);
+      add_footprint(context, account, process);
     } else if (Usage* usage = process.place_of(account.layer, account.device)) {
-      *usage = usage_of(books, account);
+      *usage = usage_of(context, account);
       if (counts_objects(account.layer) && sites != Sites::at_peak)
-        estimate_object_sizes(books, account, *process.device(account.device));
+        estimate_object_sizes(context, account, *process.device(account.device));
     } else if (account.layer == Layer::allocated) {
       process.warnings.push_back({"some memory is left out, because its GPU is unknown", true});
     }

@@ -51,13 +51,21 @@ std::map<Functions, SitesByLines> by_functions(const std::vector<const SiteFigur
   return groups;
 }
 
-std::uint32_t likeness(const SitesByLines::value_type& one, const SitesByLines::value_type& other) {
-  const Amount &ours = one.second.total, &theirs = other.second.total;
-  return 1U + (ours.bytes == theirs.bytes ? 8U : 0U) + (one.first == other.first ? 4U : 0U) +
-         (ours.count == theirs.count ? 1U : 0U);
+std::uint32_t similarity(const SitesByLines::value_type& one, const SitesByLines::value_type& other) {
+  // Each weight exceeds those below it together. Bytes weigh most, since an edit moves lines but rarely
+  // sizes.
+  constexpr std::uint32_t for_same_bytes = 8;
+  constexpr std::uint32_t for_same_lines = 4;
+  constexpr std::uint32_t for_same_count = 1;
+  std::uint32_t score = 1;  // Any pair is better than two sites without a partner.
+  if (one.second.total.bytes == other.second.total.bytes) score += for_same_bytes;
+  if (one.first == other.first) score += for_same_lines;
+  if (one.second.total.count == other.second.total.count) score += for_same_count;
+  return score;
 }
 
 void align(const SitesByLines& before, const SitesByLines& after, Pairs& pairs) {
+  // The alignment needs a table with a cell for each pair. Past 64 MB of it, sites are paired by equal lines.
   constexpr std::size_t largest_table = 16'000'000;
   const bool has_same_lines = std::ranges::equal(before, after, {}, &SitesByLines::value_type::first,
                                                  &SitesByLines::value_type::first);
@@ -74,11 +82,12 @@ void align(const SitesByLines& before, const SitesByLines& after, Pairs& pairs) 
   std::vector best(old.size() + 1, std::vector<std::uint32_t>(now.size() + 1));
   for (std::size_t i = old.size(); i-- > 0;) {
     for (std::size_t j = now.size(); j-- > 0;)
-      best[i][j] = std::max({best[i + 1][j], best[i][j + 1], best[i + 1][j + 1] + likeness(old[i], now[j])});
+      best[i][j] =
+          std::max({best[i + 1][j], best[i][j + 1], best[i + 1][j + 1] + similarity(old[i], now[j])});
   }
   for (std::size_t i = 0, j = 0; i < old.size() || j < now.size();) {
     const bool pair_up =
-        i < old.size() && j < now.size() && best[i][j] == best[i + 1][j + 1] + likeness(old[i], now[j]);
+        i < old.size() && j < now.size() && best[i][j] == best[i + 1][j + 1] + similarity(old[i], now[j]);
     const bool skip_old = !pair_up && i < old.size() && best[i][j] == best[i + 1][j];
     auto& [first, second] = pairs.emplace_back();
     if (pair_up || skip_old) first = old[i++].second;

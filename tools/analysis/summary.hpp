@@ -77,7 +77,7 @@ struct Advice {
 enum class Cause { too_large, fragmentation, limit, device_full, host, unknown };
 
 /// A site's live blocks, and the idle memory that they keep from going back to the driver.
-struct Pin {
+struct PinningSite {
   Site site;
   std::uint64_t idle_bytes = 0;
 };
@@ -91,7 +91,7 @@ struct Failure {
 
   // For a refusal by an allocator inside the program.
   std::optional<CacheLayout> cache{};
-  std::vector<Pin> pins{};  ///< Largest first.
+  std::vector<PinningSite> pinning_sites{};  ///< Largest first.
   bool asked_driver = false;
 
   // Who held the GPU. These are known only where it was short of memory.

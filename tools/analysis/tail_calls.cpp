@@ -9,7 +9,7 @@ namespace memtally {
 namespace {
 
 /// Keeps the cost linear even where thousands of paths are made of the same few functions.
-constexpr std::size_t most_candidates = 64;
+constexpr std::size_t max_candidates = 64;
 
 /// For each function, the indices of some paths that have it.
 using PathIndex = std::unordered_map<std::string_view, std::set<std::size_t>>;
@@ -65,7 +65,7 @@ std::vector<std::pair<std::size_t, std::size_t>> match_across_tail_calls(
       if (found == index.end()) return;
       std::size_t tried = 0;
       for (const std::size_t candidate : found->second) {
-        if (candidate >= match || ++tried > most_candidates) return;
+        if (candidate >= match || ++tried > max_candidates) return;
         if (lacks_only_callers(*gone[candidate], path) || lacks_only_callers(path, *gone[candidate]))
           match = candidate;
       }

@@ -19,8 +19,8 @@ std::vector<Bucket> resample(std::span<const Bucket> timeline, Time begin, Time 
   return windows;
 }
 
-void halve(std::vector<Moment>& snapshots) {
-  std::vector<Moment> kept;
+void halve(std::vector<SiteSnapshot>& snapshots) {
+  std::vector<SiteSnapshot> kept;
   for (std::size_t i = 0; i < snapshots.size(); i += 2) {
     const Time from = snapshots[i].from;
     const bool next_is_fuller =

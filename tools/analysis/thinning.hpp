@@ -20,7 +20,7 @@ struct Point {
 };
 
 /// What each site held at the fullest instant between `from` and the next snapshot.
-struct Moment {
+struct SiteSnapshot {
   Time from = 0;
   Point fullest{};
   bool is_exact =
@@ -29,19 +29,19 @@ struct Moment {
 };
 
 /// Replaces each pair of snapshots with the fuller of the two.
-void halve(std::vector<Moment>& snapshots);
+void halve(std::vector<SiteSnapshot>& snapshots);
 
 /// Cuts a series into at most `count` columns. Each ends after its share of the steps or of the time, so
 /// neither a busy phase nor a slow one is lost in the other.
 class Columns {
  public:
   Columns(std::size_t count, std::uint64_t steps, Time duration)
-      : most_steps_(steps <= count ? 1 : steps / (count / 2 + 1) + 1),
+      : max_steps_(steps <= count ? 1 : steps / (count / 2 + 1) + 1),
         width_(duration / (count / 2 + 1) + 1) {}
 
   /// Whether a step at this time begins a new column.
   bool begins_at(Time time) {
-    const bool begins = steps_ == 0 || steps_ >= most_steps_ || time - start_ >= width_;
+    const bool begins = steps_ == 0 || steps_ >= max_steps_ || time - start_ >= width_;
     steps_ = begins ? 1 : steps_ + 1;
     if (begins) start_ = time;
     return begins;
@@ -49,7 +49,7 @@ class Columns {
   [[nodiscard]] Time width() const { return width_; }
 
  private:
-  std::uint64_t most_steps_;
+  std::uint64_t max_steps_;
   Time width_;
   std::uint64_t steps_ = 0;
   Time start_ = 0;

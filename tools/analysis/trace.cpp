@@ -29,15 +29,15 @@ class TrackBuilder {
         usage_(view.usage),
         from_(from),
         to_(to),
-        most_moments_(limits.moments),
+        max_snapshots_(limits.snapshots),
         thinner_(limits.points, 2 * view.usage.total.count + 1, to - from),
-        columns_(limits.moments / 2, 2 * view.usage.total.count + 1, to - from) {
+        columns_(limits.snapshots / 2, 2 * view.usage.total.count + 1, to - from) {
     for (std::size_t i = 0; i < usage_.sites.size(); ++i) {
       for (const StackId stack : usage_.sites[i].stacks) site_of_[stack] = i;
     }
   }
 
-  void apply(const Episode& block, bool ends, Time time) {
+  void apply(const Activity& block, bool ends, Time time) {
     if (time >= from_ && !has_begun_ && account_.totals.live.bytes != 0) note(from_, begin_step(from_));
     const bool is_new_column = time >= from_ && begin_step(time);
     const Amount amount{block.bytes, 1};
@@ -51,11 +51,11 @@ class TrackBuilder {
 
   Track finish(const Recording& recording, const ProcessSummary& process) {
     if (!has_begun_ && account_.totals.live.bytes != 0) note(from_, begin_step(from_));
-    close_moment(to_);
+    close_snapshot(to_);
     if (const auto until = process.record.detail_until) {
       const Time from = std::max(process.since_start(*until), from_);
       if (from < to_) add_buckets(thinner_, process.record, usage_.timeline, from, to_);
-      if (from < to_ && most_moments_ != 0) add_coarse_moments(recording, process, from);
+      if (from < to_ && max_snapshots_ != 0) add_coarse_snapshots(recording, process, from);
     }
     track_.points = thinner_.finish();
     return std::move(track_);
@@ -63,8 +63,8 @@ class TrackBuilder {
 
  private:
   bool begin_step(Time time) {
-    const bool begins = most_moments_ != 0 && columns_.begins_at(std::max(time, last_step_));
-    if (begins) close_moment(time);
+    const bool begins = max_snapshots_ != 0 && columns_.begins_at(std::max(time, last_step_));
+    if (begins) close_snapshot(time);
     return begins;
   }
 
@@ -77,29 +77,29 @@ class TrackBuilder {
       account_.reset_peak(last_step_);
   }
 
-  void close_moment(Time next) {
-    if (!has_begun_ || most_moments_ == 0) return;
-    add_moment(column_start_);
+  void close_snapshot(Time next) {
+    if (!has_begun_ || max_snapshots_ == 0) return;
+    add_snapshot(column_start_);
     // A long quiet after the column's last step gets a moment of its own.
     if (next < last_step_ + columns_.width() || account_.totals.live.bytes == account_.totals.peak_bytes)
       return;
     account_.reset_peak(last_step_);
-    add_moment(last_step_);
+    add_snapshot(last_step_);
   }
 
-  void add_moment(Time from) {
-    Moment moment{from,
-                  {account_.totals.peak_time, account_.totals.peak_bytes},
-                  true,
-                  std::vector<std::uint64_t>(usage_.sites.size())};
+  void add_snapshot(Time from) {
+    SiteSnapshot snapshot{from,
+                          {account_.totals.peak_time, account_.totals.peak_bytes},
+                          true,
+                          std::vector<std::uint64_t>(usage_.sites.size())};
     for (const auto& [stack, site] : account_.sites) {
       if (const auto index = site_of_.find(stack); index != site_of_.end())
-        moment.sites[index->second] += account_.held_at_peak(site).bytes;
+        snapshot.sites[index->second] += account_.held_at_peak(site).bytes;
     }
-    track_.moments.push_back(std::move(moment));
+    track_.snapshots.push_back(std::move(snapshot));
   }
 
-  void add_coarse_moments(const Recording& recording, const ProcessSummary& process, Time from) {
+  void add_coarse_snapshots(const Recording& recording, const ProcessSummary& process, Time from) {
     const std::vector<Account> accounts = recording.accounts(process.record.key);
     const auto stored = std::ranges::find_if(accounts, [&](const Account& account) {
       return account.layer == track_.layer &&
@@ -107,25 +107,27 @@ class TrackBuilder {
     });
     if (stored == accounts.end()) return;
     const Time start = process.record.identity.start;
-    std::vector<Moment> moments(
-        most_moments_ / 4 + 1, {.is_exact = false, .sites = std::vector<std::uint64_t>(usage_.sites.size())});
+    // These are only approximate, so they get a quarter as many snapshots as the exact part may have.
+    std::vector<SiteSnapshot> snapshots(
+        max_snapshots_ / 4 + 1,
+        {.is_exact = false, .sites = std::vector<std::uint64_t>(usage_.sites.size())});
     for (const auto& [stack, index] : site_of_) {
-      auto moment = moments.begin();
+      auto snapshot = snapshots.begin();
       for (const Bucket& window :
-           resample(recording.site_timeline(*stored, stack), start + from, start + to_, moments.size())) {
-        moment->from = moment->fullest.time = window.start - start;
-        moment->fullest.bytes += window.last;
-        (moment++)->sites[index] += window.last;
+           resample(recording.site_timeline(*stored, stack), start + from, start + to_, snapshots.size())) {
+        snapshot->from = snapshot->fullest.time = window.start - start;
+        snapshot->fullest.bytes += window.last;
+        (snapshot++)->sites[index] += window.last;
       }
     }
-    std::ranges::move(moments, std::back_inserter(track_.moments));
+    std::ranges::move(snapshots, std::back_inserter(track_.snapshots));
   }
 
   Track track_;
   const Usage& usage_;
   Time from_;
   Time to_;
-  std::size_t most_moments_;
+  std::size_t max_snapshots_;
   Thinner thinner_;
   Columns columns_;
   Account account_;
@@ -140,17 +142,17 @@ class RangeKeeper {
  public:
   explicit RangeKeeper(std::size_t most) : most_(most) {}
 
-  void add(const Episode& range) {
+  void add(const Activity& range) {
     ranges_.push_back(range);
     if (ranges_.size() > 2 * most_) prune();
   }
 
   std::vector<RangeSpan> finish(const Recording& recording, const ProcessSummary& process) {
     prune();
-    std::ranges::sort(ranges_, {}, &Episode::order);
+    std::ranges::sort(ranges_, {}, &Activity::order);
     std::vector<RangeSpan> spans;
     spans.reserve(ranges_.size());
-    for (const Episode& range : ranges_)
+    for (const Activity& range : ranges_)
       spans.push_back({recording.text(range.name), process.since_start(range.start),
                        process.since_start(range.end), range.thread});
     return spans;
@@ -159,12 +161,12 @@ class RangeKeeper {
  private:
   void prune() {
     std::ranges::stable_sort(ranges_, std::greater(),
-                             [](const Episode& range) { return range.end - range.start; });
+                             [](const Activity& range) { return range.end - range.start; });
     ranges_.resize(std::min(ranges_.size(), most_));
   }
 
   std::size_t most_;
-  std::vector<Episode> ranges_;
+  std::vector<Activity> ranges_;
 };
 
 }  // namespace
@@ -194,19 +196,19 @@ Trace trace_of(const Recording& recording, const ProcessSummary& process, const 
   RangeKeeper ranges(limits.ranges);
 
   const Time last = std::min(to, process.since_start(record.detail_until.value_or(record.end)));
-  recording.for_each_step(record.key, Follow::blocks_and_ranges, [&](const HistoryStep& step) {
+  recording.for_each_step(record.key, HistoryScope::blocks_and_ranges, [&](const HistoryStep& step) {
     on_step();
-    Episode episode = step.episode;
+    Activity activity = step.activity;
     const Time time = process.since_start(step.time());
     if (time > last) return true;
-    if (episode.type == Episode::Type::block) {
-      const bool is_on_gpu = is_per_gpu(episode.layer);
-      const auto builder = builders.find({episode.layer, is_on_gpu ? episode.device : no_device});
-      if (builder != builders.end()) builder->second.apply(episode, step.ends, time);
+    if (activity.type == Activity::Type::block) {
+      const bool is_on_gpu = is_per_gpu(activity.layer);
+      const auto builder = builders.find({activity.layer, is_on_gpu ? activity.device : no_device});
+      if (builder != builders.end()) builder->second.apply(activity, step.ends, time);
     } else if (!step.ends) {
-      if (episode.end == 0) episode.end = std::max(record.end, episode.start);
-      if (process.since_start(episode.end) < from) return true;
-      ranges.add(episode);
+      if (activity.end == 0) activity.end = std::max(record.end, activity.start);
+      if (process.since_start(activity.end) < from) return true;
+      ranges.add(activity);
       ++trace.range_count;
     }
     return true;

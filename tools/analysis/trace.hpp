@@ -10,7 +10,7 @@ struct Track {
   Layer layer = Layer::allocated;
   const DeviceSummary* device = nullptr;
   std::vector<Point> points{};
-  std::vector<Moment> moments{};
+  std::vector<SiteSnapshot> snapshots{};
 };
 
 struct RangeSpan {
@@ -27,8 +27,8 @@ struct Trace {
 };
 
 struct TraceLimits {
-  std::size_t points = 0;   ///< For each track.
-  std::size_t moments = 0;  ///< For each track. They need a summary with all sites.
+  std::size_t points = 0;     ///< For each track.
+  std::size_t snapshots = 0;  ///< For each track. They need a summary with all sites.
   std::size_t ranges = 0;
 };
 

@@ -8,37 +8,40 @@
 namespace memtally {
 namespace {
 
-constexpr std::uint64_t fewest_churned_blocks = 100;
+/// A site with fewer short-lived blocks than this costs too little time to be worth listing.
+constexpr std::uint64_t min_churned_blocks = 100;
 
 /// One Python line may make a cache grow, and have cuBLAS take a workspace.
 std::string part_of(const Account& account, const Stack& stack) {
   return account.layer == Layer::allocated ? owner_of(stack) : "";
 }
 
-std::optional<Trend> trend_at(const Books& books, const Account& account, StackId stack, Time first_change) {
+std::optional<Trend> trend_at(const SummaryContext& context, const Account& account, StackId stack,
+                              Time first_change) {
   const SiteTally& site = account.sites.at(stack);
-  const Recording& recording = books.stacks.recording();
-  if (site.total.count < fewest_growing_blocks || account.layer == Layer::statics) return std::nullopt;
-  if (books.replay) return trend_of(site, site.new_stretches, {books.replay->work, books.replay->end});
-  const Time end = books.process.end;
-  if (books.process.first_format >= 2)
-    return trend_of(site, recording.work_timeline(account, stack), {books.process.work, end});
+  const Recording& recording = context.stacks.recording();
+  if (site.total.count < min_growing_blocks || account.layer == Layer::statics) return std::nullopt;
+  if (context.replay)
+    return trend_of(site, site.new_work_buckets, {context.replay->work, context.replay->end});
+  const Time end = context.process.end;
+  if (context.process.first_format >= 2)
+    return trend_of(site, recording.work_timeline(account, stack), {context.process.work, end});
 
   // Format 1 has no clock of work, so time stands in for it.
-  std::vector<Stretch> stretches;
+  std::vector<WorkBucket> work_buckets;
   for (const Bucket& bucket : recording.site_timeline(account, stack))
-    stretches.push_back(
+    work_buckets.push_back(
         {{std::max(bucket.start, first_change) - first_change, bucket.low, bucket.high, bucket.last},
          bucket.start});
-  return trend_of(site, stretches, {end - first_change, end});
+  return trend_of(site, work_buckets, {end - first_change, end});
 }
 
-std::vector<Growth> growing_in(const Books& books, const Account& account, Time first_change) {
+std::vector<Growth> growing_in(const SummaryContext& context, const Account& account, Time first_change) {
   BySite<Growth> growing;
   for (const auto& [stack, site] : account.sites) {
-    const auto trend = trend_at(books, account, stack, first_change);
+    const auto trend = trend_at(context, account, stack, first_change);
     if (!trend) continue;
-    const Stack frames = books.stacks.read(stack);
+    const Stack frames = context.stacks.read(stack);
     Growth& growth = growing.add(frames, trend->amount, part_of(account, frames));
     growth.bytes_per_second += trend->bytes_per_second;
     growth.count_per_second += trend->bytes_per_second * static_cast<double>(trend->amount.count) /
@@ -49,26 +52,26 @@ std::vector<Growth> growing_in(const Books& books, const Account& account, Time 
   return growing.highest_first(&Growth::bytes_per_second);
 }
 
-std::vector<ChurnSite> churn_in(const Books& books, const Account& account) {
+std::vector<ChurnSite> churn_in(const SummaryContext& context, const Account& account) {
   BySite<ChurnSite> sites;
   for (const auto& [stack, site] : account.sites) {
     if (site.churn.amount.count != 0)
-      sites.add(books.stacks.read(stack), site.churn.amount).call_time += site.churn.call_time;
+      sites.add(context.stacks.read(stack), site.churn.amount).call_time += site.churn.call_time;
   }
   auto list = sites.highest_first(
       [](const ChurnSite& each) { return std::pair(each.call_time, each.site.amount.count); });
-  std::erase_if(list, [](const ChurnSite& each) { return each.site.amount.count < fewest_churned_blocks; });
+  std::erase_if(list, [](const ChurnSite& each) { return each.site.amount.count < min_churned_blocks; });
   return list;
 }
 
-std::vector<Site> peak_sites_in(const Books& books, const Account& account) {
+std::vector<Site> peak_sites_in(const SummaryContext& context, const Account& account) {
   struct Entry {
     Site site;
   };
   BySite<Entry> at_peak;
   for (const auto& [stack, site] : account.sites) {
     if (const Amount held = account.held_at_peak(site); held.bytes != 0)
-      at_peak.add(books.stacks.read(stack), held);
+      at_peak.add(context.stacks.read(stack), held);
   }
   std::vector<Site> sites;
   for (Entry& entry : at_peak.highest_first([](const Entry& each) { return each.site.amount.bytes; }))
@@ -86,19 +89,19 @@ Amount Usage::owned_by(const std::string& owner) const {
   return amount;
 }
 
-std::vector<Bucket> timeline_of(const Books& books, const Account& account) {
+std::vector<Bucket> timeline_of(const SummaryContext& context, const Account& account) {
   std::vector<Bucket> timeline =
-      books.replay ? account.new_buckets : books.stacks.recording().timeline(account);
-  for (Bucket& bucket : timeline) bucket.start = books.process.since_start(bucket.start);
+      context.replay ? account.new_buckets : context.stacks.recording().timeline(account);
+  for (Bucket& bucket : timeline) bucket.start = context.process.since_start(bucket.start);
   return timeline;
 }
 
-std::vector<SiteFigures> all_sites_in(const Books& books, const Account& account) {
+std::vector<SiteFigures> all_sites_in(const SummaryContext& context, const Account& account) {
   BySite<SiteFigures> sites;
   for (const auto& [stack, site] : account.sites) {
     const Amount at_peak = account.held_at_peak(site);
     if (site.total.count + site.live.count + at_peak.count == 0) continue;
-    const Stack frames = books.stacks.read(stack);
+    const Stack frames = context.stacks.read(stack);
     SiteFigures& figures = sites.add(frames, site.total, part_of(account, frames));
     figures.at_peak += at_peak;
     figures.live += site.live;
@@ -108,20 +111,20 @@ std::vector<SiteFigures> all_sites_in(const Books& books, const Account& account
       [](const SiteFigures& each) { return std::pair(each.at_peak.bytes, each.site.amount.bytes); });
 }
 
-Usage usage_of(const Books& books, const Account& account) {
+Usage usage_of(const SummaryContext& context, const Account& account) {
   Usage usage{.peak_bytes = account.totals.peak_bytes,
-              .peak_time = books.process.since_start(account.totals.peak_time),
-              .last_allocation = books.process.since_start(account.totals.last_allocation),
+              .peak_time = context.process.since_start(account.totals.peak_time),
+              .last_allocation = context.process.since_start(account.totals.last_allocation),
               .total = account.totals.total,
               .live_at_end = account.totals.live,
-              .timeline = timeline_of(books, account)};
+              .timeline = timeline_of(context, account)};
   if (!has_blocks(account.layer) || usage.timeline.empty()) return usage;
   const bool has_sizes = !counts_objects(account.layer);
-  if (has_sizes) usage.peak_sites = peak_sites_in(books, account);
-  if (books.sites == Sites::at_peak) return usage;
-  usage.growing = growing_in(books, account, books.process.identity.start + usage.timeline.front().start);
-  if (has_sizes) usage.churn = churn_in(books, account);
-  if (has_sizes && books.sites == Sites::all) usage.sites = all_sites_in(books, account);
+  if (has_sizes) usage.peak_sites = peak_sites_in(context, account);
+  if (context.sites == Sites::at_peak) return usage;
+  usage.growing = growing_in(context, account, context.process.identity.start + usage.timeline.front().start);
+  if (has_sizes) usage.churn = churn_in(context, account);
+  if (has_sizes && context.sites == Sites::all) usage.sites = all_sites_in(context, account);
   return usage;
 }
 

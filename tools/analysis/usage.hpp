@@ -55,7 +55,7 @@ enum class Sites : std::uint8_t {
 };
 
 /// Where the accounts of a process come from.
-struct Books {
+struct SummaryContext {
   StackReader& stacks;
   const ProcessRecord& process;
   Sites sites = Sites::notable;
@@ -67,9 +67,9 @@ struct Books {
   std::optional<Replay> replay{};
 };
 
-std::vector<Bucket> timeline_of(const Books& books, const Account& account);
+std::vector<Bucket> timeline_of(const SummaryContext& context, const Account& account);
 /// In the order of Usage::sites.
-std::vector<SiteFigures> all_sites_in(const Books& books, const Account& account);
-Usage usage_of(const Books& books, const Account& account);
+std::vector<SiteFigures> all_sites_in(const SummaryContext& context, const Account& account);
+Usage usage_of(const SummaryContext& context, const Account& account);
 
 }  // namespace memtally

@@ -4,6 +4,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include <limits>
+
 #include "schema/base/settings.hpp"
 #include "tools/cli/help/prose.hpp"
 #include "tools/output/export/formats.hpp"
@@ -17,8 +19,8 @@ const CLI::Validator file_name(
 /// CLI11's own conversion would let a negative number wrap.
 const CLI::Validator whole_number(
     [](const std::string& text) {
-      const bool valid =
-          !text.empty() && text.size() < 19 && text.find_first_not_of("0123456789") == std::string::npos;
+      const bool valid = !text.empty() && text.size() <= std::numeric_limits<std::int64_t>::digits10 &&
+                         text.find_first_not_of("0123456789") == std::string::npos;
       return valid ? "" : "'" + text + "' is not a whole number";
     },
     "");

@@ -13,6 +13,10 @@
 namespace memtally {
 namespace {
 
+// A terminal that does not tell its size is taken to be a VT100.
+constexpr int default_rows = 24;
+constexpr int default_columns = 80;
+
 /// Colour codes take no room, and are all kept.
 std::string clipped(std::string_view line, int columns) {
   std::string kept;
@@ -58,11 +62,14 @@ void Screen::leave() {
 
 void Screen::draw(std::string_view text, std::string_view footer) {
   winsize size{};
-  const int rows = ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row != 0 ? size.ws_row : 24;
+  const int rows =
+      ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row != 0 ? size.ws_row : default_rows;
   std::string frame = "\x1b[H";
   for (int row = 1; row < rows && !text.empty(); ++row) {
     const std::string_view line = text.substr(0, text.find('\n'));
-    frame.append("\x1b[K").append(clipped(line, size.ws_col != 0 ? size.ws_col : 80)).append("\r\n");
+    frame.append("\x1b[K")
+        .append(clipped(line, size.ws_col != 0 ? size.ws_col : default_columns))
+        .append("\r\n");
     text.remove_prefix(std::min(text.size(), line.size() + 1));
   }
   write_all(STDOUT_FILENO, frame.append("\x1b[J\x1b[" + std::to_string(rows) + "H").append(footer));

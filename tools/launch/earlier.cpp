@@ -16,7 +16,7 @@ namespace {
 /// A file that cannot be read counts as having figures, since another release or machine may read it.
 bool file_has_figures(const Path& file) {
   try {
-    const SettledRecording finished(file);
+    const FinishedFile finished(file);
     const Recording recording(finished.path());
     return std::ranges::any_of(recording.processes(), [&](const ProcessRecord& process) {
       // That a program succeeded without taking memory is a result too.

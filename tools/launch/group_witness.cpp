@@ -17,8 +17,10 @@
 namespace memtally {
 namespace {
 
-constexpr int patience_ms = 100;
-constexpr Time freshness = 500'000'000;
+/// The witness gets a group's signal in the same instant as we do, so this only allows for scheduling.
+constexpr int report_timeout_ms = 100;
+/// An older report is about an earlier signal from the same sender.
+constexpr Time max_report_age = 500'000'000;
 
 /// Otherwise pkill would hit the witness along with memtally, and the signal would pass for the group's.
 void drop_our_name() {
@@ -59,7 +61,7 @@ void GroupWitness::watch(const sigset_t& signals, int pipe, pid_t parent) {
 bool GroupWitness::also_got(const siginfo_t& signal) {
   const Time asked = now();
   for (;;) {
-    std::erase_if(reports_, [&](const Report& report) { return report.time + freshness < asked; });
+    std::erase_if(reports_, [&](const Report& report) { return report.time + max_report_age < asked; });
     const auto same = std::ranges::find_if(reports_, [&](const Report& report) {
       return report.signal == signal.si_signo && report.sender == signal.si_pid;
     });
@@ -69,7 +71,8 @@ bool GroupWitness::also_got(const siginfo_t& signal) {
     }
     pollfd readable{pipe_, POLLIN, 0};
     Report report;
-    if (::poll(&readable, 1, patience_ms) <= 0 || ::read(pipe_, &report, sizeof report) != sizeof report)
+    if (::poll(&readable, 1, report_timeout_ms) <= 0 ||
+        ::read(pipe_, &report, sizeof report) != sizeof report)
       return false;
     reports_.push_back(report);
   }

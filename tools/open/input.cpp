@@ -66,26 +66,24 @@ void note_parts_left_out(Inputs& inputs) {
 }  // namespace
 
 Input::Input(Path name, const Path& converted, std::shared_ptr<const ScratchFolder> folder)
-    : name_(std::move(name)),
-      folder_(std::move(folder)),
-      file_(std::make_unique<SettledRecording>(converted)) {}
+    : name_(std::move(name)), folder_(std::move(folder)), file_(std::make_unique<FinishedFile>(converted)) {}
 
-Input::Input(const Path& path, NameResolver& resolver, Look look) : name_(path) {
-  blame([&] { file_ = std::make_unique<SettledRecording>(path, look); });
+Input::Input(const Path& path, NameResolver& resolver, OpenMode mode) : name_(path) {
+  with_name_in_errors([&] { file_ = std::make_unique<FinishedFile>(path, mode); });
   std::vector<ResolvedModule> resolved;
   read([&](const Recording& recording) { resolved = resolver.resolve(recording.unresolved_modules()); });
   if (!resolved.empty()) edit([&](Database& database) { store_symbols(database, resolved); });
 }
 
 void Input::read(const std::function<void(const Recording&)>& reader) const {
-  blame([&] { reader(Recording(file_->path())); });
+  with_name_in_errors([&] { reader(Recording(file_->path())); });
 }
 
 void Input::edit(const std::function<void(Database&)>& change) {
-  blame([&] { file_->edit(change); });
+  with_name_in_errors([&] { file_->edit(change); });
 }
 
-void Input::blame(const std::function<void()>& work) const {
+void Input::with_name_in_errors(const std::function<void()>& work) const {
   try {
     work();
   } catch (const std::exception& error) {

@@ -18,24 +18,24 @@ class NameResolver;
 /// One file, settled and with its frames named. Every error from it starts with the file's name.
 class Input : public RecordingSource {
  public:
-  using Look = SettledRecording::Look;
+  using OpenMode = FinishedFile::OpenMode;
 
-  Input(const Path& path, NameResolver& resolver, Look look = Look::whole);
+  Input(const Path& path, NameResolver& resolver, OpenMode mode = OpenMode::whole);
   /// For one of the recordings in `folder` that were made from another tool's file.
   Input(Path name, const Path& converted, std::shared_ptr<const ScratchFolder> folder);
 
   [[nodiscard]] const Path& name() const { return name_; }
-  [[nodiscard]] const SettledRecording& file() const { return *file_; }
+  [[nodiscard]] const FinishedFile& file() const { return *file_; }
 
   void read(const std::function<void(const Recording&)>& reader) const override;
   void edit(const std::function<void(Database&)>& change);
   /// Runs `work`, and puts the file's name before the message of any error.
-  void blame(const std::function<void()>& work) const;
+  void with_name_in_errors(const std::function<void()>& work) const;
 
  private:
   Path name_;
   std::shared_ptr<const ScratchFolder> folder_;
-  std::shared_ptr<SettledRecording> file_;  ///< Copies of an Input share it, and keep it readable.
+  std::shared_ptr<FinishedFile> file_;  ///< Copies of an Input share it, and keep it readable.
 };
 
 /// The files of a job.

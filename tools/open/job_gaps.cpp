@@ -22,7 +22,7 @@ constexpr std::array job_prefixes{ranks_prefix, unread_prefix, idle_prefix};
 constexpr std::string_view id_label = ". Its id is ";
 
 constexpr const char* idle_extension = ".no-cuda";
-constexpr std::size_t most_unread_shown = 10;
+constexpr std::size_t max_unread_shown = 10;
 
 std::string idle_notice(const IdleRank& idle) {
   return fmt::format("{}{} of {}", idle_prefix, idle.rank, idle.world_size);
@@ -113,9 +113,9 @@ class JobEvidence {
 
 std::vector<std::string> find_job_gaps(const Inputs& inputs) {
   std::vector<std::string> gaps = JobEvidence(inputs).gaps();
-  if (gaps.size() > most_unread_shown) {
-    const std::size_t others = gaps.size() - (most_unread_shown - 1);
-    gaps.resize(most_unread_shown);
+  if (gaps.size() > max_unread_shown) {
+    const std::size_t others = gaps.size() - (max_unread_shown - 1);
+    gaps.resize(max_unread_shown);
     gaps.back() = fmt::format("{} more recordings were not read", others);
   }
   return gaps;

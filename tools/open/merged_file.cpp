@@ -28,7 +28,7 @@ void merge_best_copies(Database& target, const Inputs& inputs) {
         if (best.at(process.identity.recording_id) == &input) keys.push_back(process.key);
       }
     });
-    input.blame([&] { merge_into(target, input.file().path(), keys); });
+    input.with_name_in_errors([&] { merge_into(target, input.file().path(), keys); });
   }
 }
 

@@ -33,7 +33,9 @@ Progress::~Progress() {
 void Progress::silence() { is_silenced = true; }
 
 void Progress::show() {
-  next_look_ = done_ + steps_ / 1000 + 1;
+  // Reading the clock at every step would slow the task down.
+  constexpr std::uint64_t clock_reads = 1000;
+  next_look_ = done_ + steps_ / clock_reads + 1;
   if (now() < next_show_) return;
   next_show_ = now() + interval;
   is_shown_ = true;

@@ -7,7 +7,7 @@
 namespace memtally {
 namespace {
 
-constexpr std::size_t most_listed_stretches = 8;
+constexpr std::size_t max_listed_runs = 8;
 
 struct RecordedJob {
   std::set<std::int64_t> ranks;
@@ -33,12 +33,12 @@ bool is_whole_node(const RecordedJob& job, bool knows_size, std::int64_t idle) {
 /// Lists the ranks from `first` to `last` that are not `present`, as in "ranks 2, 5-7". Empty if there are
 /// none.
 std::string list_absent(const std::set<std::int64_t>& present, std::int64_t first, std::int64_t last) {
-  std::vector<std::string> stretches;
+  std::vector<std::string> runs;
   std::int64_t count = 0;
   const auto add = [&](std::int64_t from, std::int64_t to) {
     if (from > to) return;
     count += to - from + 1;
-    stretches.push_back(from == to ? std::to_string(from) : fmt::format("{}-{}", from, to));
+    runs.push_back(from == to ? std::to_string(from) : fmt::format("{}-{}", from, to));
   };
   std::int64_t accounted = first - 1;
   for (const std::int64_t rank : present) {
@@ -46,12 +46,12 @@ std::string list_absent(const std::set<std::int64_t>& present, std::int64_t firs
     accounted = rank;
   }
   if (accounted < last) add(accounted + 1, last);
-  if (stretches.empty()) return "";
-  if (stretches.size() > most_listed_stretches) {
-    stretches.resize(most_listed_stretches);
-    stretches.back() = fmt::format("... ({} in all)", count);
+  if (runs.empty()) return "";
+  if (runs.size() > max_listed_runs) {
+    runs.resize(max_listed_runs);
+    runs.back() = fmt::format("... ({} in all)", count);
   }
-  return fmt::format("{} {}", count == 1 ? "rank" : "ranks", fmt::join(stretches, ", "));
+  return fmt::format("{} {}", count == 1 ? "rank" : "ranks", fmt::join(runs, ", "));
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ SELECT _id_, processKey, memoryKind, deviceId, allocStack AS stack, bytes, addre
        allocOrder AS startOrder, freeOrder AS endOrder, callTime, api AS name, threadId
 FROM DriverObject WHERE _id_ >= :firstId ORDER BY _id_
 
--- name: walk_cut_blocks
+-- name: walk_pool_blocks
 SELECT _id_, processKey, 3 AS memoryKind, deviceId, stack, bytes, address, start, end, allocOrder AS startOrder,
        freeOrder AS endOrder, 0 AS callTime, pool AS name, threadId
 FROM FrameworkBlock WHERE _id_ >= :firstId ORDER BY _id_

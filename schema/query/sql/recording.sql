@@ -35,7 +35,7 @@ WHERE processKey = :processKey AND allocOrder > :eventOrder
   AND CASE WHEN :memoryKind IN (3, 4) THEN memoryKind IN (3, 4) AND deviceId = :deviceId ELSE memoryKind = :memoryKind
   END
 
--- name: select_cut_since
+-- name: select_pool_bytes_since
 SELECT CAST(total(bytes) AS INTEGER) AS bytes FROM FrameworkBlock WHERE processKey = :processKey AND allocOrder >
        :eventOrder AND deviceId = :deviceId
 
@@ -54,7 +54,7 @@ SELECT 1 FROM CUPTI_ACTIVITY_KIND_MEMORY WHERE processKey = :processKey AND allo
        :threadId AND allocStack = :stack
 LIMIT 1
 
--- name: select_cut_at_stack_since
+-- name: select_pool_block_at_stack_since
 SELECT 1 FROM FrameworkBlock WHERE processKey = :processKey AND allocOrder > :eventOrder AND threadId = :threadId AND
        stack = :stack LIMIT 1
 
@@ -94,7 +94,7 @@ SELECT start, lowBytes, highBytes, lastBytes FROM Timeline WHERE account = :acco
 SELECT start, lowBytes, highBytes, lastBytes FROM SiteTimeline WHERE account = :account AND stack = :stack ORDER BY
        start
 
--- name: select_stretches
+-- name: select_work_buckets
 SELECT work, lowBytes, highBytes, lastBytes, time FROM SiteProgress WHERE account = :account AND stack = :stack ORDER
        BY work
 

@@ -1,13 +1,13 @@
--- name: replace_cut_block
+-- name: replace_pool_block
 INSERT OR REPLACE INTO FrameworkBlock (_id_, processKey, gpuKey, deviceId, allocator, pool, address, bytes, start,
   end, stack, threadId, allocOrder, freeOrder)
 VALUES (:id, 1, :gpuKey, :deviceId, :allocator, :pool, :address, :bytes, :start, :end, :stack, :threadId, :allocOrder,
         :freeOrder)
 
--- name: delete_cut_block
+-- name: delete_pool_block
 DELETE FROM FrameworkBlock WHERE _id_ = :id
 
--- name: select_live_cut_blocks
+-- name: select_live_pool_blocks
 SELECT allocOrder, deviceId, allocator, pool, address, bytes, start, stack, threadId FROM FrameworkBlock WHERE end = 0
 
 -- name: insert_segment

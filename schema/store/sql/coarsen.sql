@@ -21,15 +21,15 @@ DELETE FROM SiteTimeline WHERE account = :account AND stack = :stack AND start <
 INSERT INTO SiteTimeline (account, stack, start, lowBytes, highBytes, lastBytes)
 VALUES (:account, :stack, :start, :lowBytes, :highBytes, :lastBytes)
 
--- name: select_old_stretches
+-- name: select_old_work_buckets
 SELECT work AS start, lowBytes, highBytes, lastBytes, time FROM SiteProgress WHERE account = :account AND stack =
        :stack AND work < :before
 ORDER BY work
 
--- name: delete_old_stretches
+-- name: delete_old_work_buckets
 DELETE FROM SiteProgress WHERE account = :account AND stack = :stack AND work < :before
 
--- name: insert_old_stretch
+-- name: insert_old_work_bucket
 INSERT INTO SiteProgress (account, stack, work, lowBytes, highBytes, lastBytes, time)
 VALUES (:account, :stack, :start, :lowBytes, :highBytes, :lastBytes, :time)
 

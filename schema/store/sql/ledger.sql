@@ -66,7 +66,7 @@ VALUES (:account, :stack, :start, :lowBytes, :highBytes, :lastBytes) ON CONFLICT
 DO UPDATE SET lowBytes = min(lowBytes, excluded.lowBytes), highBytes = max(highBytes, excluded.highBytes),
               lastBytes = excluded.lastBytes
 
--- name: upsert_stretch
+-- name: upsert_work_bucket
 INSERT INTO SiteProgress (account, stack, work, lowBytes, highBytes, lastBytes, time)
 VALUES (:account, :stack, :work, :lowBytes, :highBytes, :lastBytes, :time) ON CONFLICT (account, stack, work)
 DO UPDATE SET lowBytes = min(lowBytes, excluded.lowBytes), highBytes = max(highBytes, excluded.highBytes),

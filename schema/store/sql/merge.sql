@@ -23,7 +23,7 @@ CREATE TEMP TABLE shift AS SELECT
   (SELECT coalesce(max(_id_), 0) FROM main.Module) AS module,
   (SELECT coalesce(max(_id_), 0) FROM main.StackNode) AS node,
   (SELECT coalesce(max(_id_), 0) FROM main.Account) AS account,
-  (SELECT coalesce(max(_id_), 0) FROM main.FrameworkBlock) AS cut,
+  (SELECT coalesce(max(_id_), 0) FROM main.FrameworkBlock) AS pool_block,
   (SELECT coalesce(max(_id_), 0) FROM main.NamedRange) AS span,
   max((SELECT coalesce(max(_id_), 0) FROM main.CUPTI_ACTIVITY_KIND_MEMORY),
       (SELECT coalesce(max(_id_), 0) FROM main.ImportedMemory),
@@ -150,7 +150,7 @@ FROM shift s, source.SiteProgress t;
 
 INSERT INTO main.FrameworkBlock (_id_, processKey, gpuKey, deviceId, allocator, pool, address, bytes, start, end,
   stack, threadId, allocOrder, freeOrder)
-SELECT _id_ + s.cut, processKey + s.process, g.new, deviceId, allocator, pool + (pool <> 0) * s.text, address, bytes,
+SELECT _id_ + s.pool_block, processKey + s.process, g.new, deviceId, allocator, pool + (pool <> 0) * s.text, address, bytes,
        start, end, stack + (stack <> 0) * s.node, threadId, allocOrder, freeOrder
 FROM shift s CROSS JOIN source.FrameworkBlock CROSS JOIN gpu_key g ON g.old = gpuKey;
 

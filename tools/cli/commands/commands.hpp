@@ -31,7 +31,7 @@ struct Query {
   bool json = false;
   std::optional<std::size_t> top;
 
-  [[nodiscard]] std::size_t most_entries() const { return top.value_or(json ? SIZE_MAX : default_top); }
+  [[nodiscard]] std::size_t max_entries() const { return top.value_or(json ? SIZE_MAX : default_top); }
 };
 
 int report_command(const Query& query, const std::string& page);

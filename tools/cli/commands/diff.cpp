@@ -14,9 +14,9 @@ int diff_command(const Query& query, const std::string& earlier, const std::stri
   const JobSummary after = summary_of(later);
   const Difference difference = compare(before, after);
   if (query.json) {
-    write_difference_json(before, after, difference, query.most_entries(), print_result);
+    write_difference_json(before, after, difference, query.max_entries(), print_result);
   } else {
-    print_result(render_difference(before, after, difference, query.most_entries(), Style(STDOUT_FILENO)));
+    print_result(render_difference(before, after, difference, query.max_entries(), Style(STDOUT_FILENO)));
   }
   return 0;
 }

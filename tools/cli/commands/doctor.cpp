@@ -19,7 +19,7 @@
 namespace memtally {
 namespace {
 
-constexpr unsigned patience_seconds = 120;
+constexpr unsigned timeout_seconds = 120;
 
 /// Shared with the child that tries CUDA.
 int& problems() {
@@ -132,7 +132,7 @@ std::unique_ptr<ScratchFolder> check_output_folder() {
 }
 
 [[noreturn]] void try_cuda(const Variables& variables) {
-  ::alarm(patience_seconds);
+  ::alarm(timeout_seconds);
   for (const auto& [name, value] : variables) ::setenv(name.c_str(), value.c_str(), 1);
   void* library = ::dlopen(variables.at("CUDA_INJECTION64_PATH").c_str(), RTLD_NOW);
   auto* self_test =

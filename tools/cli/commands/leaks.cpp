@@ -12,9 +12,9 @@ int leaks_command(const Query& query, const std::string& suppressions) {
   const JobSummary job = summarise(open_inputs(query.files), query.filter, Sites::all);
   const Leaks leaks = find_leaks(job, std::move(rules));
   if (query.json) {
-    write_leaks_json(job, leaks, query.most_entries(), print_result);
+    write_leaks_json(job, leaks, query.max_entries(), print_result);
   } else {
-    print_result(render_leaks(job, leaks, query.most_entries(), Style(STDOUT_FILENO)));
+    print_result(render_leaks(job, leaks, query.max_entries(), Style(STDOUT_FILENO)));
   }
   return 0;
 }

@@ -17,9 +17,9 @@ int report_command(const Query& query, const std::string& page) {
   }
   const JobSummary job = summarise(open_inputs(query.files), query.filter);
   if (query.json) {
-    write_report_json(job, query.most_entries(), print_result);
+    write_report_json(job, query.max_entries(), print_result);
   } else {
-    print_result(render_text(job, query.most_entries(), Style(STDOUT_FILENO)));
+    print_result(render_text(job, query.max_entries(), Style(STDOUT_FILENO)));
   }
   return 0;
 }

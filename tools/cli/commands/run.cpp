@@ -38,6 +38,7 @@ Path output_for(const RunOptions& options, const ProcessIdentity& us) {
 
 /// If the job that is replaced had more ranks, a report on the folder would count theirs into this one.
 void set_surplus_ranks_aside(const RunOptions& options, ProcessIdentity other, const Path& output) {
+  // The earlier job's size is unknown, so the search ends after this many ranks in a row without a recording.
   constexpr std::int64_t longest_run_without_cuda = 64;
   for (std::int64_t rank = launcher_ranks(), last = rank; rank - last < longest_run_without_cuda; ++rank) {
     other.rank = rank;

@@ -29,7 +29,7 @@ class Watcher {
         if (known != earlier.end()) {
           now.files.push_back(std::move(*known));
         } else {
-          now.files.emplace_back(file, resolver_, Input::Look::glance);
+          now.files.emplace_back(file, resolver_, Input::OpenMode::peek);
         }
       }
     }
@@ -71,7 +71,11 @@ int top_command(const Query& query, const TopOptions& options) {
   look();
   if (!options.once && is_smart_terminal(STDOUT_FILENO) && watcher.may_change()) {
     Progress::silence();
-    const std::chrono::milliseconds interval(std::clamp<Time>(options.interval / 1'000'000, 10, 86'400'000));
+    // A shorter interval would keep a core busy, and a much longer one would overflow the timeout of poll().
+    constexpr Time shortest_ms = 10;
+    constexpr Time longest_ms = 86'400'000;
+    const std::chrono::milliseconds interval(
+        std::clamp<Time>(options.interval / 1'000'000, shortest_ms, longest_ms));
     for (Screen screen; watcher.may_change() || !trouble.empty(); look()) {
       Screen::draw(frame.empty() ? "Waiting for the job: " + printable(trouble) : frame,
                    style.faint("q: quit"));

@@ -12,7 +12,7 @@ namespace memtally {
 namespace {
 
 // Each open module holds a descriptor or two.
-constexpr std::size_t most_open_files = 200;
+constexpr std::size_t max_open_files = 200;
 
 bool is_the_recorded_file(const UnresolvedModule& module, const ModuleFile& file, const struct stat& status) {
   if (!module.build_id.empty()) return module.build_id == file.build_id();
@@ -49,7 +49,7 @@ std::vector<ResolvedModule> NameResolver::resolve(const std::vector<UnresolvedMo
     progress.step();
     struct stat status {};
     if (::stat(module.path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
-    if (files_.size() >= most_open_files) files_.clear();
+    if (files_.size() >= max_open_files) files_.clear();
     File& file = files_[module.path];
     if (!file.contents) file.contents = std::make_unique<ModuleFile>(module.path);
     if (!file.contents->is_open() || !is_the_recorded_file(module, *file.contents, status)) continue;

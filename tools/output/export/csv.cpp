@@ -40,10 +40,10 @@ void export_process(const Recording& recording, const ProcessSummary& process, s
   std::unordered_map<StackId, std::string> places;
   std::unordered_map<TextId, std::string> names;
   Progress progress("Writing rows", record.events);
-  recording.for_each_step(record.key, Follow::blocks_and_ranges, [&](const HistoryStep& step) {
+  recording.for_each_step(record.key, HistoryScope::blocks_and_ranges, [&](const HistoryStep& step) {
     progress.step();
-    const Episode& block = step.episode;
-    if (step.ends || block.type != Episode::Type::block || counts_objects(block.layer) ||
+    const Activity& block = step.activity;
+    if (step.ends || block.type != Activity::Type::block || counts_objects(block.layer) ||
         layer.value_or(block.layer) != block.layer)
       return true;
     const bool is_on_gpu = is_per_gpu(block.layer);

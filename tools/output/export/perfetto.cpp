@@ -14,8 +14,8 @@ namespace {
 using protozero::pbf_writer;
 
 // Perfetto's viewer copes with a few million of each.
-constexpr std::size_t most_counter_values = 2'000'000;
-constexpr std::size_t most_slices = 1'000'000;
+constexpr std::size_t max_counter_values = 2'000'000;
+constexpr std::size_t max_slices = 1'000'000;
 
 class TraceFile {
  public:
@@ -175,8 +175,8 @@ void export_perfetto(const JobSummary& job, const ExportChoice& /*choice*/, Sink
   for (const ProcessSummary& process : job.processes) {
     const Time start = process.record.identity.start - job.processes.front().record.identity.start;
     const std::uint64_t parent = file.process_track(process);
-    const Trace trace = read_trace(process, {.points = most_counter_values / job.processes.size() + 3,
-                                             .ranges = most_slices / job.processes.size()});
+    const Trace trace = read_trace(process, {.points = max_counter_values / job.processes.size() + 3,
+                                             .ranges = max_slices / job.processes.size()});
     for (const Track& track : trace.tracks) {
       const std::uint64_t id = file.child_track(parent, layer_place(track.layer, track.device), true);
       for (const Point& point : track.points)

@@ -17,28 +17,42 @@ namespace memtally {
 namespace {
 
 // For the whole job. With the stack table's budget and the libraries, these come to less than 5 MB.
-constexpr std::size_t most_points = 60'000;
-constexpr std::size_t most_sites = 8'000;
-constexpr std::size_t most_shares = 50'000;
-constexpr std::size_t most_ranges = 8'000;
-constexpr std::size_t most_failures = 1'000;
-constexpr std::size_t most_moments = 600;
-constexpr std::size_t most_findings = 50;
+constexpr std::size_t max_points = 60'000;
+constexpr std::size_t max_sites = 8'000;
+constexpr std::size_t max_shares = 50'000;
+constexpr std::size_t max_ranges = 8'000;
+constexpr std::size_t max_failures = 1'000;
+constexpr std::size_t max_snapshots = 600;
+constexpr std::size_t max_findings = 50;
+constexpr std::size_t max_finding_length = 4'000;
+constexpr std::size_t max_verdict_length = 20'000;
+constexpr std::size_t max_overview_length = 200'000;
+
+// These keep each part of the page readable, however many others share its budget.
+constexpr std::size_t min_points_per_track = 6;
+constexpr std::size_t min_snapshots_per_track = 2;
+constexpr std::size_t sites_per_finding = 3;
+constexpr std::size_t max_footprint_parts = 24;
+
+/// A share is one site's bytes in one snapshot. A snapshot's own three numbers count as so many shares, and a
+/// first guess at its whole size is the second figure.
+constexpr std::size_t shares_per_snapshot_header = 3;
+constexpr std::size_t typical_shares_per_snapshot = 8;
 
 /// Each moment has only the sites that differ from the one before. Those past `listed` count as one more.
-Json moments_json(const std::vector<Moment>& moments, std::size_t listed, std::size_t& shares) {
+Json snapshots_json(const std::vector<SiteSnapshot>& snapshots, std::size_t listed, std::size_t& shares) {
   Json list = Json::array();
   std::vector<std::uint64_t> before(listed + 1);
   shares = 0;
-  for (const Moment& moment : moments) {
+  for (const SiteSnapshot& snapshot : snapshots) {
     std::vector<std::uint64_t> now(listed + 1);
-    for (std::size_t i = 0; i < moment.sites.size(); ++i) now[std::min(i, listed)] += moment.sites[i];
+    for (std::size_t i = 0; i < snapshot.sites.size(); ++i) now[std::min(i, listed)] += snapshot.sites[i];
     Json changes = Json::array();
     for (std::size_t i = 0; i < now.size(); ++i) {
       if (now[i] != before[i]) changes.insert(changes.end(), {i, now[i]});
     }
-    shares += changes.size() / 2 + 3;
-    list.push_back({moment.from, moment.fullest.time, moment.is_exact ? 1 : 0, std::move(changes)});
+    shares += changes.size() / 2 + shares_per_snapshot_header;
+    list.push_back({snapshot.from, snapshot.fullest.time, snapshot.is_exact ? 1 : 0, std::move(changes)});
     before = std::move(now);
   }
   return list;
@@ -54,9 +68,11 @@ class PageData {
   }
 
   Json process_json(const ProcessSummary& process) {
-    Trace trace = read_trace(process, {std::max<std::size_t>(most_points / tracks_, 6),
-                                       std::clamp<std::size_t>(most_shares / tracks_ / 8, 2, most_moments),
-                                       most_ranges / processes_});
+    Trace trace =
+        read_trace(process, {std::max<std::size_t>(max_points / tracks_, min_points_per_track),
+                             std::clamp<std::size_t>(max_shares / tracks_ / typical_shares_per_snapshot,
+                                                     min_snapshots_per_track, max_snapshots),
+                             max_ranges / processes_});
     Json places = Json::array();
     for (const DeviceSummary& device : process.devices) places.push_back(place_json(process, &device, trace));
     if (Json host = place_json(process, nullptr, trace); !host["layers"].empty())
@@ -81,12 +97,12 @@ class PageData {
   /// As the text report words them.
   std::string findings_of(const ProcessSummary& process) {
     const Style plain;
-    Page page(3, plain);
+    Page page(sites_per_finding, plain);
     add_failures(page, process);
     add_growth(page, growing_sites(process), false);
     const std::string text = page.finish();
-    return text.empty() || ++findings_ <= most_findings ? text.substr(0, 4000)
-                                                        : text.substr(0, text.find('\n', 1));
+    return text.empty() || ++findings_ <= max_findings ? text.substr(0, max_finding_length)
+                                                       : text.substr(0, text.find('\n', 1));
   }
 
   Json place_json(const ProcessSummary& process, const DeviceSummary* device, Trace& trace) {
@@ -103,15 +119,15 @@ class PageData {
     const auto part_json = [&](const PartSummary& part) -> Json {
       return {table.text(part_title(page, part)), part.bytes, part.estimated ? 1 : 0};
     };
-    return {
-        {"title", device != nullptr ? gpu_title(device->record) : "Pinned and managed memory"},
-        {"capacity", device != nullptr ? device->record.capacity : 0},
-        {"layers", std::move(layers)},
-        {"failures",
-         list_of(std::span(failures).last(std::min(failures.size(), most_failures / processes_ + 1)),
-                 failure_json)},
-        {"parts", device != nullptr && device->footprint ? first_of(device->footprint->parts, 24, part_json)
-                                                         : Json::array()}};
+    return {{"title", device != nullptr ? gpu_title(device->record) : "Pinned and managed memory"},
+            {"capacity", device != nullptr ? device->record.capacity : 0},
+            {"layers", std::move(layers)},
+            {"failures",
+             list_of(std::span(failures).last(std::min(failures.size(), max_failures / processes_ + 1)),
+                     failure_json)},
+            {"parts", device != nullptr && device->footprint
+                          ? first_of(device->footprint->parts, max_footprint_parts, part_json)
+                          : Json::array()}};
   }
 
   Json layer_json(const ProcessSummary& process, Track& track) {
@@ -131,12 +147,12 @@ class PageData {
       json.update({{"peak", track.device->idle.peak_bytes}, {"peakTime", track.device->idle.peak_time}});
     for (const LayerView& view : process.layers()) {
       if (view.layer == track.layer && view.device == track.device)
-        add_sites(json, view.usage, track.moments);
+        add_sites(json, view.usage, track.snapshots);
     }
     return json;
   }
 
-  void add_sites(Json& json, const Usage& usage, std::vector<Moment>& moments) {
+  void add_sites(Json& json, const Usage& usage, std::vector<SiteSnapshot>& snapshots) {
     std::map<Stack, double> rates;
     for (const Growth& growth : usage.growing) rates[site_key(growth.site.stack)] = growth.bytes_per_second;
     Json sites = Json::array();
@@ -147,7 +163,7 @@ class PageData {
     };
     SiteFigures rest;
     for (const SiteFigures& site : usage.sites) {
-      if (!table.is_full() && sites.size() <= most_sites / tracks_) {
+      if (!table.is_full() && sites.size() <= max_sites / tracks_) {
         const auto rate = rates.find(site_key(site.site.stack));
         const std::vector<std::string> lines = locate(site.site.stack).lines;
         add(table.node(site.site.stack), lines.front() + (lines.size() > 1 ? ", from " + lines[1] : ""), site,
@@ -164,10 +180,10 @@ class PageData {
           "smaller sites, together", rest, 0);
 
     std::size_t shares = 0;
-    Json encoded = moments_json(moments, listed, shares);
-    while (shares > most_shares / tracks_ && moments.size() > 1) {
-      halve(moments);
-      encoded = moments_json(moments, listed, shares);
+    Json encoded = snapshots_json(snapshots, listed, shares);
+    while (shares > max_shares / tracks_ && snapshots.size() > 1) {
+      halve(snapshots);
+      encoded = snapshots_json(snapshots, listed, shares);
     }
     json.update({{"peak", usage.peak_bytes},
                  {"peakTime", usage.peak_time},
@@ -196,17 +212,23 @@ std::string render_html(const JobSummary& job) {
     const std::size_t index = (worst + i) % processes.size();
     processes[index] = data.process_json(job.processes[index]);
   }
-  const Json all{{"verdict", verdict_on_recording(job, Style()).substr(1, 20'000)},
-                 {"complete", job.complete()},
-                 {"worst", worst},
-                 {"overview", job.processes.size() > 1 ? job_overview(job, Style()).substr(1, 200'000) : ""},
-                 {"processes", std::move(processes)},
-                 {"texts", std::move(data.table.texts)},
-                 {"nodes", std::move(data.table.nodes)}};
+  const Json all{
+      {"verdict", verdict_on_recording(job, Style()).substr(1, max_verdict_length)},
+      {"complete", job.complete()},
+      {"worst", worst},
+      {"overview", job.processes.size() > 1 ? job_overview(job, Style()).substr(1, max_overview_length) : ""},
+      {"processes", std::move(processes)},
+      {"texts", std::move(data.table.texts)},
+      {"nodes", std::move(data.table.nodes)}};
   // Without a <, no name can end the script element that holds the data.
   std::string escaped;
-  for (const char letter : json_text(all, -1))
-    letter == '<' ? escaped.append("\\u003c") : escaped.append(1, letter);
+  for (const char letter : json_text(all, -1)) {
+    if (letter == '<') {
+      escaped += "\\u003c";
+    } else {
+      escaped += letter;
+    }
+  }
   constexpr std::string_view marker = "%DATA%";
   std::string page = page_template();
   return page.replace(page.find(marker), marker.size(), escaped);

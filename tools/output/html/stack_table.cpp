@@ -11,10 +11,12 @@ namespace memtally {
 std::size_t StackTable::text(const std::string& value) {
   constexpr std::size_t longest = 300;
   if (const auto known = text_ids_.find(value); known != text_ids_.end()) return known->second;
+  // Stacks stop at the budget. Other texts, such as the names of ranges, may use a quarter more.
   if (bytes_ >= budget + budget / 4) return 0;
   texts.push_back(value.size() > longest ? value.substr(0, longest) + "..." : value);
+  constexpr std::size_t escape_cost = 5;  // The page spells each < as a Unicode escape of six bytes.
   bytes_ += json_text(texts.back()).size() +
-            5 * static_cast<std::size_t>(std::ranges::count(value.substr(0, longest), '<'));
+            escape_cost * static_cast<std::size_t>(std::ranges::count(value.substr(0, longest), '<'));
   return text_ids_[value] = texts.size() - 1;
 }
 
@@ -40,9 +42,11 @@ std::size_t StackTable::node(const Stack& stack) {
 }
 
 std::size_t StackTable::child(std::size_t parent, const std::string& name, bool is_own) {
-  constexpr std::size_t bytes_per_node = 14;
+  constexpr std::size_t numbers_per_node = 3;
+  constexpr std::size_t bytes_per_node = 14;  // This is the typical length of those numbers as JSON.
+
   const std::size_t name_id = text(name);
-  const auto [entry, is_new] = node_ids_.try_emplace({parent, name_id}, nodes.size() / 3);
+  const auto [entry, is_new] = node_ids_.try_emplace({parent, name_id}, nodes.size() / numbers_per_node);
   if (is_new) {
     for (const std::size_t number : {parent, name_id, std::size_t{is_own ? 1U : 0U}}) nodes.push_back(number);
     bytes_ += bytes_per_node;

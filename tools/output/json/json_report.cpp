@@ -101,7 +101,7 @@ void write_cache(JsonWriter& out, const Failure& failure) {
     out.members({{"in_use_bytes", failure.cache->in_use_bytes},
                  {"idle_bytes", failure.cache->idle_bytes},
                  {"largest_idle_bytes", failure.cache->largest_idle_bytes}});
-    out.key("pinned_by").list(failure.pins, [&](const Pin& pin) {
+    out.key("pinned_by").list(failure.pinning_sites, [&](const PinningSite& pin) {
       out.object([&] {
         write_site_members(out, pin.site.amount, pin.site.stack);
         out.key("idle_bytes").value(pin.idle_bytes);

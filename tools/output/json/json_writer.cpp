@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t indent_width = 2;
 constexpr std::size_t bytes_in_a_piece = std::size_t{1} << 18U;
 /// A program with more distinct frames than this has the text of the rest made anew each time.
-constexpr std::size_t most_frame_texts = 20'000;
+constexpr std::size_t max_frame_texts = 20'000;
 
 }  // namespace
 
@@ -40,7 +40,7 @@ void JsonWriter::stack(const Stack& frames) {
     }
     std::string text = indented(frame_json(frame));
     buffer_ += text;
-    if (texts.size() < most_frame_texts) texts.emplace(&frame, std::move(text));
+    if (texts.size() < max_frame_texts) texts.emplace(&frame, std::move(text));
   });
 }
 

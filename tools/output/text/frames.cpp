@@ -10,7 +10,7 @@
 namespace memtally {
 namespace {
 
-constexpr std::size_t most_lines = 3;
+constexpr std::size_t max_lines = 3;
 constexpr std::size_t longest_function = 48;
 
 /// Python frames, and native ones of the user's that have a source line.
@@ -25,7 +25,7 @@ std::vector<std::string> lines_in_script(const Stack& stack) {
 
   std::vector<std::string> lines;
   for (const Frame& frame : stack) {
-    if (wanted(frame) && lines.size() < most_lines) lines.push_back(describe(frame));
+    if (wanted(frame) && lines.size() < max_lines) lines.push_back(describe(frame));
   }
   // One line of the user's may run a whole model, so the place within it is told too.
   const auto first = std::ranges::find_if(stack, wanted);
@@ -60,7 +60,7 @@ Location locate(const Stack& stack) {
 
   Location location;
   for (const Frame& frame : stack) {
-    if (location.lines.size() == most_lines) break;
+    if (location.lines.size() == max_lines) break;
     const bool wanted = has_users ? is_users(frame) : !frame.function.empty() || &frame == &innermost;
     if (wanted) location.lines.push_back(printable(describe(frame)));
   }

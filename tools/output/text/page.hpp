@@ -18,7 +18,7 @@ namespace memtally {
 /// The text about one process, as its sections add to it.
 class Page {
  public:
-  Page(std::size_t most_entries, const Style& emphasis) : top(most_entries), style(emphasis) {}
+  Page(std::size_t max_entries, const Style& emphasis) : top(max_entries), style(emphasis) {}
 
   template <class... Values>
   void line(fmt::format_string<Values...> layout, Values&&... values) {

@@ -128,11 +128,12 @@ void add_holders(Page& page, const Entry& entry) {
   }
 }
 
-void add_pins(Page& page, const Failure& failure) {
-  constexpr std::size_t most = 3;
-  if (failure.cause != Cause::fragmentation || failure.pins.empty()) return;
+void add_pinning_sites(Page& page, const Failure& failure) {
+  constexpr std::size_t max_sites = 3;
+  if (failure.cause != Cause::fragmentation || failure.pinning_sites.empty()) return;
   page.line("  What kept the cached memory in pieces:");
-  for (const Pin& pin : std::span(failure.pins).first(std::min({failure.pins.size(), page.top, most}))) {
+  for (const PinningSite& pin : std::span(failure.pinning_sites)
+                                    .first(std::min({failure.pinning_sites.size(), page.top, max_sites}))) {
     page.line("  {:>11}  idle beside {} in {}", human_bytes(pin.idle_bytes),
               human_bytes(pin.site.amount.bytes), counted(pin.site.amount.count, "block"));
     page.place(pin.site.stack, 17);
@@ -145,7 +146,7 @@ void add_failure(Page& page, const Entry& entry, bool in_full) {
             place_among_others(entry), reason_for(entry));
   page.place(failure.stack, 4);
   if (!in_full) return;
-  add_pins(page, failure);
+  add_pinning_sites(page, failure);
   add_holders(page, entry);
   add_advice(page, failure.advice);
 }

@@ -48,7 +48,8 @@ std::string part_bytes(std::int64_t bytes, bool estimated) {
 }
 
 void add_parts(Page& page, const PartList& parts, std::size_t indent) {
-  const std::size_t most = std::max(page.top, page.top + extra_parts);
+  // The sum wraps around if --top is huge.
+  const std::size_t limit = std::max(page.top, page.top + extra_parts);
   const auto add = [&](const PartSummary& part, const std::string& text) {
     page.line("{:{}}{:>11}  {}", "", indent, part_bytes(part.bytes, part.estimated), text);
   };
@@ -56,7 +57,11 @@ void add_parts(Page& page, const PartList& parts, std::size_t indent) {
   std::size_t shown = 0;
   for (const PartSummary& part : parts) {
     if (part.kind == PartKind::unexplained) continue;
-    shown++ < most ? add(part, part_title(page, part)) : rest.push_back(part);
+    if (shown++ < limit) {
+      add(part, part_title(page, part));
+    } else {
+      rest.push_back(part);
+    }
   }
   if (rest.size() == 1) add(rest.front(), part_title(page, rest.front()));
   if (rest.size() > 1) {
@@ -73,11 +78,12 @@ void add_parts(Page& page, const PartList& parts, std::size_t indent) {
 void add_footprint(Page& page, const DeviceSummary& device) {
   if (!device.footprint) return;
   const FootprintSummary& footprint = *device.footprint;
-  const auto has_said_it = [&](const Failure& failure) {
+  // The report of a fatal refusal lists the parts too, and is enough if it came within 1% of the peak.
+  const auto lists_same_parts = [&](const Failure& failure) {
     return failure.fatal && failure.found_gpu_full() &&
            sum_of(*failure.own_parts) >= footprint.peak_bytes - footprint.peak_bytes / 100;
   };
-  if (device.advice.empty() && std::ranges::any_of(device.failures, has_said_it)) return;
+  if (device.advice.empty() && std::ranges::any_of(device.failures, lists_same_parts)) return;
   page.line("\n{}",
             page.style.strong(fmt::format(
                 "Footprint of {}{} on GPU {}, at {}", footprint.estimated ? "an estimated " : "",

@@ -46,10 +46,10 @@ void add_device(Page& page, const ProcessSummary& process, const DeviceSummary& 
 }
 
 void add_process_table(Page& page, const std::vector<const ProcessSummary*>& processes) {
-  constexpr std::size_t fewest_rows = 16;
+  constexpr std::size_t min_rows = 16;
   page.line("\n{}", page.style.faint(fmt::format(process_layout, "pid", "rank", "program", "GPU", "footprint",
                                                  "allocated", "in use", "")));
-  const std::size_t shown = std::min(processes.size(), std::max(page.top, fewest_rows));
+  const std::size_t shown = std::min(processes.size(), std::max(page.top, min_rows));
   for (const ProcessSummary* process : std::span(processes).first(shown)) {
     const ProcessIdentity& who = process->record.identity;
     for (const DeviceSummary& device : process->devices) {

@@ -125,6 +125,7 @@ bool is_mostly_cache(const DeviceSummary& device) {
   for (const AllocatorTraits& allocator : known_allocators()) {
     if (allocator.caches) cached += allocated.owned_by(std::string(allocator.owner)).bytes;
   }
+  // A fifth leaves room for the workspaces of cuBLAS, cuDNN and NCCL.
   return device.in_use && cached >= allocated.peak_bytes - allocated.peak_bytes / 5;
 }
 

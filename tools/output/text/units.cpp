@@ -8,12 +8,21 @@
 
 namespace memtally {
 
+namespace {
+
+constexpr double seconds_per_minute = 60;
+constexpr double seconds_per_hour = 60 * seconds_per_minute;
+constexpr double seconds_per_day = 24 * seconds_per_hour;
+
+}  // namespace
+
 std::string human_bytes(std::uint64_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
   constexpr std::array units{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   double value = static_cast<double>(bytes) / 1024;
   std::size_t unit = 0;
-  for (; value >= 1023.95; ++unit) value /= 1024;
+  constexpr double rounds_up_to_1024 = 1023.95;
+  for (; value >= rounds_up_to_1024; ++unit) value /= 1024;
   return fmt::format("{:.1f} {}", value, units.at(unit));
 }
 
@@ -24,32 +33,37 @@ std::string signed_bytes(std::int64_t bytes) {
 
 std::string human_duration(Time nanoseconds) {
   const double seconds = static_cast<double>(nanoseconds) / 1e9;
-  if (seconds < 9.9995) return fmt::format("{:.3f} s", seconds);
-  if (seconds < 3600) return fmt::format("{:.1f} s", seconds);
+  constexpr double rounds_up_to_10 = 9.9995;
+  if (seconds < rounds_up_to_10) return fmt::format("{:.3f} s", seconds);
+  if (seconds < seconds_per_hour) return fmt::format("{:.1f} s", seconds);
   const Time minutes = nanoseconds / 60'000'000'000;
   return fmt::format("{} h {} min", minutes / 60, minutes % 60);
 }
 
 std::string short_duration(Time nanoseconds) {
-  return nanoseconds < 999'950'000 ? fmt::format("{:.1f} ms", static_cast<double>(nanoseconds) / 1e6)
-                                   : human_duration(nanoseconds);
+  constexpr Time rounds_up_to_1000_ms = 999'950'000;
+  return nanoseconds < rounds_up_to_1000_ms ? fmt::format("{:.1f} ms", static_cast<double>(nanoseconds) / 1e6)
+                                            : human_duration(nanoseconds);
 }
 
 std::string rough_duration(double seconds) {
   if (seconds < 10) return fmt::format("{:.1f} s", seconds);
-  if (seconds < 120) return fmt::format("{:.0f} s", seconds);
-  if (seconds < 7200) return fmt::format("{:.0f} min", seconds / 60);
-  if (seconds < 172'800) return fmt::format("{:.0f} h", seconds / 3600);
-  return seconds < 86'400'000 ? fmt::format("{:.0f} days", seconds / 86'400) : "years";
+  // A larger unit takes over at two of it, since "1 h" could be off by half.
+  if (seconds < 2 * seconds_per_minute) return fmt::format("{:.0f} s", seconds);
+  if (seconds < 2 * seconds_per_hour) return fmt::format("{:.0f} min", seconds / seconds_per_minute);
+  if (seconds < 2 * seconds_per_day) return fmt::format("{:.0f} h", seconds / seconds_per_hour);
+  return seconds < 1000 * seconds_per_day ? fmt::format("{:.0f} days", seconds / seconds_per_day) : "years";
 }
 
 std::string human_rate(double bytes_per_second) {
   const auto per = [&](double seconds) {
-    return human_bytes(static_cast<std::uint64_t>(std::min(bytes_per_second * seconds + 0.5, 0x1p62)));
+    return human_bytes(
+        static_cast<std::uint64_t>(std::min(bytes_per_second * seconds + 0.5, largest_safe_amount)));
   };
-  return bytes_per_second >= 10        ? per(1) + "/s"
-         : bytes_per_second * 60 >= 10 ? per(60) + "/min"
-                                       : per(3600) + "/h";
+  constexpr double two_digits = 10;
+  if (bytes_per_second >= two_digits) return per(1) + "/s";
+  if (bytes_per_second * seconds_per_minute >= two_digits) return per(seconds_per_minute) + "/min";
+  return per(seconds_per_hour) + "/h";
 }
 
 std::string grouped(std::uint64_t number) {

@@ -1,4 +1,4 @@
-#include "tools/analysis/aftermath.hpp"
+#include "tools/analysis/recovery_check.hpp"
 
 #include <algorithm>
 
@@ -13,9 +13,9 @@ constexpr std::uint64_t work_beyond_a_handler = 16;
 
 }  // namespace
 
-Aftermath::Aftermath(const Recording& recording, ProcessSummary& process)
+RecoveryCheck::RecoveryCheck(const Recording& recording, ProcessSummary& process)
     : recording_(recording), process_(process) {
-  const std::vector<Episode> last = recording.launches_around(process.record.key, ~Time{0}, 1);
+  const std::vector<Activity> last = recording.launches_around(process.record.key, ~Time{0}, 1);
   last_work_ = std::max({last.empty() ? 0 : process.since_start(last.front().start),
                          process.pinned.last_allocation, process.managed.last_allocation});
   for (const DeviceSummary& device : process.devices) {
@@ -24,13 +24,13 @@ Aftermath::Aftermath(const Recording& recording, ProcessSummary& process)
   }
 }
 
-bool Aftermath::got_over(const FailureRecord& refusal, bool is_last) const {
+bool RecoveryCheck::has_recovered(const FailureRecord& refusal, bool is_last) const {
   const ProcessRecord& record = process_.record;
   if (record.ended == Ended::exit && record.exit_status.value_or(0) == 0) return true;
   return went_on_working(refusal, is_last) || was_met_later(refusal, is_last);
 }
 
-bool Aftermath::went_on_working(const FailureRecord& refusal, bool is_last) const {
+bool RecoveryCheck::went_on_working(const FailureRecord& refusal, bool is_last) const {
   const ProcessRecord& record = process_.record;
   if (last_work_ > process_.since_start(refusal.time) + longest_handler) return true;
   if (refusal.work && record.work < *refusal.work + work_beyond_a_handler) return false;
@@ -40,7 +40,7 @@ bool Aftermath::went_on_working(const FailureRecord& refusal, bool is_last) cons
          work_beyond_a_handler;
 }
 
-bool Aftermath::was_met_later(const FailureRecord& refusal, bool is_last) const {
+bool RecoveryCheck::was_met_later(const FailureRecord& refusal, bool is_last) const {
   const ProcessRecord& record = process_.record;
   const Time time = process_.since_start(refusal.time);
   if (last_work_ <= time) return false;
@@ -54,10 +54,11 @@ bool Aftermath::was_met_later(const FailureRecord& refusal, bool is_last) const 
   if (!is_last || (record.detail_until && !refusal.work)) return true;
   // A loop that asks for less and less has got what it wanted, however little that is.
   if (recording_.was_granted_at_same_stack_after(record.key, refusal)) return true;
+  // Otherwise it must have got half as much in all, as a program does that halves its batch.
   return refusal.bytes && recording_.bytes_granted_after(record.key, refusal) >= *refusal.bytes / 2;
 }
 
-const Usage* Aftermath::usage_for(const FailureRecord& refusal) const {
+const Usage* RecoveryCheck::usage_for(const FailureRecord& refusal) const {
   if (refusal.kind == MemoryKind::pinned) return &process_.pinned;
   if (refusal.kind == MemoryKind::managed) return &process_.managed;
   const DeviceSummary* device = process_.device(refusal.device);

@@ -5,13 +5,13 @@
 namespace memtally {
 
 /// Tells whether a process got over a refusal, from what it did afterwards.
-class Aftermath {
+class RecoveryCheck {
  public:
-  Aftermath(const Recording& recording, ProcessSummary& process);
+  RecoveryCheck(const Recording& recording, ProcessSummary& process);
 
   /// Only the last shortage is worth a look at the rows, which costs by events. It needs the stricter test,
   /// since the error handler of a process that dies of it may take a little memory and launch a little too.
-  [[nodiscard]] bool got_over(const FailureRecord& refusal, bool is_last) const;
+  [[nodiscard]] bool has_recovered(const FailureRecord& refusal, bool is_last) const;
 
  private:
   [[nodiscard]] bool went_on_working(const FailureRecord& refusal, bool is_last) const;
