@@ -144,7 +144,7 @@ void Footprint::apply(const event::Gauge& gauge) {
   state_.source = gauge.source;
 }
 
-void Footprint::apply(const event::Reading& reading, Order order) {
+void Footprint::apply(const event::Reading& reading, Order order, std::uint64_t imported_bytes) {
   const event::Claim& claim = reading.claim;
   const bool is_claimed = claim.kind != PartKind::unexplained;
   const bool is_good = reading.bytes != event::Reading::disturbed && state_.last_change <= reading.as_of;
@@ -165,7 +165,27 @@ void Footprint::apply(const event::Reading& reading, Order order) {
   if (has_sequel && !state_.waiting.empty()) return wait(claim);
   std::int64_t rest = difference;
   for (const event::Claim& earlier : std::exchange(state_.waiting, {})) rest -= settle(earlier, rest);
-  is_claimed ? void(settle(claim, rest)) : change({.bytes = rest});
+  if (is_claimed) {
+    settle(claim, rest);
+  } else {
+    book_unclaimed(rest, bounded(imported_bytes));
+  }
+}
+
+/// When the owner of shared memory frees it or exits, the driver charges the memory to a process that still
+/// has it imported. No call of the importer's marks that. So a rise between calls is taken for it, as far as
+/// imports go.
+void Footprint::book_unclaimed(std::int64_t bytes, std::int64_t imported_bytes) {
+  const auto is_imported = [](const Part& part) { return part.kind == PartKind::imported; };
+  std::int64_t room = imported_bytes;
+  for (const Part& part : state_.parts) room -= is_imported(part) ? part.bytes : 0;
+  if (bytes > 0 && room > 0) {
+    change({.kind = PartKind::imported, .bytes = std::min(bytes, room), .estimated = true});
+    bytes -= std::min(bytes, room);
+  } else if (bytes < 0 && room < 0) {
+    bytes += give_back(std::min(-bytes, -room), is_imported);
+  }
+  change({.bytes = bytes});
 }
 
 void Footprint::wait(const event::Claim& claim) {
@@ -189,7 +209,7 @@ std::int64_t Footprint::settle(const event::Claim& claim, std::int64_t change_in
   const std::int64_t share = std::clamp(change_in_bytes, -bounded(claim.most), bounded(claim.most));
   if (claim.least_mib != 0 && change_in_bytes >> 20U < claim.least_mib) return 0;
   const auto is_same_kind = [&](const Part& part) {
-    return part.kind == claim.kind && part.context == claim.context;
+    return part.kind == claim.kind && (part.context == claim.context || part.kind == PartKind::imported);
   };
   // A context makes its heap once.
   if (claim.kind == PartKind::device_heap && share > 0 && std::ranges::any_of(state_.parts, is_same_kind))
@@ -239,6 +259,7 @@ void Footprint::end_context(std::uint32_t context, Order order) {
   state_.last_change = order;
   // NVML does not list a process without a context, so no reading would put this right.
   if (std::ranges::all_of(state_.parts, [](const Part& part) { return part.context == 0; })) {
+    give_back(largest * 64, [](const Part& part) { return part.kind == PartKind::imported; });
     const auto rest = std::ranges::find(state_.parts, PartKind::unexplained, &Part::kind);
     if (rest != state_.parts.end()) change({.bytes = -rest->bytes});
   }

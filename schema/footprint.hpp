@@ -53,7 +53,8 @@ class Footprint {
   void remove_block(const event::Allocation& block, std::uint32_t module, Order order);
   void apply(const event::Pool& pool, Order order);
   void apply(const event::Gauge& gauge);
-  void apply(const event::Reading& reading, Order order);
+  /// `imported_bytes` is what the process has imported from others on this GPU, and not yet closed.
+  void apply(const event::Reading& reading, Order order, std::uint64_t imported_bytes = 0);
   void end_context(std::uint32_t context, Order order);
 
   [[nodiscard]] std::uint64_t bytes() const { return total_ > 0 ? static_cast<std::uint64_t>(total_) : 0; }
@@ -64,6 +65,7 @@ class Footprint {
   std::int64_t count_pages(const event::Allocation& block, int sign);
   [[nodiscard]] std::int64_t idle_in(std::uint32_t pool) const;
   void use_pool(std::uint32_t pool, std::int64_t bytes);
+  void book_unclaimed(std::int64_t bytes, std::int64_t imported_bytes);
   void wait(const event::Claim& claim);
   std::int64_t settle(const event::Claim& claim, std::int64_t change_in_bytes);
   std::int64_t give_back(std::int64_t bytes, auto is_wanted);

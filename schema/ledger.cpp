@@ -149,8 +149,10 @@ void Ledger::apply(const event::Gauge& gauge, Order /*order*/) {
 }
 
 void Ledger::apply(const event::Reading& reading, Order order) {
+  const auto imports = state_.accounts.all.find({Layer::imported, reading.claim.device});
+  const std::uint64_t imported = imports != state_.accounts.all.end() ? imports->second.totals.live.bytes : 0;
   change_footprint(reading.claim.device, reading.time,
-                   [&](Footprint& footprint) { footprint.apply(reading, order); });
+                   [&](Footprint& footprint) { footprint.apply(reading, order, imported); });
 }
 
 void Ledger::apply(const event::BlockTaken& block, Order order) {

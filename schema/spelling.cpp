@@ -8,9 +8,9 @@ namespace {
 
 constexpr std::array<std::string_view, 10> layer_names{"allocated", "pinned", "managed", "static", "imported",
                                                        "footprint", "in_use", "idle",    "graphs", "modules"};
-constexpr std::array<std::string_view, 10> kind_names{
-    "allocated", "rounding",     "pool_idle",   "graph",    "context",
-    "code",      "local_memory", "device_heap", "memtally", "unexplained"};
+constexpr std::array<std::string_view, 11> kind_names{
+    "allocated",    "rounding",    "pool_idle", "graph",       "context", "code",
+    "local_memory", "device_heap", "memtally",  "unexplained", "imported"};
 constexpr std::array<std::string_view, 3> source_names{"process", "matched", "device"};
 constexpr std::array<std::string_view, 7> purpose_names{"allocation", "launch",  "module", "graph",
                                                         "limit",      "context", "block"};

@@ -44,6 +44,7 @@ enum class PartKind : std::uint8_t {
   device_heap,
   memtally,
   unexplained,
+  imported,
 };
 
 /// What readings of the footprint are taken from.

@@ -83,13 +83,13 @@ class Call {
   /// Fills in who, when and where, and records the launch.
   void launched(event::Launch launch, const Place& where) const;
 
-  /// Imported memory is charged to its owner, but mapping it may cost the importer some memory of its own.
+  /// Imported memory is charged to its owner, but to the importer once the owner has freed it.
   /// These go around the calls that import, and that end an import.
   static void begin_sharing(const Call& call) { call.overheads().begin(call.place()); }
   template <void (*decode)(const Call&)>
   static void end_sharing(const Call& call) {
     decode(call);
-    call.overheads().end(PartKind::context, "imports");
+    call.overheads().end(PartKind::imported, "");
     call.refused_object("import", call.place().device);
   }
 

@@ -10,16 +10,11 @@ void make_event(const Call& call) {
   if (call.ran_out_of_memory()) call.refused_object("event", call.place().device);
 }
 
-void import_event(const Call& call) {
-  call.overheads().end(PartKind::context, "imports");
-  make_event(call);
-}
-
 void make_multicast(const Call& call) { call.refused_object("multicast object", call.place().device); }
 
 constexpr std::array object_table{
     MEMTALLY_CALL(cuEventCreate, nullptr, make_event),
-    MEMTALLY_CALL(cuIpcOpenEventHandle, Call::begin_sharing, import_event),
+    MEMTALLY_CALL(cuIpcOpenEventHandle, nullptr, make_event),
     MEMTALLY_LATER_CALL(cuMulticastCreate, nullptr, make_multicast),
     MEMTALLY_LATER_CALL(cuMulticastAddDevice, nullptr, make_multicast),
     MEMTALLY_LATER_CALL(cuMulticastBindMem, nullptr, make_multicast),

@@ -6,7 +6,6 @@
 //   FAKE_CUDA_CONTEXT_MS  how long NVML shows a new context before it is announced
 //   FAKE_CUDA_SHARED      a folder through which processes share the GPUs' memory
 //   FAKE_CUDA_ODD_IMAGES  the images of modules are not ELF files
-//   FAKE_CUDA_IMPORT_MIB  what each import of an IPC handle costs the importer
 //   FAKE_CUPTI_LOG        a file that gets the driver calls for which callbacks are enabled, and those that
 //   come FAKE_NVML             how NVML fails; see nvml.cpp CUDA_MODULE_LOADING   as in the real driver
 //   FAKE_CUPTI_VERSION    what cuptiGetVersion answers

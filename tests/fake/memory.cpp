@@ -24,8 +24,6 @@ const Allocation& allocation_at(CUdeviceptr address) {
   return state().allocations.at(address);
 }
 
-std::uint64_t cost_of_import() { return static_cast<std::uint64_t>(knob("FAKE_CUDA_IMPORT_MIB", 0)) * mib; }
-
 CUdeviceptr open_handle(const CUipcMemHandle& handle) {
   std::uint64_t bytes = 0;
   std::memcpy(&bytes, &handle, sizeof bytes);
@@ -34,7 +32,6 @@ CUdeviceptr open_handle(const CUipcMemHandle& handle) {
     ++open.references;
     return address;
   }
-  charge_context(needed_context(), cost_of_import());
   return allocate(Sort::ipc, bytes);
 }
 
@@ -149,11 +146,15 @@ OTHER_FORM(cuIpcOpenMemHandle, CUdeviceptr* pointer, CUipcMemHandle handle, unsi
 }
 
 CUresult cuIpcCloseMemHandle(CUdeviceptr pointer) {
-  return traced(CALL(cuIpcCloseMemHandle, pointer), [&] {
-    remove_allocation(pointer, {Sort::ipc});
-    if (state().allocations.contains(pointer)) return;
-    refund(needed_context()->device, cost_of_import());
-    needed_context()->bytes -= cost_of_import();
+  return traced(CALL(cuIpcCloseMemHandle, pointer), [&] { remove_allocation(pointer, {Sort::ipc}); });
+}
+
+/// For test programs: the owner of an imported block has freed it, so it is now charged to this process.
+extern "C" void fake_orphan_import(CUdeviceptr pointer) {
+  plain_call([&] {
+    Allocation& block = state().allocations.at(pointer);
+    refund(std::exchange(block.device, needed_context()->device), block.bytes);
+    charge(block.device, block.bytes);
   });
 }
 

@@ -101,15 +101,25 @@ TEST_CASE("streams with a priority are measured as they come and go") {
                  "WHERE moment = 0 AND value = 'streams' AND bytes > 10 << 20") == Words{"0"});
 }
 
-TEST_CASE("the older and rarer imports are followed and their cost is the importer's") {
+TEST_CASE("the older and rarer imports are followed") {
   Workspace here;
-  here.record_cleanly(scenario({"older_imports"}), Way::run, {{"FAKE_CUDA_IMPORT_MIB", "4"}});
-  const Json device = here.only_device();
+  here.record_cleanly(scenario({"older_imports"}));
   CHECK(figures_of(here.only_process()["pinned"]) == Figures{mib, mib, 1, 0});
-  CHECK(figures_of(device["imported"]) == Figures{2 * mib, 3 * mib, 2, 0});
-  CHECK(mib_of(parts_against_nvml(device, 536), "context", "imports") == 4);
-  CHECK(here.sql("SELECT kind FROM FootprintPart WHERE moment = 0 ORDER BY 1") ==
-        Words{"allocated", "context", "memtally"});
+  CHECK(figures_of(here.only_device()["imported"]) == Figures{2 * mib, 3 * mib, 2, 0});
+}
+
+TEST_CASE("imported memory that its owner has freed is a part of the importer's footprint", "[both]") {
+  Workspace here;
+  here.record_cleanly(scenario({"free_what_is_imported"}));
+  const Json importer = here.report()["processes"].at(1)["devices"][0];
+  const Json parts = checked_parts(importer);
+  INFO(parts);
+  CHECK(mib_of(parts, "imported") == 64);
+  CHECK(mib_of(parts, "unexplained") == 0);
+  CHECK(importer["footprint"]["live_at_end_bytes"] ==
+        importer["footprint"]["peak_bytes"].get<std::uint64_t>() - 64 * mib);
+  CHECK(here.sql("SELECT DISTINCT kind FROM FootprintPart WHERE moment = 0 ORDER BY 1") ==
+        Words{"context", "memtally"});
 }
 
 TEST_CASE("memory in a locality domain is its GPU's") {

@@ -1,7 +1,10 @@
 // The older, newer and rarer forms of the calls that memtally follows.
+#include <dlfcn.h>
+#include <unistd.h>
+
 #include <array>
 #include <cstring>
-#include <thread>
+#include <fstream>
 #include <vector>
 
 #include "tests/programs/scenario.hpp"
@@ -106,12 +109,40 @@ SCENARIO(older_imports) {
   CUdeviceptr pointer = 0;
   OK(cuIpcGetMemHandle(&handle, allocate(2 * mib)));
   OK(call_driver("cuIpcOpenMemHandle", &pointer, handle, 0U));
-  std::this_thread::sleep_for(std::chrono::milliseconds(200));
   OK(cuIpcCloseMemHandle(pointer));
   CUDA_EXTERNAL_MEMORY_BUFFER_DESC buffer{};
   buffer.size = mib;
   OK(cuExternalMemoryGetMappedBuffer(&pointer, nullptr, &buffer));
   OK(cuMemFree(pointer));
+}
+
+// The owner frees a block of 64 MiB that its child has open. The child closes it a little later.
+SCENARIO(free_what_is_imported) {
+  start_cuda();
+  const CUdeviceptr block = allocate(64 * mib);
+  CUipcMemHandle handle{};
+  OK(cuIpcGetMemHandle(&handle, block));
+  std::ofstream("handle").write(reinterpret_cast<const char*>(&handle), sizeof handle);
+  const pid_t child = fork();
+  if (child == 0) become({"outlast_the_owner"});
+  wait_for_file("opened");
+  OK(cuMemFree(block));
+  std::ofstream("freed").put('\n');
+  reap(child);
+}
+
+SCENARIO(outlast_the_owner) {
+  start_cuda();
+  CUipcMemHandle handle{};
+  CUdeviceptr block = 0;
+  std::ifstream("handle").read(reinterpret_cast<char*>(&handle), sizeof handle);
+  OK(cuIpcOpenMemHandle(&block, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+  std::ofstream("opened").put('\n');
+  wait_for_file("freed");
+  // The processes of the fake driver do not see each other's blocks, so it has to be told.
+  if (void* orphan = dlsym(RTLD_DEFAULT, "fake_orphan_import"))
+    reinterpret_cast<void (*)(CUdeviceptr)>(orphan)(block);
+  OK(cuIpcCloseMemHandle(block));
 }
 
 SCENARIO(locality_domains) {

@@ -168,3 +168,18 @@ TEST_CASE("what is left of local memory has the lowered limit") {
   CHECK(part_of(footprint, PartKind::local_memory).bytes == 20);
   CHECK(part_of(footprint, PartKind::local_memory).detail == 4);
 }
+
+TEST_CASE("a rise between calls is put down to imports only as far as they go, and ends with them") {
+  Footprint footprint = read_from(Source::process);
+  const auto sample = [&](std::uint64_t bytes, std::uint64_t imported_bytes) {
+    const Order last = footprint.state().last_change;
+    footprint.apply(event::Reading{.bytes = bytes, .as_of = last}, last + 1, imported_bytes);
+    return std::pair(part_of(footprint, PartKind::imported).bytes,
+                     part_of(footprint, PartKind::unexplained).bytes);
+  };
+  using Split = std::pair<std::int64_t, std::int64_t>;
+  CHECK(sample(40, 64) == Split{40, 0});
+  CHECK(sample(70, 64) == Split{64, 6});
+  CHECK(sample(66, 64) == Split{64, 2});
+  CHECK(sample(2, 0) == Split{0, 2});
+}

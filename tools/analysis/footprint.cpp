@@ -35,6 +35,8 @@ std::string part_name(const PartRecord& part) {
       return cause_named(part.name);
     case PartKind::memtally:
       return "CUPTI";
+    case PartKind::imported:
+      return "memory imported from another process";
     case PartKind::unexplained:
       break;
   }
