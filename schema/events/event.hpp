@@ -38,12 +38,12 @@ enum class EventType : std::uint8_t {
   range_ended = 24,
 };
 
-/// Decides what gives way when the ring fills.
+/// When the ring fills up, events of a lower priority are turned away first.
 enum class Priority : std::uint8_t { launch, memory, definition };
 
 namespace event {
 
-/// The next piece of a string.
+/// The next piece of a string. A long string is sent as several events with the same id.
 struct Text {
   static constexpr auto type = EventType::text;
   static constexpr auto priority = Priority::definition;
@@ -52,6 +52,7 @@ struct Text {
   std::array<char, 48> bytes{};
 };
 
+/// A shared library, or the program itself, that a stack passes through.
 struct Module {
   static constexpr auto type = EventType::module;
   static constexpr auto priority = Priority::definition;
@@ -74,7 +75,8 @@ struct StackNode {
   std::uint32_t unused = 0;
 };
 
-/// Names an offset in the module that stands for interpreted code.
+/// Python's frames are recorded as offsets in a made-up module. This gives the source line of one such
+/// offset.
 struct SourceLine {
   static constexpr auto type = EventType::source_line;
   static constexpr auto priority = Priority::definition;
@@ -108,13 +110,13 @@ struct Pool {
   std::uint8_t unused = 0;
 };
 
-/// Something that a reader of the recording must be told.
+/// A message that reports show as a warning.
 struct Notice {
   static constexpr auto type = EventType::notice;
   static constexpr auto priority = Priority::definition;
   Time time = 0;
   TextId message = 0;
-  std::uint32_t is_gap = 0;  ///< Part of the run went unrecorded.
+  std::uint32_t is_gap = 0;  ///< Whether part of the run went unrecorded.
 };
 
 struct Allocation {
@@ -127,7 +129,7 @@ struct Allocation {
 
   Time time = 0;
   std::uint64_t key = 0;    ///< The address or handle.
-  std::uint64_t bytes = 0;  ///< 1 for an object.
+  std::uint64_t bytes = 0;  ///< This is 1 for a graph or a module, whose size is not known.
   std::uint32_t thread = 0;
   StackId stack = 0;
   TextId api = 0;
@@ -141,6 +143,8 @@ struct Allocation {
   std::uint8_t flags : 4 = 0;
 };
 
+/// The entry of a freeing call. It is an event of its own, because another thread can be handed the address
+/// before the call returns.
 struct FreeBegun {
   static constexpr auto type = EventType::free_begun;
   static constexpr auto priority = Priority::memory;
@@ -150,10 +154,11 @@ struct FreeBegun {
   std::uint32_t thread = 0;
   StackId stack = 0;
   Space space = Space::pointer;
-  std::uint8_t immediate = 0;  ///< It cannot fail, and no FreeEnded follows.
+  std::uint8_t immediate = 0;  ///< Whether the free cannot fail, so that no FreeEnded follows.
   std::array<std::uint8_t, 6> unused{};
 };
 
+/// The exit of the same thread's freeing call, which may have failed.
 struct FreeEnded {
   static constexpr auto type = EventType::free_ended;
   static constexpr auto priority = Priority::memory;
@@ -179,6 +184,7 @@ struct Mapping {
   std::uint64_t bytes = 0;
 };
 
+/// A context is being destroyed, and with it every block that has the flag `ends_with_context`.
 struct ContextEnded {
   static constexpr auto type = EventType::context_ended;
   static constexpr auto priority = Priority::memory;
@@ -204,13 +210,13 @@ struct BlockTaken {
   std::uint64_t bytes = 0;
   std::uint32_t thread = 0;
   StackId stack = 0;
-  TextId pool = 0;              ///< Its name. That of an arena in which the block lies comes first.
-  DeviceId device = no_device;  ///< no_device for that of the memory in which it lies.
+  TextId pool = 0;              ///< The pool's name, unless the block lies in an Arena with a name.
+  DeviceId device = no_device;  ///< With no_device, the GPU is that of the memory around the block.
   Allocator allocator = Allocator::pytorch;
   HeapLevel level = no_heap_level;
 };
 
-/// Sent before the allocator can hand the address out again.
+/// An allocator has taken a block back. This is sent before it can hand the address out again.
 struct BlockReturned {
   static constexpr auto type = EventType::block_returned;
   static constexpr auto priority = Priority::memory;
@@ -264,21 +270,22 @@ struct Failure {
   StackId stack = 0;
   TextId api = 0;
   TextId error = 0;
-  TextId name = 0;               ///< Of the kernel, the library or the limit.
-  std::uint32_t per_thread = 0;  ///< Non-zero when it was local memory that was asked for.
+  TextId name = 0;               ///< The name of the kernel, the library or the limit.
+  std::uint32_t per_thread = 0;  ///< For a request for local memory, the bytes for each thread.
   DeviceId device = no_device;
   MemoryKind kind = MemoryKind::device;
   Purpose purpose = Purpose::allocation;
-  std::uint32_t driver_refusals = 0;  ///< For a block: how many its thread has met since it last got one.
+  std::uint32_t driver_refusals =
+      0;  ///< For a pool's block, how often the driver refused the thread since its last.
 };
 
 /// Another process on the GPU, at a failure.
 struct Neighbour {
   static constexpr auto type = EventType::neighbour;
   static constexpr auto priority = Priority::memory;
-  Time time = 0;  ///< That of the failure.
+  Time time = 0;  ///< The time of the failure.
   std::uint64_t bytes = 0;
-  std::uint32_t pid = 0;  ///< As NVML has it.
+  std::uint32_t pid = 0;  ///< The pid as NVML shows it.
   DeviceId device = no_device;
   std::uint16_t unused = 0;
 };
@@ -287,28 +294,30 @@ struct Neighbour {
 struct ProbeSource {
   static constexpr auto type = EventType::probe_source;
   static constexpr auto priority = Priority::definition;
-  std::uint32_t pid = 0;  ///< Ours, as NVML has it; 0 when unknown.
+  std::uint32_t pid = 0;  ///< This process's pid as NVML shows it, or 0 if that is not known.
   DeviceId device = no_device;
   SampleSource source = SampleSource::device;
   std::uint8_t unused = 0;
 };
 
-/// What a call may have taken or given back. It gets the footprint's change within these bounds.
+/// Says which part of the footprint a call may have changed. The part gets the change that the sample shows,
+/// within these bounds.
 struct OverheadCharge {
   static constexpr std::uint64_t unlimited = ~std::uint64_t{0} >> 1U;
   std::uint64_t max_bytes = unlimited;
-  std::uint32_t min_mib = 0;  ///< Of a smaller change it gets nothing.
+  std::uint32_t min_mib = 0;  ///< If the change is smaller than this, the part gets none of it.
   TextId name = 0;
   StackId stack = 0;
   std::uint32_t context = 0;
-  std::uint32_t detail = 0;  ///< Local memory: bytes per thread. Code: 1 when loading is eager.
+  std::uint32_t detail =
+      0;  ///< For local memory, the bytes for each thread. For code, 1 if loading is eager.
   DeviceId device = no_device;
   PartKind kind = PartKind::unexplained;
   std::uint8_t estimated = 0;
 };
 
-/// A measurement of the footprint. Several charges on one measurement are sent as several samples, the one
-/// without a bound last.
+/// One measurement of the footprint. If it has several charges, it is sent once for each, and the charge
+/// without a bound comes last.
 struct FootprintSample {
   static constexpr auto type = EventType::footprint_sample;
   static constexpr auto priority = Priority::memory;

@@ -149,8 +149,10 @@ void Ledger::apply(const event::ProbeSource& probe, Order /*order*/) {
 }
 
 void Ledger::apply(const event::FootprintSample& sample, Order order) {
+  const auto imports = state_.accounts.all.find({Layer::imported, sample.charge.device});
+  const std::uint64_t imported = imports != state_.accounts.all.end() ? imports->second.totals.live.bytes : 0;
   change_footprint(sample.charge.device, sample.time,
-                   [&](Footprint& footprint) { footprint.apply(sample, order); });
+                   [&](Footprint& footprint) { footprint.apply(sample, order, imported); });
 }
 
 void Ledger::apply(const event::BlockTaken& block, Order order) {
