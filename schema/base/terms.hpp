@@ -50,6 +50,7 @@ enum class PartKind : std::uint8_t {
   device_heap,
   memtally,
   unexplained,
+  imported,
 };
 
 /// A footprint's parts are stored in snapshots, which the column FootprintPart.moment tells apart. A positive

@@ -11,11 +11,6 @@ void create_event(const Call& call) {
   if (call.ran_out_of_memory()) call.record_if_refused("event", call.scope().device);
 }
 
-void import_event(const Call& call) {
-  call.footprint().end(PartKind::context, "imports");
-  create_event(call);
-}
-
 void build_multicast_object(const Call& call) {
   call.record_if_refused("multicast object", call.scope().device);
 }
@@ -29,7 +24,7 @@ void look_for_allocators(const Call& call) { call.recorder().stacks.capture_call
 std::span<const Decoder> other_decoders() {
   static constexpr auto rows = std::to_array<Decoder>({
       {"cuEventCreate", nullptr, create_event},
-      {"cuIpcOpenEventHandle", begin_measuring, import_event},
+      {"cuIpcOpenEventHandle", nullptr, create_event},
       {"cuMulticastCreate", nullptr, build_multicast_object, Decoder::newer},
       {"cuMulticastAddDevice", nullptr, build_multicast_object, Decoder::newer},
       {"cuMulticastBindMem", nullptr, build_multicast_object, Decoder::newer},
