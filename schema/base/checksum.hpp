@@ -32,8 +32,9 @@ inline std::uint32_t checksum(std::uint64_t seed, std::span<const std::byte, 56>
   return static_cast<std::uint32_t>(sum >> half);
 }
 
-/// A count that is kept as a positive multiple of a prime. One atomic addition changes it, so a kill cannot
-/// part it from its check, and neither a flipped bit nor zeroes leave such a multiple.
+/// A counter that reveals damage, because it is stored as a positive multiple of a prime. Neither a flipped
+/// bit nor a zeroed page leaves such a multiple. One atomic addition changes it, so a kill can never leave
+/// the value and its check out of step.
 class CheckedCount {
  public:
   void reset() { word_.store(prime, std::memory_order_relaxed); }
@@ -41,7 +42,7 @@ class CheckedCount {
 
   [[nodiscard]] bool is_intact() const { return word() != 0 && word() % prime == 0; }
   [[nodiscard]] std::uint64_t value() const { return is_intact() ? word() / prime - 1 : 0; }
-  /// A ring of version 1 holds the plain count here.
+  /// Returns the stored word. In a ring of version 1, that is the plain count.
   [[nodiscard]] std::uint64_t word() const { return word_.load(std::memory_order_relaxed); }
 
  private:
@@ -50,7 +51,7 @@ class CheckedCount {
   std::atomic<std::uint64_t> word_;
 };
 
-/// A time whose lowest byte is a check on the other seven, which moves it by less than 256 ns.
+/// A time whose lowest byte is a checksum of the other seven. That changes the time by less than 256 ns.
 class CheckedTime {
  public:
   // NOLINTNEXTLINE(misc-unconventional-assign-operator): it returns the value, as std::atomic's does.

@@ -77,7 +77,8 @@ bool name_is_taken(const Path& path) {
 }
 
 bool rename_without_replacing(const Path& from, const Path& to) {
-  // A hard link is the one atomic way that NFS has too. Without links, the name is reserved first.
+  // link() is the only way to claim a name that is atomic on NFS too. Where the file system has no hard
+  // links, the name is reserved with an empty file and then replaced.
   if (::link(from.c_str(), to.c_str()) == 0) {
     ::unlink(from.c_str());
     return true;
@@ -97,7 +98,8 @@ bool has_reliable_locks(const Path& file) {
       std::ranges::count(network_file_systems, static_cast<std::uint32_t>(system.f_type)) != 0) {
     return false;
   }
-  // The folder is asked, because closing any descriptor of the file would drop the locks that we hold on it.
+  // The probe uses the folder, because closing any descriptor of the file would drop the locks that we hold
+  // on it.
   const Descriptor probe(folder, O_RDONLY);
   struct flock lock {};
   lock.l_type = F_RDLCK;

@@ -36,18 +36,19 @@ class Descriptor {
 
 using FileIdentity = std::pair<dev_t, ino_t>;
 
-/// Nothing when the descriptor is not open.
+/// Returns nothing if the descriptor is not open.
 std::optional<FileIdentity> file_identity(int fd);
-/// Up to `limit` bytes from the start of a file; empty when it cannot be read.
+/// Returns up to `limit` bytes from the start of a file, or an empty string if it cannot be read.
 std::string read_file(const Path& path, std::size_t limit);
-/// False, with errno set, unless every byte was written.
+/// Returns false, with errno set, unless every byte was written.
 bool write_all(int fd, std::string_view bytes);
 void flush_to_disk(const Path& path);
-/// True for a dangling link too.
+/// Returns whether anything has this name, even a dangling symbolic link.
 bool name_is_taken(const Path& path);
-/// Gives `from` the name `to`, unless that is taken.
+/// Renames a file, or returns false if the new name is taken.
 bool rename_without_replacing(const Path& from, const Path& to);
-/// Whether locks and shared mappings of this file can be relied on, as they cannot on network file systems.
+/// Returns whether locks and shared mappings of this file can be relied on. On network file systems they
+/// cannot.
 bool has_reliable_locks(const Path& file);
 
 inline Path with_suffix(Path path, std::string_view suffix) { return path += suffix; }

@@ -10,21 +10,22 @@
 
 namespace memtally {
 
-/// Whether a variable's value names this library, from whichever installation.
+/// Returns whether a variable's value names libmemtally.so, of any installation.
 inline bool names_memtally(std::string_view value) {
   return value.find("libmemtally") != std::string_view::npos;
 }
 
-/// A colon ends an entry, and cannot be escaped.
+/// A path with a colon cannot be in PYTHONPATH, where a colon ends an entry and has no escape.
 inline bool fits_python_path(std::string_view path) { return path.find(':') == std::string_view::npos; }
 
-/// PYTHONPATH with the folder beside this library that hooks CuPy; none if it is there, or cannot be spelled.
+/// Returns PYTHONPATH with the folder of our Python hooks, which lies beside `library`, put in front. Returns
+/// nothing if that folder is first already, is missing, or has a colon in its path.
 std::optional<std::string> python_path_with_hook(const Path& library);
 
-/// The tool that an executable belongs to, if it is one that starts programs with an injection of its own.
-/// Its helpers have many names, so they are also known by the library that lies beside them.
+/// Returns the name of the CUDA tool that an executable belongs to, if that tool replaces our injection with
+/// its own. Such tools have helpers of many names, which are recognised by the library beside them.
 std::optional<std::string> rival_tool(const Path& executable);
-/// The reason to give the user.
+/// Returns the message that tells the user why such a tool and memtally cannot run together.
 std::string displaced_by(const std::string& tool);
 
 }  // namespace memtally

@@ -12,10 +12,10 @@ namespace {
 struct Launcher {
   const char* rank;
   const char* size;
-  const char* local_size;  ///< Null where only Slurm's list tells it.
+  const char* local_size;  ///< This is null if only Slurm's list of tasks tells it.
 };
 
-// Innermost first: torchrun may itself run under MPI or Slurm.
+// The first match wins. torchrun may itself run under MPI or Slurm, so it comes before them.
 constexpr std::array<Launcher, 5> launchers{{
     {"RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"},
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},

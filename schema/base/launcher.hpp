@@ -15,10 +15,10 @@ struct JobPlace {
 
 /// Reads the variables of the innermost launcher that gave this process a rank.
 JobPlace place_in_job();
-/// How many ranks a launcher started; 1 without one.
+/// Returns how many ranks the launcher started, or 1 if there is no launcher.
 std::int64_t launcher_ranks();
 
-/// The entry for one node in Slurm's list of task counts, where "2(x3),1" stands for 2, 2, 2, 1.
+/// Returns one node's entry in Slurm's list of task counts, where "2(x3),1" stands for 2, 2, 2, 1.
 std::optional<std::int64_t> tasks_on_node(std::string_view counts, std::int64_t node);
 
 }  // namespace memtally

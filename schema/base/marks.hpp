@@ -1,5 +1,6 @@
-// Empty files that stand for a process whose recording is missing, so that the rest of its job does not pass
-// for all of it. A mark's name says everything, because an empty file fits even on a full disk.
+// A mark is an empty file that stands for a process whose recording is missing, so that a report on the rest
+// of the job is not taken for complete. All its information is in its name, because an empty file can be made
+// even on a full disk.
 #pragma once
 
 #include <cstdint>
@@ -11,14 +12,14 @@ namespace memtally {
 
 inline constexpr const char* unrecorded_extension = ".unrecorded";
 
-/// The mark of a process that could not make its recording.
+/// Returns the path of the mark for a process that could not make its recording.
 Path no_room_mark(const Path& database, std::int64_t pid);
-/// The mark of a process whose recording was deleted before its job had ended.
+/// Returns the path of the mark for a process whose recording was deleted before its job had ended.
 Path deletion_mark(const Path& database, std::int64_t pid);
 
-/// False if the mark cannot be made. Its folder is never created.
+/// Returns false if the mark cannot be made. It never creates the folder.
 bool leave_mark(const Path& mark);
-/// What a mark means, as a report says it.
+/// Returns the warning that a report gives for a mark.
 std::string explain_mark(const Path& mark);
 
 }  // namespace memtally

@@ -12,9 +12,10 @@ struct Permissions {
   gid_t group = 0;
 };
 
-/// Those of a file or folder, after links; nothing if it does not exist.
+/// Follows symbolic links, and returns nothing if the file or folder does not exist.
 std::optional<Permissions> permissions_of(const Path& path);
-/// Applies them as far as the file system lets it. A group that cannot be kept does not pass on its rights.
+/// Applies them as far as the file system allows. If the group cannot be set, the group that the file keeps
+/// does not get the other group's rights.
 void set_permissions(const Path& path, Permissions permissions);
 /// Creates a file that its owner can write, and that is at no instant open to more users than `permissions`
 /// allow. Without them the umask decides. On failure, as when the name is taken, errno says why.

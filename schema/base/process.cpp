@@ -33,7 +33,7 @@ std::vector<std::string> split(const std::string& text, char separator) {
   return parts;
 }
 
-/// When a living process started, in clock ticks since boot.
+/// Returns when a living process started, in clock ticks since boot.
 std::optional<std::int64_t> start_ticks(const std::string& process) {
   // The second field is the program's name, which may hold anything.
   const std::string stat = read_file("/proc/" + process + "/stat", 4096);
@@ -45,7 +45,7 @@ std::optional<std::int64_t> start_ticks(const std::string& process) {
   return parse_count(fields[start_field]);
 }
 
-/// Zero where the kernel does not say.
+/// Returns the nanoseconds since this process started, or 0 if the kernel does not say.
 std::uint64_t process_age() {
   const auto ticks = static_cast<std::uint64_t>(start_ticks("self").value_or(0));
   const std::uint64_t start = ticks * (second / static_cast<std::uint64_t>(::sysconf(_SC_CLK_TCK)));
@@ -79,7 +79,8 @@ ProcessIdentity identify_this_process() {
           .rank = place.rank,
           .program = program_name(arguments),
           .command = shell_quoted(arguments),
-          // Whole milliseconds, so that processes from one clock tick get one start.
+          // This is rounded to milliseconds, so that processes that started in the same clock tick get the
+          // same time.
           .start = (time - age) / millisecond * millisecond,
           .recording_start = time,
           .world_size = place.world_size,

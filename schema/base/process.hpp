@@ -11,12 +11,13 @@
 
 namespace memtally {
 
-/// Nanoseconds since the Unix epoch, from a clock that never steps back.
+/// Returns nanoseconds since the Unix epoch, from a clock that never steps back.
 Time now();
 
-/// Who made a recording.
+/// Describes the process that a recording is about.
 struct ProcessIdentity {
-  std::string recording_id;  ///< Random. Ties a ring to its database, and shows a file that is given twice.
+  /// This random id ties a ring to its database, and reveals a process that is given twice.
+  std::string recording_id;
   std::int64_t pid = 0;
   std::string host;
   std::optional<std::int64_t> rank;
@@ -31,20 +32,21 @@ struct ProcessIdentity {
 };
 
 ProcessIdentity identify_this_process();
-/// The file that this process runs; empty without /proc.
+/// Returns the executable of this process, or an empty path if /proc is not mounted.
 Path own_executable();
 
 std::string host_name();
-/// Names this boot of this machine. Containers on one machine share it.
+/// Returns an id for this boot of this machine. Containers on one machine share it.
 std::string boot_id();
-/// A text that is the same for as long as `pid` is one living process, and empty once it is gone.
+/// Returns when a process started, in clock ticks since boot, or an empty string if it is gone. This tells a
+/// process from a later one that got the same pid.
 std::string process_start_ticks(std::int64_t pid);
-/// Names the set of pids that this process sees.
+/// Returns an id for this process's pid namespace. A pid means the same only within one namespace.
 std::string pid_namespace();
 
 std::string shell_quoted(const std::vector<std::string>& arguments);
 std::string program_name(const std::vector<std::string>& arguments);
-/// The variable's value; empty when it is not set.
+/// Returns the variable's value, or an empty string if it is not set.
 std::string environment(const char* name);
 
 }  // namespace memtally

@@ -6,10 +6,10 @@
 
 namespace memtally {
 
-/// A new folder, removed with all that it holds.
+/// Creates a temporary folder, and removes it with all that it holds on destruction.
 class ScratchFolder {
  public:
-  /// By default under TMPDIR.
+  /// Without a parent, the folder is made under TMPDIR.
   explicit ScratchFolder(Path parent = {});
 
   [[nodiscard]] const Path& path() const { return path_->get(); }

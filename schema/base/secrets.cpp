@@ -77,14 +77,15 @@ std::size_t skip_blanks(std::string_view text, std::size_t at) {
   return std::min(text.find_first_not_of(" \t", at), text.size());
 }
 
-/// The length of the quote at `at`, which in a script within a script has a backslash; 0 if there is none.
+/// Returns the length of the quote at `at`, or 0 if there is none. In a nested script it is 2, since the
+/// quote has a backslash.
 std::size_t quote_length(std::string_view text, std::size_t at) {
   if (at < text.size() && is_quote(text[at])) return 1;
   return at + 1 < text.size() && text[at] == '\\' && is_quote(text[at + 1]) ? 2 : 0;
 }
 
-/// Where the value starts that belongs to the name which ends at `at`: after = or :, or for an option after
-/// blanks. It is `nowhere` if no value follows.
+/// Returns where the value starts for the name that ends at `at`, or `nowhere` if none follows. A value comes
+/// after = or :, and for an option also after blanks.
 std::size_t find_value(std::string_view text, std::size_t at, bool is_option) {
   const std::size_t after_name = at + quote_length(text, at);
   const std::size_t sign = skip_blanks(text, after_name);
@@ -101,7 +102,8 @@ std::size_t find_value(std::string_view text, std::size_t at, bool is_option) {
   return is_option && sign != after_name && !starts_with_option(rest) ? sign : nowhere;
 }
 
-/// Where the value at `at` ends: at the quote that closes `quote`, or without one where a shell's word does.
+/// Returns where the value at `at` ends. That is at the closing `quote` or, without one, where a shell would
+/// end the word.
 std::size_t find_value_end(std::string_view text, std::size_t at, std::string_view quote) {
   constexpr std::string_view word_ends = " \t\r\n;&|<>)\"'";
   for (; at < text.size(); ++at) {

@@ -11,7 +11,7 @@
 namespace memtally {
 namespace {
 
-/// 0 for an unknown unit.
+/// Returns the bytes in a unit, or 0 if it is unknown.
 double unit_bytes(const std::string& unit) {
   if (unit.empty() || unit == "b") return 1;
   const std::size_t power = std::string_view("kmgt").find(unit.front());
@@ -25,7 +25,7 @@ constexpr double second_ns = 1e9;
 constexpr double minute_ns = 60 * second_ns;
 constexpr double hour_ns = 60 * minute_ns;
 
-/// 0 for an unknown unit.
+/// Returns the nanoseconds in a unit, or 0 if it is unknown.
 double unit_nanoseconds(std::string_view unit) {
   struct Unit {
     double nanoseconds;

@@ -138,7 +138,8 @@ Database::Database(const Path& path, Access access) {
 }
 
 void Database::open(const std::string& name, int flags, const char* vfs) {
-  // Its statistics take a lock for each allocation. This copy of SQLite is ours alone.
+  // SQLite's memory statistics take a lock for each allocation. Turning them off cannot affect the host
+  // program, since this copy of SQLite is linked statically.
   [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   sqlite3* connection = nullptr;
   const int result = sqlite3_open_v2(name.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX, vfs);

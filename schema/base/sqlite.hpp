@@ -123,10 +123,12 @@ class Database {
   enum class Access {
     read,
     write,
-    read_without_side_files,  ///< Takes no lock and touches nothing, but may see a state that is not whole.
+    /// This takes no lock and creates no file, but ignores the write-ahead log, and may see a write half
+    /// done.
+    read_without_side_files,
   };
 
-  /// An empty database in memory.
+  /// Makes an empty database in memory.
   Database();
   /// Opens a file that exists. Where locks cannot be relied on, it takes none.
   Database(const Path& path, Access access);
@@ -145,7 +147,7 @@ class Database {
   void insert_batched(const char* sql, std::initializer_list<IntegerParameter> row);
 
   void wait_for_locks(int milliseconds);
-  /// The bytes of a file that holds this database.
+  /// Returns the bytes of a file that would hold this database.
   [[nodiscard]] std::string image() const;
   /// Overwrites `target` with a consistent copy.
   void copy_to(Database& target) const;
@@ -185,7 +187,7 @@ class Backup {
   Backup& operator=(const Backup&) = delete;
   ~Backup();
 
-  /// Copies so many pages, or all if that is negative. True once the copy is whole.
+  /// Copies that many pages, or all if the number is negative. Returns true once the copy is whole.
   bool step(int pages);
 
  private:

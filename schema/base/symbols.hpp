@@ -16,18 +16,19 @@ struct UnresolvedModule {
   std::vector<std::uint64_t> offsets;
 };
 
-/// One function at an address. What is unknown is empty or 0.
+/// One function at an address. Fields that are unknown are empty or 0.
 struct Symbol {
   std::string function{};
   std::string file{};
   int line = 0;
-  bool is_cuda = false;  ///< Part of CUDA's runtime, linked or inlined into the module.
+  bool is_cuda = false;  ///< It is part of CUDA's runtime, which was linked or inlined into the module.
 };
 
 struct ResolvedModule {
   struct Address {
     std::uint64_t offset = 0;
-    std::vector<Symbol> symbols;  ///< Innermost first, where calls were inlined.
+    /// There are several where calls were inlined, with the innermost first.
+    std::vector<Symbol> symbols;
   };
   std::int64_t id = 0;
   std::vector<Address> addresses{};

@@ -1,4 +1,4 @@
-// The terms in which events, tables and reports all speak. The enums' numbers are part of the recording
+// The basic types that events, tables and reports share. The numbers of the enums are part of the recording
 // format.
 #pragma once
 
@@ -16,14 +16,16 @@ using Order = std::uint64_t;     ///< An event's place in its process's order, f
 inline constexpr DeviceId no_device = 0xFFFF;
 /// A size or time that was computed as a double must be below this before it is converted to an integer.
 inline constexpr double largest_safe_amount = 0x1p62;
-/// The path of the module that stands for interpreted code. Its offsets number source lines.
+/// Python frames are recorded as addresses in a made-up module of this name, where each offset stands for a
+/// source line.
 inline constexpr const char* python_module = "[python]";
 
 /// The library keeps a limited number of range names, and records all ranges with further names under this
 /// one.
 inline constexpr const char* overflow_range_name = "(further names)";
 
-/// CUPTI's numbering, and then ours for objects that take memory without telling how much.
+/// The values up to 7 are those of CUpti_ActivityMemoryKind. The rest are ours, for objects that take memory
+/// without telling how much.
 enum class MemoryKind : std::uint8_t {
   pinned = 2,
   device = 3,
@@ -38,7 +40,7 @@ enum class MemoryKind : std::uint8_t {
 /// What sort of value a program uses to refer to a block. Equal values in different spaces are unrelated.
 enum class Space : std::uint8_t { pointer = 1, array = 2, handle = 3, mapping = 4, variable = 5, object = 6 };
 
-/// What a part of the footprint is for.
+/// What a part of the footprint is for. The footprint is all that nvidia-smi charges a process with.
 enum class PartKind : std::uint8_t {
   allocated,
   rounding,
@@ -58,10 +60,10 @@ enum class PartKind : std::uint8_t {
 inline constexpr std::int64_t snapshot_at_peak = -1;
 inline constexpr std::int64_t snapshot_at_end = 0;
 
-/// What samples of the footprint are taken from.
+/// Where samples of the footprint come from.
 enum class SampleSource : std::uint8_t {
   process,  ///< NVML's figure for our pid.
-  matched,  ///< NVML's figure for the foreign pid that appeared with our context.
+  matched,  ///< In a container, NVML's figure for the host's pid that appeared together with our context.
   device,   ///< What the whole GPU has in use.
 };
 

@@ -16,7 +16,7 @@ bool is_harmless(char32_t code) {
   return !control && !reorders && !surrogate && code <= 0x10FFFF;
 }
 
-/// The length of the first character, or 0 if it must be escaped.
+/// Returns the length of the first character, or 0 if it must be escaped.
 std::size_t harmless_length(std::string_view text) {
   const auto first = static_cast<unsigned char>(text.front());
   const auto length = static_cast<std::size_t>(std::countl_one(first));

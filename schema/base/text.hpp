@@ -13,10 +13,10 @@ std::string printable(std::string_view text);
 
 std::string lower_case(std::string_view text);
 std::string_view trimmed(std::string_view text);
-/// Nothing unless the whole text is a decimal number that is not negative.
+/// Returns nothing unless the whole text is a decimal number that is not negative.
 std::optional<std::int64_t> parse_count(std::string_view text);
 std::string hexadecimal(std::string_view bytes);
-/// From 32 hexadecimal digits, as nvidia-smi writes it.
+/// Formats 32 hexadecimal digits as nvidia-smi shows a GPU's UUID.
 std::string gpu_uuid(std::string digits);
 void append_utf8(std::string& text, char32_t letter);
 

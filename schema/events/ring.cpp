@@ -12,15 +12,15 @@ constexpr unsigned checksum_shift = 32;
 constexpr std::uint64_t type_mask = 0xFF;
 constexpr std::uint64_t lap_mask = 0xFFFF'FF00;
 
-/// In the first lap, each push marks the slot this far ahead as vacant before it publishes its own. Zeroes
-/// are then known to be damage, though a new ring's pages are never filled in advance.
+/// In the first lap, each push marks the slot this far ahead as vacant before it publishes its own. A claimed
+/// slot that is all zeroes is then known to be damaged, without the cost of initialising a whole new ring.
 constexpr std::uint64_t vacancy_lead = 2;
 constexpr std::uint64_t prefetch_lead = 4;
 /// A producer polls a full ring this often, which is far less than the writer takes for one batch.
 constexpr std::chrono::microseconds retry_interval{200};
 
-/// The bits of a stamp that stand for a lap, where the first is 1 and a vacant slot has 0. They are never all
-/// zeroes, and those of successive laps differ in more than one bit.
+/// Returns the bits of a stamp that stand for a lap. The first lap is 1, and 0 marks a vacant slot. The bits
+/// are never all zeroes, and those of successive laps differ in more than one place.
 constexpr std::uint64_t lap_tag(std::uint64_t lap) {
   constexpr std::uint64_t stride = 0x4F1BBD;
   constexpr std::uint64_t top_bit = 0x8000'0000;
@@ -131,14 +131,15 @@ bool Ring::is_damaged(std::uint64_t position) const {
   const auto was_published = [&](std::uint64_t earlier) {
     return earlier < counters_.released.load(std::memory_order_relaxed) || read(earlier).has_value();
   };
-  // This is settled before the stamp is read, since both slots may be published meanwhile.
+  // This is decided before the stamp is read, since a producer may publish either slot meanwhile.
   bool must_be_stamped = position >= capacity();
   if (!must_be_stamped && version_ == RingVersion::checked)
     must_be_stamped = position < vacancy_lead || was_published(position - vacancy_lead);
 
   const std::uint64_t stamp = slot_at(position).stamp.load(std::memory_order_acquire);
   if (stamp == 0 && version_ == RingVersion::unchecked && !must_be_stamped) {
-    // Version 1 marks nothing as vacant, but the slot before may be one that the writer has stored.
+    // Version 1 marks no slot as vacant. But the slot before the first unreleased one must hold an event, so
+    // if that is gone too, their page was zeroed.
     return position != 0 && position == counters_.released.load(std::memory_order_relaxed) &&
            !read(position - 1);
   }

@@ -16,9 +16,9 @@ namespace memtally {
 enum class RingVersion : std::uint8_t { unchecked = 1, checked = 2 };
 
 struct alignas(64) Slot {
-  /// Stored last, which publishes the event. From the top, it has 32 bits of a checksum of the position, type
-  /// and payload, 24 bits that stand for the lap, and 8 for the type. In version 1 it is (position + 1) << 8
-  /// | type.
+  /// Storing the stamp publishes the event. From the top, it holds a 32-bit checksum of the position, type
+  /// and payload, 24 bits for the lap (how often the ring has wrapped), and 8 for the type. In version 1 it
+  /// is (position + 1) << 8 | type.
   std::atomic<std::uint64_t> stamp;
   Event::Payload payload;
 };
@@ -28,7 +28,8 @@ struct LaunchCounts {
   CheckedCount graphs;
 };
 
-/// The ring's shared state.
+/// The ring's shared state. A producer claims a position before it writes the slot, and the consumer releases
+/// it once the event is stored. Launches that did not fit are counted as shed, and other events as lost.
 struct RingCounters {
   static constexpr std::size_t max_devices = 128;
 
@@ -59,11 +60,12 @@ class Ring {
   /// least 16.
   Ring(RingCounters& counters, std::span<Slot> slots,
        std::chrono::milliseconds max_wait = std::chrono::seconds(3));
-  /// Takes up a ring that exists, in order to read it.
+  /// Attaches to an existing ring in order to read it.
   Ring(RingCounters& counters, std::span<Slot> slots, RingVersion version)
       : counters_(counters), slots_(slots), version_(version) {}
 
-  /// False when the event was turned away. Whoever sent a definition must then not use its id.
+  /// Returns false if the event did not fit. The sender of a definition must then not use the id that it
+  /// defined.
   template <class T>
   bool push(const T& value) {
     if (push(Event::of(value), T::priority)) return true;
@@ -71,17 +73,17 @@ class Ring {
     return false;
   }
 
-  /// The same for an event of any type, which is not counted if it is turned away.
+  /// Does the same for an event of any type, but does not count it if it does not fit.
   bool push(const Event& event, Priority priority);
 
-  /// For losses that happened before the ring.
+  /// Counts events that were lost before they reached the ring.
   void count_lost(std::uint64_t events) { counters_.lost.add(events); }
 
-  /// The event at a position that has not been released, if it has been published and is intact.
+  /// Returns the event at a position that has not been released, if it has been published and is intact.
   [[nodiscard]] std::optional<Event> read(std::uint64_t position) const;
-  /// Whether a claimed slot holds neither its event nor what it held before it was claimed.
+  /// Returns whether a claimed slot holds neither its event nor what it held before it was claimed.
   [[nodiscard]] bool is_damaged(std::uint64_t position) const;
-  /// Whether the counts of lost and shed events pass their checks.
+  /// Returns whether the counts of lost and shed events pass their checks.
   [[nodiscard]] bool counts_are_intact() const;
   /// Hands all slots before `position` back to the producers.
   void release(std::uint64_t position);

@@ -37,9 +37,9 @@ std::string load_text(const std::array<char, size>& field) {
 
 constexpr mode_t write_rights = S_IWUSR | S_IWGRP | S_IWOTH;
 
-/// A mapping needs no permission once it is made. Without one, `: > FILE` and truncate fail for all but root,
-/// where they would have killed the program. A network server may ask for it at each write, so there it
-/// stays.
+/// Makes the ring read-only, which does not affect our mapping. `: > FILE` and truncate then fail for all but
+/// root, instead of killing the program with SIGBUS. A network file server may check the permission at each
+/// write, so there the ring stays writable.
 void protect_from_writes(const Descriptor& file, const Path& path) {
   struct stat status {};
   if (has_reliable_locks(path) && ::fstat(file.get(), &status) == 0)
@@ -130,7 +130,7 @@ void RingFile::release_unused_space(const Path& path) {
   try {
     dead = open(path);
   } catch (const Error&) {
-    return;  // It is being made, or has just gone.
+    return;  // The ring is just being made, or has just been removed.
   }
   if (dead->owner_liveness() != Liveness::dead) return;
   const Ring& ring = dead->ring();
@@ -160,8 +160,9 @@ bool RingFile::detach_if_cut_short() {
 }
 
 void RingFile::prepare_pages() {
-  constexpr int populate_for_writing = 23;  // From Linux 5.14. Before, the call fails and nothing is lost.
-  // In pieces, since the host cannot map memory meanwhile.
+  // This is MADV_POPULATE_WRITE of Linux 5.14. On older kernels the call fails, which does no harm.
+  constexpr int populate_for_writing = 23;
+  // The call blocks the program's own mmap() calls, so it is made for small pieces.
   constexpr std::size_t piece = std::size_t{256} << 10U;
   const std::uint64_t position = ring_.claimed();
   // After each 32nd of the ring, the quarter ahead is prepared, so producers never catch up with it.

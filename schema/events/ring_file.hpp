@@ -25,15 +25,16 @@ struct RingHeader {
   std::uint64_t owner_holds_lock;
   CheckedTime heartbeat;
 
-  CheckedTime exit_time;  ///< Non-zero once the owner has been through exit().
+  CheckedTime exit_time;  ///< This is 0 until the owner has been through exit().
   std::int64_t exit_status;
   std::array<char, 312> fault;  ///< Why the owner's writer gave up, if it did.
 
   RingCounters counters;
 
   // These two are 0 in version 1.
-  std::uint64_t identity_checksum;           ///< Of all that comes before the heartbeat.
-  std::atomic<std::uint64_t> exit_checksum;  ///< Of the exit's time and status, and stored after them.
+  std::uint64_t identity_checksum;  ///< It covers all fields before the heartbeat.
+  /// It covers the exit's time and status, and is stored after them.
+  std::atomic<std::uint64_t> exit_checksum;
 };
 
 static_assert(offsetof(RingHeader, counters) == 512 && sizeof(RingHeader) <= 4096);
@@ -41,20 +42,23 @@ static_assert(offsetof(RingHeader, counters) == 512 && sizeof(RingHeader) <= 409
 enum class Liveness {
   running,
   dead,
-  silent,  ///< On another machine, and no sign of life: probably dead, but its files must be left alone.
+  /// The owner shows no sign of life, but may be on another machine. It is probably dead, but its files must
+  /// be left alone.
+  silent,
 };
 
 /// A ring in a shared file mapping, so that published events outlive any death of their process.
 class RingFile {
  public:
-  /// Makes a ring of at most `bytes`, with all its disk space reserved: a write to a hole on a full disk
-  /// would be a SIGBUS. Null when the name is taken. `may_lock` says that nobody will close our descriptor,
-  /// so that a lock on it can stand for our being alive.
+  /// Makes a ring of at most `bytes`, or returns null if the name is taken. All its disk space is reserved,
+  /// because a write to a hole on a full disk would raise SIGBUS. `may_lock` promises that nobody will close
+  /// our descriptor, so that a lock on it can show readers that we are alive.
   static std::unique_ptr<RingFile> create(const Path& path, std::uint64_t bytes, const ProcessIdentity& owner,
                                           bool may_lock);
   /// Opens another process's ring. Nothing done through the result changes the file.
   static std::unique_ptr<RingFile> open(const Path& path);
-  /// If the ring's process is dead, turns the slots that it never reached into a hole, which reads the same.
+  /// If the ring's process is dead, punches a hole where the slots are that it never reached. They still read
+  /// as zeroes.
   static void release_unused_space(const Path& path);
 
   [[nodiscard]] Ring& ring() { return ring_; }
@@ -62,14 +66,14 @@ class RingFile {
   [[nodiscard]] std::string recording_id() const;
   [[nodiscard]] std::string fault() const;
   [[nodiscard]] Liveness owner_liveness() const;
-  /// False once someone else has closed our descriptor, whether or not its number is in use again.
+  /// Returns false once someone else has closed our descriptor, even if its number is in use again.
   [[nodiscard]] bool descriptor_is_intact() const { return file_identity(file_.get()) == identity_; }
 
-  /// Takes the page faults that producers would take next. A page faults anew each time that the kernel has
-  /// written it back.
+  /// Touches the pages that producers will write next, so that the program's threads do not take the page
+  /// faults. A page faults again each time that the kernel has written it back.
   void prepare_pages();
-  /// For the owner, on a descriptor that is surely its own. Any access to a file that was cut short raises
-  /// SIGBUS, so in that case this puts empty memory of no file in the ring's place, and returns true.
+  /// If the file has been truncated, replaces the mapping with anonymous memory and returns true, since any
+  /// access would raise SIGBUS. Only the owner may call this, and only while descriptor_is_intact().
   bool detach_if_cut_short();
   void note_exit(int status);
   void note_fault(const std::string& message);
@@ -95,7 +99,7 @@ class RingFile {
 
 inline Path ring_path(const Path& database) { return with_suffix(database, "-ring"); }
 
-/// Whether a living process records into this database.
+/// Returns whether a living process records into this database.
 bool is_being_written(const Path& database);
 
 }  // namespace memtally

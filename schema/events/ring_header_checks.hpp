@@ -9,7 +9,7 @@ namespace memtally {
 std::uint64_t identity_checksum_of(const RingHeader& header);
 std::uint64_t exit_checksum_of(const RingHeader& header);
 
-/// True of every state that the owner leaves, wherever it is killed.
+/// Returns true for every state in which the owner can leave the header, at whatever instant it is killed.
 bool passes_checks(const RingHeader& header);
 
 }  // namespace memtally

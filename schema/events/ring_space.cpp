@@ -11,7 +11,8 @@ namespace {
 /// The caller's own events wait meanwhile, so a huge folder is not searched to its end.
 constexpr Time longest_search = 100'000'000;
 
-/// A ring with holes has been released already. A symbolic link or another user's file is left alone.
+/// Returns false for a ring with holes, which has been released already, and for a symbolic link or another
+/// user's file, which must be left alone.
 bool is_fully_reserved(const Path& ring) {
   struct stat status {};
   return ::lstat(ring.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == ::geteuid() &&

@@ -11,7 +11,8 @@ constexpr std::uint64_t slots_in_a_page = 4096 / sizeof(Slot);
 /// In version 1, a zeroed last page shows only as so many unpublished slots at the end.
 constexpr std::uint64_t unlikely_tail_in_version_1 = 16;
 
-/// The position after the last event from `start` on, as far as the first whole page without one.
+/// Returns the position after the last event from `start` on. The search ends at the first whole page without
+/// an event.
 std::uint64_t end_of_events(const Ring& ring, std::uint64_t start, std::uint64_t limit) {
   std::uint64_t end = start;
   for (std::uint64_t position = start; position < std::min(limit, end + slots_in_a_page); ++position) {

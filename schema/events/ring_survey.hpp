@@ -4,13 +4,13 @@
 
 namespace memtally {
 
-/// What a ring holds beyond the events that its database has.
+/// Which of a ring's events its database does not have yet, and whether the two files fit together.
 struct RingSurvey {
   enum class Fault : std::uint8_t {
     none,
     damaged,
     ring_is_older,      ///< The files were copied at different times.
-    database_is_older,  ///< The same, or the database's log was left behind.
+    database_is_older,  ///< So were these, or the database was copied without its -wal file.
   };
 
   // The positions that are left to store.
@@ -19,8 +19,9 @@ struct RingSurvey {
   Fault fault = Fault::none;
 };
 
-/// `stored` is the position that the database has reached. The ring's count of claims is believed only as far
-/// as the slots bear it out. Damage to single slots is left for whoever reads them to find.
+/// `stored` is the position that the database has reached. The ring's counter of claimed slots may be
+/// damaged, so it is trusted only as far as the slots confirm it. Damage to single slots is found later, when
+/// they are read.
 RingSurvey survey_ring(const Ring& ring, std::uint64_t stored);
 
 }  // namespace memtally

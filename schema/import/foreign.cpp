@@ -71,6 +71,7 @@ const Tool* tool_of(Database& database) {
   return has(nvprof.names_table) && has("CUPTI_ACTIVITY_KIND_RUNTIME") ? &nvprof : nullptr;
 }
 
+/// A row of the temporary table `step`, into which foreign.sql brings the tables of either tool.
 struct Step {
   Time time = 0;
   std::string what;
@@ -118,7 +119,8 @@ class Converter {
   void allocate(const Step& step) {
     if (step.bytes > INT64_MAX) throw Error("it is damaged (a block has a negative size)");
     std::uint64_t key = step.address;
-    // Where the file says which free is whose, equal addresses must not end a block.
+    // Some files pair each free with its block by an identity, and may have several live blocks at one
+    // address. The ledger would end the earlier one, so the later one gets a made-up key.
     if (step.identity) {
       if (key == 0 || !keys_in_use_.insert(key).second) key = --last_made_up_key_;
       keys_.emplace(*step.identity, key);
@@ -266,7 +268,7 @@ std::vector<Path> convert_foreign(const Path& file, const Path& folder,
                                                                            {"end", end},
                                                                            {"steps", steps},
                                                                            {"program", process.command}});) {
-    // An end of 0 would mean none.
+    // A time of 0 marks a block as still live, so no process may start at 0.
     process.recording_start = process.start = std::max<Time>(process.start, 1);
     process.program = Path(process.command.empty() ? file : Path(process.command)).filename();
     process.made_by = tool->name;

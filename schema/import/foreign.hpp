@@ -10,7 +10,7 @@
 
 namespace memtally {
 
-/// By its content, the tool that made a file, if it is one of those.
+/// Returns the name of the tool that made a file, if its content shows it to be one of those two.
 std::optional<std::string> foreign_tool(const Path& file);
 
 /// Makes a recording in `folder` for each process. `advance` is told the share of the work that is done.

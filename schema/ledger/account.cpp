@@ -64,8 +64,8 @@ Time Account::change(StackId stack, Amount added, Amount removed, Time time) {
   update(totals, new_buckets, account_resolution);
   if (work != 0) {
     if (site.first_work == 0 || site.first_work > work) site.first_work = work;
-    // Only a level that lasted while work was done can be a low: a buffer may be freed and at once taken
-    // larger.
+    // A level counts as a low only if it lasted while work was done. Otherwise a buffer that is freed and at
+    // once allocated larger would seem to fall to 0 each time.
     const bool has_lasted = std::exchange(site.last_work, work) != work;
     const std::uint64_t start = bucket_start(site.first_work, work, work_resolution);
     if (site.new_work_buckets.empty() || site.new_work_buckets.back().start != start)
@@ -122,14 +122,14 @@ Account& Accounts::of(Layer layer, DeviceId device) {
 
 Time Accounts::take(AccountKey key, StackId stack, std::uint64_t bytes, Time time) {
   Account& account = of(key.first, key.second);
-  // Static variables are told late, and by the thousand.
+  // Static variables are reported late and by the thousand, so they do not count as work.
   if (key.first != Layer::statics) account.work = ++work;
   return account.add(stack, {bytes, 1}, time);
 }
 
 Time Accounts::give_back(AccountKey key, StackId stack, std::uint64_t bytes, Time time) {
   Account& account = of(key.first, key.second);
-  // A free counts with the work that comes next.
+  // A free is no work of its own, and is placed with the next allocation or launch.
   if (key.first != Layer::statics) account.work = work + 1;
   return account.remove(stack, {bytes, 1}, time);
 }

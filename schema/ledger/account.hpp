@@ -11,7 +11,8 @@
 
 namespace memtally {
 
-/// The sums that are kept apart. Pinned and managed memory belong to the process, the rest to one GPU.
+/// The kinds of memory that are counted separately, and never added up. Pinned and managed memory belong to
+/// the process, and the rest to one GPU.
 enum class Layer : std::uint8_t {
   allocated,
   pinned,
@@ -25,11 +26,11 @@ enum class Layer : std::uint8_t {
   modules,
 };
 
-/// Whether its "bytes" are a number of objects.
+/// Returns whether the layer's "bytes" are really a number of objects, whose sizes the driver does not tell.
 inline bool counts_objects(Layer layer) { return layer == Layer::graphs || layer == Layer::modules; }
-/// Whether it is made of blocks that have rows and sites.
+/// Returns whether the layer consists of blocks, each with a row and a call stack, and is not just a level.
 inline bool has_blocks(Layer layer) { return layer != Layer::footprint && layer != Layer::idle; }
-/// Whether it has an account for each GPU. Pinned and managed memory belong to none.
+/// Returns whether the layer has an account for each GPU.
 inline bool is_per_gpu(Layer layer) { return layer != Layer::pinned && layer != Layer::managed; }
 Layer layer_of(MemoryKind kind);
 
@@ -50,6 +51,7 @@ struct Amount {
   bool operator==(const Amount&) const = default;
 };
 
+/// How wide the buckets of a timeline are, by the time that has elapsed.
 struct Resolution {
   unsigned narrowest;  ///< Buckets are at least 2^narrowest wide...
   unsigned precision;  ///< ...and there are 2^precision of them each time that the run doubles in length.
@@ -81,10 +83,11 @@ struct Bucket {
   }
 };
 
-/// A bucket of a timeline whose clock is the process's work: how many blocks it has taken and launches it has
-/// made. On that clock a slow start, a pause and the frees of a shutdown take no room.
+/// A bucket of a timeline that is measured in work, which is the number of blocks that the process has taken
+/// plus the launches that it has made. Growth is judged by work and not by time, so that a slow start, a
+/// pause or the frees of a shutdown do not change the verdict.
 struct WorkBucket : Bucket {
-  Time time = 0;  ///< Of its last change.
+  Time time = 0;  ///< This is when its last change happened.
 };
 
 /// Blocks that were freed soon after they were taken.
@@ -92,14 +95,14 @@ struct Churn {
   static constexpr Time longest_life = 100'000'000;
 
   Amount amount{};
-  Time call_time = 0;  ///< Spent in the driver, to take and to free them.
+  Time call_time = 0;  ///< This is the time spent in the driver to take and to free them.
 };
 
-/// One site's part of an account.
+/// One call stack's part of an account.
 ///
-/// Its share of the peak is kept lazily, so that a new peak costs nothing per site. The account numbers its
-/// peaks. A site that has not changed since the latest one still holds what it held then; one that has
-/// changed saved that amount first, with the peak's number.
+/// Its share of the peak is updated lazily, so that a new peak costs nothing per site. The account numbers
+/// its peaks. A site that has not changed since the latest one still holds what it held then. One that has
+/// changed first copied that amount to `saved`, and the peak's number to `peak_number`.
 struct SiteTally {
   Amount live;
   Amount total;
@@ -108,7 +111,8 @@ struct SiteTally {
   Churn churn;
   std::uint64_t first_work = 0;
   std::uint64_t last_work = 0;
-  std::vector<Bucket> new_buckets;  ///< Not yet stored. Empty when the site has not changed.
+  /// These are not stored yet. There are none if the site has not changed.
+  std::vector<Bucket> new_buckets;
   std::vector<WorkBucket> new_work_buckets;
 };
 
@@ -131,27 +135,28 @@ struct Account {
   Layer layer = Layer::allocated;
   DeviceId device = no_device;
   Time origin = 0;
-  std::uint64_t work = 0;  ///< The process's, as of the change at hand. While it is 0 there are no stretches.
+  /// The process's work at the current change. While it is 0, no WorkBucket is kept.
+  std::uint64_t work = 0;
 
   AccountTotals totals;
   std::unordered_map<StackId, SiteTally> sites;
   std::vector<Bucket> new_buckets;
   std::vector<StackId> changed_sites;
 
-  // For named ranges: what was held when they were last settled, and the most since their last mark.
+  // Ranges uses these: what was held at its last settle(), and the most that was held since its last mark.
   std::uint64_t settled_bytes = 0;
   std::uint64_t high_since_mark = 0;
 
-  /// Both return the time that was booked. Threads read the clock before they take their place in the ring,
-  /// so a time may have to move up to keep to the order of events.
+  /// Both return the time that the change was given. Threads read the clock before they take their place in
+  /// the ring, so a time may have to be moved forward to keep the order of events.
   Time add(StackId stack, Amount amount, Time time);
   Time remove(StackId stack, Amount amount, Time time);
 
-  /// For a replay: changes what is held, outside the time that counts.
+  /// Changes what is held without affecting totals, peak or timelines. A replay uses this outside its window.
   void carry(StackId stack, Amount added, Amount removed);
-  /// From now on it counts again, starting with what is held.
+  /// Makes what is held now count for the peak and the timeline, when a replay enters its window.
   void resume(Time time);
-  /// Makes what is held now the peak, so that the next one is that of the time to come.
+  /// Makes what is held now the peak, so that only later changes can raise it.
   void reset_peak(Time time);
 
   [[nodiscard]] Amount held_at_peak(const SiteTally& site) const {
@@ -186,13 +191,13 @@ struct Accounts {
   std::uint64_t work = 0;
   std::map<AccountKey, Account> all{};
 
-  /// Opens it if need be. Pinned and managed memory are the process's, whichever GPU is named.
+  /// Creates the account if it does not exist. For pinned and managed memory, `device` is ignored.
   Account& of(Layer layer, DeviceId device);
 
-  /// The two ends of a block's life. Both return the time that was booked.
+  /// These record that a block was allocated or freed, and return the time that the change was given.
   Time take(AccountKey key, StackId stack, std::uint64_t bytes, Time time);
   Time give_back(AccountKey key, StackId stack, std::uint64_t bytes, Time time);
-  /// After the latter, for a block of the driver's.
+  /// Counts a block of the driver's as churn if its life was short. It is called after give_back().
   void note_lifetime(AccountKey key, StackId stack, std::uint64_t bytes, Time life, Time call_time);
 };
 

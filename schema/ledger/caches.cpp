@@ -9,13 +9,13 @@
 namespace memtally {
 namespace {
 
-/// In one step, so that no peak is made of a moment that never was.
+/// Applies only the net change, so that the level in between cannot become a false peak.
 void change_idle(Accounts& accounts, DeviceId device, std::uint64_t rise, std::uint64_t fall, Time time) {
   if (rise > fall) accounts.of(Layer::idle, device).add(0, {rise - fall, 0}, time);
   if (rise < fall) accounts.of(Layer::idle, device).remove(0, {fall - rise, 0}, time);
 }
 
-/// The ranges in which a pool can place one block.
+/// Returns the contiguous ranges in which a pool can place one block. Adjacent mappings form one range.
 std::vector<Segment> runs_of(const std::map<std::uint64_t, Segment>& segments, DeviceId device, TextId pool) {
   std::vector<Segment> runs;
   for (const auto& [address, segment] : segments) {
@@ -37,7 +37,7 @@ std::uint64_t Caches::covered(std::uint64_t address, std::uint64_t bytes) const 
   return overlap(segments.by_address, address, bytes);
 }
 
-/// The segment in which a new block starts, or null for host memory.
+/// Returns the segment in which a new block starts, or null if it is in host memory.
 const Segment* Caches::home_of(std::uint64_t address, std::span<const Segment> beneath) const {
   if (const Segment* segment = holder_of(segments.by_address, address)) return segment;
   if (!beneath.empty()) return &beneath.front();
@@ -92,7 +92,8 @@ std::uint64_t Caches::give_back(Accounts& accounts, const event::BlockReturned& 
   const std::uint64_t end = end_of(returned.address, returned.length);
   auto block = blocks.lower_bound(returned.address);
   if (block == blocks.end() || block->first >= end) {
-    // It is no surprise where its memory has gone, or where it lay in another allocator's block.
+    // An unknown block is no mismatch if its memory has been freed, or if it lay in another allocator's
+    // block.
     const bool is_idle = covered(returned.address, 1) > overlap(blocks, returned.address, 1);
     return is_idle && !traits_of(returned.allocator).pools_nest ? 1 : 0;
   }
@@ -105,7 +106,7 @@ std::uint64_t Caches::give_back(Accounts& accounts, const event::BlockReturned& 
 }
 
 void Caches::open_arena(Accounts& accounts, const event::Arena& arena, std::span<const Segment> beneath) {
-  // One that lies in another allocator's segment never becomes one itself.
+  // An arena within another allocator's segment does not become a segment, or its bytes would count twice.
   if (covered(arena.address, arena.bytes) != 0) return;
   Segment whole{.address = arena.address,
                 .bytes = arena.bytes,
@@ -150,7 +151,7 @@ void Caches::drop(Accounts& accounts, std::uint64_t address, std::uint64_t bytes
       freed += end_block(accounts, block, time, order);
     change_idle(accounts, segment.device, freed, mapped_bytes, time);
   };
-  // One at a time, since a block may run on into the next.
+  // Segments are ended one at a time, since a block may extend into the next one.
   const std::uint64_t end = end_of(address, bytes);
   for (;;) {
     const auto next = first_reaching(segments.by_address, address);
@@ -177,8 +178,9 @@ void Caches::unmap(Accounts& accounts, std::uint64_t address, std::uint64_t byte
   }
 }
 
-/// An allocator that shrinks unmaps only idle segments, and has then given them up. If one with a live block
-/// went at the same time, it was a pool going to sleep, and the idle ones will come back too.
+/// Decides whether the segments that were just unmapped will come back. An allocator that shrinks unmaps only
+/// idle segments, and gives them up. If a segment with a live block was unmapped at the same time, the pool
+/// went to sleep instead, and its idle segments will come back too.
 void Caches::judge_unmapped() {
   if (just_unmapped.empty()) return;
   std::vector<Segment> recent;
@@ -222,7 +224,7 @@ void Caches::note_layout(const event::Failure& failure, Order order) {
   std::map<StackId, CacheLayout::PinningSite> pinning_sites;
   for (const Segment& run : runs_of(segments.by_address, failure.device, failure.name)) {
     layout.is_expandable |= run.is_mapping;
-    // A gap is put down to the block before it or, at the start, to the one after it.
+    // A gap is attributed to the block before it or, at the start of the range, to the block after it.
     std::map<StackId, CacheLayout::PinningSite> here;
     CacheLayout::PinningSite* neighbour = nullptr;
     std::uint64_t reached = run.address;
@@ -274,7 +276,7 @@ std::uint64_t Caches::add_segment(const Segment& segment) {
   return segment.bytes - overlap(blocks, segment.address, segment.bytes);
 }
 
-/// Moves `block` on to the next.
+/// This also advances `block` to the next one.
 std::uint64_t Caches::end_block(Accounts& accounts, Blocks::iterator& block, Time time, Order order) {
   PoolBlock& finished = ended.emplace_back(block->second);
   if (!finished.stored) {

@@ -1,4 +1,5 @@
-// The in-use layer: blocks that allocators inside the program cut out of what the driver gave them.
+// The in-use layer, which holds the blocks that allocators inside the program hand out. They take them from
+// segments, which are ranges of memory that they got from the driver.
 #pragma once
 
 #include <map>
@@ -13,12 +14,14 @@
 
 namespace memtally {
 
+/// A block that an allocator inside the program has handed out, such as a tensor.
 struct PoolBlock {
-  event::BlockTaken taken{};  ///< With the time as booked, and its GPU and pool filled in.
+  /// Its time is the one that the account gave it, and its GPU and pool are filled in.
+  event::BlockTaken taken{};
   Order order = 0;
   Time end = 0;
   Order free_order = 0;
-  std::size_t place_in_begun = 0;  ///< Until it is stored.
+  std::size_t place_in_begun = 0;  ///< Its index in Caches::begun, which is valid until it is stored.
   bool stored = false;
 };
 
@@ -28,7 +31,7 @@ inline std::uint64_t size_of(const PoolBlock& block) { return block.taken.bytes;
 /// its own attempts. PyTorch and CuPy make up to three.
 inline constexpr std::uint32_t max_cache_attempts = 8;
 
-/// How a pool's memory lay when it refused a request.
+/// How a pool's memory was laid out when it refused a request.
 struct CacheLayout {
   /// A site's live blocks, and the idle memory next to them, which they keep from going back to the driver.
   struct PinningSite {
@@ -44,11 +47,11 @@ struct CacheLayout {
   std::uint64_t largest_idle_bytes = 0;
   bool is_expandable = false;
   std::uint32_t driver_refusals = 0;
-  std::vector<PinningSite> pinning_sites{};  ///< By idle bytes, largest first.
+  std::vector<PinningSite> pinning_sites{};  ///< Those with the most idle bytes come first.
 };
 
-/// Part of the ledger. Neither blocks nor segments overlap their like, and a GPU's idle account always holds
-/// the bytes of its segments that no block covers.
+/// The ledger's state for the in-use layer. No two blocks overlap, nor do two segments, and a GPU's idle
+/// account always holds the bytes of its segments that no block covers.
 ///
 /// No allocator tells which of the driver's blocks are its own, so each becomes a segment when the first
 /// block is cut from it.
@@ -60,20 +63,21 @@ struct Caches {
   SegmentMap segments{};
   SegmentMap unmapped{};
   std::vector<std::uint64_t>
-      just_unmapped{};  ///< The addresses of those that are not yet known to be asleep.
+      /// The addresses of unmapped segments, until it is known whether they are asleep or given up.
+      just_unmapped{};
   NestedRegions regions{};
   std::set<std::pair<DeviceId, TextId>> pools{};
 
   // What has happened since forget_changes().
   std::vector<PoolBlock> ended{};
-  std::vector<PoolBlock*> begun{};  ///< And still live.
+  std::vector<PoolBlock*> begun{};  ///< This holds only those that are still live.
   std::vector<CacheLayout> layouts{};
   bool has_new_pools = false;
 
-  /// How many of these bytes lie in segments.
+  /// Returns how many bytes of this range lie in segments.
   [[nodiscard]] std::uint64_t covered(std::uint64_t address, std::uint64_t bytes) const;
-  /// `beneath` is the driver's memory under the block, and is needed unless segments cover that already.
-  /// Both return how many blocks they found that came or went unseen.
+  /// `beneath` is the driver's memory under the block, and may be empty if segments cover that already. Both
+  /// functions return how many blocks they found whose allocation or free was never recorded.
   std::uint64_t take(Accounts& accounts, event::BlockTaken taken, std::span<const Segment> beneath,
                      Order order);
   std::uint64_t give_back(Accounts& accounts, const event::BlockReturned& returned, Order order);
@@ -85,7 +89,7 @@ struct Caches {
   void drop(Accounts& accounts, std::uint64_t address, std::uint64_t bytes, Time time, Order order);
   void unmap(Accounts& accounts, std::uint64_t address, std::uint64_t bytes, Time time);
   void map(Accounts& accounts, std::uint64_t address, std::uint64_t bytes, Time time);
-  /// The driver has handed out a pointer to this range, so whatever slept there will not wake.
+  /// The driver has handed out this range again, so the sleeping segments in it will never be mapped back.
   void reuse(Accounts& accounts, std::uint64_t address, std::uint64_t bytes, Time time, Order order);
 
   void note_layout(const event::Failure& failure, Order order);

@@ -31,7 +31,8 @@ void Ledger::change_footprint(DeviceId device, Time time, Change change) {
 
   Account& account = state_.accounts.of(Layer::footprint, device);
   if (after == before) {
-    // A pool grows before it hands out the block. So while the peak lasts, its fullest moment is kept.
+    // A pool grows before it hands out the block, so at first the new memory shows as idle. While the peak
+    // lasts, the snapshot is therefore replaced by any in which more is allocated.
     const std::vector<Part>& parts = tracked.now.state().parts;
     const bool peak_lasts =
         after == account.totals.peak_bytes && account.totals.last_change == account.totals.peak_time;
@@ -186,7 +187,7 @@ void Ledger::apply(const event::Failure& failure, Order order) {
   FootprintState& tracked = found->second;
   if (tracked.at_last_failure == tracked.now.state().parts) return;
   tracked.at_last_failure = tracked.now.state().parts;
-  // A moment without parts needs a row all the same.
+  // An empty snapshot still needs a row, or readers would use the one before it.
   state_.failures.push_back(
       {failure.device, order,
        tracked.at_last_failure.empty() ? std::vector{Part{}} : tracked.at_last_failure});
@@ -208,7 +209,7 @@ void Ledger::forget_changes() {
   state_.ranges.forget_changes();
 }
 
-/// What the driver has given on a GPU, or as managed memory, within a range.
+/// Returns the device and managed memory that the driver has granted within a range.
 std::vector<Segment> Ledger::memory_beneath(std::uint64_t address, std::uint64_t bytes) {
   std::vector<Segment> found;
   for (const Space space : {Space::pointer, Space::mapping}) {
@@ -297,7 +298,7 @@ void Ledger::drop_overlapping_holds(HoldKey key, std::uint64_t length, Time time
   }
 }
 
-/// The hold that covers `key`, or else the next one.
+/// Returns the hold that covers `key`, or else the next one.
 Ledger::Holds::iterator Ledger::first_hold_reaching(HoldKey key) {
   const auto next = state_.holds.upper_bound(key);
   if (next == state_.holds.begin()) return next;

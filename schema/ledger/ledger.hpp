@@ -14,6 +14,7 @@
 
 namespace memtally {
 
+/// The value by which the program refers to a block.
 struct HoldKey {
   Space space = Space::pointer;
   std::uint64_t value = 0;
@@ -21,24 +22,25 @@ struct HoldKey {
   auto operator<=>(const HoldKey&) const = default;
 };
 
-/// One way in which the program still has a block: its pointer, its handle, or one of its mappings.
+/// One way in which the program can still reach a block: its pointer, its handle, or one of its mappings.
+/// With virtual memory management a block may have several, and is freed when the last one goes.
 struct Hold {
   std::uint64_t block = 0;
-  std::uint64_t length = 1;  ///< How many values from the key on it covers.
+  std::uint64_t length = 1;  ///< It covers this many addresses, starting at its key.
   std::uint64_t references = 1;
   Order order = 0;  ///< Tells this hold from a later one with the same key.
 };
 
-/// One allocation's lifetime. It ends with its last hold.
+/// One allocation of the driver's, from its call until its last Hold is dropped.
 struct Block {
   std::uint64_t id = 0;
-  event::Allocation allocation{};  ///< With the time as booked.
+  event::Allocation allocation{};  ///< Its time is the one that the account gave it.
   std::uint64_t address = 0;
   Order order = 0;
   Time end = 0;
   StackId free_stack = 0;
   Order free_order = 0;
-  Time call_time = 0;  ///< Spent in the driver.
+  Time call_time = 0;  ///< This is the time spent in the driver to take and to free it.
 
   std::vector<HoldKey> holds{};
   bool stored = false;
@@ -53,14 +55,14 @@ struct Block {
 struct PendingFree {
   struct Target {
     HoldKey key;
-    Order order = 0;  ///< Of the hold that was meant; 0 when there was none.
+    Order order = 0;  ///< This is the order of the hold that was meant, or 0 if there was none.
   };
   StackId stack = 0;
   Time began = 0;
   std::vector<Target> targets{};
 };
 
-/// A footprint, whose sum is kept in an account of its own.
+/// The parts of the footprint on one GPU, now and at earlier instants. Their sum is kept in an Account.
 struct FootprintState {
   Footprint now{};
   std::vector<Part> at_peak{};
@@ -68,7 +70,7 @@ struct FootprintState {
   bool changed = false;
 };
 
-/// The parts at a failure, where they differ from those at the one before.
+/// The footprint's parts at a refusal. They are kept only if they differ from those at the refusal before.
 struct FailureParts {
   DeviceId device = no_device;
   Order order = 0;
@@ -83,23 +85,24 @@ struct LedgerState {
   Accounts accounts{};
   std::unordered_map<std::uint64_t, Block> live{};
   std::map<HoldKey, Hold> holds{};
-  std::map<std::uint32_t, PendingFree> pending{};  ///< By thread.
+  std::map<std::uint32_t, PendingFree> pending{};  ///< The key is the thread's id.
   std::map<DeviceId, FootprintState> footprints{};
-  std::unordered_map<StackId, std::uint32_t> modules{};  ///< Of each stack's innermost frame.
+  /// This gives the module of each stack's innermost frame.
+  std::unordered_map<StackId, std::uint32_t> modules{};
   Caches caches{};
   Ranges ranges{};
 
   // What has happened since forget_changes().
   std::vector<Block> ended{};
   std::vector<FailureParts> failures{};
-  std::vector<std::uint64_t> changed{};  ///< Ids; some may have ended since.
+  std::vector<std::uint64_t> changed{};  ///< These are ids of blocks, some of which may have ended since.
 };
 
 /// Pairs allocations with frees and keeps the accounts. No other code does either.
 ///
-/// An allocation is booked when its call returns. A free takes effect when its call returns with success, or
-/// earlier if its address is handed out again, which shows that it has succeeded. So neither a failed free
-/// nor a race between one thread's free and another's allocation bends the peak.
+/// An allocation counts from when its call returns. A free takes effect when its call returns with success,
+/// or earlier if its address is handed out again, which shows that it has succeeded. So neither a failed free
+/// nor a race between one thread's free and another's allocation distorts the peak.
 class Ledger {
  public:
   explicit Ledger(LedgerState state = {}) : state_(std::move(state)) {}
@@ -127,13 +130,14 @@ class Ledger {
   void define(const event::StackNode& node) { state_.modules[node.id] = node.module; }
 
   [[nodiscard]] const LedgerState& state() const { return state_; }
-  /// To be called before the state is stored, so that it is right for ranges that are still open.
+  /// This must be called before the state is stored, to update the figures of ranges that are still open.
   void settle() { state_.ranges.settle(state_.accounts); }
-  /// To be called once the changes are stored, or of no interest.
+  /// This must be called once the changes have been stored, or are not needed.
   void forget_changes();
 
  private:
   using Holds = std::map<HoldKey, Hold>;
+  /// Describes the event that drops a hold.
   struct FreeInfo {
     Time time;
     Order order;

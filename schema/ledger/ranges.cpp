@@ -7,7 +7,8 @@ namespace {
 
 bool is_followed(Layer layer) { return layer == Layer::allocated || layer == Layer::in_use; }
 
-/// How much an account has risen since the names were last settled. Sums of these wrap around.
+/// Returns how much an account has risen since the last settle(). A fall wraps around, and sums still come
+/// out right.
 std::uint64_t rise_of(const Account& account) { return account.totals.live.bytes - account.settled_bytes; }
 
 void add_to_net(RangeUsage& usage, std::uint64_t change) {
@@ -19,7 +20,8 @@ void add_to_net(RangeUsage& usage, std::uint64_t change) {
 void Ranges::begin(Accounts& accounts, const event::RangeBegun& begun, Order order) {
   // A thread that dies leaves its ranges open, and another may get its id.
   end(accounts, {begun.time, begun.key}, order);
-  // A replay settles only at its end. Doing so this seldom bounds the highs at a constant cost for each mark.
+  // A replay calls settle() only at its end, so the list of highs would grow without bound. Settling this
+  // rarely keeps it short, at a constant cost for each mark.
   constexpr std::uint64_t spare_marks = 4096;
   if (marks_ > 2 * open_names.size() + spare_marks) settle(accounts);
 
@@ -34,7 +36,8 @@ void Ranges::begin(Accounts& accounts, const event::RangeBegun& begun, Order ord
   mark(accounts);
   open_name.first_mark = marks_;
   for (const auto& [key, account] : accounts.all) {
-    // It will be given the whole rise since the last settling, of which this much came before it began.
+    // catch_up() will add the whole rise since the last settle(), so the part before the range began is taken
+    // off now.
     if (is_followed(account.layer)) add_to_net(name.usage[key], 0 - rise_of(account));
   }
 }
@@ -84,7 +87,7 @@ void Ranges::mark(Accounts& accounts) {
   }
 }
 
-/// Must directly follow a mark, so that every account has a high after the name's first mark.
+/// This must directly follow a mark, so that every account has a high after the name's first mark.
 void Ranges::catch_up(const Accounts& accounts, TextId id, const OpenName& name) {
   RangeName& figures = names[id];
   for (const auto& [key, highs] : highs_) {

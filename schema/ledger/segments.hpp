@@ -1,4 +1,4 @@
-// The stretches of the driver's memory from which allocators inside the program cut their blocks.
+// A segment is a range of the driver's memory from which an allocator inside the program hands out blocks.
 #pragma once
 
 #include <map>
@@ -13,17 +13,18 @@ struct Segment {
   /// The numbers are part of the recording format.
   enum class State : std::uint8_t {
     mapped,
-    asleep,                ///< Unmapped, and expected back.
-    just_unmapped_idle,    ///< Unmapped since the last block came or went, with no block in it.
-    just_unmapped_in_use,  ///< The same, under a live block.
+    asleep,                ///< It is unmapped, and is expected to be mapped again.
+    just_unmapped_idle,    ///< It was unmapped after the latest event of a block, and held no block.
+    just_unmapped_in_use,  ///< It was unmapped after the latest event of a block, and held a live one.
   };
 
   std::uint64_t address = 0;
   std::uint64_t bytes = 0;
   DeviceId device = no_device;
   TextId pool = 0;
-  bool is_mapping = false;  ///< A block may then run on into the next one. False for an arena.
-  event::HeapLevel level = event::no_heap_level;  ///< That of an arena.
+  /// A block may extend from one mapping into the next. This is false for an arena.
+  bool is_mapping = false;
+  event::HeapLevel level = event::no_heap_level;  ///< Only an arena has a level.
   State state = State::mapped;
 };
 
@@ -34,7 +35,7 @@ struct SegmentMap {
   std::map<std::uint64_t, Segment> by_address{};
   std::set<std::uint64_t> changed{};  ///< The addresses whose rows are out of date.
 
-  /// False, with nothing changed, if it is empty or overlaps another.
+  /// Returns false, and changes nothing, if the segment is empty or overlaps another.
   bool add(const Segment& segment);
   /// Removes and returns what lies within a range. What a segment has outside it stays.
   std::vector<Segment> cut_out(std::uint64_t address, std::uint64_t bytes);

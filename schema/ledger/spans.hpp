@@ -11,7 +11,7 @@ inline std::uint64_t end_of(std::uint64_t address, std::uint64_t bytes) {
   return address + std::min(bytes, UINT64_MAX - address);
 }
 
-/// The entry that holds `address`, or else the next one.
+/// Returns the entry that holds `address`, or else the next one.
 template <class Map>
 auto first_reaching(Map& map, std::uint64_t address) {
   const auto next = map.upper_bound(address);
@@ -20,14 +20,14 @@ auto first_reaching(Map& map, std::uint64_t address) {
   return address - previous->first < size_of(previous->second) ? previous : next;
 }
 
-/// The entry that holds `address`, or null.
+/// Returns the entry that holds `address`, or null.
 template <class Map>
 const typename Map::mapped_type* holder_of(const Map& map, std::uint64_t address) {
   const auto entry = first_reaching(map, address);
   return entry != map.end() && entry->first <= address ? &entry->second : nullptr;
 }
 
-/// How many bytes of a range the entries cover.
+/// Returns how many bytes of a range the entries cover.
 template <class Map>
 std::uint64_t overlap(const Map& map, std::uint64_t address, std::uint64_t bytes) {
   const std::uint64_t end = end_of(address, bytes);

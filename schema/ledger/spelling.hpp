@@ -15,7 +15,7 @@ std::string_view name_of(Purpose purpose);
 
 std::optional<Layer> layer_named(std::string_view name);
 
-// A name from a later release reads as the vaguest of these.
+// A name that a later release has added is read as the least specific value of its enum.
 PartKind part_kind_named(std::string_view name);
 SampleSource source_named(std::string_view name);
 Purpose purpose_named(std::string_view name);

@@ -14,11 +14,11 @@ namespace {
 struct Table {
   const char* query;
   Activity::Type type;
-  std::optional<Layer> layer{};  ///< Unless the kind tells it.
+  std::optional<Layer> layer{};  ///< Without this, the layer follows from each row's kind of memory.
 };
 
 constexpr Table launches{sql::walk_launches, Activity::Type::launch};
-// Each choice of Follow takes more of them.
+// Each HistoryScope reads a longer prefix of this list.
 constexpr std::array tables{Table{sql::walk_ranges, Activity::Type::range},
                             Table{sql::walk_blocks, Activity::Type::block},
                             Table{sql::walk_imports, Activity::Type::block, Layer::imported},
@@ -64,7 +64,7 @@ class Cursor {
   Rows rows_;
 };
 
-/// By bisection, the first id of a process's rows that start at `time` or later.
+/// Finds, by bisection, the first id of a process's rows that start at `time` or later.
 std::int64_t first_id(Database& database, const Table& table, std::int64_t process_key, Time time = 0) {
   // No table comes near this many rows, and the bisection takes one probe for each bit.
   constexpr std::int64_t beyond_any_id = std::int64_t{1} << 48U;

@@ -5,29 +5,30 @@
 
 namespace memtally {
 
-/// A block's life, a named range or a launch.
+/// Something that has a start and may have an end: a block, a named range or a launch.
 struct Activity {
   enum class Type : std::uint8_t { block, range, launch };
 
   Type type = Type::block;
   Layer layer = Layer::allocated;
-  MemoryKind kind = MemoryKind::device;  ///< For a launch, whether it was a graph's.
+  MemoryKind kind = MemoryKind::device;  ///< For a launch, this is `graph` if a graph was launched.
   DeviceId device = no_device;
   StackId stack = 0;
   std::uint64_t bytes = 0;
   std::uint64_t address = 0;
   Time start = 0;
-  Time end = 0;  ///< 0 if it has none.
+  Time end = 0;  ///< This is 0 for a launch, and for a block or range that never ended.
   Order order = 0;
   Order end_order = 0;
   Time call_time = 0;
-  TextId name = 0;  ///< Of the range, kernel, static variable or pool; for any other block, of the call.
+  /// This names the range, kernel, static variable or pool. For any other block it names the driver call.
+  TextId name = 0;
   std::uint32_t thread = 0;
 
   [[nodiscard]] AccountKey account() const { return {layer, device}; }
 };
 
-/// The start or the end of one.
+/// The start or the end of an Activity.
 struct HistoryStep {
   const Activity& activity;
   bool ends;
@@ -36,6 +37,7 @@ struct HistoryStep {
   [[nodiscard]] Order order() const { return ends ? activity.end_order : activity.order; }
 };
 
+/// Which activities to visit. Only `everything` includes launches.
 enum class HistoryScope : std::uint8_t { ranges, blocks_and_ranges, everything };
 
 }  // namespace memtally

@@ -15,20 +15,24 @@ enum class Ended { exit, cut_short, running };
 struct ProcessRecord {
   std::int64_t key = 0;
   ProcessIdentity identity;
-  Time end = 0;  ///< For one that was cut short or is running, its last sign of life.
+  Time end = 0;  ///< For a process that was cut short or is running, this is its last sign of life.
   Ended ended = Ended::running;
   std::optional<int> exit_status;
   std::optional<int> signal;
-  std::uint64_t events = 0;  ///< How many were stored.
+  std::uint64_t events = 0;  ///< This many events were stored.
   std::uint64_t lost_events = 0;
+  /// This counts frees of unknown blocks, and blocks that were replaced without a free.
   std::uint64_t mismatches = 0;
+  /// When the file reached its size limit. From then on, launches and freed blocks have no rows.
   std::optional<Time> detail_until;
-  std::uint64_t work = 0;          ///< The clock of its stretches, at its end.
-  std::uint64_t first_format = 0;  ///< That in which it was recorded.
+  std::uint64_t work = 0;          ///< This counts its blocks and launches. See WorkBucket.
+  std::uint64_t first_format = 0;  ///< The format in which it was recorded, before any upgrade.
 
-  Time coarse_until = 0;  ///< From the recording's start.
+  /// Past the size limit, buckets up to this long after the recording's start were merged into wider ones.
+  Time coarse_until = 0;
 
-  /// The most that a bucket of an account's timeline can span, by its time since the process's start.
+  /// Returns the greatest width that a bucket of a layer's timeline can have, given its time since the
+  /// process's start.
   [[nodiscard]] Time bucket_width(Time start) const {
     return account_resolution.width_at(
         std::max(start - std::min(start, since_start(identity.recording_start)), coarse_until));
@@ -38,6 +42,7 @@ struct ProcessRecord {
   }
 };
 
+/// A warning for the reader. A gap is one that makes the recording incomplete.
 struct NoticeRecord {
   std::string message;
   bool is_gap = false;
@@ -49,16 +54,17 @@ struct DeviceRecord {
   std::string uuid;
   std::string name;
   std::uint64_t capacity = 0;
-  // Another tool's file may not tell these, nor the capacity, which is then 0.
+  // Another tool's file may lack these counts. It may also lack the capacity, which is then 0.
   std::optional<std::uint64_t> kernel_launches;
   std::optional<std::uint64_t> graph_launches;
   std::uint64_t shed_launches = 0;
   std::uint64_t pools = 0;
   std::uint64_t largest_pool_reserve = 0;
-  std::optional<SampleSource> source;  ///< None where the process never had a context.
+  std::optional<SampleSource> source;  ///< This is empty if the process never had a context here.
   std::optional<std::int64_t> nvml_pid;
 };
 
+/// A request for memory that the driver or an allocator inside the program refused.
 struct FailureRecord {
   Time time = 0;
   DeviceId device = no_device;
@@ -72,14 +78,17 @@ struct FailureRecord {
   std::string name;
   std::uint64_t per_thread = 0;
   Order order = 0;
-  std::int64_t parts_snapshot = 0;  ///< Where the footprint's parts at that time are; 0 if it had none.
+  /// This identifies the footprint's parts at that time, or is 0 if it had none.
+  std::int64_t parts_snapshot = 0;
   std::uint32_t thread = 0;
-  std::uint64_t count = 1;            ///< How many refusals it stands for. It describes the last of them.
-  bool many_sites = false;            ///< Whether the others may have had other stacks.
-  Order attempt_of = 0;               ///< The refusal by a cache that followed on its thread, if one did.
+  std::uint64_t count = 1;  ///< How many refusals it stands for. It describes the last of them.
+  bool many_sites = false;  ///< Whether the others may have had other stacks.
+  /// If a cache on the same thread gave up after this refusal, this is the order of the cache's refusal.
+  Order attempt_of = 0;
   std::optional<std::uint64_t> work;  ///< The process's count of blocks and launches until then.
 };
 
+/// One part of a footprint.
 struct PartRecord {
   PartKind kind = PartKind::unexplained;
   std::string name;  ///< For allocations, the path of the module that called CUDA.
@@ -89,6 +98,7 @@ struct PartRecord {
   bool estimated = false;
 };
 
+/// Another process on the same GPU.
 struct NeighbourRecord {
   std::int64_t nvml_pid = 0;
   std::uint64_t bytes = 0;

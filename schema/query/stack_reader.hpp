@@ -11,21 +11,22 @@
 
 namespace memtally {
 
-/// What is unknown is empty or 0.
+/// One function call in a stack. Fields that are unknown are empty or 0.
 struct Frame {
   std::string function{};
   std::string file{};
   int line = 0;
   std::string module{};
   std::uint64_t offset = 0;
-  bool module_was_read = false;  ///< Otherwise its file was missing, or had been rebuilt.
+  bool module_was_read = false;  ///< This is false if the module's file was missing, or had been rebuilt.
 
   [[nodiscard]] bool is_python() const { return module == python_module; }
   // NOLINTNEXTLINE(readability-implicit-bool-conversion): the conversion is the compiler's.
   auto operator<=>(const Frame&) const = default;
 };
 
-/// Thousands of stacks share a few hundred frames with long names. This compares by value.
+/// A shared pointer to a Frame that compares by value. Thousands of stacks share a few hundred frames with
+/// long names.
 class SharedFrame {
  public:
   explicit SharedFrame(Frame frame) : frame_(std::make_shared<const Frame>(std::move(frame))) {}
@@ -43,16 +44,16 @@ class SharedFrame {
   std::shared_ptr<const Frame> frame_;
 };
 
-/// Innermost first.
+/// The innermost frame comes first.
 using Stack = std::vector<SharedFrame>;
 
-/// Reads each node and each name of a recording once.
+/// Builds stacks from a recording, and caches the frames so that each is read only once.
 class StackReader {
  public:
   explicit StackReader(const Recording& recording) : recording_(recording) {}
 
   [[nodiscard]] const Recording& recording() const { return recording_; }
-  /// With inlined calls as frames of their own, and without those of CUDA's runtime.
+  /// Inlined calls become frames of their own, and the frames of CUDA's runtime are left out.
   Stack read(StackId stack);
 
  private:

@@ -3,7 +3,8 @@
 namespace memtally {
 
 bool WindowReplay::apply(const HistoryStep& step) {
-  // Static variables are told late, so times keep to the order of events only roughly.
+  // Static variables are reported late, so a step inside the window may still follow one that is past its
+  // end.
   constexpr Time longest_delay = 2'000'000'000;
   if (step.time() > window_.to) return step.time() - window_.to < longest_delay;
   if (!has_begun_ && step.time() >= window_.from) begin();

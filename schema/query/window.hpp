@@ -1,4 +1,4 @@
-// A process's books for a part of its run, made by replaying its rows through the ledger's accounts.
+// Computes a process's figures for a part of its run, by replaying its rows through the ledger's accounts.
 #pragma once
 
 #include <map>
@@ -16,22 +16,22 @@ struct Window {
   std::set<TextId> ranges{};  ///< If there are any, only the time in which one of them is open counts.
 };
 
-/// What was held as the window opened counts for the peak, but not for the total. Timelines stay in the
-/// accounts.
+/// What was already held when the window opened counts for the peak, but not for the total. Nothing is
+/// stored, so the timelines stay in each account's new_buckets.
 class WindowReplay {
  public:
   explicit WindowReplay(Window window) : accounts{.origin = window.from}, window_(std::move(window)) {}
 
-  /// False once no later step can matter.
+  /// Returns false once no later step can matter.
   bool apply(const HistoryStep& step);
   void finish();
-  /// Whether the step that was applied last fell into the window.
+  /// Returns whether the step that was applied last fell into the window.
   [[nodiscard]] bool is_open() const { return has_begun_ && (window_.ranges.empty() || open_ranges_ != 0); }
 
   Accounts accounts;
   Ranges ranges;
   std::map<DeviceId, LaunchTally> launches;
-  /// The times that counted, in order.
+  /// The intervals of time that were inside the window, in order.
   std::vector<std::pair<Time, Time>> spans;
 
  private:

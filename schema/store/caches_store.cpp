@@ -34,7 +34,7 @@ void store_blocks(Database& database, const Caches& caches, const RowContext& co
     }
   }
   for (const PoolBlock* block : caches.begun) rows.emplace_back(block->order, block);
-  // In the order of their ids, so that most rows are appended.
+  // Rows are inserted in the order of their ids, since SQLite is fastest when it appends.
   std::ranges::stable_sort(rows, {}, &decltype(rows)::value_type::first);
   for (const auto& [order, block] : rows) store_block(database, *block, context);
 }

@@ -7,8 +7,9 @@
 
 namespace memtally {
 
-/// Past the size limit, makes the buckets of the first half of each timeline as wide as those in its middle,
-/// whenever the run has doubled in length. Timelines then stop growing. No high or low is lost.
+/// Keeps timelines from growing once the file has reached its size limit. Whenever the run has doubled in
+/// length, the buckets in the first half of each timeline are merged until they are as wide as those in its
+/// middle. No high or low is lost.
 class Coarsener {
  public:
   /// Does a little of the work, so that no batch takes long. `time` is that of the latest event.

@@ -12,7 +12,7 @@ class Database;
 
 /// How and when a process ended.
 struct Ending {
-  bool exited = false;  ///< Otherwise it was cut short.
+  bool exited = false;  ///< This is false if it was cut short by a signal, _exit or exec.
   std::optional<int> status{};
   std::optional<int> signal{};
   Time time = 0;

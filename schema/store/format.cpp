@@ -177,7 +177,8 @@ bool uses_wal(const Path& path) { return FileHeader(path).uses_wal(); }
 void enable_wal(Database& database) {
   // No event is at stake yet, so the switch need not wait for the disk.
   database.run_script("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
-  // Each checkpoint waits for the disk.
+  // Each checkpoint waits for the disk, so they come only every 8000 pages, or 31 MiB. The page cache gets 16
+  // MiB.
   database.run_script("PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -16384");
 }
 

@@ -17,10 +17,11 @@ struct StoredProcess {
 };
 std::vector<StoredProcess> load_processes(Database& database);
 
-/// The ids of the processes in a file of any format, read without touching it; none if it cannot be read.
+/// Returns the ids of the processes in a file of any format, without changing it, or none if it cannot be
+/// read.
 std::vector<std::string> peek_recording_ids(const Path& file);
 
-/// The distinct notices of all processes that start with `prefix`.
+/// Returns the distinct notices of all processes that start with `prefix`.
 std::vector<std::string> read_notices_by_prefix(Database& database, std::string_view prefix);
 void delete_notices_by_prefix(Database& database, std::string_view prefix);
 

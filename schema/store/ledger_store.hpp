@@ -10,7 +10,7 @@
 
 namespace memtally {
 
-/// What the columns of a row need beyond the ledger.
+/// The values that rows need and that the ledger does not keep.
 struct RowContext {
   std::int64_t pid = 0;
   std::unordered_map<StackId, std::uint64_t> pcs;
@@ -28,7 +28,7 @@ inline int device_column(DeviceId device) { return device == no_device ? -1 : de
 /// Writes what has changed since Ledger::forget_changes().
 void store_changes(Database& database, const LedgerState& state, const RowContext& context);
 LedgerState load_ledger(Database& database);
-/// One process's accounts with their sites. Layers that a later release added are left out.
+/// Loads one process's accounts with their sites. Layers that a later release added are left out.
 std::vector<Account> load_accounts(Database& database, std::int64_t process_key);
 
 }  // namespace memtally

@@ -8,8 +8,8 @@
 namespace memtally {
 namespace {
 
-/// These 16 MiB are more than a batch adds, so the copy catches up; and few enough that the ring does not
-/// fill meanwhile.
+/// These 16 MiB are more than a batch adds, so the copy catches up. They are also copied fast enough that the
+/// ring does not fill meanwhile.
 constexpr int pages_per_step = 4096;
 
 }  // namespace
@@ -21,7 +21,7 @@ bool LogLimit::step() {
       begin_copy();
     }
     const bool is_whole = backup_->step(pages_per_step);
-    // In pieces, since waiting for all of it at the end would hold up the events.
+    // Each step is flushed, since one long flush at the end would hold up the events.
     flush_to_disk(live_copy_path(path_));
     if (is_whole) replace_with_copy();
     return is_whole;

@@ -16,7 +16,7 @@ namespace memtally {
 /// database with its log, so that replaying that log onto it changes nothing.
 class LogLimit {
  public:
-  /// About four times what the log reaches between two ordinary checkpoints.
+  /// This is about four times what the log reaches between two ordinary checkpoints.
   static constexpr std::uint64_t default_bytes = std::uint64_t{128} << 20U;
 
   /// `database` is the connection that writes `path`.
@@ -26,9 +26,9 @@ class LogLimit {
   LogLimit& operator=(const LogLimit&) = delete;
   ~LogLimit() { abandon_copy(); }
 
-  /// To be called between transactions. True when a copy has just taken the file's name; the caller must then
-  /// connect anew before it writes. After an exception the recording is unharmed, and a later call tries
-  /// again.
+  /// This must be called between transactions. It returns true when a copy has just replaced the file, and
+  /// the caller must then reconnect before it writes. After an exception the recording is unharmed, and a
+  /// later call tries again.
   bool step();
 
  private:

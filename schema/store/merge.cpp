@@ -7,7 +7,7 @@ namespace memtally {
 void merge_into(Database& target, const Path& source, const std::vector<std::int64_t>& process_keys) {
   if (process_keys.empty()) return;
   target.run(sql::attach_source, {{"path", std::filesystem::absolute(source).string()}});
-  // Not a Transaction, which would take the write lock on the source as well.
+  // A Transaction would take the write lock on the source as well, so this is a plain BEGIN.
   target.run("BEGIN");
   target.run_script(sql::clear_wanted);
   for (const std::int64_t key : process_keys) target.run(sql::insert_wanted, {{"processKey", key}});

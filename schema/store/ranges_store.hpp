@@ -7,7 +7,7 @@ namespace memtally {
 
 void store_ranges(Database& database, const Ranges& ranges, const RowContext& context);
 Ranges load_ranges(Database& database);
-/// One process's names, with their figures.
+/// Loads one process's range names, with their figures.
 std::map<TextId, RangeName> load_range_names(Database& database, std::int64_t process_key);
 
 }  // namespace memtally

@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 
 constexpr int lock_timeout_ms = 1000;
 
-/// A dead process's ring, or what to tell the reader in its place.
+/// The ring with a process's last events or, if it cannot be read, the warning to give instead.
 struct RingTail {
   std::unique_ptr<RingFile> ring{};
   std::string problem{};
@@ -37,8 +37,8 @@ RingTail open_tail(const Path& ring) {
   }
 }
 
-/// A file that is copied over a killed run's finds that run's side files beside it. SQLite would replay their
-/// log into it without a word.
+/// Returns whether the -wal file belongs to another database, as when a file was copied over that of a killed
+/// run. SQLite would silently replay that log into it.
 bool has_foreign_wal(const Path& path, std::uint64_t version, const RingTail& tail) {
   if (!name_is_taken(with_suffix(path, "-wal"))) return false;
   if (!uses_wal(path)) return true;
@@ -59,7 +59,8 @@ Ending ending_of(const RingHeader& header) {
   return {.exited = true, .status = static_cast<int>(header.exit_status), .time = header.exit_time};
 }
 
-/// Does nothing to a database whose process has its ending already.
+/// Stores the events that are left in the ring, and the ending. It does nothing if the process has its ending
+/// already.
 void store_tail(Database& database, RingTail& tail, bool running) {
   const auto processes = load_processes(database);
   if (processes.size() != 1 || !processes.front().is_running) return;
@@ -80,8 +81,8 @@ void store_tail(Database& database, RingTail& tail, bool running) {
   if (!running) Writer(database, tail.ring->ring()).finish(ending_of(tail.ring->header()));
 }
 
-/// Makes one file of a dead process's own. False if the ring is another run's, or another program has it
-/// open.
+/// Finishes a dead process's database in place, and removes its side files. Returns false if the ring is from
+/// another run, or if another program has the database open.
 bool fold_tail(Database& database, const Path& path, RingTail& tail) {
   const auto processes = load_processes(database);
   if (processes.size() != 1 || processes.front().recording_id != tail.ring->recording_id()) return false;
@@ -132,7 +133,8 @@ void FinishedFile::settle(const Path& ring) {
       Database database = open_for_writing();
       if (fold_tail(database, path_, tail)) return;
     } catch (const Error&) {
-      // Locked, or the disk is full. A copy elsewhere may do; if the file is damaged, the copy will say so.
+      // The file is locked, or the disk is full, so a copy elsewhere may work. If the file is damaged, the
+      // copy fails with that error.
     }
     tail = open_tail(ring);
   }

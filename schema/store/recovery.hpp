@@ -9,23 +9,25 @@
 
 namespace memtally {
 
-/// A recording made fit to read: one file, with the ring's tail drained into it.
+/// Makes a recording fit to read: one file of today's format that also holds the events that were left in its
+/// ring.
 ///
-/// The work is done in place when its process is known to be dead and the files can be written. Otherwise it
-/// is done in a temporary copy, and the originals are left as they are. So is the upgrade of an earlier
-/// format, which the release that made it can then still read. Either way it is safe to kill and to
-/// repeat. Errors give the cause, and leave it to the caller to name the file.
+/// The work is done in place if the process is known to be dead and the files can be written. Otherwise it is
+/// done in a temporary copy, and the originals are left as they are. An earlier format is always upgraded in
+/// a copy, so that the release that made it can still read it. The work is safe to kill and to repeat. Errors
+/// give the cause, and leave it to the caller to name the file.
 class FinishedFile {
  public:
   enum class OpenMode : std::uint8_t {
     whole,
-    peek,  ///< Changes no original, and takes only the summaries of a process that is running.
+    /// This never changes the original, and copies only the summaries of a process that is running.
+    peek,
   };
   explicit FinishedFile(const Path& original, OpenMode mode = OpenMode::whole);
 
   [[nodiscard]] const Path& path() const { return path_; }
   [[nodiscard]] bool is_copy() const { return scratch_.has_value(); }
-  /// Then this is a snapshot.
+  /// If the process is still running, path() is a copy of what it had stored so far.
   [[nodiscard]] bool is_running() const { return running_; }
 
   /// Runs `change` in a transaction, after moving to a copy if the file is read-only or locked.

@@ -59,7 +59,8 @@ std::vector<RefusalRow> read_foldable_rows(Database& database) {
   return found;
 }
 
-/// Rows that were folded before come first, so a call stack that has a row keeps it.
+/// Adds each row's count to the next row that is like it, and marks it as dropped. Rows that were folded
+/// before come first, so a call stack that has a row of its own keeps it.
 void move_counts_to_latest(std::vector<RefusalRow>& rows) {
   std::map<RefusalKey, RefusalRow*> latest;
   std::size_t sites = 0;

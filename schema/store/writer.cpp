@@ -96,12 +96,12 @@ void Writer::store_batch(std::uint64_t stop, bool skip_unpublished) {
     store_progress();
     transaction.commit();
   } catch (const DatabaseBusy& busy) {
-    // The ledger has moved on, so this one must not invite a second try.
+    // DatabaseBusy would invite the caller to try again, but the ledger has already applied these events.
     throw Error(busy.what());
   }
   stored_position_ = position_;
   ledger_.forget_changes();
-  // The ring takes every slot that is released to have been published.
+  // The ring's checks assume that every released slot was published, so skipped slots are not released.
   if (!skip_unpublished) ring_.release(position_);
 }
 

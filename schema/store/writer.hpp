@@ -27,8 +27,8 @@ class Writer {
   /// Stores one batch, up to the first slot that is not yet published. `time` is when the process was last
   /// known to be alive. Returns how many events it stored.
   std::uint64_t drain_batch(Time time);
-  /// Stores all that is left and the ending. No unpublished slot is waited for: its call never returned.
-  /// Damage to the ring is stored as a gap.
+  /// Stores all events that are left, and the ending. It skips slots that were never published, since their
+  /// calls never returned. Damage to the ring is stored as a warning that the recording is incomplete.
   void finish(const Ending& ending);
 
   [[nodiscard]] std::uint64_t backlog() const { return ring_.claimed() - position_; }
@@ -58,7 +58,7 @@ class Writer {
   std::uint64_t position_ = 0;
   std::uint64_t stored_position_ = 0;
   std::uint64_t overwritten_ = 0;   ///< Events that neither the ring nor the database has any more.
-  std::uint64_t new_refusals_ = 0;  ///< In the batch at hand.
+  std::uint64_t new_refusals_ = 0;  ///< This counts those in the current batch.
   std::uint64_t max_size_ = 0;
   Time last_alive_ = 0;
   Time last_event_ = 0;

@@ -11,10 +11,11 @@ namespace {
 
 using Kind = Advice::Kind;
 
-/// Where a request does not tell its size, less than this is not worth suggesting.
+/// For a refusal of unknown size, advice that would free less than this is not given.
 constexpr std::uint64_t worth_trying = std::uint64_t{256} << 20U;
 
-/// XLA takes a share of the card in one block. An arena that grows by need does so in powers of two.
+/// Returns the size of XLA's preallocation, or 0. XLA preallocates a share of the card in one block, whereas
+/// an arena that grows on demand does so in powers of two.
 std::uint64_t preallocation_of(const DeviceSummary& device) {
   for (const Site& site : device.allocated.peak_sites) {
     const auto arena = site.owners.find(xla_arena);
@@ -29,7 +30,8 @@ std::uint64_t preallocation_of(const DeviceSummary& device) {
   return 0;
 }
 
-/// What its contexts take on a GPU that it hardly used otherwise.
+/// Returns what a process's contexts take on a GPU where it launched nothing and allocated less than that, or
+/// else 0.
 std::uint64_t needless_context_of(const DeviceSummary& device) {
   if (!device.ran_nothing() || !device.footprint) return 0;
   const std::uint64_t bytes =

@@ -4,8 +4,8 @@
 
 namespace memtally {
 
-/// Adds advice to each GPU and each failure. For a failure, only what would have freed enough is suggested.
-/// The failures' holders must be identified.
+/// Adds advice to each GPU and each refusal. For a refusal, only what would have freed enough is suggested.
+/// identify_holders() must have run before.
 void add_advice(std::vector<ProcessSummary>& processes);
 
 }  // namespace memtally

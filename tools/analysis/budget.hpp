@@ -1,4 +1,4 @@
-// Holds each process on each GPU to limits.
+// Checks each process on each GPU against the limits of `memtally check`.
 #pragma once
 
 #include "tools/analysis/leaks.hpp"
@@ -6,12 +6,13 @@
 namespace memtally {
 
 struct Budget {
-  std::map<Layer, std::uint64_t> limits{};  ///< For the allocated and in-use layers and the footprint.
+  /// Limits can be set for the allocated and in-use layers and for the footprint.
+  std::map<Layer, std::uint64_t> limits{};
   bool forbids_growth = false;
   std::vector<Suppression> suppressions{};
 };
 
-/// It points into a summary.
+/// The result of a check. It points into the JobSummary, which must outlive it.
 struct Verdict {
   struct Measure {
     const ProcessSummary* process;
@@ -23,9 +24,10 @@ struct Verdict {
   };
 
   std::vector<Measure> exceeded{};
-  std::vector<Measure> kept{};  ///< For each limit that nothing exceeded, what came closest.
+  /// For each limit that nothing exceeded, this has the measure that came closest.
+  std::vector<Measure> kept{};
   std::vector<Finding> growing{};
-  std::vector<std::string> doubts{};  ///< Why a pass would prove nothing.
+  std::vector<std::string> doubts{};  ///< These are reasons why a pass would prove nothing.
 
   [[nodiscard]] bool failed() const { return !exceeded.empty() || !growing.empty(); }
 };

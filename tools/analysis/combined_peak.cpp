@@ -9,7 +9,7 @@ namespace {
 
 constexpr Order after_all_events = std::numeric_limits<Order>::max();
 
-/// How long a process may have outlived its last sign of life.
+/// A killed process may have lived this long after its last sign of life.
 constexpr Time max_unseen_life = 100'000'000;
 
 /// The earliest and the latest moment at which a process can have given its memory back.
@@ -33,7 +33,7 @@ class Replay {
     is_certain_ &= end.earliest == end.latest;
   }
 
-  /// The most that the peak can have been, and whether it can have been less.
+  /// Returns the upper bound of the peak, and whether the true peak may have been lower.
   std::pair<std::uint64_t, bool> peak() {
     const std::uint64_t most = peak_by(&ReleaseTime::latest);
     return {most, !is_certain_ && peak_by(&ReleaseTime::earliest) != most};
@@ -65,7 +65,7 @@ class Replay {
   bool is_certain_ = true;
 };
 
-/// For a process whose rows are thinned: each bucket's high stands for the whole bucket.
+/// Adds a process whose blocks are not all known, by taking each bucket's high to last for the whole bucket.
 void add_timeline(Replay& replay, const ProcessSummary& process, const std::vector<Bucket>& timeline) {
   const Time start = process.record.identity.start;
   for (std::size_t i = 0; i < timeline.size(); ++i) {
@@ -80,7 +80,7 @@ void add_timeline(Replay& replay, const ProcessSummary& process, const std::vect
   }
 }
 
-/// With the highest peak of any one process.
+/// Lists the GPUs, each with the highest peak that any single process had on it.
 std::vector<GpuSummary> list_gpus(const std::vector<ProcessSummary>& processes) {
   std::vector<GpuSummary> gpus;
   std::map<std::string, std::size_t> index;
@@ -96,7 +96,7 @@ std::vector<GpuSummary> list_gpus(const std::vector<ProcessSummary>& processes) 
   return gpus;
 }
 
-/// The ends of the processes whose rows are needed, by their key and the GPU's UUID.
+/// When each process whose blocks are needed gave its memory back, by the process's key and the GPU's UUID.
 using ReleaseTimes = std::map<std::pair<std::int64_t, std::string>, ReleaseTime>;
 
 void add_block(std::map<std::string, Replay>& replays, const BlockRecord& block, const ReleaseTimes& wanted) {

@@ -21,7 +21,7 @@ Change change_of(std::uint64_t before, std::uint64_t after) {
   return {static_cast<std::int64_t>(before), static_cast<std::int64_t>(after)};
 }
 
-/// Both runs, summed by what is compared.
+/// The figures of both runs, summed by layer, part, library and process.
 struct Sums {
   std::map<Layer, Difference::OfLayer> layers;
   std::map<std::pair<PartKind, std::string>, Change> parts;
@@ -31,7 +31,8 @@ struct Sums {
 
   void add_job(const JobSummary& job, Side side) {
     std::map<std::string, int> seen;
-    // Workers race to start CUDA, but get their pids in the order in which they were made.
+    // Processes of the same name are numbered by pid. Workers start CUDA in any order, but get their pids in
+    // the order in which they were made.
     std::multimap<std::int64_t, const ProcessSummary*> by_pid;
     for (const ProcessSummary& process : job.processes) by_pid.emplace(process.record.identity.pid, &process);
     for (const auto& entry : by_pid) {
@@ -74,7 +75,8 @@ struct Sums {
   }
 };
 
-/// What one run has and the other lacks was 0 there.
+/// Calls `add_entry` for each sum that changed, the largest change first. An entry that one run lacks counts
+/// as 0 there.
 template <class Key, class Add>
 void list_changes(const std::map<Key, Change>& sums, Add add_entry) {
   std::vector<std::pair<Key, Change>> changes;

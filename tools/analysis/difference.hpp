@@ -5,7 +5,7 @@
 
 namespace memtally {
 
-/// A figure in both runs. Unknown is not 0: that run did not measure it.
+/// A figure in both runs. It is empty, and not 0, for a run that did not measure it.
 struct Change {
   std::optional<std::int64_t> before{};
   std::optional<std::int64_t> after{};
@@ -32,7 +32,8 @@ struct Difference {
   };
   struct OfSite {
     Layer layer;
-    const Stack* stack;  ///< In a summary: that of the later run, if the site is in it.
+    /// This points into the later run's summary if the site is in it, and else into the earlier one's.
+    const Stack* stack;
     bool is_new;
     bool is_gone;
     Change at_peak;
@@ -43,15 +44,15 @@ struct Difference {
   std::vector<OfLayer> layers{};
   // These hold only what changed, the largest change first.
   std::vector<OfPart> parts{};
-  std::vector<Named> libraries{};  ///< In the allocated layer.
-  std::vector<Named> processes{};  ///< Their allocated peaks, if there are several.
+  std::vector<Named> libraries{};  ///< These are their shares of the allocated peak.
+  std::vector<Named> processes{};  ///< These are their allocated peaks, if a run has several processes.
   std::vector<OfSite> sites{};
 };
 
 /// Frees the lists of sites that no comparison reads, which are half of a large summary.
 JobSummary trimmed_for_comparison(JobSummary job);
 
-/// The summaries must have all sites.
+/// Both summaries must have been made with Sites::all, and must outlive the result.
 Difference compare(const JobSummary& before, const JobSummary& after);
 
 }  // namespace memtally

@@ -17,8 +17,7 @@ bool is_out_of_memory(const FailureRecord& failure) {
   return failure.error == "CUDA_ERROR_OUT_OF_MEMORY" || failure.purpose == Purpose::block;
 }
 
-/// By how much less than it calls free the driver may refuse. It grants whole pages and keeps a little back;
-/// local memory has a base of its own; and a context, code or a graph do not tell their size.
+/// The driver may refuse a request that is smaller than the memory it calls free. This returns by how much.
 std::uint64_t slack_of(const FailureRecord& failure) {
   constexpr std::uint64_t for_unknown_size =
       1024 * mib;                                        // A context, code or a graph does not tell its size.
@@ -28,14 +27,15 @@ std::uint64_t slack_of(const FailureRecord& failure) {
   return failure.per_thread != 0 ? for_local_memory : for_allocation;
 }
 
-/// Which pool refused is not told, so with several this cannot be known.
+/// The driver does not say which pool refused, so this returns false if the GPU has several.
 bool pool_had_enough_idle(const Failure& failure, const DeviceRecord& device) {
   const auto is_idle = [](const PartSummary& part) { return part.kind == PartKind::pool_idle; };
   return failure.own_parts && device.pools == 1 &&
          sum_of(*failure.own_parts, is_idle) >= failure.record.bytes;
 }
 
-/// A refused launch has the heap's size whenever some code calls malloc.
+/// A refused launch is recorded with the size of the device heap if any loaded code calls malloc. This drops
+/// that size where the heap cannot be the cause, because it exists already or would have fitted.
 void doubt_heap_size(Failure& failure) {
   FailureRecord& record = failure.record;
   if (record.purpose != Purpose::launch || record.per_thread != 0) return;
@@ -44,7 +44,7 @@ void doubt_heap_size(Failure& failure) {
   if (has_heap || record.bytes <= record.device_free_bytes) record.bytes.reset();
 }
 
-/// Whether a framework's cache asked the driver itself, for a new segment.
+/// Returns whether a framework's caching allocator itself asked the driver for a new segment.
 bool is_from_cache(const Failure& failure) {
   const FailureRecord& record = failure.record;
   const AllocatorTraits* allocator = find_allocator_by_owner(record.name);
@@ -63,7 +63,8 @@ bool is_on_behalf_of_cache(const Failure& failure) {
   return failure.record.purpose == Purpose::allocation && std::ranges::any_of(failure.stack, is_in_cache);
 }
 
-/// Does for a recording of format 1 or 2 what the writer does for a later one.
+/// Links the driver's refusals to the cache's refusal that followed them. From format 3 on, the writer has
+/// done this.
 void mark_attempts(std::vector<Failure>& failures) {
   struct CacheRefusal {
     Order order = 0;
@@ -81,12 +82,13 @@ void mark_attempts(std::vector<Failure>& failures) {
   }
 }
 
-/// An allocator asks the driver, empties its cache, and asks again before it gives up. That is one failure.
+/// A caching allocator asks the driver, empties its cache, and asks again before it gives up. That counts as
+/// one failure, so this removes the driver's refusals that led to it.
 void absorb_attempts(std::vector<Failure>& failures) {
   const auto is_absorbed = [](const Failure& failure) {
     return failure.record.attempt_of != 0 && (is_from_cache(failure) || is_on_behalf_of_cache(failure));
   };
-  // By the order of a cache's refusal: how many of the driver's refusals before it had nothing to do with it.
+  // For each refusal by a cache, this counts the driver's refusals before it that had nothing to do with it.
   std::map<Order, std::uint64_t> unrelated;
   for (Failure& failure : failures) {
     const FailureRecord& record = failure.record;
@@ -105,7 +107,7 @@ std::vector<PinningSite> pinning_sites_of(StackReader& stacks, const CacheLayout
   return pinning_sites.highest_first(&PinningSite::idle_bytes);
 }
 
-/// In order, with their names and stacks, and not yet judged.
+/// Reads the refusals in order, with their names and stacks, but does not judge them.
 std::vector<Failure> read_refusals(StackReader& stacks, const ProcessRecord& process) {
   const std::int64_t process_key = process.key;
   std::vector<Failure> failures;

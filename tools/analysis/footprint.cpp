@@ -8,7 +8,7 @@
 namespace memtally {
 namespace {
 
-/// What took local memory or the heap: a kernel, or a driver call.
+/// Returns a readable name for the kernel or driver call that took local memory or the device heap.
 std::string cause_named(const std::string& name) {
   if (name.empty()) return "the stack, taken again after a refusal";
   if (name == "cuCtxSetLimit") return stack_limit_call;
@@ -71,7 +71,7 @@ PartList parts_at(StackReader& stacks, std::int64_t process_key, const DeviceRec
                 .per_thread = part.kind == PartKind::local_memory ? part.detail : 0,
                 .eager = part.kind == PartKind::code && part.detail != 0});
   }
-  // That nothing is left over is a finding too, where the whole was measured.
+  // Where the process's own footprint was measured, the unexplained part is listed even if it is 0.
   if (!parts.empty() && device.source.value_or(SampleSource::device) != SampleSource::device) {
     add(parts, {.name = part_name({}), .estimated = !is_exact});
   }

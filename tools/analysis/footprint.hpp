@@ -11,7 +11,7 @@ inline constexpr const char* stack_limit_call = "cudaDeviceSetLimit";
 inline constexpr const char* context_itself = "context";
 inline constexpr const char* graph_pool = "the pool of graphs";
 
-/// The parts at a moment of FootprintPart.
+/// Returns the parts in one snapshot of the footprint, with their names, largest first.
 PartList parts_at(StackReader& stacks, std::int64_t process_key, const DeviceRecord& device,
                   std::int64_t snapshot);
 std::uint64_t sum_of(const PartList& parts, const std::function<bool(const PartSummary&)>& is_wanted = {});

@@ -1,4 +1,4 @@
-// Tells whose a frame is.
+// Tells the user's own frames from those of libraries.
 #pragma once
 
 #include <string>
@@ -8,18 +8,21 @@
 namespace memtally {
 
 inline bool is_python(const Frame& frame) { return frame.is_python(); }
-/// Outside installed packages, system and CUDA libraries, and their headers.
+/// Returns whether a frame lies outside installed packages, system and CUDA libraries, and their headers.
 bool is_users(const Frame& frame);
-/// For a Python frame: in PyTorch, CuPy or the standard library.
+/// Returns whether a Python frame is in the standard library, or in a framework whose allocator memtally
+/// follows.
 bool is_frameworks(const Frame& frame);
 
-/// The innermost of the user's, or else the innermost Python frame, or else the innermost. There must be one.
+/// Returns the innermost frame of the user's, or else the innermost Python frame, or else the innermost of
+/// all. The stack must not be empty. The view leading_frames in views.sql picks the same frame.
 const Frame& leading_frame(const Stack& stack);
 
-/// The node of the backward graph that is being run, or else the engine that runs them; empty for neither.
+/// For a stack in PyTorch's backward pass, which has no Python frames, describes the operator that is
+/// running. Returns an empty string for any other stack.
 std::string autograd_step(const Stack& stack);
 
-/// Without template arguments and return type.
+/// Returns a function's name without its template arguments and return type.
 std::string qualified_name(const std::string& function);
 std::string file_name(const std::string& path);
 

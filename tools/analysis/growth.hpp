@@ -12,18 +12,21 @@ namespace memtally {
 inline constexpr std::uint64_t min_growing_blocks = 6;
 
 struct Trend {
-  Amount amount{};  ///< What it had piled up by the end, or by the shutdown that freed it.
+  /// The site held this much at the end, or just before the program's shutdown freed it.
+  Amount amount{};
   double bytes_per_second = 0;
   bool was_freed = false;
   bool is_estimate = false;
 };
 
-/// Where the two clocks stood when the process was last seen.
+/// How much work the process had done when it was last seen, and when that was.
 struct RunEnd {
   std::uint64_t work = 0;
   Time time = 0;
 };
 
+/// Returns nothing unless the site keeps growing. Growth is measured per allocation and launch, not per
+/// second, so a pause does not change the verdict.
 std::optional<Trend> trend_of(const SiteTally& site, std::span<const WorkBucket> work_buckets, RunEnd end);
 
 }  // namespace memtally

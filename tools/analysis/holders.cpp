@@ -15,9 +15,11 @@ std::uint64_t footprint_at(const ProcessSummary& process, const DeviceSummary& d
   return next != timeline.begin() ? std::prev(next)->last : 0;
 }
 
+/// Names `other` among a refusal's holders. If NVML gave no list of processes, its own timeline is used as an
+/// estimate.
 void identify(Failure& failure, Time time, const ProcessSummary& other, const DeviceSummary& device,
               bool has_list) {
-  // Its memory goes back a moment after its end.
+  // NVML may still list a process this long after its end.
   constexpr Time release_delay = 1'000'000'000;
   const ProcessIdentity& who = other.record.identity;
   const bool is_running = other.record.ended == Ended::running;

@@ -18,7 +18,8 @@ void estimate_sizes(Usage& objects, const DeviceSummary& device, Layer layer) {
   }
 }
 
-/// cuBLAS and its like load their code bit by bit, as new shapes come, until they have it all.
+/// cuBLAS and similar libraries load more of their code as they meet new shapes. That is bounded, and so no
+/// leak.
 bool is_lazy_loading(const Growth& growth) {
   const Stack& stack = growth.site.stack;
   return !stack.empty() && owner_of(stack).starts_with("cu") &&
@@ -30,13 +31,14 @@ double rate_of(const DeviceSummary& device) {
   for (const Usage* usage : {&device.allocated, &device.graphs, &device.modules}) {
     for (const Growth& growth : usage->growing) rate += growth.bytes_per_second;
   }
-  // A pool of the program's own may grow in both layers.
+  // The growth of a known cache has been removed from the allocated layer, so there the rates add up. A
+  // program's own pool may show the same growth in both layers.
   double in_use = 0;
   for (const Growth& growth : device.innermost().growing) in_use += growth.bytes_per_second;
   return device.has_caching_pool() ? rate + in_use : std::max(rate, in_use);
 }
 
-/// At its worst instant, less the cache that its blocks can still grow into.
+/// Returns what a process needs at its peak, less the idle cache that its blocks can still grow into.
 std::uint64_t need_of(const DeviceSummary& device) {
   const std::uint64_t peak =
       std::max(device.footprint ? device.footprint->peak_bytes : 0, device.allocated.peak_bytes);

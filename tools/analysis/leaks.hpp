@@ -6,10 +6,11 @@
 
 namespace memtally {
 
-/// Leaves in each list of growing sites those that are to blame, and works out when each GPU is full.
+/// Drops the growing sites that only reflect other growth or lazy loading, and forecasts when each GPU will
+/// be full.
 void judge_growth(std::vector<ProcessSummary>& processes);
 
-/// It points into a summary.
+/// A site that grows or is live at the end. It points into the summary, which must outlive it.
 struct Finding {
   const ProcessSummary* process;
   const DeviceSummary* device;  ///< Null for pinned and managed memory.
@@ -19,12 +20,13 @@ struct Finding {
   const Growth* growth = nullptr;
 };
 
-/// Fastest first.
+/// Returns the sites that grow, the fastest first.
 std::vector<Finding> growing_sites(const ProcessSummary& process);
 
 struct Leaks {
-  std::vector<Finding> growing;      ///< Fastest first.
-  std::vector<Finding> live_at_end;  ///< Without those; largest first. Only from a summary with all sites.
+  std::vector<Finding> growing;  ///< The fastest comes first.
+  /// These do not grow, and the largest comes first. They need a summary with Sites::all.
+  std::vector<Finding> live_at_end;
   std::vector<Suppression> suppressions;
 };
 

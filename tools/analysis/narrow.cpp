@@ -26,7 +26,8 @@ bool has_range(const ProcessSummary& process, const std::string& wanted) {
   });
 }
 
-/// For a process in which no range of the filter's name was found: the limit that may have hidden it, if any.
+/// If no range of the filter's name was found in a process, describes the recording limit that may have
+/// hidden it.
 std::optional<std::string> limit_that_hides_range(const ProcessSummary& process, const Filter& filter) {
   if (!filter.range || process.window || !is_chosen(process, filter)) return std::nullopt;
   const std::int64_t pid = process.record.identity.pid;
@@ -45,7 +46,7 @@ std::optional<std::string> limit_that_hides_range(const ProcessSummary& process,
       pid, *filter.range, overflow_range_name);
 }
 
-/// Shrinks the window to the ranges of a name. False if none lies in it.
+/// Shrinks the window to the ranges of a name. Returns false if none lies in it.
 bool fit_to_ranges(const Recording& recording, const ProcessRecord& record, const std::string& wanted,
                    Window& window) {
   for (const auto& entry : recording.range_names(record.key)) {
@@ -76,8 +77,9 @@ bool encloses(const Spans& spans, Time from, Time to) {
   return span != spans.end() && span->first <= from;
 }
 
-/// For the layers that have no rows. The high of a bucket that reaches over an edge may lie outside, so it
-/// counts with at most `swing` above its low.
+/// Cuts a stored timeline down to the window, for the layers that have no blocks to replay. The high of a
+/// bucket that straddles an edge may lie outside the window, so it counts as at most `swing` above the
+/// bucket's low.
 void clip(const ProcessRecord& process, std::vector<Bucket>& timeline, const Spans& spans,
           std::uint64_t swing, std::uint64_t& peak, Time& peak_time, std::uint64_t& last) {
   std::vector<Bucket> kept;
@@ -133,7 +135,7 @@ void note_missing_rows(ProcessSummary& process, const Window& window) {
        true});
 }
 
-/// What to tell if no chosen process has any time in the window.
+/// Returns the error for the case that no chosen process has any time in the window.
 std::string why_nothing_fits(const std::vector<ProcessSummary>& processes, const Filter& filter) {
   constexpr std::size_t max_names = 8;
   Time longest = 0;
@@ -186,7 +188,7 @@ void narrow_process(const Recording& recording, ProcessSummary& process, const F
   for (const auto& [key, account] : replay.accounts.all) {
     if (Usage* usage = process.place_of(key.first, key.second)) *usage = usage_of(context, account);
   }
-  // The figures of other names would take in the time between.
+  // Other range names are dropped, since their figures would include the time between the chosen ranges.
   std::erase_if(replay.ranges.names,
                 [&](const auto& name) { return filter.range && !window.ranges.contains(name.first); });
   set_ranges(recording, process, {replay.ranges.names.begin(), replay.ranges.names.end()});

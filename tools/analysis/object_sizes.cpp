@@ -8,8 +8,8 @@ namespace {
 
 using BytesBySite = std::map<Stack, double>;
 
-/// What the footprint rose by around the calls that made and first used each site's objects. Before format 3
-/// it has no site.
+/// Returns how much the footprint rose around the calls that made and first used each site's objects. Before
+/// format 3 these bytes have no site.
 BytesBySite measured_at(std::int64_t snapshot, const SummaryContext& context, const DeviceRecord& device,
                         PartKind kind) {
   BytesBySite bytes;
@@ -22,8 +22,8 @@ BytesBySite measured_at(std::int64_t snapshot, const SummaryContext& context, co
   return bytes;
 }
 
-/// The driver takes whole pages and keeps them for later objects. So what a site still has after it destroyed
-/// all of its many objects is in the hands of the sites that keep theirs.
+/// Returns the bytes that are still charged to sites that destroyed all their objects. The driver keeps its
+/// pages for later objects, so these bytes really serve the sites that keep theirs.
 double left_behind(const std::vector<SiteFigures>& sites, const std::set<Stack>& growing,
                    BytesBySite& at_end) {
   double bytes = 0;

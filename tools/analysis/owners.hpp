@@ -9,7 +9,8 @@ namespace memtally {
 
 inline constexpr const char* xla_arena = "XLA's arena";
 
-/// Who owns the allocations that a module makes: a library that is known by name, or else the module's file.
+/// Returns who owns the allocations that a module makes: a library that is known by name, or else the
+/// module's file name.
 std::string owner_of(const std::string& module_path);
 inline std::string owner_of(const Stack& stack) {
   return owner_of(stack.empty() ? "" : stack.front()->module);

@@ -27,7 +27,7 @@ void set_ranges(const Recording& recording, ProcessSummary& process,
 
 void add_launches_at_peak(const Recording& recording, ProcessSummary& process) {
   constexpr std::size_t on_each_side = 3;
-  // Launches on other GPUs come in between.
+  // Launches on other GPUs lie in between, so more are read than are needed.
   const std::size_t reach = on_each_side * process.devices.size() * process.devices.size();
   const ProcessRecord& record = process.record;
   for (DeviceSummary& device : process.devices) {

@@ -9,7 +9,7 @@ namespace memtally {
 void set_ranges(const Recording& recording, ProcessSummary& process,
                 const std::map<TextId, RangeName>& names);
 
-/// The peaks must be final.
+/// Adds the launches just before and after each GPU's peak. The peaks must be final.
 void add_launches_at_peak(const Recording& recording, ProcessSummary& process);
 
 }  // namespace memtally

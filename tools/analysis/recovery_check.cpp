@@ -34,7 +34,8 @@ bool RecoveryCheck::went_on_working(const FailureRecord& refusal, bool is_last) 
   const ProcessRecord& record = process_.record;
   if (last_work_ > process_.since_start(refusal.time) + longest_handler) return true;
   if (refusal.work && record.work < *refusal.work + work_beyond_a_handler) return false;
-  // Other threads go on while one reports its error, so only the refused thread counts where the rows tell.
+  // Other threads keep working while one reports its error. So only the refused thread counts, if there are
+  // rows to tell it by.
   if (!is_last || record.detail_until) return refusal.work.has_value();
   return recording_.count_thread_work_after(record.key, refusal, work_beyond_a_handler) >=
          work_beyond_a_handler;
@@ -49,8 +50,8 @@ bool RecoveryCheck::was_met_later(const FailureRecord& refusal, bool is_last) co
 
   const Usage* usage = usage_for(refusal);
   if (usage == nullptr || usage->last_allocation <= time) return false;
-  // Past the size limit, blocks that were freed have no rows. Formats 1 and 2 then have nothing else to go
-  // by.
+  // Past the size limit, freed blocks have no rows. Formats 1 and 2 have no count of work either, so any
+  // later allocation must count as a recovery.
   if (!is_last || (record.detail_until && !refusal.work)) return true;
   // A loop that asks for less and less has got what it wanted, however little that is.
   if (recording_.was_granted_at_same_stack_after(record.key, refusal)) return true;

@@ -16,7 +16,8 @@ using Lines = std::vector<std::uint64_t>;
 using SitesByLines = std::map<Lines, SiteSum>;
 using Pairs = std::vector<std::pair<SiteSum, SiteSum>>;
 
-/// The user's own frames and the one that they lead to, so that an upgrade of a library changes little.
+/// Describes a site by the user's own frames and the library that they call, so that it still matches after
+/// that library is upgraded.
 void identify(const Stack& stack, Functions& functions, Lines& lines) {
   const bool has_python = std::ranges::any_of(stack, is_python);
   if (const std::string step = has_python ? "" : autograd_step(stack); !step.empty())

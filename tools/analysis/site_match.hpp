@@ -5,7 +5,7 @@
 
 namespace memtally {
 
-/// The sites of one run that cannot be told apart by their owner, summed.
+/// The sum of a run's sites that differ only in the frames of libraries.
 struct SiteSum {
   const Stack* stack = nullptr;  ///< Null when the run has no such site.
   Amount at_peak{};

@@ -8,7 +8,8 @@
 namespace memtally {
 namespace {
 
-/// Two stacks of one site. Of each run of native frames, what both begin and end with is kept.
+/// Merges two stacks of one site. They have the same Python frames. Of each run of native frames between
+/// those, the common start and end are kept.
 Stack shared_by(const Stack& first, const Stack& second) {
   Stack shared;
   auto ours = first.begin();

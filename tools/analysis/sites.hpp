@@ -1,4 +1,5 @@
-// A site is a stack's Python frames where it has any, and else its native ones.
+// A site is a place in the program that allocates. Stacks belong to the same site if their Python frames are
+// equal or, where they have none, if their native frames are.
 #pragma once
 
 #include <algorithm>
@@ -15,14 +16,14 @@ namespace memtally {
 
 struct Site {
   Amount amount{};
-  /// Of the native frames around Python ones, only those that all the site's stacks share.
+  /// Of the native frames around Python ones, this has only those that all the site's stacks share.
   Stack stack{};
-  std::map<std::string, Amount> owners{};  ///< By the library that called CUDA.
+  std::map<std::string, Amount> owners{};  ///< This splits the amount by the library that called CUDA.
 
   void add(const Stack& member, Amount more);
 };
 
-/// Equal for the stacks of one site.
+/// Returns the frames that identify a stack's site.
 Stack site_key(const Stack& stack);
 
 /// Gathers the stacks of each site into one entry, which has a member `site`.

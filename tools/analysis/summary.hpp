@@ -29,12 +29,12 @@ struct PartSummary {
   std::string name;
   std::int64_t bytes = 0;
   bool estimated = false;
-  Stack stack{};                 ///< Of the call that took it, for a context, local memory and the heap.
-  std::uint64_t per_thread = 0;  ///< For local memory.
-  bool eager = false;            ///< For code.
+  Stack stack{};                 ///< For a context, local memory or the heap, this is the call that took it.
+  std::uint64_t per_thread = 0;  ///< This is set for local memory.
+  bool eager = false;            ///< This is set for code that was loaded eagerly.
 };
 
-/// Largest first.
+/// The largest part comes first.
 using PartList = std::vector<PartSummary>;
 
 struct FootprintSummary {
@@ -50,7 +50,7 @@ struct FootprintSummary {
 struct Holder {
   std::int64_t pid = 0;
   std::uint64_t bytes = 0;
-  std::optional<std::string> program{};  ///< Only of one that was recorded.
+  std::optional<std::string> program{};  ///< This is known only for a process that was recorded.
   bool estimated = false;
 };
 
@@ -69,7 +69,7 @@ struct Advice {
   };
 
   Kind kind{};
-  std::uint64_t bytes = 0;     ///< What it is about.
+  std::uint64_t bytes = 0;     ///< The advice concerns this much memory.
   std::string subject{};       ///< The kernel, the process or the pool.
   std::string_view setting{};  ///< The allocator's setting that is to be changed, if there is one.
 };
@@ -82,6 +82,7 @@ struct PinningSite {
   std::uint64_t idle_bytes = 0;
 };
 
+/// A refused request, and what the analysis has made of it.
 struct Failure {
   FailureRecord record;
   Stack stack;
@@ -89,14 +90,14 @@ struct Failure {
   bool fatal = false;
   bool recovered = false;
 
-  // For a refusal by an allocator inside the program.
+  // These three are set for a refusal by an allocator inside the program.
   std::optional<CacheLayout> cache{};
-  std::vector<PinningSite> pinning_sites{};  ///< Largest first.
+  std::vector<PinningSite> pinning_sites{};  ///< The site beside the most idle memory comes first.
   bool asked_driver = false;
 
-  // Who held the GPU. These are known only where it was short of memory.
+  // These say who held the GPU, and are known only if it was short of memory.
   std::shared_ptr<const PartList> own_parts{};
-  std::vector<Holder> others{};  ///< Largest first.
+  std::vector<Holder> others{};  ///< The largest comes first.
   std::optional<std::uint64_t> unaccounted_bytes{};
   std::vector<Advice> advice{};
 
@@ -106,7 +107,7 @@ struct Failure {
   }
 };
 
-/// How many refusals they stand for.
+/// Returns how many refusals there were. One Failure may stand for many that are alike.
 std::uint64_t count_of(const std::vector<Failure>& failures);
 
 struct LaunchNearPeak {
@@ -119,27 +120,28 @@ struct DeviceSummary {
   Usage allocated{};
   std::optional<Usage> in_use{};
   Usage idle{};
-  std::vector<std::string> pools{};  ///< The allocators inside the program.
+  std::vector<std::string> pools{};  ///< These are the names of the pools inside the program.
   std::vector<RangeSummary> ranges{};
   Usage statics{};
   Usage imported{};
   Usage graphs{};
   Usage modules{};
-  std::map<std::pair<Layer, Stack>, double> bytes_per_object{};  ///< For graphs and modules, by site_key().
-  std::vector<LaunchNearPeak> launches_at_peak{};                ///< Of the in-use layer, if there is one.
-  /// At the rate at which all recorded processes grow on this GPU.
+  /// The estimated size of a graph or module, by its layer and its site_key().
+  std::map<std::pair<Layer, Stack>, double> bytes_per_object{};
+  std::vector<LaunchNearPeak> launches_at_peak{};  ///< These surround the peak of innermost().
+  /// This assumes that all recorded processes on this GPU keep growing at their rates.
   std::optional<double> seconds_until_full{};
   std::optional<FootprintSummary> footprint{};
   std::vector<Failure> failures{};
-  std::vector<Advice> advice{};  ///< What holds with or without a failure.
+  std::vector<Advice> advice{};  ///< This advice does not depend on a refusal.
 
   [[nodiscard]] bool has_pool(const AllocatorTraits& allocator) const;
   /// Returns whether the blocks of an allocator that caches were recorded on this GPU.
   [[nodiscard]] bool has_caching_pool() const;
   [[nodiscard]] bool ran_nothing() const { return record.kernel_launches == 0 && record.graph_launches == 0; }
-  /// The innermost layer that is known.
+  /// Returns the in-use layer if it is known, and else the allocated one.
   [[nodiscard]] const Usage& innermost() const { return in_use ? *in_use : allocated; }
-  /// Whether a site only made a framework's cache grow, whose blocks are known.
+  /// Returns whether a site only enlarged the cache of a framework whose own blocks were recorded.
   [[nodiscard]] bool feeds_cache(const Site& site) const;
 };
 
@@ -162,25 +164,26 @@ struct ProcessSummary {
   Usage pinned{};
   Usage managed{};
   std::vector<DeviceSummary> devices{};
-  std::vector<Failure> failures{};  ///< Those that concern no GPU.
+  std::vector<Failure> failures{};  ///< These are the refusals that concern no GPU.
   std::vector<NoticeRecord> warnings{};
-  bool ended_out_of_memory = false;  ///< Also when a filter has left that GPU out.
+  bool ended_out_of_memory = false;  ///< This stays true when a filter has left that GPU out.
 
-  std::shared_ptr<const RecordingSource> source{};  ///< The same for all processes of one file.
+  /// The file that this was read from. All its processes share the pointer.
+  std::shared_ptr<const RecordingSource> source{};
   std::optional<Span> window{};
 
   [[nodiscard]] Time since_start(Time time) const { return record.since_start(time); }
   [[nodiscard]] Time duration() const { return since_start(record.end); }
-  /// Where the figures end.
+  /// Returns the end of the window, or of the run.
   [[nodiscard]] Time end() const { return window ? window->to : duration(); }
-  /// All but the static variables.
+  /// Returns all layers that have sites, except the static variables.
   [[nodiscard]] std::vector<LayerView> layers() const;
-  /// Null for a layer on a GPU that is unknown.
+  /// Returns where a layer's figures are kept, or null if its GPU is unknown.
   Usage* place_of(Layer layer, DeviceId device);
 
   [[nodiscard]] DeviceSummary* device(DeviceId id);
   [[nodiscard]] bool complete() const;
-  /// Its recording failed before it showed any GPU, so its lack of figures is no 0.
+  /// Returns whether the recording failed before it saw any GPU. Its figures are then unknown, and not 0.
   [[nodiscard]] bool is_unknown() const { return devices.empty() && !complete(); }
   [[nodiscard]] std::uint64_t highest_peak() const;
 };
@@ -192,26 +195,29 @@ struct GpuSummary {
   std::uint64_t capacity = 0;
   std::size_t processes = 0;
   std::uint64_t peak_bytes = 0;
-  bool estimated = false;  ///< An upper bound: a process had stopped keeping detail, or its end is not known.
+  /// The peak is only an upper bound, because a process lacks rows or its end is not known.
+  bool estimated = false;
 };
 
 struct JobSummary {
   std::vector<ProcessSummary> processes;  ///< In the order in which they started.
   std::vector<GpuSummary> gpus;
-  std::vector<std::string> gaps;  ///< Those that belong to no recorded process.
+  /// These are reasons why the job is incomplete that belong to no recorded process.
+  std::vector<std::string> gaps;
 
   [[nodiscard]] bool complete() const;
-  /// If all its processes are.
+  /// Returns whether the figures of all its processes are unknown.
   [[nodiscard]] bool is_unknown() const;
   [[nodiscard]] std::uint64_t lost_events() const;
-  /// The one that ran out of memory, or else the one with the highest peak.
+  /// Returns the process that ran out of memory, or else the one with the highest peak.
   [[nodiscard]] const ProcessSummary& worst_process() const;
 };
 
+/// Which processes, GPUs and times the user has asked about.
 struct Filter {
   std::optional<std::int64_t> pid{};
   std::optional<std::string> device{};  ///< An ordinal, or the start of a UUID.
-  std::optional<Time> from{};           ///< From each process's start.
+  std::optional<Time> from{};           ///< Both times count from each process's start.
   std::optional<Time> to{};
   std::optional<std::string> range{};
 

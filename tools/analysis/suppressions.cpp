@@ -53,7 +53,7 @@ std::string_view without_comment(std::string_view line) {
 }  // namespace
 
 bool Suppression::matches(const Stack& stack) const {
-  // Line 7 is not line 74.
+  // A pattern that ends in a line number is anchored there, so that app.cpp:7 does not match line 74.
   const std::size_t colon = pattern.find_last_not_of("0123456789");
   const bool names_line = colon != std::string::npos && colon + 1 < pattern.size() && pattern[colon] == ':';
   const std::string glob = as_glob(names_line ? pattern + "$" : pattern);

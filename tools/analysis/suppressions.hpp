@@ -14,9 +14,9 @@ struct Suppression {
   std::uint64_t bytes = 0;
   std::string place{};  ///< Its file and line.
 
-  /// Whether it is part of the function, the file, the file:line or the module of any frame.
+  /// Returns whether the pattern is part of the function, the file, the file:line or the module of any frame.
   [[nodiscard]] bool matches(const Stack& stack) const;
-  /// What to tell the user if it hid nothing.
+  /// Returns a hint for the user about a pattern that hid nothing.
   [[nodiscard]] std::string explain_no_match() const;
 };
 

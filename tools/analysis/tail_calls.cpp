@@ -14,7 +14,7 @@ constexpr std::size_t max_candidates = 64;
 /// For each function, the indices of some paths that have it.
 using PathIndex = std::unordered_map<std::string_view, std::set<std::size_t>>;
 
-/// Whether both end alike, and the one is the other less some callers.
+/// Returns whether both paths end in the same function, and `shorter` is `longer` with some callers left out.
 bool lacks_only_callers(const Functions& shorter, const Functions& longer) {
   if (shorter.empty() || longer.empty() || shorter.back() != longer.back()) return false;
   auto next = shorter.begin();
@@ -32,7 +32,7 @@ PathIndex index_by_every_function(const std::vector<const Functions*>& paths) {
   return index;
 }
 
-/// The function of a path that the fewest paths of an index have.
+/// Returns the function of a path that occurs in the fewest paths of an index.
 const std::string& rarest_of(const Functions& path, const PathIndex& index) {
   return *std::ranges::min_element(path, {}, [&](const std::string& function) {
     const auto found = index.find(function);

@@ -13,7 +13,7 @@ namespace memtally {
 /// Merges a timeline into exactly `count` buckets of equal width from `begin` to `end`.
 std::vector<Bucket> resample(std::span<const Bucket> timeline, Time begin, Time end, std::size_t count);
 
-/// The level holds until the next point.
+/// A point of a step chart. Its level holds until the next point.
 struct Point {
   Time time = 0;
   std::uint64_t bytes = 0;
@@ -31,15 +31,16 @@ struct SiteSnapshot {
 /// Replaces each pair of snapshots with the fuller of the two.
 void halve(std::vector<SiteSnapshot>& snapshots);
 
-/// Cuts a series into at most `count` columns. Each ends after its share of the steps or of the time, so
-/// neither a busy phase nor a slow one is lost in the other.
+/// Divides a series into at most `count` columns. A column ends after its share of the steps or its share of
+/// the time, whichever comes first, so that both busy and slow phases keep their detail. Each of the two
+/// rules gets half the columns.
 class Columns {
  public:
   Columns(std::size_t count, std::uint64_t steps, Time duration)
       : max_steps_(steps <= count ? 1 : steps / (count / 2 + 1) + 1),
         width_(duration / (count / 2 + 1) + 1) {}
 
-  /// Whether a step at this time begins a new column.
+  /// Counts a step, and returns whether it begins a new column.
   bool begins_at(Time time) {
     const bool begins = steps_ == 0 || steps_ >= max_steps_ || time - start_ >= width_;
     steps_ = begins ? 1 : steps_ + 1;

@@ -9,7 +9,7 @@
 namespace memtally {
 namespace {
 
-/// A bucket does not tell when within it the high was, so that holds for all of it.
+/// A bucket does not say when its high occurred, so the high is drawn over its whole width.
 void add_buckets(Thinner& thinner, const ProcessRecord& process, const std::vector<Bucket>& timeline,
                  Time from, Time to) {
   for (auto bucket = timeline.begin(); bucket != timeline.end(); ++bucket) {
@@ -80,7 +80,7 @@ class TrackBuilder {
   void close_snapshot(Time next) {
     if (!has_begun_ || max_snapshots_ == 0) return;
     add_snapshot(column_start_);
-    // A long quiet after the column's last step gets a moment of its own.
+    // A long pause after the column's last step gets a snapshot of its own.
     if (next < last_step_ + columns_.width() || account_.totals.live.bytes == account_.totals.peak_bytes)
       return;
     account_.reset_peak(last_step_);
@@ -137,7 +137,7 @@ class TrackBuilder {
   Time last_step_ = 0;
 };
 
-/// Keeps the longest.
+/// Keeps the longest ranges, up to a limit.
 class RangeKeeper {
  public:
   explicit RangeKeeper(std::size_t most) : most_(most) {}

@@ -6,6 +6,7 @@
 
 namespace memtally {
 
+/// One layer on one GPU, as one line of a chart.
 struct Track {
   Layer layer = Layer::allocated;
   const DeviceSummary* device = nullptr;
@@ -22,13 +23,14 @@ struct RangeSpan {
 
 struct Trace {
   std::vector<Track> tracks{};
-  std::vector<RangeSpan> ranges{};  ///< By start. Of too many, the longest.
+  /// These are sorted by start. If there were too many, the longest are kept.
+  std::vector<RangeSpan> ranges{};
   std::uint64_t range_count = 0;
 };
 
 struct TraceLimits {
-  std::size_t points = 0;     ///< For each track.
-  std::size_t snapshots = 0;  ///< For each track. They need a summary with all sites.
+  std::size_t points = 0;     ///< This limit is for each track.
+  std::size_t snapshots = 0;  ///< This limit is for each track. Snapshots need a summary with Sites::all.
   std::size_t ranges = 0;
 };
 

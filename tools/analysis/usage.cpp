@@ -11,7 +11,8 @@ namespace {
 /// A site with fewer short-lived blocks than this costs too little time to be worth listing.
 constexpr std::uint64_t min_churned_blocks = 100;
 
-/// One Python line may make a cache grow, and have cuBLAS take a workspace.
+/// In the allocated layer, a site is split by library, since one Python line may both enlarge a cache and
+/// make cuBLAS take a workspace.
 std::string part_of(const Account& account, const Stack& stack) {
   return account.layer == Layer::allocated ? owner_of(stack) : "";
 }
@@ -27,7 +28,7 @@ std::optional<Trend> trend_at(const SummaryContext& context, const Account& acco
   if (context.process.first_format >= 2)
     return trend_of(site, recording.work_timeline(account, stack), {context.process.work, end});
 
-  // Format 1 has no clock of work, so time stands in for it.
+  // Format 1 did not count work, so time stands in for it.
   std::vector<WorkBucket> work_buckets;
   for (const Bucket& bucket : recording.site_timeline(account, stack))
     work_buckets.push_back(

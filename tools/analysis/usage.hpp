@@ -11,20 +11,21 @@
 namespace memtally {
 
 struct Growth {
-  Site site{};  ///< With what it had piled up. For graphs and modules the bytes are an estimate, or 0.
+  /// Its amount is what has accumulated. For graphs and modules the bytes are an estimate, or 0.
+  Site site{};
   double bytes_per_second = 0;
   double count_per_second = 0;
-  bool was_freed = false;  ///< By the end.
+  bool was_freed = false;  ///< The program freed it all before it ended.
   bool is_estimate = false;
 };
 
 struct ChurnSite {
-  Site site{};  ///< With its short-lived blocks.
+  Site site{};  ///< Its amount counts only the short-lived blocks.
   Time call_time = 0;
 };
 
 struct SiteFigures {
-  Site site{};  ///< With its total.
+  Site site{};  ///< Its amount is the total of all its allocations.
   Amount at_peak{};
   Amount live{};
   std::vector<StackId> stacks{};
@@ -36,30 +37,31 @@ struct Usage {
   Time last_allocation = 0;
   Amount total{};
   Amount live_at_end{};
-  std::vector<Site> peak_sites{};  ///< Largest first; they add up to the peak.
-  std::vector<Growth> growing{};   ///< Fastest first.
-  std::vector<ChurnSite> churn{};  ///< Costliest first.
-  /// Only with Sites::all. By their share of the peak, and then their total.
+  std::vector<Site> peak_sites{};  ///< These add up to the peak. The largest comes first.
+  std::vector<Growth> growing{};   ///< The fastest comes first.
+  std::vector<ChurnSite> churn{};  ///< The one that spent most time in the driver comes first.
+  /// This is filled only with Sites::all. It is sorted by share of the peak, and then by total.
   std::vector<SiteFigures> sites{};
   std::vector<Bucket> timeline{};
 
-  /// What a library held at the peak.
+  /// Returns what a library held at the peak.
   [[nodiscard]] Amount owned_by(const std::string& owner) const;
 };
 
-/// Which sites are listed. Each choice takes in those before it.
+/// Which sites a summary lists. Each choice includes those before it.
 enum class Sites : std::uint8_t {
   at_peak,
-  notable,  ///< Those that grow or churn.
+  notable,  ///< This adds the sites that grow, or that allocate and free all the time.
   all,
 };
 
-/// Where the accounts of a process come from.
+/// What is needed to turn one process's accounts into summaries.
 struct SummaryContext {
   StackReader& stacks;
   const ProcessRecord& process;
   Sites sites = Sites::notable;
-  /// Accounts that were replayed hold their timelines, and have an end of their own.
+  /// This is set for accounts that were replayed for a window. They hold their own timelines, and end where
+  /// the window does.
   struct Replay {
     std::uint64_t work;
     Time end;
@@ -68,7 +70,7 @@ struct SummaryContext {
 };
 
 std::vector<Bucket> timeline_of(const SummaryContext& context, const Account& account);
-/// In the order of Usage::sites.
+/// Returns every site of an account, in the order of Usage::sites.
 std::vector<SiteFigures> all_sites_in(const SummaryContext& context, const Account& account);
 Usage usage_of(const SummaryContext& context, const Account& account);
 

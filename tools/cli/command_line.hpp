@@ -13,7 +13,7 @@ namespace memtally {
 
 /// What the user asked for. Only the options of `command` mean anything.
 struct Invocation {
-  /// Empty where none was named.
+  /// This is empty if no subcommand was named.
   std::string command;
   bool wants_library = false;
   RunOptions run;
@@ -28,7 +28,7 @@ struct Invocation {
   std::string shell;
 };
 
-/// Empty once it has answered --help or --version. Throws on bad usage.
+/// Returns nothing if it has answered --help or --version itself. Throws on bad usage.
 std::optional<Invocation> parse_command_line(std::vector<std::string> arguments);
 
 std::string overall_help();

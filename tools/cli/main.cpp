@@ -38,7 +38,7 @@ int dispatch(const Invocation& wanted) {
   if (wanted.wants_library) return answer_with(library_path().string() + "\n");
   clean_up_on_signals();
   if (command == "run") return run_command(wanted.run);
-  // Not for run, whose program would inherit the mask.
+  // This comes after run, whose program would inherit the signal mask.
   const DeferredBrokenPipe deferred;
   if (command == "report") return report_command(wanted.query, wanted.page);
   if (command == "leaks") return leaks_command(wanted.query, wanted.suppressions);

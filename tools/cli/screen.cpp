@@ -17,7 +17,7 @@ namespace {
 constexpr int default_rows = 24;
 constexpr int default_columns = 80;
 
-/// Colour codes take no room, and are all kept.
+/// Cuts a line to the screen's width. Colour codes take no room, and are all kept.
 std::string clipped(std::string_view line, int columns) {
   std::string kept;
   bool is_in_code = false;
@@ -33,7 +33,8 @@ std::string clipped(std::string_view line, int columns) {
 }  // namespace
 
 Screen::Screen() {
-  // They are taken between two frames, so that the terminal is restored and no temporary file stays.
+  // These signals are handled between two frames, so that the terminal is restored and no temporary file
+  // stays.
   sigemptyset(&signals_);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH}) sigaddset(&signals_, signal);
   ::sigprocmask(SIG_BLOCK, &signals_, &signals_before_);
@@ -51,7 +52,7 @@ void Screen::enter() {
     settings.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO);
     ::tcsetattr(STDIN_FILENO, TCSANOW, &settings);
   }
-  // The other screen, without a cursor and without wrapping.
+  // This switches to the alternate screen, hides the cursor and turns off line wrapping.
   write_all(STDOUT_FILENO, "\x1b[?1049h\x1b[?25l\x1b[?7l");
 }
 

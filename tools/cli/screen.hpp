@@ -19,7 +19,8 @@ class Screen {
 
   /// Cuts off what does not fit, and keeps the last row for `footer`.
   static void draw(std::string_view text, std::string_view footer);
-  /// False when the user wants to leave. It returns early for a key or a new size.
+  /// Returns false when the user wants to leave. It returns early if a key is pressed or the window is
+  /// resized.
   bool wait(std::chrono::milliseconds time);
 
  private:

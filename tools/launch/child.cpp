@@ -14,8 +14,8 @@
 namespace memtally {
 namespace {
 
-// The signals that stop a job are left alone: the terminal sends them to the whole group, and we must stop
-// too.
+// SIGTSTP and the other signals of job control are not listed. The terminal sends them to the whole process
+// group, and we must stop too.
 constexpr std::array passed_signals{SIGHUP,  SIGINT,  SIGQUIT, SIGABRT, SIGUSR1,
                                     SIGUSR2, SIGALRM, SIGTERM, SIGWINCH};
 
@@ -33,7 +33,8 @@ constexpr std::array passed_signals{SIGHUP,  SIGINT,  SIGQUIT, SIGABRT, SIGUSR1,
   ::_exit(127);
 }
 
-/// What a terminal sends reaches the program by itself, except a hang-up, which goes to the session's leader.
+/// A terminal's signals reach the program directly, except for a hang-up, which only the session's leader
+/// gets. Any other signal is passed on unless the program sent it, or has got it too.
 bool should_pass_on(const siginfo_t& signal, pid_t child, GroupWitness& witness) {
   if (signal.si_code == SI_KERNEL) return signal.si_signo == SIGHUP && ::getsid(0) == ::getpid();
   return signal.si_pid != child && (!witness.also_got(signal) || ::getpgid(child) != ::getpgrp());

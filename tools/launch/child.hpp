@@ -21,7 +21,7 @@ class CannotStart : public Error {
  public:
   CannotStart(const std::string& program, int code);
 
-  /// As a shell gives it: 127 when the program is not found, else 126.
+  /// This is what a shell would give: 127 if the program is not found, and else 126.
   int exit_status;
 };
 

@@ -66,7 +66,7 @@ std::optional<Permissions> permissions_to_keep(const Path& output) {
   for (const Path& path : {output, earlier, parts_folder(output), parts_folder(earlier)}) {
     auto permissions = permissions_of(path);
     if (!permissions) continue;
-    // Of a killed run there is only the folder, which was made as private as the file was to be.
+    // A killed run leaves only its parts folder, whose permissions were derived from those of the file.
     if (std::filesystem::is_directory(path)) permissions->mode &= DEFFILEMODE;
     return permissions;
   }

@@ -8,17 +8,17 @@
 
 namespace memtally {
 
-/// Whether there is an output file, a side file of one, or a parts folder.
+/// Returns whether there is an output file, a side file of one, or a parts folder.
 bool has_run(const Path& output);
-/// Whether that run recorded anything but the reason why it failed.
+/// Returns whether that run recorded anything but the reason why it failed.
 bool has_figures(const Path& output);
-/// The permissions that a new recording of this name inherits, if it replaces one.
+/// Returns the permissions that a new recording of this name inherits, if it replaces one.
 std::optional<Permissions> permissions_to_keep(const Path& output);
 
 /// Throws, having changed nothing, if the run cannot be set aside, as when it is still recording.
 void check_can_set_aside(const Path& output);
-/// Frees the name. A run without figures never takes the place of an earlier one, and is removed instead.
-/// True if the run is now the earlier one.
+/// Renames the run to OUTPUT.earlier, and returns true if it did. A run without figures never replaces an
+/// earlier one, and is removed instead.
 bool set_aside(const Path& output);
 /// Undoes set_aside().
 void restore_earlier(const Path& output);

@@ -22,7 +22,8 @@ constexpr int report_timeout_ms = 100;
 /// An older report is about an earlier signal from the same sender.
 constexpr Time max_report_age = 500'000'000;
 
-/// Otherwise pkill would hit the witness along with memtally, and the signal would pass for the group's.
+/// Renames the witness process. Otherwise `pkill memtally` would signal it too, and that would look like a
+/// signal to the whole group.
 void drop_our_name() {
   ::prctl(PR_SET_NAME, "group-witness");
   const std::string arguments = read_file("/proc/self/cmdline", std::size_t{1} << 24U);

@@ -20,7 +20,8 @@ class GroupWitness {
   GroupWitness& operator=(const GroupWitness&) = delete;
   ~GroupWitness();
 
-  /// Waits a moment for the witness. In doubt the answer is no, since a lost signal is worse than a double.
+  /// Returns whether the witness got this signal too, after a short wait. In doubt it returns false, since
+  /// losing a signal is worse than delivering it twice.
   bool also_got(const siginfo_t& signal);
 
  private:

@@ -4,9 +4,9 @@
 
 namespace memtally {
 
-/// Where the library is that belongs to this command.
+/// Returns the path of the libmemtally.so that was installed with this command.
 Path library_path();
-/// The variables that make the driver load it.
+/// Returns the environment variables that make the CUDA driver load the library.
 Variables injection_variables(const Path& output_pattern);
 
 }  // namespace memtally

@@ -83,7 +83,8 @@ Parts::Parts(Path output, const std::optional<Permissions>& permissions)
   if (permissions && permissions_of(folder_).value_or(*permissions).group != permissions->group)
     set_permissions(folder_, {folder_mode_for(permissions), permissions->group});
   lock_ = Descriptor(folder_, O_RDONLY | O_DIRECTORY);
-  // The folder is new, so only a glance of memtally top can be in the way.
+  // The lock shows that the run is still going. The folder is new, so only a brief probe by memtally top can
+  // delay it.
   ::flock(lock_.get(), LOCK_EX);
   watcher_.emplace(folder_);
 }
@@ -122,7 +123,8 @@ bool Parts::gather(pid_t child, const Ending& ending) {
   } else if (permissions_) {
     set_permissions(inputs.files.front().name(), *permissions_);
   }
-  // Parts that stayed beside the output would pass for a job that went on.
+  // Signals are blocked until the parts are removed. Parts that stayed beside the output would look like a
+  // job that went on.
   const SignalBlock block;
   publish(draft ? draft->path() : inputs.files.front().name(), output_, false);
   for (const Path& mark : marks) remove_mark(mark);

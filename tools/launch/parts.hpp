@@ -19,12 +19,13 @@ class Parts {
   /// Removes the folder if it is empty.
   ~Parts();
 
-  /// The value of MEMTALLY_OUTPUT for a job with this output.
+  /// Returns the value of MEMTALLY_OUTPUT for a job with this output.
   static Path pattern_for(const Path& output);
 
-  /// To be called once the job has started. See PartsWatcher.
+  /// This must be called once the job has started. See PartsWatcher.
   void start_watching() { watcher_->start(); }
-  /// Makes the output, and notes in it how our own child ended. False when no process recorded anything.
+  /// Merges the parts into the output, and notes in it how our own child ended. Returns false if no process
+  /// recorded anything.
   bool gather(pid_t child, const Ending& ending);
 
  private:

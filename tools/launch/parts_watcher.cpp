@@ -76,7 +76,8 @@ void PartsWatcher::keep_looking() {
       const std::set<Path> present = look();
       for (const Path& name : seen_) {
         if (!present.contains(name)) {
-          // The mark is for the case that memtally is killed. It waits a look, so as not to foil an rm -r.
+          // The mark is left now in case memtally is killed before finish(). It waits for a second look, so
+          // that it does not make an rm -r of the folder fail.
           if (!missed.insert(name).second) mark_deleted(name);
         } else if (present.contains(ring_path(name)) && !tried.contains(name) &&
                    finish_if_dead(folder_ / name)) {

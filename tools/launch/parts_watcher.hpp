@@ -15,7 +15,7 @@ namespace memtally {
 /// remembers every recording that appears, so that it can leave a mark for one that is deleted.
 class PartsWatcher {
  public:
-  /// To be made before the job starts, since it must not miss a file.
+  /// This must be constructed before the job starts, so that it misses no file.
   explicit PartsWatcher(Path folder);
   PartsWatcher(const PartsWatcher&) = delete;
   PartsWatcher& operator=(const PartsWatcher&) = delete;
@@ -28,15 +28,16 @@ class PartsWatcher {
  private:
   void stop_thread();
   void keep_looking();
-  /// The names that are in the folder now.
+  /// Returns the names that are in the folder now.
   std::set<Path> look();
   void read_notifications();
   void note_name(const Path& name);
-  /// False if a mark is needed and cannot be made.
+  /// Returns false if a mark is needed and cannot be made.
   bool mark_deleted(const Path& name) const;
 
   Path folder_;
-  /// Tells of a file that comes and goes between two looks. Where the kernel refuses one, the looks must do.
+  /// An inotify descriptor, which reveals a file that comes and goes between two looks. If the kernel refuses
+  /// one, only the looks remain.
   Descriptor notifications_;
   std::set<Path> seen_;
 

@@ -14,7 +14,7 @@ class Draft {
 
   [[nodiscard]] const Path& path() const { return path_.get(); }
   [[nodiscard]] int descriptor() const { return file_.get(); }
-  /// To be called after the last write, since the replaced file may have been read-only.
+  /// Applies the final permissions. This must come after the last write, since they may be read-only.
   void seal() const;
 
  private:

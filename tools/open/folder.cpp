@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Deep enough for a layout such as out/node3/rank7/app.db, without searching a whole home folder.
+/// This is deep enough for a layout such as out/node3/rank7/app.db, without searching a whole home folder.
 constexpr int subfolder_levels = 3;
 
 constexpr std::array compressed_extensions{".gz", ".zst", ".zstd", ".xz",  ".bz2", ".lz4", ".lzma", ".lz",
@@ -40,7 +40,7 @@ bool is_parts_folder(const fs::directory_entry& entry) {
   return entry.path().extension() == parts_extension && !is_set_aside(entry) && entry.is_directory(ignored);
 }
 
-/// The entries of a folder, with each parts folder replaced by its own.
+/// Returns the entries of a folder, with each parts folder replaced by the entries within it.
 std::vector<fs::directory_entry> entries_with_parts(const Path& folder) {
   std::vector<fs::directory_entry> entries;
   for (const fs::directory_entry& entry : entries_of(folder)) {
@@ -53,7 +53,8 @@ std::vector<fs::directory_entry> entries_with_parts(const Path& folder) {
   return entries;
 }
 
-/// The name of the first file in a zip or tar archive, which may be gzipped; empty for any other file.
+/// Returns the name of the first file in a zip or tar archive, which may be gzipped. It is empty for any
+/// other file.
 Path first_member_of(const Path& archive) {
   constexpr std::size_t tar_magic_at = 257;
   constexpr std::size_t zip_name_length_at = 26;
@@ -83,7 +84,8 @@ class UnreadSearch {
         look_at(entry);
       }
     }
-    // Last, because the side files of a recording that was found above need no line of their own.
+    // Rings come last, because the side files of a recording that was found above need no warning of their
+    // own.
     for (const fs::directory_entry& entry : entries_) {
       if (entry.path().native().ends_with(ring_suffix)) look_at_ring(entry);
     }
@@ -159,7 +161,7 @@ class UnreadSearch {
   }
 
   std::vector<fs::directory_entry> entries_;
-  std::set<Path> extensions_{".db"};  ///< Those that the folder's recordings have.
+  std::set<Path> extensions_{".db"};  ///< These are the extensions that the folder's recordings have.
   std::vector<UnreadRecording> found_;
 };
 

@@ -11,20 +11,20 @@ namespace memtally {
 inline constexpr const char* parts_extension = ".parts";
 inline constexpr const char* earlier_extension = ".earlier";
 
-/// Where `memtally run` keeps each process's file until the job ends.
+/// Returns the folder in which `memtally run` keeps each process's file until the job ends.
 inline Path parts_folder(const Path& output) { return with_suffix(output, parts_extension); }
-/// Where `memtally run --force` keeps the recording that it replaces, until there is a new one.
+/// Returns where `memtally run --force` keeps the recording that it replaces, until there is a new one.
 inline Path earlier_path(const Path& output) { return with_suffix(output, earlier_extension); }
 
-/// The entries of a folder that are not hidden, sorted by name. Throws if it cannot be read.
+/// Returns the entries of a folder that are not hidden, sorted by name. Throws if it cannot be read.
 std::vector<std::filesystem::directory_entry> entries_of(const Path& folder);
 
-/// The recordings in a folder, and in the parts folders within it, sorted by name.
+/// Returns the recordings in a folder and in the parts folders within it, sorted by name.
 std::vector<Path> recordings_in(const Path& folder);
-/// The marks of processes whose recordings are missing, in the same places.
+/// Returns the marks of missing recordings in the same places. See schema/base/marks.hpp.
 std::vector<Path> marks_in(const Path& folder);
 
-/// Whether a `memtally run` is at work on this output, or in this folder.
+/// Returns whether a `memtally run` is at work on this output, or in this folder.
 bool is_being_run(const Path& argument);
 
 /// A recording that seems to belong to a folder, but is not read with it.
@@ -34,8 +34,8 @@ struct UnreadRecording {
   std::string recording_id{};  ///< Empty where it is not known.
 };
 
-/// Those that are compressed, behind a dangling link or in a subfolder, or of which only side files are left.
-/// Logs, notes and other files do not count.
+/// Returns the recordings that are compressed, behind a dangling link or in a subfolder, or of which only
+/// side files are left. Logs, notes and other files do not count.
 std::vector<UnreadRecording> unread_recordings_in(const Path& folder);
 
 }  // namespace memtally

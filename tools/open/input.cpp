@@ -31,7 +31,7 @@ void explain_if_deleted(const Path& file) {
     throw Error(file.string() + ": no such file. It was deleted or moved before it was finished");
 }
 
-/// False for a file that is not another tool's.
+/// Converts a file of nvprof or Nsight Systems and adds it. Returns false for any other file.
 bool add_foreign(Inputs& inputs, const Path& file) {
   std::vector<Path> recordings;
   std::shared_ptr<const ScratchFolder> folder;

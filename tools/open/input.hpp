@@ -15,13 +15,13 @@ namespace memtally {
 
 class NameResolver;
 
-/// One file, settled and with its frames named. Every error from it starts with the file's name.
+/// One file, finished and with its frames named. Every error from it starts with the file's name.
 class Input : public RecordingSource {
  public:
   using OpenMode = FinishedFile::OpenMode;
 
   Input(const Path& path, NameResolver& resolver, OpenMode mode = OpenMode::whole);
-  /// For one of the recordings in `folder` that were made from another tool's file.
+  /// Opens one of the recordings in `folder` that were converted from another tool's file.
   Input(Path name, const Path& converted, std::shared_ptr<const ScratchFolder> folder);
 
   [[nodiscard]] const Path& name() const { return name_; }
@@ -43,17 +43,18 @@ struct Inputs {
   std::vector<Input> files;
   /// What is known to be missing from all of them.
   std::vector<std::string> gaps;
-  /// The recordings that their folders hold besides. See job_gaps.hpp.
+  /// These recordings lie in the same folders, but cannot be read. See job_gaps.hpp.
   std::vector<UnreadRecording> unread;
   /// Whether the user named a folder, which stands for a whole job.
   bool has_folder = false;
 
-  /// The file to take each process from, by its recording's id. Of several, it is the one that knows most.
+  /// Returns the file to take each process from, by its recording id. If several hold it, the most complete
+  /// one wins.
   [[nodiscard]] std::map<std::string, const Input*> best_copies() const;
 };
 
-/// The files that an argument stands for. A file that `memtally run` has not made, or never will, stands for
-/// its parts. What a folder is seen to lack is added to `inputs`.
+/// Returns the files that an argument stands for. If `memtally run` has not made that file, they are those in
+/// its parts folder. Signs of missing recordings are added to `inputs`.
 std::vector<Path> files_meant_by(const Path& argument, Inputs& inputs);
 /// Opens files, those of other tools too, and folders of recordings.
 Inputs open_inputs(const std::vector<std::string>& arguments);

@@ -12,7 +12,8 @@ namespace memtally {
 void merge_inputs(Inputs& inputs, const Draft& draft);
 /// Moves a finished file to `output`.
 void publish(const Path& finished, const Path& output, bool replace);
-/// Throws unless a recording may be written to `output`. Only a recording at rest is ever replaced.
+/// Throws unless a recording may be written to `output`. Only a recording that no process is writing is ever
+/// replaced.
 void check_output(const Path& output, bool replace);
 
 }  // namespace memtally

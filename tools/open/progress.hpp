@@ -7,8 +7,8 @@
 
 namespace memtally {
 
-/// Shows how far a task has come, on stderr, once it has taken a while and if that is a terminal. Of tasks
-/// within each other the innermost shows.
+/// Shows a task's progress on stderr, if that is a terminal and the task takes a while. Of nested tasks, the
+/// innermost is shown.
 class Progress {
  public:
   Progress(std::string task, std::uint64_t steps);
@@ -21,7 +21,7 @@ class Progress {
     done_ = done;
     if (done >= next_look_) show();
   }
-  /// For a command that owns the screen.
+  /// Turns all progress off, for a command that draws the whole screen itself.
   static void silence();
 
  private:

@@ -22,10 +22,12 @@ bool is_evenly_spaced(const std::set<std::int64_t>& ranks) {
   return steps.size() == 1;
 }
 
-/// Whether these are all the ranks of one host. `idle` ranks may have been there too.
+/// Returns whether these are all the ranks of one host. Up to `idle` more may have run there without using
+/// CUDA.
 bool is_whole_node(const RecordedJob& job, bool knows_size, std::int64_t idle) {
   if (job.hosts.size() != 1) return false;
-  // Where nothing was stored, this allows for a launcher that deals the ranks out to the nodes in turn.
+  // Without a recorded size, evenly spaced ranks are accepted, since a launcher may deal ranks out to the
+  // nodes in turn.
   if (!knows_size) return is_evenly_spaced(job.ranks);
   return job.local_world_size && std::ssize(job.ranks) + idle >= *job.local_world_size;
 }

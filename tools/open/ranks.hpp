@@ -21,11 +21,12 @@ struct IdleRank {
 
 /// How the user named the files.
 enum class RankScope {
-  chosen_files,  ///< They may be meant as one rank's, or as one node's.
+  chosen_files,  ///< The user may have meant only one rank, or only one node.
   whole_job,
 };
 
-/// One sentence for each job that lacks ranks. Processes belong to one job if their world sizes are equal.
+/// Returns one sentence for each job that lacks ranks. Processes belong to one job if their world sizes are
+/// equal.
 std::vector<std::string> describe_missing_ranks(const std::vector<ProcessIdentity>& processes,
                                                 const std::set<IdleRank>& idle, RankScope scope);
 

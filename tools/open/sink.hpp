@@ -21,7 +21,7 @@ class Sink {
 
   Path path_;
   std::optional<Draft> draft_;
-  Descriptor file_;  ///< For a link, a pipe or a device, which is written without a draft.
+  Descriptor file_;  ///< This is used for a link, a pipe or a device, which is written without a draft.
   std::string buffer_;
 };
 

@@ -5,14 +5,14 @@
 
 namespace memtally {
 
-/// Whether the descriptor is a terminal that takes escape sequences.
+/// Returns whether the descriptor is a terminal that takes escape sequences.
 bool is_smart_terminal(int fd);
 
 /// Emphasis that turns into colour on a terminal, and into nothing elsewhere.
 class Style {
  public:
   Style() = default;
-  /// Colours if the descriptor is such a terminal and NO_COLOR is empty.
+  /// Uses colour if the descriptor is such a terminal and NO_COLOR is empty.
   explicit Style(int fd);
 
   [[nodiscard]] std::string strong(std::string_view text) const { return paint("1", text); }
@@ -28,7 +28,7 @@ class Style {
   bool colour_ = false;
 };
 
-/// One line on stderr, as "memtally: message", made safe for a terminal.
+/// Prints "memtally: message" on stderr, with any control characters escaped.
 void tell(std::string_view message);
 /// Throws if the text cannot be written.
 void print_result(std::string_view text);

@@ -29,7 +29,7 @@ SELECT NULL, id, lower(hex(uuid)), (SELECT value FROM StringTable WHERE _id_ = d
 FROM CUPTI_ACTIVITY_KIND_DEVICE d;
 
 -- name: read_nvprof_kernels
--- They do not tell their process, but nvprof writes a file for each.
+-- A kernel's row does not name its process, but nvprof writes one file for each process.
 INSERT INTO step (pid, time, place, what, device, kind, address, bytes, identity, name, pc, context, stream)
 SELECT (SELECT min(processId) FROM block), start, 1, 'launch', deviceId, 0, 0, 0, NULL, s.value, 0, contextId, streamId
 FROM CUPTI_ACTIVITY_KIND_KERNEL k LEFT JOIN StringTable s ON s._id_ = k.name WHERE start > 0;

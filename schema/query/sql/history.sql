@@ -1,5 +1,6 @@
--- Each gives the same columns, from an id on. A table holds its processes one after the other, in the order of their keys,
--- and the rows of each in the order in which they began.
+-- All these statements give the same columns, from an id on. A table holds its processes one after the other, in the order
+-- of their keys, and the rows of each in the order in which they began. The numbers under memoryKind are those of
+-- MemoryKind: 3 is device memory, and 64 a graph.
 
 -- name: walk_blocks
 SELECT _id_, processKey, memoryKind, deviceId, allocStack AS stack, bytes, address, start, end,

@@ -1,3 +1,5 @@
+-- The numbers under memoryKind are those of MemoryKind: 3 is device memory, 4 an array, and 6 and 7 are static variables.
+
 -- name: select_processes
 SELECT _id_, recordingId, pid, host, rank, program, command, start, recordingStart, end, ended, exitStatus,
        signal, ringPosition, lostEvents, mismatches, detailUntil, work, coalesce(madeBy, '') AS madeBy, firstFormat,

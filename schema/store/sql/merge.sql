@@ -16,7 +16,8 @@ INSERT INTO temp.wanted (processKey)
 VALUES (:processKey)
 
 -- name: merge_source
--- Every id of the source moves up past those in use, except 0, which means none. GPUs are matched by UUID.
+-- Each id of the source is shifted past those that the target uses. An id of 0 means none and must stay 0, hence
+-- "x + (x <> 0) * shift". GPUs are matched by UUID.
 CREATE TEMP TABLE shift AS SELECT
   (SELECT coalesce(max(_id_), 0) FROM main.StringTable) AS text,
   (SELECT coalesce(max(_id_), 0) FROM main.Process) AS process,

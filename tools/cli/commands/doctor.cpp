@@ -21,7 +21,7 @@ namespace {
 
 constexpr unsigned timeout_seconds = 120;
 
-/// Shared with the child that tries CUDA.
+/// Returns the count of problems, which lies in memory that is shared with the child that tries CUDA.
 int& problems() {
   static void* const page =
       ::mmap(nullptr, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -40,7 +40,7 @@ void say(const std::string& subject, Health health, const std::string& text, con
   write_all(STDOUT_FILENO, lines);
 }
 
-/// False when the variable is not set.
+/// Returns false if the variable is not set.
 bool check_injection(const char* name) {
   const std::string value = environment(name);
   if (value.empty()) return false;
@@ -97,7 +97,7 @@ void check_settings() {
   if (!found) say("settings", Health::fine, "no stale or rival variable is set");
 }
 
-/// The folder in which recordings would be made, or the nearest above it that exists.
+/// Returns the folder in which recordings would be made, or the nearest one above it that exists.
 Path output_folder() {
   Path folder = std::filesystem::absolute(
       environment("MEMTALLY_OUTPUT").empty() ? "." : environment("MEMTALLY_OUTPUT"));
@@ -107,7 +107,8 @@ Path output_folder() {
   return std::filesystem::canonical(folder);
 }
 
-/// A folder for the test recording: in the output folder, if that can be written.
+/// Reports on the output folder, and returns a temporary folder for the test recording, within it if
+/// possible.
 std::unique_ptr<ScratchFolder> check_output_folder() {
   const Path folder = output_folder();
   const char* fix = "Record elsewhere, with -o or MEMTALLY_OUTPUT.";
@@ -146,7 +147,8 @@ std::unique_ptr<ScratchFolder> check_output_folder() {
   std::exit(self_test != nullptr && self_test(report) ? 0 : 1);
 }
 
-/// In a child, so that a driver that crashes or hangs is a finding too. True if the test block was taken.
+/// Tries CUDA in a child process, so that a driver that crashes or hangs can be reported too. Returns true if
+/// the test block was allocated.
 bool check_cuda(const Path& recording) {
   Variables variables = injection_variables(escape_output_pattern(recording.string()));
   variables["MEMTALLY_LOG"] = with_suffix(recording, ".log");

@@ -14,7 +14,7 @@ bool has_in_use(const ProcessSummary& process) {
                              [](const DeviceSummary& device) { return device.in_use.has_value(); });
 }
 
-/// The file cannot say what it lacks.
+/// Prints the warnings on stderr, since the exported formats have no place for them.
 void tell_warnings(const JobSummary& job, bool needs_rows) {
   std::set<std::string> told(job.gaps.begin(), job.gaps.end());
   for (const ProcessSummary& process : job.processes) {

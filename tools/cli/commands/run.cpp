@@ -36,7 +36,8 @@ Path output_for(const RunOptions& options, const ProcessIdentity& us) {
   return path;
 }
 
-/// If the job that is replaced had more ranks, a report on the folder would count theirs into this one.
+/// Sets aside the recordings of ranks that the earlier job had and this one has not. A report on the folder
+/// would count them as part of this job.
 void set_surplus_ranks_aside(const RunOptions& options, ProcessIdentity other, const Path& output) {
   // The earlier job's size is unknown, so the search ends after this many ranks in a row without a recording.
   constexpr std::int64_t longest_run_without_cuda = 64;
@@ -145,7 +146,7 @@ int record_job(const RunOptions& options, const Variables& variables, const Path
   return ending.status.value_or(0);
 }
 
-/// The same, for an output that may hold a recording already.
+/// Does what record_job() does, for an output that may hold a recording already.
 int replace_with_job(const RunOptions& options, const Variables& variables, const Path& output,
                      const ProcessIdentity& us) {
   check_can_set_aside(output);

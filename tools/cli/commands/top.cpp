@@ -38,7 +38,7 @@ class Watcher {
                        style);
   }
 
-  /// Whether a process runs, or `memtally run` may yet start one.
+  /// Returns whether a process is running, or `memtally run` may yet start one.
   [[nodiscard]] bool may_change() const {
     return std::ranges::any_of(inputs_.files, [](const Input& input) { return input.file().is_running(); }) ||
            std::ranges::any_of(query_.files, is_being_run);
@@ -57,7 +57,7 @@ int top_command(const Query& query, const TopOptions& options) {
   const Style style(STDOUT_FILENO);
   std::string frame;
   std::string trouble;
-  // Files come and go under us as a job starts and ends.
+  // Files appear and vanish as a job starts and ends, so errors are not fatal while it runs.
   const auto look = [&] {
     const bool was_changing = watcher.may_change();
     try {

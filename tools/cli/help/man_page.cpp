@@ -9,7 +9,8 @@
 namespace memtally {
 namespace {
 
-/// Text that roff takes for no request, and that can be pasted into a shell once it is shown.
+/// Escapes text so that roff does not take it for a request, and so that it can be pasted from the page into
+/// a shell.
 std::string roff(std::string_view text) {
   std::string safe = text.starts_with('.') ? "\\&" : "";
   for (const char letter : text) {
@@ -53,7 +54,7 @@ std::string entry(const OptionOutline& option) {
   return ".TP\n" + head + "\n" + roff(option.description) + "\n";
 }
 
-/// The program's own headings become sections of the page.
+/// With `makes_sections`, the footer's headings become sections of the page.
 std::string footer_in_roff(const std::string& footer, bool makes_sections) {
   std::string page;
   bool is_in_paragraph = false;

@@ -8,9 +8,9 @@
 namespace memtally {
 
 struct OptionOutline {
-  /// As they are typed, the short one first. None for a positional argument.
+  /// These are spelled as they are typed, with the short one first. A positional argument has none.
   std::vector<std::string> names;
-  /// What stands for its value, as in FILE or peak|total. Empty for a flag.
+  /// The placeholder for its value, as in FILE or peak|total. It is empty for a flag.
   std::string value;
   std::string description;
   bool required = false;
@@ -22,7 +22,7 @@ struct OptionOutline {
     return value == "FILE" || value == "OUT" || value == "BEFORE" || value == "AFTER";
   }
   [[nodiscard]] bool takes_choice() const { return value.find('|') != std::string::npos; }
-  /// With spaces between them.
+  /// Returns the choices with spaces between them.
   [[nodiscard]] std::string choices() const {
     std::string words = value;
     std::ranges::replace(words, '|', ' ');
@@ -33,8 +33,8 @@ struct OptionOutline {
 struct CommandOutline {
   std::string name;
   std::string description;
-  /// Paragraphs. A line that ends in a colon heads the indented ones below it, in which two spaces part a
-  /// term from its meaning.
+  /// This is made of paragraphs. A line that ends in a colon is the heading of the indented lines below it,
+  /// in which two spaces separate a term from its meaning.
   std::string footer;
   std::vector<OptionOutline> options;
 };

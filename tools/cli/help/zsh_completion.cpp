@@ -5,7 +5,7 @@
 namespace memtally {
 namespace {
 
-// Its last lines let it serve from a folder of fpath, and also when it is sourced.
+// The script's last line makes it work both from a folder of fpath and when it is sourced.
 constexpr const char* zsh_frame = R"zsh(#compdef memtally
 # Completion of memtally for zsh, from: memtally completion zsh
 
@@ -29,7 +29,7 @@ _memtally() {{
 if [[ $funcstack[1] == _memtally ]]; then _memtally "$@"; else compdef _memtally memtally; fi
 )zsh";
 
-/// For use between single quotes, in a field of _arguments or _describe.
+/// Escapes text for use between single quotes, in a field of _arguments or _describe.
 std::string in_zsh_field(std::string_view text) {
   std::string safe;
   for (const char letter : text) {

@@ -18,7 +18,8 @@ class ModuleFile {
 
   [[nodiscard]] bool is_open() const { return module_ != nullptr; }
   [[nodiscard]] std::string build_id() const;
-  /// The functions at an address in the file, innermost first and with the linker's names. Never empty.
+  /// Returns the functions at an address, innermost first and not demangled. There is always at least one
+  /// entry.
   std::vector<Symbol> symbols_at(std::uint64_t address);
 
  private:

@@ -106,13 +106,15 @@ class TraceFile {
   std::set<std::int64_t> pids_;
 };
 
-/// The slices of a track must nest, so a thread gets as many tracks as its ranges need.
+/// Perfetto needs the slices of a track to nest, but NVTX ranges may overlap. So a thread gets as many tracks
+/// as its ranges need.
 class ThreadLanes {
  public:
   ThreadLanes(TraceFile& file, std::uint64_t parent, Time origin)
       : file_(file), parent_(parent), origin_(origin) {}
 
-  /// Ranges come in the order of their starts. Each goes into the lane that encloses it most tightly.
+  /// Ranges must come in the order of their starts. Each goes into the track whose open slice encloses it
+  /// most tightly.
   void add(const RangeSpan& range) {
     close_until(range.start);
     std::uint64_t track = 0;
@@ -145,8 +147,10 @@ class ThreadLanes {
   TraceFile& file_;
   std::uint64_t parent_;
   Time origin_;
-  std::map<std::uint64_t, std::vector<Time>> ends_;  ///< Of each track's open slices, the outermost first.
-  std::set<std::pair<Time, std::uint64_t>> by_innermost_end_;  ///< Every track; one that is empty ends never.
+  /// The ends of each track's open slices, the outermost first.
+  std::map<std::uint64_t, std::vector<Time>> ends_;
+  /// Every track, by the end of its innermost open slice. A track without one has `never`.
+  std::set<std::pair<Time, std::uint64_t>> by_innermost_end_;
 };
 
 void add_ranges(TraceFile& file, std::uint64_t parent, Time start, const std::vector<RangeSpan>& ranges) {

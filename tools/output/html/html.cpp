@@ -16,7 +16,8 @@
 namespace memtally {
 namespace {
 
-// For the whole job. With the stack table's budget and the libraries, these come to less than 5 MB.
+// These limits are for the whole job. With the stack table's budget and the scripts, they come to less than 5
+// MB.
 constexpr std::size_t max_points = 60'000;
 constexpr std::size_t max_sites = 8'000;
 constexpr std::size_t max_shares = 50'000;
@@ -39,7 +40,8 @@ constexpr std::size_t max_footprint_parts = 24;
 constexpr std::size_t shares_per_snapshot_header = 3;
 constexpr std::size_t typical_shares_per_snapshot = 8;
 
-/// Each moment has only the sites that differ from the one before. Those past `listed` count as one more.
+/// Encodes each snapshot by the sites that differ from the one before. All sites from index `listed` on are
+/// summed into one.
 Json snapshots_json(const std::vector<SiteSnapshot>& snapshots, std::size_t listed, std::size_t& shares) {
   Json list = Json::array();
   std::vector<std::uint64_t> before(listed + 1);
@@ -94,7 +96,7 @@ class PageData {
   StackTable table;
 
  private:
-  /// As the text report words them.
+  /// Returns the sections on refusals and growth, as the text report words them.
   std::string findings_of(const ProcessSummary& process) {
     const Style plain;
     Page page(sites_per_finding, plain);
@@ -202,7 +204,7 @@ class PageData {
 
 std::string render_html(const JobSummary& job) {
   PageData data(job);
-  // The page opens on the worst process, which also comes first to the budget for stacks.
+  // The page opens on the worst process. That is also encoded first, so that its stacks get into the budget.
   const std::vector<Finding> growing = find_leaks(job, {}).growing;
   const bool leads_with_growth = !growing.empty() && !job.worst_process().ended_out_of_memory;
   const auto worst = static_cast<std::size_t>(
@@ -220,7 +222,7 @@ std::string render_html(const JobSummary& job) {
       {"processes", std::move(processes)},
       {"texts", std::move(data.table.texts)},
       {"nodes", std::move(data.table.nodes)}};
-  // Without a <, no name can end the script element that holds the data.
+  // Every < is escaped, so that no name can end the script element that holds the data.
   std::string escaped;
   for (const char letter : json_text(all, -1)) {
     if (letter == '<') {

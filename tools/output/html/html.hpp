@@ -6,10 +6,11 @@
 
 namespace memtally {
 
-/// One page that needs no network, from a summary with all sites. It is thinned to stay under 5 MB.
+/// Returns one page that needs no network, from a summary with Sites::all. Its data are thinned to keep it
+/// under 5 MB.
 std::string render_html(const JobSummary& job);
 
-/// Made by the build. The data take the place of %DATA%.
+/// The build generates this function. The data take the place of %DATA% in its result.
 const char* page_template();
 
 }  // namespace memtally

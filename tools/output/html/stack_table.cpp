@@ -26,7 +26,8 @@ std::size_t StackTable::node(const Stack& stack) {
     const std::size_t comma = step.find(", ");
     return child(child(0, step.substr(0, comma), false), printable(step.substr(comma + 2)), false);
   }
-  // The C library's start, and a module's calling machinery, would be in every tower.
+  // The C library's start-up code and PyTorch's _call_impl frames are left out, since every stack would have
+  // them.
   const auto outermost_own = std::find_if(stack.rbegin(), stack.rend(), is_users);
   const auto is_plumbing = [](const Frame& frame) {
     return is_frameworks(frame) && frame.function.find("_call_impl") != std::string::npos;

@@ -6,17 +6,18 @@
 
 namespace memtally {
 
-/// The page's texts and stacks, each once, within a budget.
+/// Holds each text and stack of the page once, within a budget of bytes.
 class StackTable {
  public:
-  /// Past the budget, all new texts read alike.
+  /// Returns the index of a text. Past the budget, every new text gets index 0, which reads "(left out)".
   std::size_t text(const std::string& value);
-  /// The innermost node of a stack, as a flame graph shows it. Node 0 is the root.
+  /// Adds a stack as a flame graph shows it, and returns its innermost node. Node 0 is the root.
   std::size_t node(const Stack& stack);
   [[nodiscard]] bool is_full() const { return bytes_ >= budget; }
 
   Json texts = Json::array({"(left out)"});
-  Json nodes = Json::array({0, 0, 0});  ///< For each: its parent, its text, and 1 if it is the user's own.
+  /// Each node has three numbers: its parent, its text, and 1 if it is the user's own code.
+  Json nodes = Json::array({0, 0, 0});
 
  private:
   static constexpr std::size_t budget = 1'000'000;

@@ -38,7 +38,7 @@ Json first_of(const std::vector<Entry>& entries, std::size_t top, Render render)
 
 Json frame_json(const Frame& frame);
 Json warnings_json(const JobSummary& job);
-/// ASCII only, so that no name can act on a terminal; bytes that are not UTF-8 become U+FFFD.
+/// The result is ASCII only, so that no name can act on a terminal. Bytes that are not UTF-8 become U+FFFD.
 std::string json_text(const Json& json, int indent = 2);
 
 }  // namespace memtally

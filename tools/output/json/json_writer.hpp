@@ -52,10 +52,11 @@ class JsonWriter {
   std::size_t depth_ = 0;
   bool is_first_ = true;  ///< Nothing has been written yet in the innermost open list or object.
   bool follows_key_ = false;
-  std::unordered_map<std::size_t, std::unordered_map<const Frame*, std::string>> frame_texts_;  ///< By depth.
+  /// The outer key is the depth of indentation.
+  std::unordered_map<std::size_t, std::unordered_map<const Frame*, std::string>> frame_texts_;
 };
 
-/// The members that every kind of site ends with.
+/// Writes the members that every kind of site ends with.
 void write_site_members(JsonWriter& out, Amount amount, const Stack& stack);
 void write_growth_members(JsonWriter& out, const Growth& growth, const DeviceSummary* device);
 

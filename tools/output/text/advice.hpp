@@ -6,7 +6,8 @@
 
 namespace memtally {
 
-/// The evidence and what to try, in two sentences. It holds text from the program as it came.
+/// Returns the evidence and what to try, in two sentences. Names from the program are not yet escaped for a
+/// terminal.
 std::string sentences_for(const Advice& advice);
 
 }  // namespace memtally

@@ -13,7 +13,8 @@ namespace {
 constexpr std::size_t max_lines = 3;
 constexpr std::size_t longest_function = 48;
 
-/// Python frames, and native ones of the user's that have a source line.
+/// Describes a stack that has Python frames, by those and by the user's native frames that have a source
+/// line.
 std::vector<std::string> lines_in_script(const Stack& stack) {
   const auto is_own = [](const Frame& frame) { return !frame.file.empty() && is_users(frame); };
   const auto is_above_framework = [](const Frame& frame) {
@@ -78,7 +79,7 @@ Location locate(const Stack& stack) {
 
 std::string short_function_name(const std::string& function) {
   std::string name = qualified_name(function);
-  // Outer scopes go first.
+  // The outermost scope is dropped first.
   for (std::size_t scope = 0;
        name.size() > longest_function && (scope = name.find("::")) != std::string::npos;) {
     name.erase(0, scope + 2);

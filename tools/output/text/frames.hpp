@@ -9,22 +9,23 @@
 namespace memtally {
 
 struct Location {
-  /// Innermost first, safe for a terminal, and never empty.
+  /// There is at least one line. The innermost comes first, and all are safe for a terminal.
   std::vector<std::string> lines;
   /// Why the first line has no number, if that is something that the user can change.
   std::string advice;
 };
 
-/// The user's own innermost frames or, where there are none, the backward operator or the innermost frames
-/// that have names.
+/// Picks the user's own innermost frames. If there are none, it picks the operator of the backward pass, or
+/// else the innermost frames that have names.
 Location locate(const Stack& stack);
 
-/// "train.py:20 in step", or as much of that as is known. It is not yet safe for a terminal.
+/// Returns "train.py:20 in step", or as much of that as is known. The result is not yet safe for a terminal.
 std::string describe(const Frame& frame);
 
-/// Without template arguments and return type, and without outer scopes if it is still long.
+/// Drops the template arguments and the return type, and also the outer scopes if the name is still long.
 std::string short_function_name(const std::string& function);
-/// The same for what may be a kernel's name, or plain words. A short one keeps its template arguments.
+/// Shortens what may be a kernel's name or plain words. A name that is short already keeps its template
+/// arguments.
 std::string short_cause(const std::string& name);
 
 }  // namespace memtally

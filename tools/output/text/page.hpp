@@ -25,20 +25,21 @@ class Page {
     text_ += fmt::format(layout, std::forward<Values>(values)...) + '\n';
   }
 
-  /// The lines of a stack that are worth showing. What keeps them from being better goes to the page's foot.
+  /// Returns the lines of a stack that are worth showing. A hint on how to get better ones becomes a
+  /// footnote.
   std::vector<std::string> lines_of(const Stack& stack) {
     Location location = locate(stack);
     if (!location.advice.empty()) footnotes_.insert(location.advice);
     return std::move(location.lines);
   }
 
-  /// "2.0 GiB in 1 block    app.cpp:48 in make_grid", and the callers beneath.
+  /// Adds a line such as "2.0 GiB in 1 block    app.cpp:48 in make_grid", and the callers beneath it.
   void site(Amount amount, const std::vector<std::string>& location) {
     line("  {:>10} in {:<14} {}", human_bytes(amount.bytes), counted(amount.count, "block"),
          location.front());
     for (std::size_t i = 1; i < location.size(); ++i) line("{:33}{}", "", style.faint("from " + location[i]));
   }
-  /// "at app.cpp:48 in make_grid", and the callers beneath.
+  /// Adds a line such as "at app.cpp:48 in make_grid", and the callers beneath it.
   void place(const Stack& stack, std::size_t indent) {
     const char* lead = "at";
     for (const std::string& frame : lines_of(stack))

@@ -151,7 +151,7 @@ void add_failure(Page& page, const Entry& entry, bool in_full) {
   add_advice(page, failure.advice);
 }
 
-/// A loop that retries shows once, by its first attempt.
+/// Groups refusals by site, so that a loop that retries is shown once, by its first attempt.
 std::vector<Entry> grouped_by_site(const std::vector<Entry>& entries) {
   std::vector<Entry> groups;
   std::map<std::tuple<Stack, Cause, std::string, const DeviceSummary*>, std::size_t> index;

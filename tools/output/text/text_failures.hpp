@@ -5,7 +5,7 @@
 
 namespace memtally {
 
-/// The sections on a process's refusals: the fatal one in full, and then the others.
+/// Adds the sections on a process's refusals: the fatal one in full, and then the others.
 void add_failures(Page& page, const ProcessSummary& process);
 
 }  // namespace memtally

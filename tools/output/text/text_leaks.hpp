@@ -5,7 +5,7 @@
 
 namespace memtally {
 
-/// The section on sites that keep growing; nothing if there are none.
+/// Adds the section on sites that keep growing, if there are any.
 void add_growth(Page& page, const std::vector<Finding>& findings, bool names_processes);
 
 std::string render_leaks(const JobSummary& job, const Leaks& leaks, std::size_t top, const Style& style);

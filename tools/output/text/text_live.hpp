@@ -7,8 +7,8 @@
 
 namespace memtally {
 
-/// What a job holds now, from a summary with all sites. What matters most comes first, since a screen may cut
-/// the rest.
+/// Shows what a job holds now, from a summary with Sites::all. What matters most comes first, since the
+/// screen may cut off the rest.
 std::string render_live(const JobSummary& job, std::size_t top, const Style& style);
 
 }  // namespace memtally

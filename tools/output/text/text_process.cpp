@@ -29,7 +29,7 @@ void add_row(Page& page, const std::string& name, const Usage& usage) {
                         grouped(usage.total.count), human_bytes(usage.live_at_end.bytes)));
 }
 
-/// All to one scale.
+/// Draws all layers to the scale of the allocated peak.
 void add_sparklines(Page& page, const DeviceSummary& device, Time end) {
   const Usage& allocated = device.allocated;
   if (allocated.peak_bytes == 0 || allocated.timeline.empty()) return;
@@ -118,7 +118,8 @@ void add_peak_sites(Page& page, const std::string& what, const Usage& usage) {
   }
 }
 
-/// Who happened to make a framework's cache grow says little.
+/// Returns whether a framework's cache makes up most of the allocated peak. The allocated sites are then not
+/// shown, since they only say which line happened to enlarge the cache.
 bool is_mostly_cache(const DeviceSummary& device) {
   const Usage& allocated = device.allocated;
   std::uint64_t cached = 0;
@@ -203,7 +204,7 @@ std::string process_detail(const ProcessSummary& process, std::size_t top, const
     add_ranges(page, device);
     add_footprint(page, device);
   }
-  // Host memory earns its own list only where it is the larger part of the story.
+  // Managed and pinned memory get a list of sites only if their peak is above that of every GPU.
   if (process.managed.peak_bytes > process.highest_peak())
     add_peak_sites(page, "of managed memory", process.managed);
   if (process.pinned.peak_bytes > process.highest_peak())

@@ -8,7 +8,7 @@
 
 namespace memtally {
 
-/// Its figures, refusals and sites. Each section starts with an empty line.
+/// Returns a process's figures, refusals and sites. Each section starts with an empty line.
 std::string process_detail(const ProcessSummary& process, std::size_t top, const Style& style);
 
 }  // namespace memtally

@@ -10,20 +10,20 @@
 namespace memtally {
 
 std::string human_bytes(std::uint64_t bytes);
-/// A change: "+1.0 MiB", "-32 B", "0 B"
+/// Formats a change, as in "+1.0 MiB", "-32 B" or "0 B".
 std::string signed_bytes(std::int64_t bytes);
 std::string human_duration(Time nanoseconds);
-/// The same, in milliseconds below a second.
+/// Formats a duration, in milliseconds if it is below a second.
 std::string short_duration(Time nanoseconds);
-/// A forecast: "40 s", "11 min", "3 h", "12 days"
+/// Formats a forecast, as in "40 s", "11 min", "3 h" or "12 days".
 std::string rough_duration(double seconds);
-/// "80.0 MiB/s", and by the minute or the hour if that would read 0.
+/// Formats a rate, as in "80.0 MiB/s". A very slow one is given by the minute or the hour.
 std::string human_rate(double bytes_per_second);
-/// 2,480,113
+/// Groups the digits, as in 2,480,113.
 std::string grouped(std::uint64_t number);
-/// "1 block", "3,900 blocks", "2 launches"
+/// Puts a number before a noun, as in "1 block", "3,900 blocks" or "2 launches".
 std::string counted(std::uint64_t number, std::string_view noun);
-/// In UTC, to the millisecond.
+/// Formats a time in UTC, to the millisecond.
 std::string iso_8601(Time time);
 
 }  // namespace memtally

@@ -1,4 +1,4 @@
-// Phrases that several views share. All are safe for a terminal.
+// Phrases that several views share. All are safe for a terminal. Most comments give an example of the result.
 #pragma once
 
 #include <string>
@@ -16,7 +16,7 @@ std::string process_ending(const ProcessSummary& process);
 std::string process_story(const ProcessSummary& process, const Style& style);
 /// "from 1.000 s to 2.000 s, within step"; empty for a whole run.
 std::string window_of(const ProcessSummary& process);
-/// " Recording complete.", and a line for each warning.
+/// Returns " Recording complete." or the like, and a line for each warning.
 std::string verdict_on_recording(const JobSummary& job, const Style& style);
 
 /// "in use", "pinned"
@@ -29,7 +29,7 @@ std::string gpu_title(const DeviceRecord& gpu);
 /// "2.0 GiB refused at model.py:188 in forward"
 std::string refusal_title(const Failure& failure);
 
-/// A bar for each of `width` stretches of time. Only `full` fills one.
+/// Draws one bar for each of `width` equal spans of time. A bar is at its tallest for `full` bytes.
 std::string sparkline(const std::vector<Bucket>& timeline, std::uint64_t full, Time begin, Time end,
                       std::size_t width);
 
