@@ -238,23 +238,23 @@ void Caches::note_layout(const event::Failure& failure, Order order) {
     for (auto block = first_reaching(blocks, run.address); block != blocks.end() && block->first < end;
          ++block) {
       const event::BlockTaken& taken = block->second.taken;
-      CacheLayout::PinningSite& pin = here[taken.stack];
-      if (neighbour == nullptr) neighbour = &pin;
+      CacheLayout::PinningSite& pinning = here[taken.stack];
+      if (neighbour == nullptr) neighbour = &pinning;
       pass_gap_until(taken.address);
-      pin.amount += {taken.bytes, 1};
+      pinning.amount += {taken.bytes, 1};
       layout.in_use_bytes += taken.bytes;
-      neighbour = &pin;
+      neighbour = &pinning;
       reached = end_of(taken.address, taken.bytes);
     }
     pass_gap_until(end);
-    for (const auto& [stack, pin] : here) {
-      if (pin.idle_bytes == 0) continue;
-      pinning_sites[stack].amount += pin.amount;
-      pinning_sites[stack].idle_bytes += pin.idle_bytes;
+    for (const auto& [stack, pinning] : here) {
+      if (pinning.idle_bytes == 0) continue;
+      pinning_sites[stack].amount += pinning.amount;
+      pinning_sites[stack].idle_bytes += pinning.idle_bytes;
     }
   }
-  for (const auto& [stack, pin] : pinning_sites)
-    layout.pinning_sites.push_back({stack, pin.amount, pin.idle_bytes});
+  for (const auto& [stack, pinning] : pinning_sites)
+    layout.pinning_sites.push_back({stack, pinning.amount, pinning.idle_bytes});
   std::ranges::stable_sort(layout.pinning_sites, std::greater(), &CacheLayout::PinningSite::idle_bytes);
   layout.pinning_sites.resize(std::min(layout.pinning_sites.size(), CacheLayout::max_pinning_sites));
   layouts.push_back(std::move(layout));

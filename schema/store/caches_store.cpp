@@ -96,12 +96,12 @@ void store_caches(Database& database, const Caches& caches, const RowContext& co
                                       {"largestIdleBytes", layout.largest_idle_bytes},
                                       {"isExpandable", layout.is_expandable},
                                       {"driverRefusals", layout.driver_refusals}});
-    for (const CacheLayout::PinningSite& pin : layout.pinning_sites)
-      database.run(sql::insert_pin, {{"eventOrder", layout.order},
-                                     {"stack", pin.stack},
-                                     {"bytes", pin.amount.bytes},
-                                     {"count", pin.amount.count},
-                                     {"idleBytes", pin.idle_bytes}});
+    for (const CacheLayout::PinningSite& pinning : layout.pinning_sites)
+      database.run(sql::insert_pinning_site, {{"eventOrder", layout.order},
+                                              {"stack", pinning.stack},
+                                              {"bytes", pinning.amount.bytes},
+                                              {"count", pinning.amount.count},
+                                              {"idleBytes", pinning.idle_bytes}});
   }
 }
 

@@ -102,8 +102,8 @@ void absorb_attempts(std::vector<Failure>& failures) {
 
 std::vector<PinningSite> pinning_sites_of(StackReader& stacks, const CacheLayout& layout) {
   BySite<PinningSite> pinning_sites;
-  for (const CacheLayout::PinningSite& pin : layout.pinning_sites)
-    pinning_sites.add(stacks.read(pin.stack), pin.amount).idle_bytes += pin.idle_bytes;
+  for (const CacheLayout::PinningSite& pinning : layout.pinning_sites)
+    pinning_sites.add(stacks.read(pinning.stack), pinning.amount).idle_bytes += pinning.idle_bytes;
   return pinning_sites.highest_first(&PinningSite::idle_bytes);
 }
 

@@ -5,7 +5,7 @@
 
 namespace memtally {
 
-/// Summarises settled recordings. A process that several of them hold counts once.
+/// Summarises the files of a job. A process that several of them hold counts once.
 JobSummary summarise(const Inputs& inputs, const Filter& filter, Sites sites = Sites::notable);
 
 }  // namespace memtally

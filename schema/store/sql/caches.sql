@@ -49,6 +49,6 @@ INSERT OR REPLACE INTO CacheAtFailure (processKey, eventOrder, inUseBytes, idleB
   driverRefusals)
 VALUES (1, :eventOrder, :inUseBytes, :idleBytes, :largestIdleBytes, :isExpandable, :driverRefusals)
 
--- name: insert_pin
+-- name: insert_pinning_site
 INSERT OR REPLACE INTO PinAtFailure (processKey, eventOrder, stack, bytes, count, idleBytes)
 VALUES (1, :eventOrder, :stack, :bytes, :count, :idleBytes)

@@ -132,11 +132,12 @@ void add_pinning_sites(Page& page, const Failure& failure) {
   constexpr std::size_t max_sites = 3;
   if (failure.cause != Cause::fragmentation || failure.pinning_sites.empty()) return;
   page.line("  What kept the cached memory in pieces:");
-  for (const PinningSite& pin : std::span(failure.pinning_sites)
-                                    .first(std::min({failure.pinning_sites.size(), page.top, max_sites}))) {
-    page.line("  {:>11}  idle beside {} in {}", human_bytes(pin.idle_bytes),
-              human_bytes(pin.site.amount.bytes), counted(pin.site.amount.count, "block"));
-    page.place(pin.site.stack, 17);
+  for (const PinningSite& pinning :
+       std::span(failure.pinning_sites)
+           .first(std::min({failure.pinning_sites.size(), page.top, max_sites}))) {
+    page.line("  {:>11}  idle beside {} in {}", human_bytes(pinning.idle_bytes),
+              human_bytes(pinning.site.amount.bytes), counted(pinning.site.amount.count, "block"));
+    page.place(pinning.site.stack, 17);
   }
 }
 
