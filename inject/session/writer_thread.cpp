@@ -108,7 +108,7 @@ void WriterThread::connect() {
     log_limit_.emplace(*database_, path_);
   }
   database_->wait_for_locks(lock_timeout_ms);
-  enter_log_mode(*database_);
+  enable_wal(*database_);
 }
 
 void WriterThread::create_files() {
@@ -185,7 +185,7 @@ void WriterThread::finish_files(Writer& writer) {
     return;
   }
   // While a browser has the file open, the ring stays too, and tells the next report to tidy up.
-  if (leave_log_mode(*database_)) ::unlink(ring_path(path_).c_str());
+  if (disable_wal(*database_)) ::unlink(ring_path(path_).c_str());
   database_.reset();
 }
 

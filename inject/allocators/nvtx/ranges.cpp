@@ -84,7 +84,7 @@ LookupTable::Key key_of(const Domain* domain, std::string_view text) {
 TextId define_name(Recorder& recorder, const Domain* domain, std::string_view text) {
   Shared& shared = Shared::get();
   if (const auto known = shared.name_ids.find(key_of(domain, text))) return static_cast<TextId>(*known);
-  if (shared.name_count >= most_range_names) return recorder.emitter.intern("(further names)");
+  if (shared.name_count >= most_range_names) return recorder.emitter.intern(overflow_range_name);
   const TextId id = recorder.emitter.intern((domain != nullptr ? domain->prefix : "") +
                                             std::string(text.empty() ? "(unnamed)" : text));
   if (id != 0) shared.name_ids.set(key_of(domain, text), id);
