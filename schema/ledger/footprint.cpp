@@ -155,7 +155,6 @@ void Footprint::apply(const event::ProbeSource& probe) {
   state_.source = probe.source;
 }
 
-<<<<<<< HEAD:schema/ledger/footprint.cpp
 void Footprint::apply(const event::FootprintSample& sample, Order order, std::uint64_t imported_bytes) {
   const event::OverheadCharge& charge = sample.charge;
   const bool is_charged = charge.kind != PartKind::unexplained;
@@ -243,13 +242,9 @@ std::int64_t Footprint::settle(const event::OverheadCharge& charge, std::int64_t
       std::clamp(change_in_bytes, -bounded(charge.max_bytes), bounded(charge.max_bytes));
   if (charge.min_mib != 0 && change_in_bytes >> 20U < charge.min_mib) return 0;
   const auto is_same_kind = [&](const Part& part) {
-<<<<<<< HEAD:schema/ledger/footprint.cpp
-    return part.kind == charge.kind && part.context == charge.context;
-=======
-    return part.kind == claim.kind && (part.context == claim.context || part.kind == PartKind::imported);
->>>>>>> main:schema/footprint.cpp
+    return part.kind == charge.kind && (part.context == charge.context || part.kind == PartKind::imported);
   };
-  // A context makes its heap once.
+  // A context creates its heap only once.
   if (charge.kind == PartKind::device_heap && share > 0 && std::ranges::any_of(state_.parts, is_same_kind))
     return 0;
   if (share >= 0) {
@@ -298,7 +293,6 @@ void Footprint::end_context(std::uint32_t context, Order order) {
   state_.last_change = order;
   // NVML does not list a process that has no context, so no later sample would clear these parts.
   if (std::ranges::all_of(state_.parts, [](const Part& part) { return part.context == 0; })) {
-    shrink_parts(max_total_bytes, [](const Part& part) { return part.kind == PartKind::imported; });
     shrink_parts(max_total_bytes, [](const Part& part) { return part.kind == PartKind::imported; });
     const auto rest = std::ranges::find(state_.parts, PartKind::unexplained, &Part::kind);
     if (rest != state_.parts.end()) add_to_part({.bytes = -rest->bytes});

@@ -35,7 +35,7 @@ Writer::Writer(Database& database, Ring& ring) : database_(database), ring_(ring
 std::uint64_t Writer::drain_batch(Time time) {
   const std::uint64_t first = position_;
   last_alive_ = std::max(last_alive_, time);
-  store_batch(ring_.charged(), false);
+  store_batch(ring_.claimed(), false);
   return position_ - first;
 }
 
