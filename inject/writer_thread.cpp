@@ -7,6 +7,7 @@
 
 #include "inject/host/descriptors.hpp"
 #include "inject/host/threads.hpp"
+#include "schema/absence_socket.hpp"
 #include "schema/format.hpp"
 #include "schema/marks.hpp"
 #include "schema/ring_space.hpp"
@@ -74,7 +75,8 @@ void WriterThread::run() noexcept {
     if (began_) {
       ring_file_->note_fault(error.what());
     } else {
-      leave_mark(no_room_mark(options_.wanted, process_.pid));
+      if (!leave_mark(no_room_mark(options_.wanted, process_.pid)))
+        report_absence(options_.wanted.parent_path(), process_.pid);
       if (!path_.empty()) remove_recording(path_);
     }
     warn(path_.empty() ? error.what() : "cannot write " + path_.string() + ": " + error.what());

@@ -28,7 +28,7 @@ std::string explain_mark(const Path& mark) {
            ", was deleted or moved during the job";
   }
   return "a process is missing: pid " + pid +
-         " could not make its recording, most likely for lack of disk space";
+         " could not make its recording, most likely for lack of disk space or of file descriptors";
 }
 
 }  // namespace memtally

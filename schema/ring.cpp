@@ -12,9 +12,6 @@ constexpr unsigned checksum_shift = 32;
 constexpr std::uint64_t type_mask = 0xFF;
 constexpr std::uint64_t lap_mask = 0xFFFF'FF00;
 
-/// In the first lap, each push marks the slot this far ahead as vacant before it publishes its own. Zeroes
-/// are then known to be damage, though a new ring's pages are never filled in advance.
-constexpr std::uint64_t vacancy_lead = 2;
 constexpr std::uint64_t prefetch_lead = 4;
 
 /// The bits of a stamp that stand for a lap, where the first is 1 and a vacant slot has 0. They are never all

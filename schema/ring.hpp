@@ -55,6 +55,10 @@ static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 ///  - A slot that was damaged is told from one that was claimed and never published.
 class Ring {
  public:
+  /// In the first lap, each push marks the slot this far ahead as vacant before it publishes its own. Zeroes
+  /// are then known to be damage, though a new ring's pages are never filled in advance.
+  static constexpr std::uint64_t vacancy_lead = 2;
+
   /// Makes an empty ring in memory that is all zeroes. The number of slots is a power of two, and at
   /// least 16.
   Ring(RingCounters& counters, std::span<Slot> slots,

@@ -133,10 +133,11 @@ void RingFile::release_unused_space(const Path& path) {
   }
   if (dead->owner_liveness() != Liveness::dead) return;
   const Ring& ring = dead->ring();
-  if (ring.claimed() >= ring.capacity()) return;
+  const std::uint64_t touched = ring.claimed() + Ring::vacancy_lead;
+  if (touched >= ring.capacity()) return;
   // A damaged counter must not cost events, so the slots themselves have to agree that they were never used.
   const auto* slots = reinterpret_cast<const Slot*>(&dead->header()) + header_slots;
-  if (slots[ring.claimed()].stamp != 0 || slots[ring.capacity() - 1].stamp != 0) return;
+  if (slots[touched].stamp != 0 || slots[ring.capacity() - 1].stamp != 0) return;
 
   struct stat status {};
   const int reader = dead->file_.get();
@@ -144,7 +145,7 @@ void RingFile::release_unused_space(const Path& path) {
   const Descriptor writer(path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
   ::fchmod(reader, status.st_mode & ~write_rights);
   if (!writer || file_identity(writer.get()) != dead->identity_) return;
-  const auto used = static_cast<off_t>(header_bytes + ring.claimed() * sizeof(Slot));
+  const auto used = static_cast<off_t>(header_bytes + touched * sizeof(Slot));
   ::fallocate(writer.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, used, status.st_size - used);
 }
 

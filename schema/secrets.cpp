@@ -18,15 +18,22 @@ constexpr std::array secret_endings{"password", "passwords",  "passwd",        "
                                     "apikey",   "credential", "authorization", "credentials", "apikeys"};
 /// "Token" is mostly a language model's word when it follows one of these, as in --eos-token.
 constexpr std::array model_token_kinds{
-    "bos",  "eos",   "eot",   "eod",   "pad",     "unk",         "sep",        "cls",   "mask",
-    "stop", "start", "end",   "max",   "min",     "num",         "per",        "first", "last",
-    "next", "image", "video", "audio", "special", "placeholder", "initializer"};
-/// "Key" is mostly a dictionary's word, as in --sort-key, unless it follows one of these.
-constexpr std::array secret_key_kinds{
-    "",        "api",    "access",       "secret", "private", "auth",  "license", "account", "encryption",
-    "signing", "master", "subscription", "client", "app",     "wandb", "openai",  "hf",      "aws"};
-/// These mean a secret only at the end of a variable's name, as in DB_PASS.
-constexpr std::array secret_variable_endings{"key", "pass", "pwd", "pat"};
+    "bos",  "eos",   "eot",   "eod",   "pad",     "unk",         "sep",         "cls",   "mask",
+    "stop", "start", "end",   "max",   "min",     "num",         "per",         "first", "last",
+    "next", "image", "video", "audio", "special", "placeholder", "initializer", "class", "new"};
+/// "Key" is a dictionary's or a table's word when it follows one of these, as in --sort-key.
+constexpr std::array data_key_kinds{"sort",    "text",      "label",  "input", "output", "cache",
+                                    "primary", "group",     "index",  "data",  "column", "metric",
+                                    "prompt",  "partition", "target", "image", "state",  "model",
+                                    "config",  "content",   "json",   "dict",  "id",     "query"};
+/// As part of a longer word, "key" means a secret only after one of these, since monkey and hotkey end so
+/// too.
+constexpr std::array secret_key_kinds{"api",  "access",  "secret",  "private",
+                                      "auth", "license", "account", "app"};
+/// These end a secret's name only as a word of their own.
+constexpr std::array short_secret_words{"pass", "pwd", "pat", "auth", "sig", "signature"};
+/// A name with one of these words is that of a count or a switch, as in --max-input-token or --no-auth.
+constexpr std::array setting_words{"max", "min", "num", "no"};
 
 bool is_capital(char letter) { return letter >= 'A' && letter <= 'Z'; }
 bool is_small_letter(char letter) { return letter >= 'a' && letter <= 'z'; }
@@ -49,7 +56,8 @@ std::vector<std::string> words_of_name(std::string_view name) {
 
 bool names_secret(std::string_view name) {
   const std::vector<std::string> words = words_of_name(name);
-  if (words.empty() || words.front() == "no") return false;
+  // PWD is the shell's working directory.
+  if (words.empty() || words.front() == "no" || name == "PWD") return false;
   const std::string& last = words.back();
   const auto is_among = [](const std::string& word, const auto& list) {
     return std::ranges::find(list, word) != list.end();
@@ -61,10 +69,19 @@ bool names_secret(std::string_view name) {
   };
   if (std::ranges::any_of(secret_endings, [&](const char* ending) { return last.ends_with(ending); }))
     return true;
+  if (std::ranges::any_of(words, [&](const std::string& word) { return is_among(word, setting_words); }))
+    return false;
   if (last.ends_with("token")) return !is_among(kind_of("token"), model_token_kinds);
-  if (last.ends_with("key") && is_among(kind_of("key"), secret_key_kinds)) return true;
-  const bool is_variable = words.size() > 1 && std::ranges::none_of(name, is_small_letter);
-  return is_variable && is_among(last, secret_variable_endings);
+  if (last == "key") return !is_among(kind_of("key"), data_key_kinds);
+  if (last == "keys") return is_among(kind_of("keys"), secret_key_kinds);
+  if (last.ends_with("key")) return is_among(kind_of("key"), secret_key_kinds);
+  return is_among(last, short_secret_words);
+}
+
+/// No secret is spelled like this, as the value of --use-auth-token is.
+bool is_switch_value(std::string_view value) {
+  const std::string word = lower_case(value);
+  return word == "true" || word == "false" || word == "none";
 }
 
 /// After an option, a word such as --lr or -v is the next option, and so no value.
@@ -74,7 +91,11 @@ bool starts_with_option(std::string_view text) {
 }
 
 std::size_t skip_blanks(std::string_view text, std::size_t at) {
-  return std::min(text.find_first_not_of(" \t", at), text.size());
+  at = std::min(text.find_first_not_of(" \t", at), text.size());
+  // A script may continue its line after a backslash.
+  while (text.substr(at).starts_with("\\\n"))
+    at = std::min(text.find_first_not_of(" \t", at + 2), text.size());
+  return at;
 }
 
 /// The length of the quote at `at`, which in a script within a script has a backslash; 0 if there is none.
@@ -86,7 +107,9 @@ std::size_t quote_length(std::string_view text, std::size_t at) {
 /// Where the value starts that belongs to the name which ends at `at`: after = or :, or for an option after
 /// blanks. It is `nowhere` if no value follows.
 std::size_t find_value(std::string_view text, std::size_t at, bool is_option) {
-  const std::size_t after_name = at + quote_length(text, at);
+  std::size_t after_name = at + quote_length(text, at);
+  // The name may be a subscript, as in environ["HF_TOKEN"].
+  if (after_name != at && text.substr(after_name).starts_with(']')) ++after_name;
   const std::size_t sign = skip_blanks(text, after_name);
   const std::string_view rest = text.substr(sign);
   if (rest.starts_with('=')) return sign == at ? sign + 1 : skip_blanks(text, sign + 1);
@@ -122,13 +145,17 @@ void mask_named_values(std::string& text) {
     std::size_t value = find_value(text, at, is_option);
     if (value == nowhere) continue;
 
-    std::string quote = text.substr(value, quote_length(text, value));
-    value += quote.size();
+    const bool is_list = text[value] == '[';
+    if (is_list) ++value;
+    std::string quote = is_list ? "]" : text.substr(value, quote_length(text, value));
+    if (!is_list) value += quote.size();
     // The quote may also stand before the option, as in '--password=two words'.
     if (quote.empty() && is_option && text[at] == '=' && name > 0 && is_quote(text[name - 1]))
       quote = text.substr(name - 1, 1);
-    const std::size_t end = find_value_end(text, value, quote);
-    if (end == value) continue;
+    std::size_t end = find_value_end(text, value, quote);
+    // In a list such as model=gpt2,token=X,dtype=half, the value ends at the next comma.
+    if (quote.empty() && name > 0 && text[name - 1] == ',') end = std::min(end, text.find(',', value));
+    if (end == value || is_switch_value(std::string_view(text).substr(value, end - value))) continue;
     text.replace(value, end - value, secret_mask);
     at = value + secret_mask.size();
   }
@@ -140,8 +167,13 @@ void mask_url_passwords(std::string& text) {
     const std::string_view before = std::string_view(text).substr(0, at);
     const bool is_web = before.ends_with("http") || before.ends_with("https");
     at += after_scheme.size();
-    const std::string_view authority =
-        std::string_view(text).substr(at, text.find_first_of("/ \t\r\n", at) - at);
+    const std::string_view url = std::string_view(text).substr(at, text.find_first_of(" \t\r\n", at) - at);
+    std::string_view authority = url.substr(0, url.find('/'));
+    // What follows a colon is a password with a slash in it, unless it is a port.
+    if (const std::size_t colon = authority.rfind(':'); colon != nowhere && authority.find('@') == nowhere &&
+                                                        !parse_count(authority.substr(colon + 1)) &&
+                                                        !authority.ends_with(']'))
+      authority = url.substr(0, url.find('/', url.find('@')));
     const std::size_t user_end = authority.rfind('@');
     if (user_end == nowhere) continue;
     const std::size_t colon = authority.substr(0, user_end).find(':');
@@ -181,11 +213,16 @@ std::vector<std::string> mask_secrets(std::vector<std::string> arguments) {
     // After -c or -lc, TOKEN=x is only the first word of a script, whose rest is no secret.
     const bool is_script = follows_option && !previous.starts_with("--") && previous.ends_with('c');
     const std::size_t name_end = argument.find_first_not_of(name_letters);
-    if (follows_option && names_secret(previous) && !starts_with_option(argument)) {
-      argument = secret_mask;
+    // Some programs take settings in pairs, as in --opts WANDB.API_KEY X.
+    const bool follows_variable = previous.find_first_not_of(name_letters) == nowhere &&
+                                  std::ranges::none_of(previous, is_small_letter) &&
+                                  words_of_name(previous).size() > 1;
+    if ((follows_option || follows_variable) && names_secret(previous) && !starts_with_option(argument)) {
+      if (!is_switch_value(argument)) argument = secret_mask;
     } else if (!is_script && name_end != nowhere && name_end + 1 < argument.size() &&
                argument[name_end] == '=' && names_secret(std::string_view(argument).substr(0, name_end))) {
-      argument.replace(name_end + 1, nowhere, secret_mask);
+      if (!is_switch_value(argument.substr(name_end + 1)))
+        argument.replace(name_end + 1, nowhere, secret_mask);
     } else {
       mask_url_passwords(argument);
       mask_named_values(argument);

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "schema/format.hpp"
+#include "schema/ledger_store.hpp"
 #include "schema/reader.hpp"
 #include "schema/ring_file.hpp"
 #include "tools/output.hpp"
@@ -19,8 +20,13 @@ bool file_has_figures(const Path& file) {
     const SettledRecording recording(file);
     Database database(recording.path(), Database::Access::read);
     return std::ranges::any_of(read_processes(database), [&](const ProcessRecord& process) {
-      // That a program succeeded without taking memory is a result too.
-      return !read_devices(database, process.key).empty() ||
+      const auto has_blocks = [](const Account& account) {
+        return (account.layer == Layer::allocated || account.layer == Layer::pinned ||
+                account.layer == Layer::managed) &&
+               account.totals.total.count != 0;
+      };
+      // A context alone is no result, unless the program succeeded without taking memory.
+      return std::ranges::any_of(load_accounts(database, process.key), has_blocks) ||
              (process.exit_status == 0 &&
               std::ranges::none_of(read_notices(database, process.key), &NoticeRecord::is_gap));
     });

@@ -10,7 +10,7 @@ namespace memtally {
 
 /// Whether there is an output file, a side file of one, or a parts folder.
 bool has_run(const Path& output);
-/// Whether that run recorded anything but the reason why it failed.
+/// Whether that run allocated any memory, or else succeeded without.
 bool has_figures(const Path& output);
 /// The permissions that a new recording of this name inherits, if it replaces one.
 std::optional<Permissions> permissions_to_keep(const Path& output);

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <set>
@@ -11,6 +10,7 @@
 #include "schema/job_store.hpp"
 #include "schema/marks.hpp"
 #include "schema/ring_file.hpp"
+#include "tools/packed_recording.hpp"
 
 namespace memtally {
 namespace {
@@ -51,19 +51,6 @@ std::vector<fs::directory_entry> entries_with_parts(const Path& folder) {
     }
   }
   return entries;
-}
-
-/// The name of the first file in a zip or tar archive, which may be gzipped; empty for any other file.
-Path first_member_of(const Path& archive) {
-  constexpr std::size_t tar_magic_at = 257;
-  constexpr std::size_t zip_name_length_at = 26;
-  constexpr std::size_t zip_name_at = 30;
-  std::string head(512, '\0');
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(archive.c_str(), "rb"), gzclose);
-  if (!file || gzread(file.get(), head.data(), static_cast<unsigned>(head.size())) <= 0) return {};
-  if (head.starts_with("PK\x03\x04"))
-    return head.substr(zip_name_at, static_cast<unsigned char>(head[zip_name_length_at]));
-  return head.substr(tar_magic_at).starts_with("ustar") ? head.substr(0, head.find('\0')) : "";
 }
 
 class UnreadSearch {
@@ -111,8 +98,8 @@ class UnreadSearch {
       inner.replace_extension();
     if (inner == path || !entry.is_regular_file(ignored)) return;
     if (!is_named_like_recording(inner)) inner.replace_filename(first_member_of(path).filename());
-    if (is_named_like_recording(inner) && !name_is_taken(inner))
-      found_.push_back({inner, "is packed in " + path.string() + ". Unpack it"});
+    if (is_named_like_recording(inner))
+      found_.push_back({inner, "is packed in " + path.string() + ". Unpack it", "", path});
   }
 
   void search_subfolder(const Path& folder) {
@@ -129,6 +116,7 @@ class UnreadSearch {
       const bool passed_over = is_passed_over(entry->path());
       if (passed_over || entry.depth() + 1 >= subfolder_levels) entry.disable_recursion_pending();
       if (!passed_over && is_named_like_recording(entry->path())) files.insert(entry->path());
+      if (!passed_over && is_named_like_recording(entry->path().stem())) look_at(*entry);
     }
     for (const Path& file : files) {
       if (!fs::is_regular_file(file, error) || !has_recording_marks(file)) continue;

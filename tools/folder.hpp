@@ -10,6 +10,8 @@ namespace memtally {
 
 inline constexpr const char* parts_extension = ".parts";
 inline constexpr const char* earlier_extension = ".earlier";
+/// That of the note which a rank leaves if it never used CUDA.
+inline constexpr const char* idle_extension = ".no-cuda";
 
 /// Where `memtally run` keeps each process's file until the job ends.
 inline Path parts_folder(const Path& output) { return with_suffix(output, parts_extension); }
@@ -32,6 +34,7 @@ struct UnreadRecording {
   Path name;                   ///< The name that the recording would have if it were readable.
   std::string problem;         ///< What keeps it from being read, as the rest of a sentence about that name.
   std::string recording_id{};  ///< Empty where it is not known.
+  Path archive{};              ///< The file in which it is packed, if it is.
 };
 
 /// Those that are compressed, behind a dangling link or in a subfolder, or of which only side files are left.

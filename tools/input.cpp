@@ -150,6 +150,9 @@ Inputs open_inputs(const std::vector<std::string>& arguments) {
   std::vector<Path> files;
   for (const std::string& argument : arguments)
     std::ranges::move(files_meant_by(argument, inputs), std::back_inserter(files));
+  // A shell's * also matches the notes of idle ranks, which are read along with the recordings beside them.
+  const auto is_note = [](const Path& file) { return file.extension() == idle_extension; };
+  if (!std::ranges::all_of(files, is_note)) std::erase_if(files, is_note);
   Progress progress("Opening recordings", files.size());
   for (const Path& file : files) {
     if (!add_foreign(inputs, file)) inputs.files.emplace_back(file, resolver);

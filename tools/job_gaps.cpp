@@ -9,6 +9,7 @@
 #include "schema/job_store.hpp"
 #include "schema/reader.hpp"
 #include "schema/text.hpp"
+#include "tools/packed_recording.hpp"
 
 namespace memtally {
 namespace {
@@ -21,7 +22,6 @@ constexpr std::array job_prefixes{ranks_prefix, unread_prefix, idle_prefix};
 /// An unread recording's notice ends with this and its id, if that is known.
 constexpr std::string_view id_label = ". Its id is ";
 
-constexpr const char* idle_extension = ".no-cuda";
 constexpr std::size_t most_unread_shown = 10;
 
 std::string idle_notice(const IdleRank& idle) {
@@ -47,7 +47,7 @@ class JobEvidence {
  public:
   explicit JobEvidence(const Inputs& inputs)
       : scope_(inputs.has_folder ? RankScope::whole_job : RankScope::chosen_files) {
-    for (const UnreadRecording& each : inputs.unread) unread_.insert(unread_notice(each));
+    for (const UnreadRecording& each : inputs.unread) add_unread(each);
     std::set<Path> folders;
     for (const Input& input : inputs.files) {
       input.read([&](Database& database) { read(database); });
@@ -71,6 +71,18 @@ class JobEvidence {
   [[nodiscard]] const std::set<IdleRank>& idle() const { return idle_; }
 
  private:
+  /// What is packed is told by its ids, if they can be read. Otherwise a file of its name beside it is its
+  /// copy.
+  void add_unread(UnreadRecording unread) {
+    const auto ids = unread.archive.empty() ? std::nullopt : recording_ids_packed_in(unread.archive);
+    if (!ids && (unread.archive.empty() || !name_is_taken(unread.name)))
+      unread_.insert(unread_notice(unread));
+    for (const std::string& id : ids.value_or(std::vector<std::string>())) {
+      unread.recording_id = id;
+      unread_.insert(unread_notice(unread));
+    }
+  }
+
   void read(Database& database) {
     for (const ProcessRecord& process : read_processes(database)) {
       processes_.push_back(process.identity);

@@ -101,6 +101,7 @@ bool Parts::gather(pid_t child, const Ending& ending) {
   watcher_->finish();
   NameResolver resolver;
   Inputs inputs;
+  inputs.gaps = absences_.take_gaps();
   for (const Path& file : recordings_in(folder_)) {
     try {
       inputs.files.emplace_back(file, resolver);

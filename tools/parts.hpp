@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include "schema/absence_socket.hpp"
 #include "schema/ending.hpp"
 #include "schema/permissions.hpp"
 #include "tools/parts_watcher.hpp"
@@ -31,6 +32,7 @@ class Parts {
   Path output_;
   Path folder_;
   std::optional<Permissions> permissions_;
+  AbsenceListener absences_{std::filesystem::absolute(folder_)};
   Descriptor lock_;
   std::optional<PartsWatcher> watcher_;
 };

@@ -263,12 +263,12 @@ StackTree::Module* StackTree::module_at(std::uintptr_t pc) {
 std::uint32_t StackTree::module_id(Module& module) {
   if (module.id != 0) return module.id;
   const LoadedModule& loaded = module.loaded;
-  const std::tuple key{loaded.path, loaded.build_id, loaded.bias};
+  const std::tuple key{loaded.absolute_path(), loaded.build_id, loaded.bias};
   if (const auto known = module_ids_.find(key); known != module_ids_.end()) return module.id = known->second;
 
   const event::Module definition{.load_address = loaded.bias,
                                  .id = static_cast<std::uint32_t>(module_ids_.size() + 1),
-                                 .path = names_.id(loaded.absolute_path()),
+                                 .path = names_.id(std::get<0>(key)),
                                  .build_id = names_.id(loaded.build_id)};
   if (ring_.push(definition)) module.id = module_ids_[key] = definition.id;
   return module.id;

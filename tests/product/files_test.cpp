@@ -246,7 +246,8 @@ TEST_CASE("without run a new process gives back the unused ring space of dead on
   Workspace here;
   const Environment output{{"MEMTALLY_OUTPUT", "out/%p.db"}};
   here.record_cleanly(scenario({"worker_pool", "8"}), Way::injection, output);
-  here.record_cleanly(scenario({"hold", "1"}), Way::injection, output);
+  // Each new process spends only a moment on this, which on a busy machine may be enough for one ring.
+  for (int i = 0; i < 8; ++i) here.record_cleanly(scenario({"hold", "1"}), Way::injection, output);
   const std::vector<Path> rings = rings_in(here.path("out"));
   CHECK(rings.size() == 8);
   for (const Path& ring : rings) CHECK(file_status(ring).st_blocks * S_BLKSIZE < off_t{mib});
@@ -254,4 +255,25 @@ TEST_CASE("without run a new process gives back the unused ring space of dead on
   CHECK(report["complete"] == true);
   for (const Json& process : report["processes"])
     CHECK(process["devices"][0]["allocated"]["peak_bytes"] == mib);
+}
+
+TEST_CASE("a forced run that fails with nothing but a context leaves the earlier recording") {
+  Workspace here;
+  here.memtally(forced_run(scenario({"hold", "5"})));
+  const std::string only_context = kit("bin/scenarios") + " ending_with_a_context";
+  for (const std::string& command : {only_context, only_context, std::string("false")}) {
+    CHECK(here.memtally(forced_run({"sh", "-c", command})).status == 1);
+    CHECK(peak_in(here, "app.db.earlier") == 5 * mib);
+  }
+}
+
+TEST_CASE("a process that may not write in the job's folder makes the job incomplete") {
+  const std::string hold = kit("bin/scenarios") + " hold ";
+  const std::string shut_out = "chmod a-w app.db.parts; " + hold + "2; chmod u+w app.db.parts";
+  Workspace here;
+  CHECK(here.record({"sh", "-c", hold + "1; " + shut_out}).status == 0);
+  CHECK_THAT(here.text_report(), contains("INCOMPLETE") && contains("may not write"));
+  CHECK(here.memtally({"check", "--max-peak", "1G", "app.db"}).status == 3);
+  CHECK_THAT(Workspace().record({"sh", "-c", shut_out}).err,
+             contains("may not write") && !contains("no process used CUDA"));
 }

@@ -172,6 +172,8 @@ TEST_CASE("a rank that succeeded without CUDA is not missing and one that failed
 TEST_CASE("a recording that a folder holds in a form that is not read is a gap until it is given") {
   const auto [hiding, cause] = GENERATE(table<std::string, std::string>(
       {{"gzip b.db", "b.db is packed in out/b.db.gz"},
+       {"gzip -c b.db >a.db.gz && rm b.db", "a.db is packed in out/a.db.gz"},
+       {"mkdir node && gzip -c b.db >node/a.db.gz && rm b.db", "a.db is packed in out/node/a.db.gz"},
        {"mv b.db b.db.zst", "b.db is packed in out/b.db.zst"},
        {"mv b.db b.db.tar.xz", "b.db is packed in out/b.db.tar.xz"},
        {"tar czf node.tgz b.db && rm b.db", "b.db is packed in out/node.tgz"},
@@ -198,7 +200,8 @@ TEST_CASE("logs and notes and spare copies in a folder are harmless") {
            "mkdir logs spare && echo text | tee notes.txt key-ring logs/other.db train.log >old.log && gzip "
            "old.log && "
            "tar czf logs.tar.gz train.log && ln -s gone latest.log && ln -s . loop && cp app.db spare && "
-           "gzip -c app.db >app.db.gz && tar cf backup.tar app.db");
+           "gzip -c app.db >app.db.gz && tar cf backup.tar app.db && gzip -c app.db >monday.db.gz && "
+           "gzip -c notes.txt >mlflow.db.gz && tar czf data.tar.gz -C logs other.db");
   expect_whole(here, {"."});
   CHECK_THAT(here.memtally({"report", "app.db.gz"}).err, contains("it is compressed"));
 }

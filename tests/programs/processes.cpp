@@ -171,3 +171,8 @@ SCENARIO(allocate_around_pause) {
   wait_for_file("go");
   allocate(mib);
 }
+
+SCENARIO(ending_with_a_context) {
+  start_cuda();
+  std::exit(1);
+}
