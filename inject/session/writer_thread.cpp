@@ -7,6 +7,7 @@
 
 #include "inject/host/descriptors.hpp"
 #include "inject/host/threads.hpp"
+#include "schema/base/absence_socket.hpp"
 #include "schema/base/marks.hpp"
 #include "schema/events/ring_space.hpp"
 #include "schema/store/format.hpp"
@@ -78,7 +79,8 @@ void WriterThread::run() noexcept {
     if (began_) {
       ring_file_->note_fault(error.what());
     } else {
-      leave_mark(no_room_mark(options_.wanted, process_.pid));
+      if (!leave_mark(no_room_mark(options_.wanted, process_.pid)))
+        report_absence(options_.wanted.parent_path(), process_.pid);
       if (!path_.empty()) remove_recording(path_);
     }
     warn(path_.empty() ? error.what() : "cannot write " + path_.string() + ": " + error.what());
