@@ -12,9 +12,6 @@ constexpr unsigned checksum_shift = 32;
 constexpr std::uint64_t type_mask = 0xFF;
 constexpr std::uint64_t lap_mask = 0xFFFF'FF00;
 
-/// In the first lap, each push marks the slot this far ahead as vacant before it publishes its own. A claimed
-/// slot that is all zeroes is then known to be damaged, without the cost of initialising a whole new ring.
-constexpr std::uint64_t vacancy_lead = 2;
 constexpr std::uint64_t prefetch_lead = 4;
 /// A producer polls a full ring this often, which is far less than the writer takes for one batch.
 constexpr std::chrono::microseconds retry_interval{200};

@@ -56,6 +56,11 @@ static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 ///  - A slot that was damaged is told from one that was claimed and never published.
 class Ring {
  public:
+  /// In the first lap, each push marks the slot this far ahead as vacant before it publishes its own. A
+  /// claimed slot that is all zeroes is then known to be damaged, without the cost of initialising a whole
+  /// new ring.
+  static constexpr std::uint64_t vacancy_lead = 2;
+
   /// Makes an empty ring in memory that is all zeroes. The number of slots is a power of two, and at
   /// least 16.
   Ring(RingCounters& counters, std::span<Slot> slots,

@@ -19,8 +19,13 @@ bool file_has_figures(const Path& file) {
     const FinishedFile finished(file);
     const Recording recording(finished.path());
     return std::ranges::any_of(recording.processes(), [&](const ProcessRecord& process) {
-      // That a program succeeded without taking memory is a result too.
-      return !recording.devices(process.key).empty() ||
+      const auto has_blocks = [](const Account& account) {
+        return (account.layer == Layer::allocated || account.layer == Layer::pinned ||
+                account.layer == Layer::managed) &&
+               account.totals.total.count != 0;
+      };
+      // A context alone is no result, unless the program succeeded without taking memory.
+      return std::ranges::any_of(recording.accounts(process.key), has_blocks) ||
              (process.exit_status == 0 &&
               std::ranges::none_of(recording.notices(process.key), &NoticeRecord::is_gap));
     });
