@@ -21,23 +21,30 @@ WHERE s.isCuda IS NOT 1;
 -- Python frame, or else the innermost of all. Under Python, a native frame counts as the user's only with a source
 -- file. The conditions in braces are filled in from schema/base/library_code.hpp.
 CREATE VIEW leading_frames AS
-WITH parts AS (
-  SELECT *, module IS '[python]' AS is_python, max(module IS '[python]') OVER (PARTITION BY stack) AS has_python,
-         coalesce(file, '') AS source_path, coalesce(module, '') AS module_path,
-         -- SQL cannot parse a return type, so a function that has another than void is judged by its file alone.
-         CASE WHEN function GLOB 'void *' THEN substr(function, 6)
-              WHEN function GLOB '*> [a-zA-Z_]*' THEN '' ELSE coalesce(function, '') END AS qualified_name
+WITH named AS (
+  SELECT *, coalesce(function, '') AS function_name, coalesce(file, '') AS source_path, coalesce(module, '') AS module_path,
+         module IS '[python]' AS is_python, max(module IS '[python]') OVER (PARTITION BY stack) AS has_python
   FROM frames
-), judged AS (
-  SELECT *, CASE WHEN is_python THEN NOT {is_library_script}
-                 ELSE module_path <> '' AND qualified_name <> '_start' AND NOT {is_library_module}
-                      AND NOT {is_library_header} AND NOT {is_library_function} END
-            AND (source_path <> '' OR NOT has_python) AS is_users
-  FROM parts
+), functions AS (
+  -- Stacks share most of their functions, so each is judged only once. SQL cannot parse a return type, so a template
+  -- that returns anything but void may be judged by its file alone.
+  SELECT DISTINCT function_name, source_path, module_path, is_python,
+         CASE WHEN function_name GLOB 'void *' THEN substr(function_name, 6)
+              WHEN function_name GLOB '*> [a-zA-Z_]*' THEN '' ELSE function_name END AS qualified_name
+  FROM named
+  LIMIT -1  -- This keeps SQLite from moving the conditions below in front of the DISTINCT.
+), users_functions AS (
+  SELECT DISTINCT function_name, source_path, module_path, 1 AS is_users FROM functions
+  WHERE CASE WHEN is_python THEN NOT {is_library_script}
+             ELSE module_path <> '' AND qualified_name <> '_start' AND NOT {is_library_module}
+                  AND NOT {is_library_header} AND NOT {is_library_function} END
 )
 SELECT stack, depth, function, file, line, module FROM (
-  SELECT *, row_number() OVER (PARTITION BY stack ORDER BY NOT is_users, NOT (is_users OR is_python), depth) AS place
-  FROM judged)
+  SELECT *, row_number() OVER (
+    PARTITION BY stack
+    ORDER BY CASE WHEN is_users AND (source_path <> '' OR NOT has_python) THEN 0 WHEN is_python THEN 1 ELSE 2 END,
+             depth) AS place
+  FROM named LEFT JOIN users_functions USING (function_name, source_path, module_path))
 WHERE place = 1;
 
 CREATE VIEW usage AS

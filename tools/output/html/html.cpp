@@ -35,8 +35,9 @@ constexpr std::size_t min_snapshots_per_track = 2;
 constexpr std::size_t sites_per_finding = 3;
 constexpr std::size_t max_footprint_parts = 24;
 
-/// A share is one site's bytes in one snapshot. A snapshot's own three numbers count as so many shares, and a
-/// first guess at its whole size is the second figure.
+// The size of snapshots is counted in shares, where one share is one site's bytes in one snapshot. The
+// typical size decides how many snapshots are made at first. If they turn out larger, they are halved until
+// they fit.
 constexpr std::size_t shares_per_snapshot_header = 3;
 constexpr std::size_t typical_shares_per_snapshot = 8;
 
