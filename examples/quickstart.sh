@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 tools/setup.sh
 [ -e build/CMakeCache.txt ] || export CMAKE_GENERATOR=Ninja
 cmake -S . -B build -DBUILD_TESTING=ON >/dev/null
-cmake --build build --target memtally memtally_command spike -j "$(nproc)"
+cmake --build build --target memtally memtally_command documents spike -j "$(nproc)"
 echo
 
 if nvidia-smi -L 2>/dev/null | grep '^GPU' >/dev/null; then

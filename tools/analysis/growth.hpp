@@ -1,4 +1,4 @@
-// Tells a site that keeps growing from one that has what it needs. docs/questions.md gives the rule.
+// Tells a site that keeps growing from one that has what it needs. docs/leaks.md gives the rule.
 #pragma once
 
 #include <optional>
