@@ -119,7 +119,8 @@ TEST_CASE("blocks and idle memory and ranges agree with a naive model whenever t
     for (const Event& event : model.events) straight.push(event);
     interrupted.push_with_kills(model.events);
     thinned.push_with_kills(model.events);
-    for (TestRecording* recording : {&straight, &interrupted, &thinned}) assert_books_agree(*recording, model);
+    for (TestRecording* recording : {&straight, &interrupted, &thinned})
+      assert_books_agree(*recording, model);
     RC_ASSERT(interrupted.dump() == straight.dump());
   }));
 }

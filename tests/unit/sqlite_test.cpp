@@ -24,9 +24,11 @@ TEST_CASE("batched rows all arrive in their columns") {
   database.run_script("CREATE TABLE t (n, twice, one)");
   Transaction transaction(database);
   for (int n = 0; n < 100; ++n)
-    database.insert_batched("INSERT INTO t (n, one, twice) VALUES (:n, 1, :twice)", {{"twice", 2 * n}, {"n", n}});
+    database.insert_batched("INSERT INTO t (n, one, twice) VALUES (:n, 1, :twice)",
+                            {{"twice", 2 * n}, {"n", n}});
   transaction.commit();
   int good = 0;
-  database.query("SELECT count(DISTINCT n) AS good FROM t WHERE twice = 2 * n AND one = 1").next({{"good", good}});
+  database.query("SELECT count(DISTINCT n) AS good FROM t WHERE twice = 2 * n AND one = 1")
+      .next({{"good", good}});
   CHECK(good == 100);
 }

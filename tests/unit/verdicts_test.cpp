@@ -101,7 +101,8 @@ TEST_CASE("growth is put down to the blocks and not to the cache that holds them
 TEST_CASE("a difference lists the sites that changed and no others") {
   const auto job_where_grid_takes = [](std::uint64_t bytes) {
     ProcessSummary process = process_with_peak(bytes + 100);
-    process.devices[0].allocated.sites = {{site_in("grid", bytes), {bytes, 1}}, {site_in("table", 100), {100, 1}}};
+    process.devices[0].allocated.sites = {{site_in("grid", bytes), {bytes, 1}},
+                                          {site_in("table", 100), {100, 1}}};
     return job_with(process);
   };
   const JobSummary before = job_where_grid_takes(1000);
@@ -113,6 +114,7 @@ TEST_CASE("a difference lists the sites that changed and no others") {
 }
 
 TEST_CASE("a GPU that one process had to itself needs no block for its peak") {
-  const auto gpus = combine_by_gpu({process_with_peak(gibibyte)}, [](const RecordingSource&, const BlockVisitor&) { FAIL(); });
+  const auto gpus = combine_by_gpu({process_with_peak(gibibyte)},
+                                   [](const RecordingSource&, const BlockVisitor&) { FAIL(); });
   CHECK(gpus.at(0).peak_bytes == gibibyte);
 }
