@@ -1,7 +1,7 @@
 # The fake driver only lends its names to the linker. The programs run on whichever libcuda.so.1 they find.
 function(add_example name)
   add_executable(${name} ${name}.cpp)
-  target_compile_options(${name} PRIVATE -g "-ffile-prefix-map=${PROJECT_SOURCE_DIR}=memtally")
+  target_compile_options(${name} PRIVATE -O2 -g "-ffile-prefix-map=${PROJECT_SOURCE_DIR}=memtally")
   target_link_libraries(${name} PRIVATE fake_cuda ${ARGN})
 endfunction()
 

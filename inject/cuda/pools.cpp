@@ -9,7 +9,7 @@
 namespace memtally {
 
 MemoryLocation location_of(Devices& devices, const CUmemAllocationType& type, const CUmemLocation& location) {
-  // The program's headers may have more values than ours, which an enum of ours must not be made to hold.
+  // The enums are read as ints, because the program may use values that are newer than our headers.
   const int place = field_of<int>(address_of(&location.type), 0);
   const bool is_in_domain = place == later::locality_domain;
   const bool on_device = place == CU_MEM_LOCATION_TYPE_DEVICE || is_in_domain;
@@ -72,6 +72,7 @@ const Pools::Pool& Pools::granted(CUmemoryPool handle, CUdeviceptr pointer) {
 }
 
 void Pools::follow_graphs(DeviceId device) {
+  // The pool of graphs has no handle. The 1 keeps its key apart from those of the pools that have one.
   const LookupTable::Key key{device, 1};
   if (device == no_device || by_handle_.find(key)) return;
   const std::scoped_lock lock(mutex_);

@@ -1,4 +1,4 @@
-"""Runs jax.profiler twice, allocating after each, and prints how many kernels it saw on the GPU, and their operations."""
+"""Runs jax.profiler twice, allocating after each, and prints the kernels and operations that it saw on the GPU."""
 
 import glob
 import json

@@ -179,7 +179,7 @@ TEST_CASE("the manual names every table and view") {
 
 TEST_CASE("recordings of every format open whole") {
   Workspace here;
-  fs::copy(source / "tests/formats" / GENERATE("1", "2"), here.path());
+  fs::copy(source / "tests/formats" / GENERATE("1", "2", "3"), here.path());
   for (const std::string name : {"job", "killed"}) {
     // Later releases may add keys, but all that was there must stay.
     const Json then = Json::parse(here.read(name + ".json")).flatten();

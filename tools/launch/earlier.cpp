@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "schema/events/ring_file.hpp"
 #include "schema/query/recording.hpp"
@@ -40,8 +41,13 @@ void check_is_at_rest(const Path& output) {
   if (!name_is_taken(folder)) return;
   if (!std::filesystem::is_directory(std::filesystem::symlink_status(folder)))
     throw Error("cannot replace " + folder.string() + ", which is not a folder");
-  if (is_being_run(folder) || std::ranges::any_of(recordings_in(folder), is_being_written))
-    throw Error("another run is still recording into " + folder.string() + ". Choose another name with -o");
+  // A process that has just been killed holds its locks for a moment longer.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  while (is_being_run(folder) || std::ranges::any_of(recordings_in(folder), is_being_written)) {
+    if (std::chrono::steady_clock::now() > deadline)
+      throw Error("another run is still recording into " + folder.string() + ". Choose another name with -o");
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
 }
 
 void move_run(const Path& from, const Path& to) {
