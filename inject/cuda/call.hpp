@@ -49,7 +49,7 @@ class Call {
   [[nodiscard]] Recorder& recorder() const { return recorder_; }
   [[nodiscard]] FootprintHooks& footprint() const { return *recorder_.footprint; }
   [[nodiscard]] FirstUses& uses() const { return recorder_.uses; }
-  [[nodiscard]] TextId intern(auto text) const { return recorder_.emitter.intern(text); }
+  [[nodiscard]] TextId intern(const auto& text) const { return recorder_.emitter.intern(text); }
 
   /// Returns the first arguments, given the types of the first parameters as cuda.h declares them.
   template <class... Types>

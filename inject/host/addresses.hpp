@@ -16,7 +16,8 @@ inline std::uintptr_t address_of(const void* pointer) { return reinterpret_cast<
 template <class T = std::uintptr_t>
 T field_of(std::uintptr_t object, std::size_t offset) {
   T value;
-  std::memcpy(&value, at_address<const void>(object + offset), sizeof value);
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): if the field is a pointer, it is the pointer that is copied.
+  std::memcpy(static_cast<void*>(&value), at_address<const void>(object + offset), sizeof value);
   return value;
 }
 

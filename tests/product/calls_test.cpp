@@ -198,6 +198,7 @@ TEST_CASE("every call that is followed is made by some scenario") {
   for (int id = 0; log >> what >> id;) ids[what].insert(id);
   CHECK(ids["enabled"].size() > 100);
   std::erase_if(ids["enabled"], [&](int id) { return ids["came"].contains(id); });
-  CHECK(ids["enabled"] == std::set<int>());
+  CAPTURE(ids["enabled"]);
+  CHECK(ids["enabled"].empty());
 }
 #endif
