@@ -17,6 +17,8 @@ borrowed=$PWD/.deps/borrowed
 mkdir -p "$borrowed"/{include,lib}
 ln -sf /usr/include/{CLI,fmt,nlohmann,protozero,spdlog,sqlite3.h} "$borrowed/include"
 ln -sf "/usr/lib/$machine-linux-gnu/libsqlite3.a" "$borrowed/lib"
+# The toolchain also has GNU libiconv, whose header would hide the C library's.
+ln -sf "$toolchain/$machine-conda-linux-gnu/sysroot/usr/include/iconv.h" "$borrowed/include"
 
 # This compiler writes its own library folder into all that it links, unless it is given its built-in rules.
 compiler=$toolchain/bin/$machine-conda-linux-gnu-g++
