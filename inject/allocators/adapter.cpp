@@ -18,7 +18,8 @@ Allocator AllocatorAdapter::id() const {
 }
 
 void AllocatorAdapter::block_taken(Recorder& recorder, DeviceId device, std::uint64_t address,
-                                   std::uint64_t bytes, StackId stack, event::HeapLevel level) const {
+                                   std::uint64_t bytes, StackId stack, CUstream stream,
+                                   event::HeapLevel level) const {
   Recorder::driver_refusals = 0;
   recorder.emitter.push(event::BlockTaken{.time = now(),
                                           .address = address,
@@ -28,7 +29,8 @@ void AllocatorAdapter::block_taken(Recorder& recorder, DeviceId device, std::uin
                                           .pool = pool_name(recorder),
                                           .device = device,
                                           .allocator = id(),
-                                          .level = level});
+                                          .level = level,
+                                          .stream = recorder.devices.block_stream(stream)});
 }
 
 void AllocatorAdapter::block_returned(Recorder& recorder, std::uint64_t address,

@@ -24,9 +24,10 @@ class AllocatorAdapter {
   AllocatorAdapter& operator=(const AllocatorAdapter&) = delete;
 
   /// Records a block that the allocator has handed out. With no_device, it is on the GPU of the memory around
-  /// it.
+  /// it. `stream` is for an allocator that keeps the idle memory of each stream apart.
   void block_taken(Recorder& recorder, DeviceId device, std::uint64_t address, std::uint64_t bytes,
-                   StackId stack, event::HeapLevel level = event::no_heap_level) const;
+                   StackId stack, CUstream stream = nullptr,
+                   event::HeapLevel level = event::no_heap_level) const;
   /// This must be called before the allocator can hand the address out again.
   void block_returned(Recorder& recorder, std::uint64_t address,
                       event::HeapLevel level = event::no_heap_level) const;

@@ -47,8 +47,10 @@ extern "C" __attribute__((visibility("default"))) void* memtally_cupy_free_hook(
 
 /// A positive `change` is the size of a block that was taken or, if the address is 0, refused. A negative one
 /// means that the block was returned.
-extern "C" __attribute__((visibility("default"))) void memtally_cupy_block(int device, std::uint64_t address,
-                                                                           std::int64_t change) {
+extern "C" __attribute__((visibility("default"))) void memtally_cupy_block_on_stream(int device,
+                                                                                     std::uint64_t address,
+                                                                                     std::int64_t change,
+                                                                                     CUstream stream) {
   using namespace memtally;
   record([&](Recorder& recorder) {
     if (change < 0) {
@@ -59,9 +61,14 @@ extern "C" __attribute__((visibility("default"))) void memtally_cupy_block(int d
     const auto bytes = static_cast<std::uint64_t>(change);
     const StackId stack = recorder.stacks.capture_beyond_script();
     if (address != 0) {
-      cupy_adapter.block_taken(recorder, id, address, bytes, stack);
+      cupy_adapter.block_taken(recorder, id, address, bytes, stack, stream);
     } else {
       cupy_adapter.block_refused(recorder, id, bytes, stack);
     }
   });
+}
+
+extern "C" __attribute__((visibility("default"))) void memtally_cupy_block(int device, std::uint64_t address,
+                                                                           std::int64_t change) {
+  memtally_cupy_block_on_stream(device, address, change, nullptr);
 }

@@ -76,12 +76,22 @@ void Call::record_object(MemoryKind kind, const void* handle) const {
 StackId Call::record_end_of_object(const void* handle) const {
   const StackId site = uses().site_of(address_of(handle));
   uses().owner_ending(address_of(handle));
+  record_end_of_handle(handle);
+  return site;
+}
+
+void Call::record_handle(MemoryKind kind, const void* handle, const CallScope& scope) const {
+  if (scope.device == no_device) return;
+  record_block({kind, 1, scope, Space::object, event::Allocation::ends_with_context}, address_of(handle),
+               recorder_.stacks.capture());
+}
+
+void Call::record_end_of_handle(const void* handle) const {
   recorder_.emitter.push(event::FreeBegun{.time = now(),
                                           .key = address_of(handle),
                                           .thread = thread_id(),
                                           .space = Space::object,
                                           .immediate = 1});
-  return site;
 }
 
 void Call::record_launch(event::Launch launch, const CallScope& scope) const {

@@ -99,6 +99,17 @@ class Call {
   /// At the exit of the same call, confirms the free or takes it back.
   void end_free(bool freed) const;
 
+  /// At the exit, records that a stream or an event has been created. It ends with its context.
+  void record_handle(MemoryKind kind, const void* handle, const CallScope& scope) const;
+  /// At the entry of the call that destroys it, records its end.
+  void record_end_of_handle(const void* handle) const;
+  /// Records that an IPC handle stands for the block at `address`.
+  template <class Handle>
+  void record_share(CUdeviceptr address, const Handle& handle) const {
+    const std::string_view bytes(reinterpret_cast<const char*>(&handle), sizeof handle);
+    recorder_.emitter.push(event::Share{address, std::hash<std::string_view>()(bytes)});
+  }
+
   /// At the exit, records that a graph has been instantiated, or a module or library loaded.
   void record_object(MemoryKind kind, const void* handle) const;
   /// At the entry of the call that destroys such an object, records its end. Returns the stack that created

@@ -81,6 +81,27 @@ CallScope Devices::look_up_stream(CUcontext current, CUstream stream) {
   return scope;
 }
 
+void Devices::stream_created(CUstream stream, std::uint32_t id) {
+  const std::scoped_lock lock(mutex_);
+  streams_.set({address_of(stream)}, id);
+}
+
+void Devices::stream_ending(CUstream stream) {
+  const std::scoped_lock lock(mutex_);
+  streams_.erase({address_of(stream)});
+}
+
+event::BlockStream Devices::block_stream(CUstream stream) const {
+  const auto id = stream != nullptr ? streams_.find({address_of(stream)}) : std::nullopt;
+  if (!id) return {};
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  cuuint64_t capture = 0;
+  if (driver_.capture_info != nullptr) driver_.capture_info(stream, &status, &capture);
+  // The driver may number a capture 0, which here means none.
+  return {static_cast<std::uint32_t>(*id),
+          status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? static_cast<std::uint32_t>(capture + 1) : 0};
+}
+
 void Devices::forget_context(CUcontext context) {
   forget_streams();
   const std::scoped_lock lock(mutex_);

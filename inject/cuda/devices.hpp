@@ -44,6 +44,13 @@ class Devices {
   /// The stream must be valid. It may belong to another context than the current one.
   CallScope scope_of(CUcontext current, CUstream stream);
 
+  /// Remembers the number of a stream that has just been created, for block_stream().
+  void stream_created(CUstream stream, std::uint32_t id);
+  void stream_ending(CUstream stream);
+  /// Describes the stream for which an allocator hands out a block. This is safe during a capture, and for a
+  /// handle that is no longer valid.
+  [[nodiscard]] event::BlockStream block_stream(CUstream stream) const;
+
   // The driver reuses handles, so what is cached about one must be dropped when a new object may have it.
   void forget_context(CUcontext context);
   void forget_streams() { ++stream_generation_; }
@@ -57,6 +64,7 @@ class Devices {
   Emitter& emitter_;
   std::array<std::atomic<bool>, RingCounters::max_devices> described_{};
   LookupTable contexts_;  ///< Each value has the context's id in its upper half, and the device in its lower.
+  LookupTable streams_;
   std::atomic<std::uint64_t> stream_generation_{1};
   std::mutex mutex_;
 };

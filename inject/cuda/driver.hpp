@@ -51,6 +51,8 @@ struct Driver {
   decltype(&cuMemGetAllocationPropertiesFromHandle) handle_properties = nullptr;
   decltype(&cuMemPoolGetAttribute) pool_attribute = nullptr;
   decltype(&cuStreamIsCapturing) is_capturing = nullptr;
+  /// The first form of cuStreamGetCaptureInfo, which newer headers no longer declare.
+  CUresult (*capture_info)(CUstream, CUstreamCaptureStatus*, cuuint64_t*) = nullptr;
   decltype(&cuStreamGetCtx) stream_context = nullptr;
   decltype(&cuThreadExchangeStreamCaptureMode) exchange_capture_mode = nullptr;
   decltype(&cuGraphGetNodes) graph_nodes = nullptr;

@@ -20,6 +20,9 @@ inline constexpr double largest_safe_amount = 0x1p62;
 /// source line.
 inline constexpr const char* python_module = "[python]";
 
+/// Process.madeBy has this for a recording that was converted from a snapshot of PyTorch's.
+inline constexpr const char* made_by_pytorch = "PyTorch";
+
 /// The library keeps a limited number of range names, and records all ranges with further names under this
 /// one.
 inline constexpr const char* overflow_range_name = "(further names)";
@@ -35,6 +38,8 @@ enum class MemoryKind : std::uint8_t {
   managed_static = 7,
   graph = 64,
   module = 65,
+  stream = 66,
+  event = 67,
 };
 
 /// What sort of value a program uses to refer to a block. Equal values in different spaces are unrelated.

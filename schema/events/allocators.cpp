@@ -20,6 +20,10 @@ constexpr auto allocator_rows = std::to_array<AllocatorTraits>({
      .has_pluggable_backend = true,
      .hint_when_unseen = "memtally cannot see inside this PyTorch's allocator, since its hook was not found, "
                          "so tensors are unknown",
+     .layer_caller = "/torch/nn/modules/module.py",
+     .hint_for_kept_blocks = "Something still refers to these tensors. If it is a result with its graph, "
+                             "such as a loss, keep .item() or .detach() instead",
+     .graph_pool_setting = "pool=torch.cuda.graph_pool_handle()",
      .fragmentation_setting = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
      .limit_setting = "torch.cuda.set_per_process_memory_fraction"},
     {.id = Allocator{1},
@@ -31,6 +35,8 @@ constexpr auto allocator_rows = std::to_array<AllocatorTraits>({
      .hint_when_unseen =
          "memtally cannot see inside CuPy here. It needs CuPy's MemoryPool, and the folder "
          "memtally/python, beside libmemtally.so, on the PYTHONPATH, where memtally run puts it",
+     .hint_for_kept_blocks = "Something still refers to these arrays, or to views of them. Drop it, or keep "
+                             "a copy on the host with .get()",
      .limit_setting = "set_limit or CUPY_GPU_MEMORY_LIMIT"},
     // Any pool that a program describes through NVTX's memory extension.
     {.id = Allocator{2}, .pool_name = "unnamed pool", .pools_nest = true},

@@ -34,6 +34,12 @@ struct AllocatorTraits {
 
   /// The warning for a process in which its library holds memory, but none of its blocks was recorded.
   std::string_view hint_when_unseen{};
+  /// The end of the path of the file through which its framework calls a model and each of its layers.
+  std::string_view layer_caller{};
+  /// What to try when the program keeps more and more of its blocks.
+  std::string_view hint_for_kept_blocks{};
+  /// The setting that makes captured graphs share one pool.
+  std::string_view graph_pool_setting{};
   /// The setting to advise when its cache had enough idle memory, but in pieces.
   std::string_view fragmentation_setting{};
   /// The setting to raise when it refused a request without asking the driver.

@@ -36,6 +36,8 @@ enum class EventType : std::uint8_t {
   arena = 22,
   range_begun = 23,
   range_ended = 24,
+  shutdown = 25,
+  share = 26,
 };
 
 /// When the ring fills up, events of a lower priority are turned away first.
@@ -129,7 +131,7 @@ struct Allocation {
 
   Time time = 0;
   std::uint64_t key = 0;    ///< The address or handle.
-  std::uint64_t bytes = 0;  ///< This is 1 for a graph or a module, whose size is not known.
+  std::uint64_t bytes = 0;  ///< This is 1 for an object such as a graph, whose size is not known.
   std::uint32_t thread = 0;
   StackId stack = 0;
   TextId api = 0;
@@ -200,6 +202,12 @@ inline constexpr HeapLevel no_heap_level = 0;
 /// That of NVTX's heap for the whole process.
 inline constexpr HeapLevel process_heap_level = 1;
 
+/// The stream for which an allocator handed out a block. Both numbers are 0 in formats 1 and 2.
+struct BlockStream {
+  std::uint32_t id = 0;       ///< This is 0 for the default stream, and if the allocator has no streams.
+  std::uint32_t capture = 0;  ///< The number of the capture into a graph that the stream was in, or 0.
+};
+
 /// An allocator inside the program has handed out a block.
 struct BlockTaken {
   static constexpr auto type = EventType::block_taken;
@@ -214,6 +222,7 @@ struct BlockTaken {
   DeviceId device = no_device;  ///< With no_device, the GPU is that of the memory around the block.
   Allocator allocator{};
   HeapLevel level = no_heap_level;
+  BlockStream stream{};
 };
 
 /// An allocator has taken a block back. This is sent before it can hand the address out again.
@@ -256,6 +265,21 @@ struct RangeEnded {
   static constexpr auto priority = Priority::memory;
   Time time = 0;
   std::uint64_t key = 0;
+};
+
+/// The program's own work is over, and its interpreter is about to free whatever it still holds.
+struct Shutdown {
+  static constexpr auto type = EventType::shutdown;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+};
+
+/// The program has made an IPC handle for a block, or has opened one.
+struct Share {
+  static constexpr auto type = EventType::share;
+  static constexpr auto priority = Priority::memory;
+  std::uint64_t address = 0;
+  std::uint64_t token = 0;  ///< A hash of the handle, and so the same in the owner and in each importer.
 };
 
 /// A refused request.
@@ -375,8 +399,9 @@ static_assert(sizeof(FreeBegun) == 40 && sizeof(FreeEnded) == 16 && sizeof(Retai
 static_assert(sizeof(Mapping) == 32 && sizeof(ContextEnded) == 16 && sizeof(Failure) == 56);
 static_assert(sizeof(Launch) == 56 && sizeof(KernelTime) == 56);
 static_assert(sizeof(Neighbour) == 24 && sizeof(ProbeSource) == 8 && sizeof(FootprintSample) == 56);
-static_assert(sizeof(SourceLine) == 20 && sizeof(BlockTaken) == 40 && sizeof(BlockReturned) == 32);
+static_assert(sizeof(SourceLine) == 20 && sizeof(BlockTaken) == 48 && sizeof(BlockReturned) == 32);
 static_assert(sizeof(Arena) == 32 && sizeof(RangeBegun) == 24 && sizeof(RangeEnded) == 16);
+static_assert(sizeof(Shutdown) == 8 && sizeof(Share) == 16);
 
 }  // namespace event
 

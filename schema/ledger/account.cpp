@@ -30,6 +30,10 @@ Layer layer_of(MemoryKind kind) {
       return Layer::graphs;
     case MemoryKind::module:
       return Layer::modules;
+    case MemoryKind::stream:
+      return Layer::streams;
+    case MemoryKind::event:
+      return Layer::events;
     default:
       return Layer::allocated;
   }

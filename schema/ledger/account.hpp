@@ -24,10 +24,12 @@ enum class Layer : std::uint8_t {
   idle,  ///< What allocators inside the program hold, and have not handed out.
   graphs,
   modules,
+  streams,
+  events,
 };
 
 /// Returns whether the layer's "bytes" are really a number of objects, whose sizes the driver does not tell.
-inline bool counts_objects(Layer layer) { return layer == Layer::graphs || layer == Layer::modules; }
+inline bool counts_objects(Layer layer) { return layer >= Layer::graphs; }
 /// Returns whether the layer consists of blocks, each with a row and a call stack, and is not just a level.
 inline bool has_blocks(Layer layer) { return layer != Layer::footprint && layer != Layer::idle; }
 /// Returns whether the layer has an account for each GPU.

@@ -6,10 +6,6 @@
 namespace memtally {
 namespace {
 
-bool starts_before_end_of(HoldKey key, HoldKey range, std::uint64_t length) {
-  return key.space == range.space && (key.value < range.value || key.value - range.value < length);
-}
-
 std::uint64_t allocated_in(const std::vector<Part>& parts) {
   std::uint64_t bytes = 0;
   for (const Part& part : parts)
@@ -48,6 +44,7 @@ void Ledger::change_footprint(DeviceId device, Time time, Change change) {
 }
 
 void Ledger::apply(const event::Allocation& allocation, Order order) {
+  catch_up();
   const HoldKey key{allocation.space, allocation.key};
 
   // Importing what is already open gives the same pointer or handle again, with one more reference.
@@ -77,6 +74,8 @@ void Ledger::apply(const event::Allocation& allocation, Order order) {
 }
 
 void Ledger::apply(const event::FreeBegun& free, Order order) {
+  const bool frees_segment = state_.shutdown && state_.caches.covered(free.key, free.length) != 0;
+  if (frees_segment && puts_off(free, order)) return;
   const HoldKey key{free.space, free.key};
   PendingFree pending{.stack = free.stack, .began = free.time};
   for (auto hold = state_.holds.lower_bound(key);
@@ -93,6 +92,7 @@ void Ledger::apply(const event::FreeBegun& free, Order order) {
 
 void Ledger::apply(const event::FreeEnded& free, Order order) {
   const auto pending = state_.pending.extract(free.thread);
+  if (pending.empty() && !put_off_.empty() && puts_off(free, order)) return;
   if (pending.empty() || free.succeeded == 0) return;
   // Handles and mappings may belong to multicast objects, which hold no memory and are not followed.
   const PendingFree::Target& first = pending.mapped().targets.front();
@@ -112,6 +112,7 @@ void Ledger::apply(const event::Retain& retain, Order order) {
 }
 
 void Ledger::apply(const event::Mapping& mapping, Order order) {
+  catch_up();
   const HoldKey key{Space::mapping, mapping.address};
   const std::uint64_t length = std::max<std::uint64_t>(mapping.bytes, 1);
   drop_overlapping_holds(key, length, mapping.time, order);
@@ -154,33 +155,16 @@ void Ledger::apply(const event::ProbeSource& probe, Order /*order*/) {
 }
 
 void Ledger::apply(const event::FootprintSample& sample, Order order) {
+  // A sample would show the segments whose frees were put off as missing.
+  if (!put_off_.empty() && puts_off(sample, order)) return;
   const auto imports = state_.accounts.all.find({Layer::imported, sample.charge.device});
   const std::uint64_t imported = imports != state_.accounts.all.end() ? imports->second.totals.live.bytes : 0;
   change_footprint(sample.charge.device, sample.time,
                    [&](Footprint& footprint) { footprint.apply(sample, order, imported); });
 }
 
-void Ledger::apply(const event::BlockTaken& block, Order order) {
-  Caches& caches = state_.caches;
-  const bool is_covered = caches.covered(block.address, block.bytes) == block.bytes;
-  state_.mismatches +=
-      caches.take(state_.accounts, block,
-                  is_covered ? std::vector<Segment>() : memory_beneath(block.address, block.bytes), order);
-}
-
-void Ledger::apply(const event::BlockReturned& block, Order order) {
-  state_.mismatches += state_.caches.give_back(state_.accounts, block, order);
-}
-
-void Ledger::apply(const event::Arena& arena, Order order) {
-  if (arena.closed != 0) {
-    state_.caches.close_arena(state_.accounts, arena, order);
-  } else if (const auto beneath = memory_beneath(arena.address, arena.bytes); !beneath.empty()) {
-    state_.caches.open_arena(state_.accounts, arena, beneath);
-  }
-}
-
 void Ledger::apply(const event::Failure& failure, Order order) {
+  catch_up();
   if (failure.purpose == Purpose::block) state_.caches.note_layout(failure, order);
   const auto found = state_.footprints.find(failure.device);
   if (found == state_.footprints.end()) return;
@@ -193,6 +177,14 @@ void Ledger::apply(const event::Failure& failure, Order order) {
        tracked.at_last_failure.empty() ? std::vector{Part{}} : tracked.at_last_failure});
 }
 
+void Ledger::apply(const event::Share& share, Order /*order*/) {
+  const HoldKey key{Space::pointer, share.address};
+  const auto hold = first_hold_reaching(key);
+  if (hold == state_.holds.end() || !starts_before_end_of(hold->first, key, 1)) return;
+  state_.live.at(hold->second.block).has_details = true;
+  state_.shared.push_back({hold->second.block, share.token});
+}
+
 void Ledger::forget_changes() {
   for (const std::uint64_t id : state_.changed) {
     if (const auto block = state_.live.find(id); block != state_.live.end()) {
@@ -203,28 +195,12 @@ void Ledger::forget_changes() {
   state_.changed.clear();
   state_.ended.clear();
   state_.failures.clear();
+  state_.new_segments.clear();
+  state_.shared.clear();
   for (auto& [device, tracked] : state_.footprints) tracked.changed = false;
   for (auto& [key, account] : state_.accounts.all) account.forget_changes();
   state_.caches.forget_changes();
   state_.ranges.forget_changes();
-}
-
-/// Returns the device and managed memory that the driver has granted within a range.
-std::vector<Segment> Ledger::memory_beneath(std::uint64_t address, std::uint64_t bytes) {
-  std::vector<Segment> found;
-  for (const Space space : {Space::pointer, Space::mapping}) {
-    const HoldKey key{space, address};
-    for (auto hold = first_hold_reaching(key);
-         hold != state_.holds.end() && starts_before_end_of(hold->first, key, bytes); ++hold) {
-      const Block& block = state_.live.at(hold->second.block);
-      if (block.layer() != Layer::allocated && block.layer() != Layer::managed) continue;
-      found.push_back({.address = hold->first.value,
-                       .bytes = hold->second.length,
-                       .device = block.allocation.device,
-                       .is_mapping = space == Space::mapping});
-    }
-  }
-  return found;
 }
 
 std::uint32_t Ledger::module_of(const Block& block) const {

@@ -3,7 +3,9 @@
 #include <compare>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <unordered_map>
+#include <variant>
 #include <vector>
 
 #include "schema/events/event.hpp"
@@ -21,6 +23,10 @@ struct HoldKey {
 
   auto operator<=>(const HoldKey&) const = default;
 };
+
+inline bool starts_before_end_of(HoldKey key, HoldKey range, std::uint64_t length) {
+  return key.space == range.space && (key.value < range.value || key.value - range.value < length);
+}
 
 /// One way in which the program can still reach a block: its pointer, its handle, or one of its mappings.
 /// With virtual memory management a block may have several, and is freed when the last one goes.
@@ -45,6 +51,7 @@ struct Block {
   std::vector<HoldKey> holds{};
   bool stored = false;
   bool changed = false;
+  bool has_details = false;  ///< Whether it may have been listed as a NewSegment or a SharedBlock.
 
   [[nodiscard]] bool imported() const { return (allocation.flags & event::Allocation::imported) != 0; }
   [[nodiscard]] Layer layer() const { return imported() ? Layer::imported : layer_of(allocation.kind); }
@@ -77,6 +84,18 @@ struct FailureParts {
   std::vector<Part> parts{};
 };
 
+/// A block of the driver's has become a segment of a cache, because a block was first cut from it.
+struct NewSegment {
+  std::uint64_t block = 0;
+  event::BlockTaken request{};
+};
+
+/// A block for which an IPC handle was made or opened.
+struct SharedBlock {
+  std::uint64_t block = 0;
+  std::uint64_t token = 0;
+};
+
 /// Everything that the ledger knows. Stored and loaded again, it lets the ledger go on where it stopped.
 struct LedgerState {
   std::uint64_t blocks_seen = 0;
@@ -91,10 +110,14 @@ struct LedgerState {
   std::unordered_map<StackId, std::uint32_t> modules{};
   Caches caches{};
   Ranges ranges{};
+  /// When the program's interpreter began to shut down.
+  std::optional<Time> shutdown{};
 
   // What has happened since forget_changes().
   std::vector<Block> ended{};
   std::vector<FailureParts> failures{};
+  std::vector<NewSegment> new_segments{};
+  std::vector<SharedBlock> shared{};
   std::vector<std::uint64_t> changed{};  ///< These are ids of blocks, some of which may have ended since.
 };
 
@@ -103,6 +126,10 @@ struct LedgerState {
 /// An allocation counts from when its call returns. A free takes effect when its call returns with success,
 /// or earlier if its address is handed out again, which shows that it has succeeded. So neither a failed free
 /// nor a race between one thread's free and another's allocation distorts the peak.
+///
+/// Python's shutdown frees every tensor, which would hide what the program kept and make its cache look idle.
+/// So from then on, the frees of a cache's blocks and segments are put off. They take effect only if the
+/// program allocates again.
 class Ledger {
  public:
   explicit Ledger(LedgerState state = {}) : state_(std::move(state)) {}
@@ -126,6 +153,8 @@ class Ledger {
   void apply(const event::RangeEnded& range, Order order) {
     state_.ranges.end(state_.accounts, range, order);
   }
+  void apply(const event::Shutdown& shutdown, Order /*order*/) { state_.shutdown = shutdown.time; }
+  void apply(const event::Share& share, Order order);
   void count_launch() { ++state_.accounts.work; }
   void define(const event::StackNode& node) { state_.modules[node.id] = node.module; }
 
@@ -145,6 +174,13 @@ class Ledger {
     Time call_time = 0;
   };
 
+  using PutOffEvent =
+      std::variant<event::BlockReturned, event::FreeBegun, event::FreeEnded, event::FootprintSample>;
+
+  /// Returns whether the event was put off, because the shutdown has begun.
+  bool puts_off(const PutOffEvent& event, Order order);
+  void catch_up();
+  void note_new_segments(const event::BlockTaken& block, std::span<const Segment> beneath);
   std::vector<Segment> memory_beneath(std::uint64_t address, std::uint64_t bytes);
   [[nodiscard]] std::uint32_t module_of(const Block& block) const;
   template <class Change>
@@ -159,6 +195,8 @@ class Ledger {
   [[nodiscard]] std::vector<const PendingFree*> pending_frees_of(const Holds::value_type& hold) const;
 
   LedgerState state_;
+  /// These are not stored. After a kill, their blocks simply stay live.
+  std::vector<std::pair<PutOffEvent, Order>> put_off_;
 };
 
 }  // namespace memtally

@@ -6,8 +6,9 @@
 namespace memtally {
 namespace {
 
-constexpr std::array<std::string_view, 10> layer_names{"allocated", "pinned", "managed", "static", "imported",
-                                                       "footprint", "in_use", "idle",    "graphs", "modules"};
+constexpr std::array<std::string_view, 12> layer_names{"allocated", "pinned",    "managed", "static",
+                                                       "imported",  "footprint", "in_use",  "idle",
+                                                       "graphs",    "modules",   "streams", "events"};
 constexpr std::array<std::string_view, 11> kind_names{
     "allocated",    "rounding",    "pool_idle", "graph",       "context", "code",
     "local_memory", "device_heap", "memtally",  "unexplained", "imported"};

@@ -21,13 +21,15 @@ void store_block(Database& database, const PoolBlock& block, const RowContext& c
                                                     {"stack", taken.stack},
                                                     {"threadId", taken.thread},
                                                     {"allocOrder", block.order},
-                                                    {"freeOrder", block.free_order}});
+                                                    {"freeOrder", block.free_order},
+                                                    {"streamId", taken.stream.id},
+                                                    {"captureId", taken.stream.capture}});
 }
 
-void store_blocks(Database& database, const Caches& caches, const RowContext& context) {
+void store_blocks(Database& database, const Caches& caches, RowContext& context) {
   std::vector<std::pair<Order, const PoolBlock*>> rows;
   for (const PoolBlock& block : caches.ended) {
-    if (context.keeps_row_from(block.taken.time)) {
+    if (context.keeps_row_of(block.taken.time, block.order, block.free_order)) {
       rows.emplace_back(block.order, &block);
     } else if (block.stored) {
       database.run(sql::delete_pool_block, {{"id", block.order}});
@@ -80,7 +82,7 @@ void store_regions(Database& database, const NestedRegions& regions) {
 
 }  // namespace
 
-void store_caches(Database& database, const Caches& caches, const RowContext& context) {
+void store_caches(Database& database, const Caches& caches, RowContext& context) {
   store_blocks(database, caches, context);
   store_segments(database, caches.segments, sql::delete_segment, sql::insert_segment);
   store_segments(database, caches.unmapped, sql::delete_unmapped_segment, sql::insert_unmapped_segment);
@@ -109,15 +111,18 @@ Caches load_caches(Database& database) {
   Caches caches;
   PoolBlock block{.stored = true};
   event::BlockTaken& taken = block.taken;
-  for (Rows rows = database.query(sql::select_live_pool_blocks); rows.next({{"allocOrder", block.order},
-                                                                            {"deviceId", taken.device},
-                                                                            {"allocator", taken.allocator},
-                                                                            {"pool", taken.pool},
-                                                                            {"address", taken.address},
-                                                                            {"bytes", taken.bytes},
-                                                                            {"start", taken.time},
-                                                                            {"stack", taken.stack},
-                                                                            {"threadId", taken.thread}});) {
+  for (Rows rows = database.query(sql::select_live_pool_blocks);
+       rows.next({{"allocOrder", block.order},
+                  {"deviceId", taken.device},
+                  {"allocator", taken.allocator},
+                  {"pool", taken.pool},
+                  {"address", taken.address},
+                  {"bytes", taken.bytes},
+                  {"start", taken.time},
+                  {"stack", taken.stack},
+                  {"threadId", taken.thread},
+                  {"streamId", taken.stream.id},
+                  {"captureId", taken.stream.capture}});) {
     caches.blocks[taken.address] = block;
   }
   caches.segments = load_segments(database.query(sql::select_segments));

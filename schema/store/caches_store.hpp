@@ -5,7 +5,7 @@
 
 namespace memtally {
 
-void store_caches(Database& database, const Caches& caches, const RowContext& context);
+void store_caches(Database& database, const Caches& caches, RowContext& context);
 Caches load_caches(Database& database);
 
 }  // namespace memtally

@@ -46,13 +46,28 @@ void store_block(Database& database, const Block& block, const RowContext& conte
                                                     {"callTime", block.call_time}});
 }
 
-void store_ended_block(Database& database, const Block& block, const RowContext& context) {
+void store_ended_block(Database& database, const Block& block, RowContext& context) {
   if (block.stored) database.run(sql::delete_holds, {{"block", block.id}});
-  if (context.keeps_row_from(block.allocation.time)) {
+  if (context.keeps_row_of(block.allocation.time, block.order, block.free_order)) {
     store_block(database, block, context);
-  } else if (block.stored) {
-    database.run(table_of(block).erase, {{"id", block.id}});
+    return;
   }
+  if (block.stored) database.run(table_of(block).erase, {{"id", block.id}});
+  if (!block.has_details) return;
+  database.run(sql::delete_cache_segment, {{"block", block.id}});
+  database.run(sql::delete_shared_block, {{"block", block.id}});
+}
+
+void store_details_of_blocks(Database& database, const LedgerState& state) {
+  for (const auto& [block, request] : state.new_segments) {
+    database.run(sql::insert_cache_segment, {{"block", block},
+                                             {"requestBytes", request.bytes},
+                                             {"stack", request.stack},
+                                             {"streamId", request.stream.id},
+                                             {"captureId", request.stream.capture}});
+  }
+  for (const auto& [block, token] : state.shared)
+    database.run(sql::insert_shared_block, {{"block", block}, {"token", token}});
 }
 
 void store_live_block(Database& database, const Block& block, const LedgerState& state,
@@ -130,7 +145,7 @@ void store_account(Database& database, const Account& account, const RowContext&
 }
 
 Block load_block(Database& database, std::uint64_t id, std::uint8_t flags) {
-  Block block{.id = id, .stored = true};
+  Block block{.id = id, .stored = true, .has_details = true};
   event::Allocation& made = block.allocation;
   made.flags = flags & 0xFU;
   if (!database.query(sql::select_block, {{"id", id}})
@@ -187,7 +202,15 @@ std::int64_t RowContext::gpu_key(DeviceId device) const {
   return found != gpu_keys.end() ? found->second : 0;
 }
 
-void store_changes(Database& database, const LedgerState& state, const RowContext& context) {
+bool RowContext::keeps_row_of(Time start, Order order, Order free_order) {
+  if (keeps_row_from(start)) return true;
+  if (order > last_refusal || free_order < last_refusal || rows_left_for_refusals == 0) return false;
+  --rows_left_for_refusals;
+  return true;
+}
+
+void store_changes(Database& database, const LedgerState& state, RowContext& context) {
+  store_details_of_blocks(database, state);
   for (const Block& block : state.ended) store_ended_block(database, block, context);
   for (const std::uint64_t id : state.changed) {
     const auto block = state.live.find(id);
@@ -210,9 +233,10 @@ void store_changes(Database& database, const LedgerState& state, const RowContex
                                               {"began", free.began}});
     }
   }
-  database.run(
-      sql::update_ledger_counters,
-      {{"blocksSeen", state.blocks_seen}, {"mismatches", state.mismatches}, {"work", state.accounts.work}});
+  database.run(sql::update_ledger_counters, {{"blocksSeen", state.blocks_seen},
+                                             {"mismatches", state.mismatches},
+                                             {"work", state.accounts.work},
+                                             {"shutdown", state.shutdown}});
 }
 
 LedgerState load_ledger(Database& database) {
@@ -221,7 +245,8 @@ LedgerState load_ledger(Database& database) {
       .next({{"recordingStart", state.accounts.origin},
              {"blocksSeen", state.blocks_seen},
              {"mismatches", state.mismatches},
-             {"work", state.accounts.work}});
+             {"work", state.accounts.work},
+             {"shutdown", state.shutdown}});
   for (Account& account : load_accounts(database, 1)) {
     account.origin = state.accounts.origin;
     account.settled_bytes = account.high_since_mark = account.totals.live.bytes;

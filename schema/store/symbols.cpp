@@ -29,6 +29,12 @@ std::vector<UnresolvedModule> read_unresolved_modules(Database& database) {
   return modules;
 }
 
+void store_stack_sites(Database& database, const std::vector<StackSite>& sites) {
+  for (const StackSite& each : sites)
+    database.run(sql::replace_stack_site,
+                 {{"stack", each.stack}, {"site", each.site}, {"location", each.location}});
+}
+
 void store_symbols(Database& database, const std::vector<ResolvedModule>& modules) {
   for (const ResolvedModule& module : modules) {
     for (const ResolvedModule::Address& address : module.addresses) {

@@ -25,7 +25,8 @@ Writer::Writer(Database& database, Ring& ring) : database_(database), ring_(ring
                   {"ringPosition", position_},
                   {"end", last_alive_},
                   {"maxSize", max_size_},
-                  {"detailUntil", context_.detail_until}})) {
+                  {"detailUntil", context_.detail_until},
+                  {"lastRefusal", context_.last_refusal}})) {
     throw Error("it is damaged (it names no process)");
   }
   stored_position_ = position_;
@@ -202,6 +203,10 @@ void Writer::dispatch(const Event& event, Order order) {
       return apply_to_ledger(event.as<event::RangeBegun>(), order);
     case EventType::range_ended:
       return apply_to_ledger(event.as<event::RangeEnded>(), order);
+    case EventType::shutdown:
+      return apply_to_ledger(event.as<event::Shutdown>(), order);
+    case EventType::share:
+      return ledger_.apply(event.as<event::Share>(), order);
     case EventType::neighbour: {
       const auto other = event.as<event::Neighbour>();
       return database_.run(sql::insert_neighbour, {{"gpuKey", context_.gpu_key(other.device)},
@@ -256,6 +261,7 @@ void Writer::store(const event::Failure& failure, Order order) {
   apply_to_ledger(failure, order);
   store_refusal(database_, failure, order, context_.gpu_key(failure.device), ledger_.state().accounts.work);
   ++new_refusals_;
+  context_.last_refusal = order;
 }
 
 void Writer::store(const event::Launch& launch, Order order) {

@@ -34,6 +34,7 @@ struct CUstream_st {
   std::uint32_t id = 0;
   CUcontext context = nullptr;
   CUgraph capture = nullptr;
+  std::uint32_t capture_id = 0;
 };
 
 namespace fake {

@@ -162,5 +162,10 @@ CUresult traced_call(CUpti_CallbackId id, const char* name, const void* params,
 
 }  // namespace fake
 
+/// For test programs: takes memory as a call would that memtally does not follow.
+extern "C" void fake_take_unseen(std::uint64_t bytes) {
+  fake::plain_call([&] { fake::charge_context(fake::needed_context(), bytes); });
+}
+
 /// For test programs: the calling thread's next call runs out of memory.
 extern "C" void fake_refuse_next_call() { fake::refuses_next_call = true; }

@@ -83,7 +83,10 @@ CUgraphNode add_any_node(CUgraph graph, std::span<const CUgraphNode> after, CUgr
 #endif
 
 CUresult begin_capture(CUstream stream) {
-  return plain_call([&] { real_stream(stream)->capture = new CUgraph_st; });
+  return plain_call([&] {
+    real_stream(stream)->capture = new CUgraph_st;
+    real_stream(stream)->capture_id = ++state().last_id;
+  });
 }
 
 CUresult end_capture(CUstream stream, CUgraph* graph) {
@@ -130,6 +133,11 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
     *status =
         capturing_stream(stream) != nullptr ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
   });
+}
+
+OTHER_FORM(cuStreamGetCaptureInfo, CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id) {
+  *id = stream->capture_id;
+  return cuStreamIsCapturing(stream, status);
 }
 
 CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) {

@@ -53,6 +53,10 @@ CUresult cuMemAddressReserve(CUdeviceptr* pointer, size_t bytes, size_t /*alignm
 CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t bytes,
                      const CUmemAllocationProp* properties, unsigned long long flags) {
   return traced(CALL(cuMemCreate, handle, bytes, properties, flags), [&] {
+    // A machine without an IMEX channel refuses the handle type 8, which is for memory that hosts share.
+    unsigned handle_types = 0;
+    std::memcpy(&handle_types, &properties->requestedHandleTypes, sizeof handle_types);
+    require(handle_types != 8, CUDA_ERROR_NOT_PERMITTED);
     *handle = add({*properties, bytes});
   });
 }

@@ -131,7 +131,7 @@ CUresult cuMipmappedArrayDestroy(CUmipmappedArray handle) {
 }
 
 CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr pointer) {
-  return plain_call([&] {
+  return traced(CALL(cuIpcGetMemHandle, handle, pointer), [&] {
     *handle = {};
     std::memcpy(handle, &allocation_at(pointer).bytes, sizeof(std::uint64_t));
   });

@@ -143,8 +143,8 @@ CUresult cuMemPoolImportFromShareableHandle(CUmemoryPool* pool, void* /*handle*/
 }
 
 CUresult cuMemPoolExportPointer(CUmemPoolPtrExportData* data, CUdeviceptr pointer) {
-  return plain_call(
-      [&] { std::memcpy(data, &state().allocations.at(pointer).bytes, sizeof(std::uint64_t)); });
+  return traced(CALL(cuMemPoolExportPointer, data, pointer),
+                [&] { std::memcpy(data, &state().allocations.at(pointer).bytes, sizeof(std::uint64_t)); });
 }
 
 CUresult cuMemPoolImportPointer(CUdeviceptr* pointer, CUmemoryPool pool, CUmemPoolPtrExportData* data) {

@@ -239,9 +239,9 @@ SCENARIO(refuse_rare_calls) {
   for (const char* call : {"cuGraphUpload", "cuGraphUpload_ptsz"}) refuse(call, exec, stream);
   refuse("cuGreenCtxStreamCreate", &stream, green, 0U, 0);
   refuse("cuIpcOpenMemHandle_v2", static_cast<CUdeviceptr*>(nullptr), CUipcMemHandle{}, 0U);
-  for (const char* call :
-       {"cuIpcOpenEventHandle", "cuMulticastCreate", "cuMulticastAddDevice", "cuMulticastBindMem",
-        "cuMulticastBindMem_v2", "cuMulticastBindAddr", "cuMulticastBindAddr_v2"})
+  refuse("cuIpcOpenEventHandle", static_cast<CUevent*>(nullptr), CUipcEventHandle{});
+  for (const char* call : {"cuMulticastCreate", "cuMulticastAddDevice", "cuMulticastBindMem",
+                           "cuMulticastBindMem_v2", "cuMulticastBindAddr", "cuMulticastBindAddr_v2"})
     refuse(call);
 }
 #endif

@@ -45,7 +45,8 @@ struct Shared {
   std::set<std::string, std::less<>> strings;
   std::map<std::uint64_t, EarlyRange> early;
   LookupTable name_ids;
-  std::size_t name_count = 0;
+  std::map<const Domain*, std::size_t> names_by_domain;
+  std::size_t names_in_domains = 0;
 };
 
 std::atomic<bool> is_early{true};
@@ -84,11 +85,15 @@ LookupTable::Key key_of(const Domain* domain, std::string_view text) {
 TextId define_name(Recorder& recorder, const Domain* domain, std::string_view text) {
   Shared& shared = Shared::get();
   if (const auto known = shared.name_ids.find(key_of(domain, text))) return static_cast<TextId>(*known);
-  if (shared.name_count >= most_range_names) return recorder.emitter.intern(overflow_range_name);
+  // Libraries such as XLA make up a name for each operation, but in domains of their own.
+  std::size_t& count = shared.names_by_domain[domain];
+  if (count >= most_range_names || (domain != nullptr && shared.names_in_domains >= most_names_in_domains))
+    return recorder.emitter.intern(overflow_range_name);
   const TextId id = recorder.emitter.intern((domain != nullptr ? domain->prefix : "") +
                                             std::string(text.empty() ? "(unnamed)" : text));
   if (id != 0) shared.name_ids.set(key_of(domain, text), id);
-  ++shared.name_count;
+  ++count;
+  if (domain != nullptr) ++shared.names_in_domains;
   return id;
 }
 

@@ -8,8 +8,11 @@
 
 namespace memtally {
 
-/// Ranges with further names than these are all recorded under one name.
+/// Each domain may use this many names, so that a library cannot use up those of the program. Ranges with
+/// further names are all recorded under one.
 inline constexpr std::size_t most_range_names = 10'000;
+/// This bounds the names of all domains together, apart from the default one.
+inline constexpr std::size_t most_names_in_domains = 4 * most_range_names;
 
 /// Fills in NVTX's function slots. Each library that uses NVTX has tables of its own.
 void follow_ranges(const nvtx::CallbackTables& tables);

@@ -22,13 +22,13 @@ def _make_hook(module: ModuleType) -> Any:
 
     # A PyDLL keeps the GIL, so that no other thread is handed an address before its return is told.
     library = ctypes.PyDLL(_LIBRARY)
-    tell = library.memtally_cupy_block
-    tell.argtypes = [ctypes.c_int, ctypes.c_uint64, ctypes.c_int64]
+    tell = library.memtally_cupy_block_on_stream
+    tell.argtypes = [ctypes.c_int, ctypes.c_uint64, ctypes.c_int64, ctypes.c_void_p]
     tell.restype = None
     library.memtally_cupy_free_hook.restype = ctypes.py_object
     base: Any = module.MemoryHook
     # CuPy may call the hook after Python has emptied every module, so it uses no global and no built-in name.
-    exc_info, is_instance, memory_error = sys.exc_info, isinstance, MemoryError
+    exc_info, is_instance, memory_error, modules = sys.exc_info, isinstance, MemoryError, sys.modules
 
     class Hook(base):  # type: ignore[misc]
         name = "memtally"
@@ -36,7 +36,10 @@ def _make_hook(module: ModuleType) -> Any:
 
         def malloc_postprocess(self, device_id: int, mem_size: int, mem_ptr: int, **_: int) -> None:
             if mem_size and (mem_ptr or is_instance(exc_info()[1], memory_error)):
-                tell(device_id, mem_ptr, mem_size)
+                # CuPy imports its streams after its hooks. A pool keeps the idle memory of each stream apart.
+                streams = modules.get("cupy.cuda.stream")
+                current = streams and streams.get_current_stream
+                tell(device_id, mem_ptr, mem_size, current().ptr if current else 0)
 
     return Hook()
 

@@ -84,6 +84,21 @@ void end_stream_call(const Call& call) {
   call.record_if_refused("stream", call.scope().device);
 }
 
+void end_create_stream(const Call& call) {
+  end_stream_call(call);
+  if (!call.succeeded()) return;
+  CUstream stream = *call.argument<CUstream*>();
+  const CallScope scope = call.scope(stream);
+  call.recorder().devices.stream_created(stream, scope.stream);
+  call.record_handle(MemoryKind::stream, stream, scope);
+}
+
+void begin_destroy_stream(const Call& call) {
+  call.recorder().devices.stream_ending(call.argument<CUstream>());
+  call.record_end_of_handle(call.argument<CUstream>());
+  begin_stream_call<-1>(call);
+}
+
 }  // namespace
 
 std::span<const Decoder> context_decoders() {
@@ -102,10 +117,10 @@ std::span<const Decoder> context_decoders() {
       {"cuDevicePrimaryCtxReset"},
       {"cuDevicePrimaryCtxReset_v2"},
       {"cuCtxSetLimit", begin_set_limit, end_set_limit},
-      {"cuStreamCreate", begin_stream_call<1>, end_stream_call},
-      {"cuStreamCreateWithPriority", begin_stream_call<1>, end_stream_call},
-      {"cuGreenCtxStreamCreate", begin_stream_call<1>, end_stream_call, Decoder::newer},
-      {"cuStreamDestroy_v2", begin_stream_call<-1>, end_stream_call},
+      {"cuStreamCreate", begin_stream_call<1>, end_create_stream},
+      {"cuStreamCreateWithPriority", begin_stream_call<1>, end_create_stream},
+      {"cuGreenCtxStreamCreate", begin_stream_call<1>, end_create_stream, Decoder::newer},
+      {"cuStreamDestroy_v2", begin_destroy_stream, end_stream_call},
   });
   return rows;
 }

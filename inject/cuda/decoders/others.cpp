@@ -1,5 +1,5 @@
-// Calls that take no memory that NVML shows. Events and multicast objects are followed because they are
-// refused when the GPU is full.
+// Calls that take no memory that NVML shows. Events are followed because they can pile up, and they and
+// multicast objects because they are refused when the GPU is full.
 #include <array>
 
 #include "inject/cuda/decoders/decoder.hpp"
@@ -8,7 +8,16 @@ namespace memtally {
 namespace {
 
 void create_event(const Call& call) {
+  if (call.succeeded()) call.record_handle(MemoryKind::event, *call.argument<CUevent*>(), call.scope());
   if (call.ran_out_of_memory()) call.record_if_refused("event", call.scope().device);
+}
+
+void destroy_event(const Call& call) { call.record_end_of_handle(call.argument<CUevent>()); }
+
+template <class Handle>
+void export_block(const Call& call) {
+  const auto [handle, address] = call.arguments<const Handle*, CUdeviceptr>();
+  if (call.succeeded()) call.record_share(address, *handle);
 }
 
 void build_multicast_object(const Call& call) {
@@ -25,6 +34,9 @@ std::span<const Decoder> other_decoders() {
   static constexpr auto rows = std::to_array<Decoder>({
       {"cuEventCreate", nullptr, create_event},
       {"cuIpcOpenEventHandle", nullptr, create_event},
+      {"cuEventDestroy_v2", destroy_event},
+      {"cuIpcGetMemHandle", nullptr, export_block<CUipcMemHandle>},
+      {"cuMemPoolExportPointer", nullptr, export_block<CUmemPoolPtrExportData>},
       {"cuMulticastCreate", nullptr, build_multicast_object, Decoder::newer},
       {"cuMulticastAddDevice", nullptr, build_multicast_object, Decoder::newer},
       {"cuMulticastBindMem", nullptr, build_multicast_object, Decoder::newer},

@@ -48,6 +48,7 @@ void open_ipc_handle(const Call& call) {
   std::size_t bytes = 0;
   call.recorder().driver.address_range(&base, &bytes, pointer);
   record_import(call, pointer, bytes);
+  call.record_share(pointer, call.argument<CUdeviceptr*, CUipcMemHandle>());
 }
 
 void map_external_buffer(const Call& call) {

@@ -63,6 +63,7 @@ void import_pointer(const Call& call) {
   Request request{.scope = call.scope(), .flags = event::Allocation::imported};
   request.bytes = recorder.driver.attribute_of<std::size_t>(*pointer, CU_POINTER_ATTRIBUTE_RANGE_SIZE);
   call.record_allocation(request.at(location_of(recorder.driver, recorder.devices, *pointer)), pointer);
+  call.record_share(*pointer, *call.argument<CUdeviceptr*, CUmemoryPool, const CUmemPoolPtrExportData*>());
 }
 
 }  // namespace

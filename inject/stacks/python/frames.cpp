@@ -4,6 +4,7 @@
 
 #include "inject/host/threads.hpp"
 #include "schema/base/error.hpp"
+#include "schema/base/process.hpp"
 
 namespace memtally {
 namespace {
@@ -28,8 +29,11 @@ void count_deallocation(std::uintptr_t code) {
 std::atomic<int> active_walks{0};
 std::atomic<std::uint32_t> closing_thread{0};
 
-void close_to_other_threads() {
+Emitter* emitter_at_shutdown = nullptr;
+
+void begin_shutdown() {
   if (is_forked_child()) return;
+  emitter_at_shutdown->guarded([] { emitter_at_shutdown->push(event::Shutdown{now()}); });
   closing_thread = thread_id();
   while (active_walks != 0) std::this_thread::yield();
 }
@@ -46,7 +50,8 @@ struct ActiveWalk {
 PythonFrames::PythonFrames(const LoadedModule& module, std::uint32_t module_id, Emitter& emitter)
     : python_(module), module_id_(module_id), emitter_(emitter) {
   if (python_.is_finalizing() != 0) throw Error("Python was shutting down when it first used CUDA");
-  python_.call_before_shutdown(close_to_other_threads);
+  emitter_at_shutdown = &emitter;
+  python_.call_before_shutdown(begin_shutdown);
   const std::atomic_ref slot(
       *at_address<decltype(deallocate_code)>(python_.code_type + PythonLayout::type_deallocate));
   deallocate_code = slot.load();

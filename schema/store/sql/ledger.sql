@@ -28,6 +28,20 @@ DELETE FROM CUPTI_ACTIVITY_KIND_MEMORY WHERE _id_ = :id
 -- name: delete_import
 DELETE FROM ImportedMemory WHERE _id_ = :id
 
+-- name: insert_cache_segment
+INSERT OR IGNORE INTO CacheSegment (block, requestBytes, stack, streamId, captureId)
+VALUES (:block, :requestBytes, :stack, :streamId, :captureId)
+
+-- name: delete_cache_segment
+DELETE FROM CacheSegment WHERE block = :block
+
+-- name: insert_shared_block
+INSERT OR IGNORE INTO SharedBlock (block, token)
+VALUES (:block, :token)
+
+-- name: delete_shared_block
+DELETE FROM SharedBlock WHERE block = :block
+
 -- name: insert_hold
 INSERT INTO LedgerHold (block, space, value, length, referenceCount, eventOrder, blockFlags)
 VALUES (:block, :space, :value, :length, :referenceCount, :eventOrder, :blockFlags)
@@ -73,10 +87,10 @@ DO UPDATE SET lowBytes = min(lowBytes, excluded.lowBytes), highBytes = max(highB
               lastBytes = excluded.lastBytes, time = excluded.time
 
 -- name: update_ledger_counters
-UPDATE Process SET blocksSeen = :blocksSeen, mismatches = :mismatches, work = :work
+UPDATE Process SET blocksSeen = :blocksSeen, mismatches = :mismatches, work = :work, shutdown = :shutdown
 
 -- name: select_ledger_counters
-SELECT recordingStart, blocksSeen, mismatches, work FROM Process WHERE _id_ = 1
+SELECT recordingStart, blocksSeen, mismatches, work, shutdown FROM Process WHERE _id_ = 1
 
 -- name: select_accounts
 SELECT _id_, layer, deviceId, liveBytes, liveCount, totalBytes, totalCount, peakBytes, peakTime, peakNumber,

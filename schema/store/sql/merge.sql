@@ -41,10 +41,10 @@ SELECT _id_ + s.text, value FROM shift s, source.StringTable;
 
 INSERT INTO main.Process (_id_, recordingId, pid, host, rank, program, command, start, recordingStart, end, ended,
   exitStatus, signal, lostEvents, mismatches, maxSize, detailUntil, ringPosition, blocksSeen, work, madeBy,
-  firstFormat, coarseUntil, worldSize, localWorldSize)
+  firstFormat, coarseUntil, worldSize, localWorldSize, shutdown)
 SELECT _id_ + s.process, recordingId, pid, host, rank, program, command, start, recordingStart, end, ended,
        exitStatus, signal, lostEvents, mismatches, maxSize, detailUntil, ringPosition, blocksSeen, work, madeBy,
-       firstFormat, coarseUntil, worldSize, localWorldSize
+       firstFormat, coarseUntil, worldSize, localWorldSize, shutdown
 FROM shift s, source.Process WHERE _id_ IN temp.wanted;
 
 INSERT INTO main.Notice (processKey, time, isGap, message)
@@ -150,10 +150,20 @@ SELECT t.account + s.account, stack + (stack <> 0) * s.node, work, lowBytes, hig
 FROM shift s, source.SiteProgress t;
 
 INSERT INTO main.FrameworkBlock (_id_, processKey, gpuKey, deviceId, allocator, pool, address, bytes, start, end,
-  stack, threadId, allocOrder, freeOrder)
+  stack, threadId, allocOrder, freeOrder, streamId, captureId)
 SELECT _id_ + s.pool_block, processKey + s.process, g.new, deviceId, allocator, pool + (pool <> 0) * s.text, address, bytes,
-       start, end, stack + (stack <> 0) * s.node, threadId, allocOrder, freeOrder
+       start, end, stack + (stack <> 0) * s.node, threadId, allocOrder, freeOrder, streamId, captureId
 FROM shift s CROSS JOIN source.FrameworkBlock CROSS JOIN gpu_key g ON g.old = gpuKey;
+
+INSERT INTO main.CacheSegment (block, requestBytes, stack, streamId, captureId)
+SELECT c.block + s.block, requestBytes, stack + (stack <> 0) * s.node, streamId, captureId
+FROM shift s, source.CacheSegment c;
+
+INSERT INTO main.SharedBlock (block, token)
+SELECT b.block + s.block, token FROM shift s, source.SharedBlock b;
+
+INSERT INTO main.StackSite (stack, site, location)
+SELECT stack + s.node, site + s.node, location FROM shift s, source.StackSite;
 
 INSERT INTO main.FrameworkPool (processKey, deviceId, name)
 SELECT processKey + s.process, deviceId, name + (name <> 0) * s.text FROM shift s, source.FrameworkPool;
@@ -209,6 +219,10 @@ DELETE FROM main.Timeline WHERE account NOT IN (SELECT _id_ FROM main.Account);
 DELETE FROM main.SiteTimeline WHERE account NOT IN (SELECT _id_ FROM main.Account);
 DELETE FROM main.SiteProgress WHERE account NOT IN (SELECT _id_ FROM main.Account);
 DELETE FROM main.DriverObject WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.CacheSegment WHERE block NOT IN (SELECT _id_ FROM main.CUPTI_ACTIVITY_KIND_MEMORY);
+DELETE FROM main.SharedBlock
+WHERE block NOT IN (SELECT _id_ FROM main.CUPTI_ACTIVITY_KIND_MEMORY UNION ALL SELECT _id_ FROM main.ImportedMemory);
+DELETE FROM main.StackSite WHERE stack NOT IN (SELECT _id_ FROM main.StackNode);
 
 -- name: copy_summaries
 -- Both files have today's format, and so the same columns. The rows of blocks and launches are not copied, which

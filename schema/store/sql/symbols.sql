@@ -42,3 +42,7 @@ SET allocPC = coalesce((SELECT pc FROM caller WHERE node = allocStack), allocPC)
 
 DROP TABLE temp.cuda_node;
 DROP TABLE temp.caller;
+
+-- name: replace_stack_site
+INSERT OR REPLACE INTO StackSite (stack, site, location)
+VALUES (:stack, :site, :location)

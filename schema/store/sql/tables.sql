@@ -363,7 +363,7 @@ CREATE TABLE LedgerSegment (
   isMapping INTEGER NOT NULL
 );
 
--- Instantiated graphs and loaded modules, with the columns of ImportedMemory.
+-- Graphs, modules, streams and events, with the columns of ImportedMemory.
 CREATE TABLE DriverObject (
   _id_ INTEGER PRIMARY KEY, memoryKind INTEGER, address INTEGER, bytes INTEGER, start INTEGER, end INTEGER,
   allocPC INTEGER, freePC INTEGER, processId INTEGER, deviceId INTEGER, contextId INTEGER, name INTEGER,
@@ -426,6 +426,26 @@ CREATE TABLE LedgerRegion (
   heapLevel INTEGER NOT NULL,
   PRIMARY KEY (address, depth)
 ) WITHOUT ROWID;
+
+ALTER TABLE Process ADD COLUMN shutdown INTEGER;
+ALTER TABLE FrameworkBlock ADD COLUMN streamId INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE FrameworkBlock ADD COLUMN captureId INTEGER NOT NULL DEFAULT 0;
+
+-- The request for which a cache took a block of the driver's. `block` is a row of CUPTI_ACTIVITY_KIND_MEMORY.
+CREATE TABLE CacheSegment (
+  block INTEGER PRIMARY KEY,
+  requestBytes INTEGER NOT NULL,
+  stack INTEGER NOT NULL,
+  streamId INTEGER NOT NULL,
+  captureId INTEGER NOT NULL
+);
+
+-- `block` is a row of CUPTI_ACTIVITY_KIND_MEMORY in the owner, and of ImportedMemory in an importer.
+CREATE TABLE SharedBlock (block INTEGER NOT NULL, token INTEGER NOT NULL, PRIMARY KEY (block, token)) WITHOUT ROWID;
+
+-- The command fills this in together with Symbol, so that the views can name and group sites as reports do. `site` is
+-- the first stack of the same site.
+CREATE TABLE StackSite (stack INTEGER PRIMARY KEY, site INTEGER NOT NULL, location TEXT NOT NULL);
 
 PRAGMA user_version = 3;
 

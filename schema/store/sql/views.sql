@@ -39,12 +39,13 @@ WITH named AS (
              ELSE module_path <> '' AND qualified_name <> '_start' AND NOT {is_library_module}
                   AND NOT {is_library_header} AND NOT {is_library_function} END
 )
-SELECT stack, depth, function, file, line, module FROM (
+SELECT stack, depth, function, file, line, module, location FROM (
   SELECT *, row_number() OVER (
     PARTITION BY stack
     ORDER BY CASE WHEN is_users AND (source_path <> '' OR NOT has_python) THEN 0 WHEN is_python THEN 1 ELSE 2 END,
              depth) AS place
   FROM named LEFT JOIN users_functions USING (function_name, source_path, module_path))
+LEFT JOIN StackSite USING (stack)
 WHERE place = 1;
 
 CREATE VIEW usage AS
@@ -53,23 +54,27 @@ SELECT p.pid, p.program, a.layer, nullif(a.deviceId, -1) AS device, g.name AS gp
        CASE WHEN a.layer NOT IN ('footprint', 'idle') THEN a.totalBytes END AS total_bytes,
        CASE WHEN a.layer NOT IN ('footprint', 'idle') THEN a.totalCount END AS count, a.liveBytes AS live_at_end_bytes
 FROM Account a JOIN Process p ON p._id_ = a.processKey LEFT JOIN Gpu g ON g._id_ = a.gpuKey
-WHERE a.layer NOT IN ('graphs', 'modules');
+WHERE a.layer NOT IN ('graphs', 'modules', 'streams', 'events');
 
+-- A row sums the stacks of one site. Its frame and its stack are those of the first of them.
 CREATE VIEW sites AS
 SELECT p.pid, a.layer, nullif(a.deviceId, -1) AS device, f.function, f.file, f.line, f.module,
-       CASE s.peakNumber WHEN a.peakNumber THEN s.savedBytes ELSE s.liveBytes END AS bytes_at_peak,
-       CASE s.peakNumber WHEN a.peakNumber THEN s.savedCount ELSE s.liveCount END AS count_at_peak,
-       s.totalBytes AS total_bytes, s.totalCount AS count, s.liveBytes AS live_at_end_bytes, s.stack
+       sum(CASE s.peakNumber WHEN a.peakNumber THEN s.savedBytes ELSE s.liveBytes END) AS bytes_at_peak,
+       sum(CASE s.peakNumber WHEN a.peakNumber THEN s.savedCount ELSE s.liveCount END) AS count_at_peak,
+       sum(s.totalBytes) AS total_bytes, sum(s.totalCount) AS count, sum(s.liveBytes) AS live_at_end_bytes,
+       min(s.stack) AS stack, f.location
 FROM Site s
 JOIN Account a ON a._id_ = s.account
 JOIN Process p ON p._id_ = a.processKey
 LEFT JOIN leading_frames f ON f.stack = s.stack
-WHERE a.layer NOT IN ('footprint', 'idle', 'graphs', 'modules');
+LEFT JOIN StackSite g ON g.stack = s.stack
+WHERE a.layer NOT IN ('footprint', 'idle', 'graphs', 'modules', 'streams', 'events')
+GROUP BY s.account, coalesce(g.site, s.stack);
 
 CREATE VIEW footprint_at_peak AS
 SELECT p.pid, d.deviceId AS device, x.kind, coalesce(name.value, m.path) AS name, x.bytes,
        x.estimated OR (x.kind <> 'allocated' AND d.footprintSource IS NOT 'process') AS estimated,
-       f.function, f.file, f.line, x.stack
+       f.function, f.file, f.line, x.stack, f.location
 FROM FootprintPart x
 JOIN Process p ON p._id_ = x.processKey
 JOIN ProcessGpu d ON d.processKey = x.processKey AND d.gpuKey = x.gpuKey
@@ -82,7 +87,7 @@ CREATE VIEW timeline_by_layer AS
 SELECT p.pid, a.layer, nullif(a.deviceId, -1) AS device, (t.start - p.start) / 1e9 AS seconds,
        t.lowBytes AS low_bytes, t.highBytes AS high_bytes, t.lastBytes AS last_bytes
 FROM Timeline t JOIN Account a ON a._id_ = t.account JOIN Process p ON p._id_ = a.processKey
-WHERE a.layer NOT IN ('graphs', 'modules');
+WHERE a.layer NOT IN ('graphs', 'modules', 'streams', 'events');
 
 CREATE VIEW allocations AS
 SELECT m._id_ AS id, p.pid, nullif(m.deviceId, -1) AS device,
@@ -90,7 +95,7 @@ SELECT m._id_ AS id, p.pid, nullif(m.deviceId, -1) AS device,
                          WHEN 6 THEN 'device static' WHEN 7 THEN 'managed static' END AS kind,
        m.bytes, printf('0x%x', m.address) AS address,
        (m.start - p.start) / 1e9 AS start_seconds, (nullif(m.end, 0) - p.start) / 1e9 AS end_seconds,
-       api.value AS api, name.value AS name, f.function, f.file, f.line, m.allocStack AS stack
+       api.value AS api, name.value AS name, f.function, f.file, f.line, m.allocStack AS stack, f.location
 FROM CUPTI_ACTIVITY_KIND_MEMORY m
 JOIN Process p ON p._id_ = m.processKey
 LEFT JOIN StringTable api ON api._id_ = m.api
@@ -111,7 +116,7 @@ LEFT JOIN StringTable name ON name._id_ = l.name;
 CREATE VIEW failures AS
 SELECT p.pid, d.deviceId AS device, (x.time - p.start) / 1e9 AS seconds, x.bytes,
        x.deviceFreeBytes AS device_free_bytes, api.value AS api, error.value AS error,
-       f.function, f.file, f.line, x.stack, x.purpose, name.value AS name, x.count
+       f.function, f.file, f.line, x.stack, x.purpose, name.value AS name, x.count, f.location
 FROM Failure x
 JOIN Process p ON p._id_ = x.processKey
 LEFT JOIN ProcessGpu d ON d.processKey = x.processKey AND d.gpuKey = x.gpuKey
@@ -123,7 +128,7 @@ LEFT JOIN leading_frames f ON f.stack = x.stack;
 CREATE VIEW blocks_in_use AS
 SELECT b._id_ AS id, p.pid, b.deviceId AS device, pool.value AS pool, b.bytes, printf('0x%x', b.address) AS address,
        (b.start - p.start) / 1e9 AS start_seconds, (nullif(b.end, 0) - p.start) / 1e9 AS end_seconds,
-       f.function, f.file, f.line, b.stack
+       f.function, f.file, f.line, b.stack, f.location, b.streamId AS stream, nullif(b.captureId, 0) AS capture
 FROM FrameworkBlock b
 JOIN Process p ON p._id_ = b.processKey
 LEFT JOIN StringTable pool ON pool._id_ = b.pool

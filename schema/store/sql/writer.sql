@@ -1,7 +1,8 @@
 -- A file that is being written holds one process, whose key is 1.
 
 -- name: select_progress
-SELECT pid, ringPosition, end, maxSize, detailUntil FROM Process WHERE _id_ = 1
+SELECT pid, ringPosition, end, maxSize, detailUntil, (SELECT coalesce(max(eventOrder), 0) FROM Failure) AS lastRefusal
+FROM Process WHERE _id_ = 1
 
 -- name: select_position
 SELECT ringPosition FROM Process WHERE _id_ = 1

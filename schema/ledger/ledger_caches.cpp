@@ -1,0 +1,78 @@
+// The part of the Ledger that ties the blocks of allocators inside the program to the driver's blocks.
+#include <utility>
+
+#include "schema/events/allocators.hpp"
+#include "schema/ledger/ledger.hpp"
+
+namespace memtally {
+
+void Ledger::apply(const event::BlockTaken& block, Order order) {
+  catch_up();
+  Caches& caches = state_.caches;
+  if (caches.covered(block.address, block.bytes) == block.bytes) {
+    state_.mismatches += caches.take(state_.accounts, block, {}, order);
+    return;
+  }
+  const std::vector<Segment> beneath = memory_beneath(block.address, block.bytes);
+  if (traits_of(block.allocator).caches) note_new_segments(block, beneath);
+  state_.mismatches += caches.take(state_.accounts, block, beneath, order);
+}
+
+void Ledger::note_new_segments(const event::BlockTaken& block, std::span<const Segment> beneath) {
+  for (const Segment& segment : beneath) {
+    if (state_.caches.covered(segment.address, segment.bytes) != 0) continue;
+    const HoldKey key{segment.is_mapping ? Space::mapping : Space::pointer, segment.address};
+    Block& memory = state_.live.at(state_.holds.at(key).block);
+    // An allocator that takes each block from a stream-ordered pool has no cache of its own.
+    if (memory.allocation.pool != 0) continue;
+    memory.has_details = true;
+    state_.new_segments.push_back({memory.id, block});
+  }
+}
+
+void Ledger::apply(const event::BlockReturned& block, Order order) {
+  if (state_.shutdown && puts_off(block, order)) return;
+  state_.mismatches += state_.caches.give_back(state_.accounts, block, order);
+}
+
+void Ledger::apply(const event::Arena& arena, Order order) {
+  catch_up();
+  if (arena.closed != 0) {
+    state_.caches.close_arena(state_.accounts, arena, order);
+  } else if (const auto beneath = memory_beneath(arena.address, arena.bytes); !beneath.empty()) {
+    state_.caches.open_arena(state_.accounts, arena, beneath);
+  }
+}
+
+bool Ledger::puts_off(const PutOffEvent& event, Order order) {
+  if (state_.shutdown) put_off_.emplace_back(event, order);
+  return state_.shutdown.has_value();
+}
+
+void Ledger::catch_up() {
+  if (put_off_.empty()) return;
+  const std::optional<Time> shutdown = std::exchange(state_.shutdown, std::nullopt);
+  for (const auto& entry : std::exchange(put_off_, {}))
+    std::visit([&](const auto& event) { apply(event, entry.second); }, entry.first);
+  state_.shutdown = shutdown;
+}
+
+/// Returns the device and managed memory that the driver has granted within a range.
+std::vector<Segment> Ledger::memory_beneath(std::uint64_t address, std::uint64_t bytes) {
+  std::vector<Segment> found;
+  for (const Space space : {Space::pointer, Space::mapping}) {
+    const HoldKey key{space, address};
+    for (auto hold = first_hold_reaching(key);
+         hold != state_.holds.end() && starts_before_end_of(hold->first, key, bytes); ++hold) {
+      const Block& block = state_.live.at(hold->second.block);
+      if (block.layer() != Layer::allocated && block.layer() != Layer::managed) continue;
+      found.push_back({.address = hold->first.value,
+                       .bytes = hold->second.length,
+                       .device = block.allocation.device,
+                       .is_mapping = space == Space::mapping});
+    }
+  }
+  return found;
+}
+
+}  // namespace memtally
