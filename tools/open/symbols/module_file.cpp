@@ -3,8 +3,11 @@
 #include <dwarf.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "schema/base/text.hpp"
+
+#include "schema/base/file.hpp"
 
 namespace memtally {
 namespace {
