@@ -89,6 +89,12 @@ add_test(NAME pprof COMMAND sh -c "command -v go || { echo 'SKIPPED: there is no
          $<TARGET_FILE:product_tests>)
 add_test(NAME page_in_chromium COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/html/run.sh" "${test_root}")
 set_tests_properties(pprof page_in_chromium PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 TIMEOUT 600)
+foreach(set IN ITEMS first second released)
+  # The released set has programs of the first, as the release that wrote format 2 recorded them.
+  string(REPLACE released first programs ${set})
+  add_test(NAME corpus_${set} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/corpus/score.py" $<TARGET_FILE:memtally_command>
+           "${CMAKE_CURRENT_SOURCE_DIR}/corpus/${set}.tar.xz" "${CMAKE_CURRENT_SOURCE_DIR}/corpus/${programs}")
+endforeach()
 # The longest tests start first, so that no core idles at the end.
 set_tests_properties(fake_hosts fake_endings page_in_chromium PROPERTIES COST 100)
 add_test(NAME real_gpu COMMAND bash "${test_root}/run-on-gpu.sh")

@@ -5,8 +5,10 @@
 #include <span>
 
 #include "schema/base/text.hpp"
+#include "schema/import/event_feed.hpp"
+#include "schema/import/pickle.hpp"
+#include "schema/import/snapshot.hpp"
 #include "schema/store/format.hpp"
-#include "schema/store/writer.hpp"
 #include "sql/foreign.hpp"
 
 namespace memtally {
@@ -36,6 +38,7 @@ constexpr std::array nsys_scripts{Script{"TARGET_INFO_SESSION_START_TIME", sql::
                                   Script{"TARGET_INFO_GPU", sql::read_nsys_gpus},
                                   Script{"TARGET_INFO_CUDA_DEVICE", sql::read_nsys_ordinals},
                                   Script{"CUPTI_ACTIVITY_KIND_KERNEL", sql::read_nsys_kernels},
+                                  Script{"CUPTI_ACTIVITY_KIND_RUNTIME", sql::read_nsys_refusals},
                                   Script{"NVTX_EVENTS", sql::read_nsys_ranges},
                                   Script{"PROCESSES", sql::read_nsys_programs}};
 
@@ -55,7 +58,8 @@ constexpr Tool nsys{
     nsys_scripts,
     "Either nsys ran without --cuda-memory-usage=true, or the program died early (a crash or a kill), "
     "before its records were flushed",
-    "a file of Nsight Systems cannot show stacks, tensors, the footprint, refused requests or how the "
+    "a file of Nsight Systems cannot show stacks, tensors, the footprint, the size of a refused request or "
+    "how the "
     "program ended. "
     "It has graph memory in chunks, kernels at the time when they ran, and no frees for a device reset"};
 
@@ -89,12 +93,12 @@ struct Step {
 /// Turns one process's steps into events.
 class Converter {
  public:
-  Converter(Database& source, std::int64_t pid, Database& target)
-      : source_(source), pid_(pid), writer_(target, ring_) {}
+  Converter(Database& source, std::int64_t pid, EventFeed& feed) : source_(source), pid_(pid), feed_(feed) {}
 
   void apply(const Step& step) {
     if (step.what == "allocation") allocate(step);
     if (step.what == "free") free(step);
+    if (step.what == "refusal") refuse(step);
     if (step.what == "begin")
       send(event::RangeBegun{step.time, step.identity.value_or(0), text(step.name), step.stream});
     if (step.what == "end") send(event::RangeEnded{step.time, step.identity.value_or(0)});
@@ -105,11 +109,25 @@ class Converter {
                          .context = step.context,
                          .device = device(step.device)});
   }
-  void finish(Time end) { writer_.finish({.exited = true, .time = end}); }
 
  private:
-  /// The ring is drained when it is a quarter full, well before it would turn launches away.
-  static constexpr std::size_t ring_slots = 65536;
+  void send(const auto& event) { feed_.send(event); }
+  TextId text(const std::string& value) { return feed_.text(value); }
+
+  /// The table of calls has neither the size of a request nor its GPU, which is taken to be the last one that
+  /// was used.
+  void refuse(const Step& step) {
+    const auto has = [&](const char* part) { return step.name.find(part) != std::string::npos; };
+    event::Failure failure{.time = step.time,
+                           .thread = step.stream,
+                           .api = text(step.name.substr(0, step.name.rfind("_v"))),
+                           .error = text("CUDA_ERROR_OUT_OF_MEMORY"),
+                           .device = device(last_device_)};
+    if (has("Host")) failure.kind = MemoryKind::pinned;
+    if (has("Managed")) failure.kind = MemoryKind::managed;
+    if (has("Launch")) failure.purpose = has("Graph") ? Purpose::graph : Purpose::launch;
+    send(failure);
+  }
 
   static Space space_of(const Step& step) {
     if (step.identity || step.kind == MemoryKind::array) return Space::array;
@@ -150,6 +168,7 @@ class Converter {
 
   DeviceId device(std::int64_t ordinal) {
     if (ordinal < 0 || ordinal >= static_cast<std::int64_t>(RingCounters::max_devices)) return no_device;
+    last_device_ = ordinal;
     if (devices_.insert(ordinal).second) {
       std::string uuid;
       std::string name;
@@ -173,42 +192,21 @@ class Converter {
     return entry->second;
   }
 
-  TextId text(const std::string& value) {
-    if (value.empty()) return 0;
-    const auto [entry, is_new] = texts_.try_emplace(value, texts_.size() + 1);
-    event::Text piece{.id = entry->second};
-    for (std::size_t at = 0; is_new && at < value.size(); at += piece.length) {
-      piece.length = static_cast<std::uint32_t>(value.copy(piece.bytes.data(), piece.bytes.size(), at));
-      send(piece);
-    }
-    return entry->second;
-  }
-
-  template <class T>
-  void send(const T& event) {
-    if (writer_.backlog() >= slots_.size() / 4) writer_.drain_batch(0);
-    ring_.push(event);
-  }
-
   Database& source_;
   std::int64_t pid_;
-  RingCounters counters_{};
-  std::vector<Slot> slots_ = std::vector<Slot>(ring_slots);
-  Ring ring_{counters_, slots_};
-  Writer writer_;
-  std::map<std::string, TextId> texts_;
+  EventFeed& feed_;
   std::map<std::uint64_t, StackId> stacks_;
   std::set<std::int64_t> devices_;
   std::multimap<std::uint64_t, std::uint64_t> keys_;
   std::set<std::uint64_t> keys_in_use_;
+  std::int64_t last_device_ = 0;
   std::uint64_t last_made_up_key_ = 0;
 };
 
 /// Fills a new recording with one process's steps. `reach` is told how many are done.
-void convert_steps(Database& source, std::int64_t pid, Time end, Database& target,
+void convert_steps(Database& source, std::int64_t pid, EventFeed& feed,
                    const std::function<void(std::uint64_t)>& reach) {
-  target.run_script("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
-  Converter converter(source, pid, target);
+  Converter converter(source, pid, feed);
   Step step;
   std::uint64_t done = 0;
   for (Rows rows = source.query(sql::select_foreign_steps, {{"pid", pid}});
@@ -226,8 +224,6 @@ void convert_steps(Database& source, std::int64_t pid, Time end, Database& targe
     converter.apply(step);
     reach(++done);
   }
-  converter.finish(end);
-  target.run_script(sql::forget_what_was_not_told);
 }
 
 }  // namespace
@@ -238,6 +234,7 @@ std::optional<std::string> foreign_tool(const Path& file) {
   if (file.extension() == ".nsys-rep" || file.extension() == ".qdrep")
     throw Error("it is a report of Nsight Systems. Give the result of: nsys export --type sqlite " +
                 file.filename().string());
+  if (is_pickle(file)) return made_by_pytorch;
   if (!is_sqlite(file)) return std::nullopt;
   Database database(file, Database::Access::read_without_side_files);
   const Tool* tool = tool_of(database);
@@ -246,10 +243,16 @@ std::optional<std::string> foreign_tool(const Path& file) {
 
 std::vector<Path> convert_foreign(const Path& file, const Path& folder,
                                   const std::function<void(double)>& advance) {
+  if (is_pickle(file)) return {convert_snapshot(file, folder / "0.db", advance)};
   Database source(file, Database::Access::read_without_side_files);
   const Tool* tool = tool_of(source);
   if (tool == nullptr) throw Error("it changed while it was read");
   const std::string origin = std::string("it comes from ") + tool->name;
+  if (tool == &nsys && has_table(source, "META_DATA_CAPTURE") &&
+      source.query(sql::select_nsys_without_memory).next())
+    throw Error(origin +
+                ", which ran without --cuda-memory-usage=true, so its memory use is unknown. Record again "
+                "with that option");
   if (!has_table(source, tool->memory_table))
     throw Error(origin + ", but has no memory table, so its memory use is unknown. " + tool->why_no_memory);
   if (!has_table(source, tool->names_table))
@@ -278,12 +281,13 @@ std::vector<Path> convert_foreign(const Path& file, const Path& folder,
                     INT64_MAX);
 
     Database target(recordings.back(), Database::Access::write);
-    convert_steps(source, process.pid, end, target, [&](std::uint64_t done) {
+    EventFeed feed(target);
+    convert_steps(source, process.pid, feed, [&](std::uint64_t done) {
       advance(static_cast<double>(done) / static_cast<double>(steps));
     });
-    store_notice(target, tool->limits, false);
+    feed.finish(end, tool->limits);
   }
-  if (recordings.empty())
+  if (recordings.empty() || !source.query(sql::select_any_foreign_block).next())
     throw Error(origin + ", but its memory table holds no allocation, so its memory use is unknown. " +
                 tool->why_no_memory);
   return recordings;

@@ -1,4 +1,4 @@
-// Reads the files of nvprof and Nsight Systems, by replaying them through the writer.
+// Reads the files of nvprof, Nsight Systems and PyTorch, by replaying them through the writer.
 #pragma once
 
 #include <functional>
@@ -10,7 +10,7 @@
 
 namespace memtally {
 
-/// Returns the name of the tool that made a file, if its content shows it to be one of those two.
+/// Returns the name of the tool that made a file, if its content shows it to be one of those.
 std::optional<std::string> foreign_tool(const Path& file);
 
 /// Makes a recording in `folder` for each process. `advance` is told the share of the work that is done.

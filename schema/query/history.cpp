@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <queue>
+#include <span>
 
 #include "schema/base/sqlite.hpp"
 #include "schema/query/recording.hpp"
@@ -18,20 +19,21 @@ struct Table {
 };
 
 constexpr Table launches{sql::walk_launches, Activity::Type::launch};
+constexpr Table blocks{sql::walk_blocks, Activity::Type::block};
+constexpr Table pool_blocks{sql::walk_pool_blocks, Activity::Type::block, Layer::in_use};
 // Each HistoryScope reads a longer prefix of this list.
 constexpr std::array tables{Table{sql::walk_ranges, Activity::Type::range},
-                            Table{sql::walk_blocks, Activity::Type::block},
+                            blocks,
                             Table{sql::walk_imports, Activity::Type::block, Layer::imported},
                             Table{sql::walk_objects, Activity::Type::block},
-                            Table{sql::walk_pool_blocks, Activity::Type::block, Layer::in_use},
+                            pool_blocks,
                             launches};
 
 class Cursor {
  public:
+  Cursor(const Table& table, Rows rows) : table_(table), rows_(std::move(rows)) { advance(); }
   Cursor(Database& database, const Table& table, std::int64_t first_id)
-      : table_(table), rows_(database.query(table.query, {{"firstId", first_id}})) {
-    advance();
-  }
+      : Cursor(table, database.query(table.query, {{"firstId", first_id}})) {}
 
   void advance() {
     Activity& to = activity;
@@ -48,7 +50,9 @@ class Cursor {
                           {"endOrder", to.end_order},
                           {"callTime", to.call_time},
                           {"name", to.name},
-                          {"threadId", to.thread}});
+                          {"threadId", to.thread},
+                          {"streamId", to.stream},
+                          {"captureId", to.capture}});
     to.type = table_.type;
     to.layer = table_.layer.value_or(layer_of(to.kind));
   }
@@ -64,8 +68,10 @@ class Cursor {
   Rows rows_;
 };
 
-/// Finds, by bisection, the first id of a process's rows that start at `time` or later.
-std::int64_t first_id(Database& database, const Table& table, std::int64_t process_key, Time time = 0) {
+/// Finds, by bisection, the first id of a process's rows whose start is at `from` or later. `start` says
+/// whether that is a time or an order.
+std::int64_t first_id(Database& database, const Table& table, std::int64_t process_key,
+                      std::uint64_t from = 0, std::uint64_t Activity::*start = &Activity::order) {
   // No table comes near this many rows, and the bisection takes one probe for each bit.
   constexpr std::int64_t beyond_any_id = std::int64_t{1} << 48U;
   std::int64_t low = 0;
@@ -73,7 +79,7 @@ std::int64_t first_id(Database& database, const Table& table, std::int64_t proce
     const std::int64_t middle = low + (high - low) / 2;
     const Cursor probe(database, table, middle);
     const bool is_before =
-        probe.has_row && std::pair(probe.process, probe.activity.start) < std::pair(process_key, time);
+        probe.has_row && std::pair(probe.process, probe.activity.*start) < std::pair(process_key, from);
     if (is_before) {
       low = middle + 1;
     } else {
@@ -83,27 +89,73 @@ std::int64_t first_id(Database& database, const Table& table, std::int64_t proce
   return low;
 }
 
+std::vector<Cursor> cursors_from(Database& database, std::span<const Table> wanted, std::int64_t process_key,
+                                 Order from) {
+  std::vector<Cursor> cursors;
+  cursors.reserve(wanted.size());
+  for (const Table& table : wanted)
+    cursors.emplace_back(database, table, first_id(database, table, process_key, from));
+  return cursors;
+}
+
+/// Returns the cursor whose activity starts first, or null once all have left the process.
+Cursor* earliest_of(std::vector<Cursor>& cursors, std::int64_t process_key) {
+  Cursor* next = nullptr;
+  for (Cursor& cursor : cursors) {
+    if (cursor.is_in(process_key) && (next == nullptr || cursor.activity.order < next->activity.order))
+      next = &cursor;
+  }
+  return next;
+}
+
 }  // namespace
+
+void Recording::for_each_start(std::int64_t process_key, Order from,
+                               const std::function<bool(const Activity&)>& visit) const {
+  std::vector<Cursor> cursors = cursors_from(*database_, tables, process_key, from);
+  for (Cursor* next = nullptr;
+       (next = earliest_of(cursors, process_key)) != nullptr && visit(next->activity);)
+    next->advance();
+}
+
+void Recording::for_each_block_live_at(std::int64_t process_key, AccountKey account, Order order,
+                                       const std::function<void(const Activity&)>& visit) const {
+  const bool is_pool = account.first == Layer::in_use;
+  const Table& table = is_pool ? pool_blocks : blocks;
+  const std::int64_t first = first_id(*database_, table, process_key);
+  const std::int64_t end = first_id(*database_, table, process_key, order + 1);
+  Cursor cursor(table, database_->query(is_pool ? sql::walk_live_pool_blocks : sql::walk_live_blocks,
+                                        {{"firstId", first}, {"endId", end}, {"eventOrder", order}}));
+  for (; cursor.has_row; cursor.advance()) {
+    const Activity& block = cursor.activity;
+    if (block.layer == account.first && (!is_per_gpu(block.layer) || block.device == account.second))
+      visit(block);
+  }
+}
+
+Order Recording::order_at(std::int64_t process_key, Time time) const {
+  Order order = 0;
+  for (const Table& table : {blocks, pool_blocks, launches}) {
+    const std::int64_t next = first_id(*database_, table, process_key, time + 1, &Activity::start);
+    // The bisection ends just past the last row that started in time.
+    const Cursor last(*database_, table, next - 1);
+    if (last.is_in(process_key) && last.activity.start <= time) order = std::max(order, last.activity.order);
+  }
+  return order;
+}
 
 void Recording::for_each_step(std::int64_t process_key, HistoryScope what,
                               const std::function<bool(const HistoryStep&)>& visit) const {
   const std::size_t count =
       what == HistoryScope::ranges ? 1 : tables.size() - (what == HistoryScope::everything ? 0 : 1);
-  std::vector<Cursor> cursors;
-  cursors.reserve(count);
-  for (std::size_t i = 0; i < count; ++i)
-    cursors.emplace_back(*database_, tables.at(i), first_id(*database_, tables.at(i), process_key));
+  std::vector<Cursor> cursors = cursors_from(*database_, std::span(tables).first(count), process_key, 0);
 
   const auto ends_later = [](const Activity& one, const Activity& other) {
     return one.end_order > other.end_order;
   };
   std::priority_queue<Activity, std::vector<Activity>, decltype(ends_later)> under_way;
   for (;;) {
-    Cursor* next = nullptr;
-    for (Cursor& cursor : cursors) {
-      if (cursor.is_in(process_key) && (next == nullptr || cursor.activity.order < next->activity.order))
-        next = &cursor;
-    }
+    Cursor* next = earliest_of(cursors, process_key);
     // An event that hands an address out again ends the old block first.
     for (; !under_way.empty() && (next == nullptr || under_way.top().end_order <= next->activity.order);
          under_way.pop()) {
@@ -117,7 +169,7 @@ void Recording::for_each_step(std::int64_t process_key, HistoryScope what,
 
 std::vector<Activity> Recording::launches_around(std::int64_t process_key, Time time,
                                                  std::size_t count) const {
-  const std::int64_t middle = first_id(*database_, launches, process_key, time);
+  const std::int64_t middle = first_id(*database_, launches, process_key, time, &Activity::start);
   const auto reach = static_cast<std::int64_t>(count);
   std::vector<Activity> found;
   for (Cursor cursor(*database_, launches, middle - reach); cursor.has_row && cursor.id < middle + reach;

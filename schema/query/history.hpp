@@ -24,6 +24,8 @@ struct Activity {
   /// This names the range, kernel, static variable or pool. For any other block it names the driver call.
   TextId name = 0;
   std::uint32_t thread = 0;
+  std::uint32_t stream = 0;   ///< This is set for launches, and for blocks in the in-use layer.
+  std::uint32_t capture = 0;  ///< As in event::BlockStream.
 
   [[nodiscard]] AccountKey account() const { return {layer, device}; }
 };

@@ -101,6 +101,7 @@ std::vector<ProcessRecord> Recording::processes() const {
                   {"madeBy", who.made_by},
                   {"firstFormat", process.first_format},
                   {"coarseUntil", process.coarse_until},
+                  {"shutdown", process.shutdown},
                   {"worldSize", who.world_size},
                   {"localWorldSize", who.local_world_size}});) {
     process.ended = ended == "exit" ? Ended::exit : ended == "running" ? Ended::running : Ended::cut_short;
@@ -170,17 +171,65 @@ std::vector<Bucket> Recording::site_timeline(const Account& account, StackId sta
       database_->query(sql::select_site_timeline, {{"account", account.id}, {"stack", stack}}));
 }
 
-std::vector<WorkBucket> Recording::work_timeline(const Account& account, StackId stack) const {
-  std::vector<WorkBucket> work_buckets;
+void Recording::for_each_work_timeline(
+    const Account& account, const std::function<void(StackId, std::span<const WorkBucket>)>& visit) const {
+  std::vector<WorkBucket> timeline;
+  StackId current = 0;
+  StackId stack = 0;
   WorkBucket each;
-  Rows rows = database_->query(sql::select_work_buckets, {{"account", account.id}, {"stack", stack}});
-  while (rows.next({{"work", each.start},
+  Rows rows = database_->query(sql::select_work_buckets, {{"account", account.id}});
+  while (rows.next({{"stack", stack},
+                    {"work", each.start},
                     {"lowBytes", each.low},
                     {"highBytes", each.high},
                     {"lastBytes", each.last},
-                    {"time", each.time}}))
-    work_buckets.push_back(each);
-  return work_buckets;
+                    {"time", each.time}})) {
+    if (stack != current && !timeline.empty()) {
+      visit(current, timeline);
+      timeline.clear();
+    }
+    current = stack;
+    timeline.push_back(each);
+  }
+  if (!timeline.empty()) visit(current, timeline);
+}
+
+std::vector<StackId> Recording::stacks_of_sites() const {
+  std::vector<StackId> stacks;
+  StackId stack = 0;
+  for (Rows rows = database_->query(sql::select_stacks_of_sites); rows.next({{"stack", stack}});)
+    stacks.push_back(stack);
+  return stacks;
+}
+
+std::map<Order, SegmentRequest> Recording::segment_requests(std::int64_t process_key) const {
+  std::map<Order, SegmentRequest> requests;
+  Order order = 0;
+  SegmentRequest request;
+  for (Rows rows = database_->query(sql::select_segment_requests, {{"processKey", process_key}});
+       rows.next({{"allocOrder", order},
+                  {"requestBytes", request.bytes},
+                  {"stack", request.stack},
+                  {"streamId", request.stream},
+                  {"captureId", request.capture}});)
+    requests[order] = request;
+  return requests;
+}
+
+std::vector<SharedBlockRecord> Recording::shared_blocks(std::int64_t process_key) const {
+  std::vector<SharedBlockRecord> blocks;
+  SharedBlockRecord block;
+  for (Rows rows = database_->query(sql::select_shared_blocks, {{"processKey", process_key}});
+       rows.next({{"token", block.token},
+                  {"isImport", block.is_import},
+                  {"deviceId", block.device},
+                  {"allocStack", block.stack},
+                  {"address", block.address},
+                  {"bytes", block.bytes},
+                  {"start", block.start},
+                  {"end", block.end}});)
+    blocks.push_back(block);
+  return blocks;
 }
 
 std::string Recording::text(TextId id) const {

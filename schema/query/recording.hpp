@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -44,7 +45,9 @@ class Recording {
   [[nodiscard]] std::vector<Account> accounts(std::int64_t process_key) const;
   [[nodiscard]] std::vector<Bucket> timeline(const Account& account) const;
   [[nodiscard]] std::vector<Bucket> site_timeline(const Account& account, StackId stack) const;
-  [[nodiscard]] std::vector<WorkBucket> work_timeline(const Account& account, StackId stack) const;
+  /// Visits the timeline that each of an account's stacks has in units of work.
+  void for_each_work_timeline(const Account& account,
+                              const std::function<void(StackId, std::span<const WorkBucket>)>& visit) const;
   [[nodiscard]] std::map<TextId, RangeName> range_names(std::int64_t process_key) const;
   /// `snapshot` is snapshot_at_peak, snapshot_at_end or a FailureRecord::parts_snapshot.
   [[nodiscard]] std::vector<PartRecord> footprint_parts(std::int64_t process_key, std::int64_t gpu_key,
@@ -61,6 +64,14 @@ class Recording {
   [[nodiscard]] std::vector<Symbol> symbols_at(std::int64_t module, std::uint64_t offset) const;
   /// Returns the modules whose frames have no names yet.
   [[nodiscard]] std::vector<UnresolvedModule> unresolved_modules() const;
+  /// Returns every stack that a view shows.
+  [[nodiscard]] std::vector<StackId> stacks_of_sites() const;
+  /// Returns the request for which each segment of a cache was taken, by the order of the driver's block.
+  [[nodiscard]] std::map<Order, SegmentRequest> segment_requests(std::int64_t process_key) const;
+  /// Returns the blocks for which the process made or opened an IPC handle.
+  [[nodiscard]] std::vector<SharedBlockRecord> shared_blocks(std::int64_t process_key) const;
+  /// Returns the order of the last block or launch up to a time, or 0.
+  [[nodiscard]] Order order_at(std::int64_t process_key, Time time) const;
   /// Returns up to `count` launches before a time, and as many from that time on.
   [[nodiscard]] std::vector<Activity> launches_around(std::int64_t process_key, Time time,
                                                       std::size_t count) const;
@@ -71,6 +82,12 @@ class Recording {
   /// needs memory only for the blocks and ranges that are live at one time.
   void for_each_step(std::int64_t process_key, HistoryScope what,
                      const std::function<bool(const HistoryStep&)>& visit) const;
+  /// Visits only the starts, from an order on, for as long as `visit` returns true.
+  void for_each_start(std::int64_t process_key, Order from,
+                      const std::function<bool(const Activity&)>& visit) const;
+  /// Visits the blocks of the in-use, allocated, pinned or managed layer that were live just after an event.
+  void for_each_block_live_at(std::int64_t process_key, AccountKey account, Order order,
+                              const std::function<void(const Activity&)>& visit) const;
   /// Visits every block of the allocated layer, of all processes.
   void for_each_allocated_block(const std::function<void(const BlockRecord&)>& visit) const;
   /// Returns how many bytes of the refused kind were granted later, on the same GPU.

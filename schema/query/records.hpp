@@ -26,6 +26,7 @@ struct ProcessRecord {
   /// When the file reached its size limit. From then on, launches and freed blocks have no rows.
   std::optional<Time> detail_until;
   std::uint64_t work = 0;          ///< This counts its blocks and launches. See WorkBucket.
+  std::optional<Time> shutdown;    ///< When Python began to shut down. Formats 1 and 2 do not tell.
   std::uint64_t first_format = 0;  ///< The format in which it was recorded, before any upgrade.
 
   /// Past the size limit, buckets up to this long after the recording's start were merged into wider ones.
@@ -36,6 +37,15 @@ struct ProcessRecord {
   [[nodiscard]] Time bucket_width(Time start) const {
     return account_resolution.width_at(
         std::max(start - std::min(start, since_start(identity.recording_start)), coarse_until));
+  }
+  /// The file of another tool does not tell how the program ended.
+  [[nodiscard]] bool is_known_to_have_succeeded() const {
+    return ended == Ended::exit && exit_status.value_or(0) == 0 && identity.made_by.empty();
+  }
+  /// Returns whether its blocks have call stacks. Those of nvprof and Nsight Systems have one address at
+  /// most.
+  [[nodiscard]] bool has_stacks() const {
+    return identity.made_by.empty() || identity.made_by == made_by_pytorch;
   }
   [[nodiscard]] Time since_start(Time time) const {
     return time > identity.start ? time - identity.start : 0;
@@ -102,6 +112,26 @@ struct PartRecord {
 struct NeighbourRecord {
   std::int64_t nvml_pid = 0;
   std::uint64_t bytes = 0;
+};
+
+/// The block for which a cache took a new segment from the driver.
+struct SegmentRequest {
+  std::uint64_t bytes = 0;
+  StackId stack = 0;
+  std::uint32_t stream = 0;
+  std::uint32_t capture = 0;  ///< As in event::BlockStream.
+};
+
+/// A block for which an IPC handle was made, or the mapping of one in another process.
+struct SharedBlockRecord {
+  std::uint64_t token = 0;  ///< This is the same for a block and its mappings.
+  bool is_import = false;
+  DeviceId device = no_device;
+  StackId stack = 0;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  Time start = 0;
+  Time end = 0;
 };
 
 struct BlockRecord {

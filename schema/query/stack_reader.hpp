@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -21,8 +22,13 @@ struct Frame {
   bool module_was_read = false;  ///< This is false if the module's file was missing, or had been rebuilt.
 
   [[nodiscard]] bool is_python() const { return module == python_module; }
-  // NOLINTNEXTLINE(readability-implicit-bool-conversion): the conversion is the compiler's.
-  auto operator<=>(const Frame&) const = default;
+  /// Calls on one source line are equal, although a compiler may have given them several addresses.
+  std::strong_ordering operator<=>(const Frame& other) const { return identity() <=> other.identity(); }
+  bool operator==(const Frame& other) const { return identity() == other.identity(); }
+  [[nodiscard]] std::tuple<const std::string&, const std::string&, int, const std::string&, std::uint64_t>
+  identity() const {
+    return {function, file, line, module, line != 0 ? 0 : offset};
+  }
 };
 
 /// A shared pointer to a Frame that compares by value. Thousands of stacks share a few hundred frames with

@@ -88,6 +88,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       put(file, sample(killed ? "killed.db" : "job.db"));
       if (killed) put(ring_path(file), sample("killed.db-ring"));
       edit_cells(file, input);
+    } else if (target == "snapshot") {
+      put(file, input);
     } else {
       put(file, target == "ring" ? sample("killed.db") : input);
       put(ring_path(file), target == "ring" ? input : sample("killed.db-ring"));

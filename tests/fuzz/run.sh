@@ -11,14 +11,15 @@ cmake --build build-fuzz --target fuzz_readers fuzz_module_image -j "$(nproc)"
 
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
-mkdir "$work"/{samples,ring,database,cells,module_image}
-cp tests/formats/2/*.db* "$work/samples"
+mkdir "$work"/{samples,ring,database,cells,module_image,snapshot}
+cp tests/formats/3/*.db* "$work/samples"
 # Folds the log into the database, so that one file holds all that the ring goes on from.
 python3 -c 'import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute("PRAGMA wal_checkpoint(TRUNCATE)")' "$work/samples/killed.db"
 cp "$work/samples/killed.db-ring" "$work/ring"
 cp "$work"/samples/*.db "$work/database"
+cp tests/snapshots/{short,state,expandable}.pickle "$work/snapshot"
 
-for target in ring database cells module_image; do
+for target in ring database cells module_image snapshot; do
   fuzzer=build-fuzz/test-kit/bin/fuzz_$target
   [ -e "$fuzzer" ] || fuzzer=build-fuzz/test-kit/bin/fuzz_readers
   # An input that takes over 10 s fails the run.

@@ -218,3 +218,58 @@ TEST_CASE("an export without a memory table is refused with the likely causes") 
   CHECK_THAT(outcome.err,
              contains("no memory table") && contains("--cuda-memory-usage=true") && contains("died early"));
 }
+
+TEST_CASE("an export that was made without memory usage is told so") {
+  Workspace here;
+  make_database(
+      here, "app.sqlite",
+      std::string(nsys_names) + nsys_tables +
+          "CREATE TABLE META_DATA_CAPTURE AS SELECT 'COLLECT_GPU_MEMORY_USAGE' AS name, 'false' AS value;");
+  const Outcome outcome = here.memtally({"report", "app.sqlite"});
+  CHECK(outcome.status == 2);
+  CHECK_THAT(outcome.err, contains("which ran without --cuda-memory-usage=true"));
+}
+
+TEST_CASE("the refused requests in an export are reported once each") {
+  const bool is_last = GENERATE(false, true);
+  Workspace here;
+  make_database(
+      here, "app.sqlite",
+      std::string(nsys_names) + nsys_tables + R"(
+    INSERT INTO StringIds VALUES (2, 'cudaMalloc_v3020'), (3, 'cuMemAlloc_v2'), (4, 'cudaGetLastError_v3020');
+    CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start, end, nameId, returnValue, globalTid DEFAULT 281497105858561);
+    INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME (start, end, nameId, returnValue) VALUES
+      (90, 100, 2, 0), (310, 330, 2, 2), (315, 320, 3, 2), (340, 341, 4, 2);)" +
+          (is_last ? "UPDATE CUPTI_ACTIVITY_KIND_RUNTIME SET start = start + 1000, end = end + 1000" : ""));
+  const Json failures = here.report({"app.sqlite"})["processes"][0]["devices"][0]["failures"];
+  REQUIRE(failures.size() == 1);
+  CHECK(failures[0]["api"] == "cudaMalloc");
+  CHECK(failures[0]["bytes"].is_null());
+  CHECK(failures[0]["recovered"] == !is_last);
+  CHECK(here.memtally({"check", "--max-peak", "1GiB", "app.sqlite"}).status == (is_last ? 1 : 0));
+}
+
+TEST_CASE("the kernels of both of nvprof's tables count even if they were not timed") {
+  Workspace here;
+  make_database(here, "app.nvprof", std::string(nvprof_file) + R"(
+    CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL AS SELECT column1 AS start, 0 AS deviceId, 1 AS contextId, 7 AS streamId, 1 AS name
+      FROM (VALUES (0), (0), (1250));
+    CREATE TABLE CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL AS SELECT * FROM CUPTI_ACTIVITY_KIND_KERNEL LIMIT 2 OFFSET 1;)");
+  CHECK(here.report({"app.nvprof"})["processes"][0]["devices"][0]["launches"]["kernels"] == 5);
+}
+
+TEST_CASE("a cache that fills in an export is no growth and a leak in each step is") {
+  const bool leaks = GENERATE(false, true);
+  Workspace here;
+  // Each of 300 steps launches ten kernels in 10 ms. Forty blocks are taken, within the first two steps or
+  // throughout.
+  make_database(here, "app.sqlite",
+                std::string(nsys_names) + nsys_tables + R"(
+    CREATE TEMP TABLE number AS WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000) SELECT i FROM n;
+    INSERT INTO StringIds SELECT 100 + i, 'kernel ' || i FROM number WHERE i <= 10;
+    INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL SELECT i * 1000000, 281497105858560, 0, 1, 7, 101 + i % 10 FROM number;
+    INSERT INTO CUDA_GPU_MEMORY_USAGE_EVENTS (start, address, bytes, memKind, memoryOperationType)
+      SELECT 5 + i * )" +
+                    (leaks ? "74000000" : "500000") + ", i << 22, 1 << 21, 2, 0 FROM number WHERE i <= 40;");
+  CHECK(here.json({"leaks", "app.sqlite"})["growing"].size() == (leaks ? 1 : 0));
+}

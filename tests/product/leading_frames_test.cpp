@@ -43,3 +43,27 @@ TEST_CASE("the views pass over a library's frames to the user's own") {
       "(SELECT function FROM leading_frames JOIN Site USING (stack) WHERE totalBytes = 32)");
   CHECK(browser.query(leading) != Words{"0"});
 }
+
+TEST_CASE("text and JSON and the views and the profiles have the same sites") {
+  Workspace here;
+  REQUIRE(here.memtally({"merge", "-o", "app.db", SOURCE_FOLDER "/examples/train.db"}).status == 0);
+  const std::string text = here.memtally({"report", "--top", "1000", "app.db"}).out;
+  const std::string folded = here.memtally({"export", "--format", "folded", "-o", "-", "app.db"}).out;
+  const Json sites = here.only_device()["in_use"]["peak_sites"];
+  Words from_json;
+  std::size_t place = text.find("in use on GPU 0, at");
+  for (const Json& site : sites) {
+    const std::string location = site["location"];
+    INFO(location);
+    from_json.push_back(location + "|" + site["bytes"].dump());
+    CHECK_THAT(folded, contains(location + " " + site["bytes"].dump() + "\n"));
+    place = text.find(" " + location + "\n", place + 1);
+    REQUIRE(place != std::string::npos);
+  }
+  Words from_view =
+      here.sql("SELECT location, bytes_at_peak FROM sites WHERE layer = 'in_use' AND bytes_at_peak > 0");
+  std::ranges::sort(from_json);
+  std::ranges::sort(from_view);
+  CHECK(from_view == from_json);
+  CHECK_THAT(text, contains("backward pass, in") && contains("for a cuBLAS workspace"));
+}

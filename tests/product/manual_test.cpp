@@ -186,6 +186,11 @@ TEST_CASE("recordings of every format open whole") {
     const Json today = here.report({name + ".db"}).flatten();
     for (const auto& entry : then.items()) {
       INFO(name << entry.key());
+      // What grows is a verdict that later releases improve, and an idle peak of format 2 may be that of
+      // Python's shutdown.
+      if (entry.key().find("/growing/") != std::string::npos ||
+          entry.key().find("/idle/peak") != std::string::npos)
+        continue;
       if (!entry.value().is_null()) CHECK(today.value(entry.key(), Json()) == entry.value());
     }
   }

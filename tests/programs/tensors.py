@@ -1,5 +1,6 @@
 """Uses PyTorch's allocator, the fake or the real one. The argument names a function."""
 
+import atexit
 import ctypes
 import os
 import signal
@@ -39,6 +40,20 @@ def leak():
     for _ in range(40):
         tensor(32 * MIB)
         history.append(tensor(16 * MIB)), driver.mark_line("kept")
+
+
+def keep_to_the_end():
+    """Only Python's shutdown frees what this returns."""
+    tensor(8 * MIB)
+    return tensor(64 * MIB), driver.mark_line("kept")
+
+
+def allocate_at_exit():
+    """An exit handler that runs after memtally's frees the first tensor, and then takes another."""
+    kept = []
+    atexit.register(lambda: (kept.clear(), kept.append(tensor(32 * MIB))))
+    kept.append(tensor(64 * MIB))
+    time.sleep(0.01)
 
 
 def nearly_all():

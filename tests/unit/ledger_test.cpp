@@ -146,5 +146,9 @@ TEST_CASE("past the size limit timelines stop growing and keep their highest poi
     CHECK(timeline.size() < most);
     CHECK(std::ranges::max(timeline, {}, &Bucket::high).high == 999);
   }
-  CHECK(recording.read().work_timeline(account, 0).size() < 150);
+  std::size_t work_buckets = 0;
+  recording.read().for_each_work_timeline(
+      account,
+      [&](StackId /*stack*/, std::span<const WorkBucket> timeline) { work_buckets += timeline.size(); });
+  CHECK((work_buckets > 0 && work_buckets < 150));
 }

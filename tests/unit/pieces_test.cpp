@@ -7,8 +7,8 @@
 #include "schema/base/text.hpp"
 #include "tests/support/catch.hpp"
 #include "tools/analysis/function_name.hpp"
+#include "tools/analysis/location.hpp"
 #include "tools/analysis/thinning.hpp"
-#include "tools/output/text/frames.hpp"
 #include "tools/output/text/units.hpp"
 
 using namespace memtally;
@@ -98,10 +98,12 @@ TEST_CASE("a site is shown by the user's own lines") {
                         "/src/app", 32};
   const Frame own{"main", "/src/main.cu", 12, "/src/app", 48};
   const Frame start{"__libc_start_main", "", 0, "/lib/libc.so.6", 64};
-  CHECK(where({library, own, start}).lines == Lines{"main.cu:12 in main, through libcublas.so.13"});
+  CHECK(where({library, own, start}).lines == Lines{"main.cu:12 in main, through cublasCreate"});
+  CHECK(where({{"", "", 0, "/opt/lib/libnccl.so.2", 16}, start}).lines == Lines{"NCCL's buffers"});
+  CHECK(where({{"", "", 0, "/usr/lib/libother.so", 16}, own}).lines ==
+        Lines{"main.cu:12 in main, through libother.so"});
   CHECK(where({container, own, start}).lines == Lines{"main.cu:12 in main"});
-  CHECK(where({library, start}).lines ==
-        Lines{"cublasCreate_v2 (libcublas.so.13)", "__libc_start_main (libc.so.6)"});
+  CHECK(where({library, start}).lines == Lines{"cublasCreate"});
 
   const Location stripped = where({{"", "", 0, "/src/app", 0x1234, true}, start});
   CHECK(stripped.lines == Lines{"app+0x1234"});

@@ -81,21 +81,51 @@ TEST_CASE("a budget fails above its limit and cannot be judged without its layer
   CHECK(judge(job, {.limits = {{Layer::in_use, gibibyte}}}).doubts.size() == 1);
 }
 
-TEST_CASE("growth is put down to the blocks and not to the cache that holds them") {
+TEST_CASE("a suppression takes its stacks out of a line's growth") {
   std::vector processes{process_with_peak(4 * gibibyte)};
-  DeviceSummary& device = processes[0].devices[0];
-  const double rate = 1 << 30;
-  device.pools = {"PyTorch"};
-  device.allocated.growing = {{site_in("malloc", gibibyte, "/lib/libc10_cuda.so"), rate}};
-  device.in_use.emplace().growing = {{site_in("validate", gibibyte), rate}};
-  judge_growth(processes);
-  CHECK(device.seconds_until_full == 12);
+  Growth growth{.site = site_in("step", 4 * gibibyte), .bytes_per_second = 1 << 30, .device = 0};
+  growth.members = {{site_in("encoder", 0).stack, {3 * gibibyte, 0}, 0.75},
+                    {site_in("decoder", 0).stack, {gibibyte, 1}, 0.25}};
+  processes[0].devices[0].allocated.growing = {growth};
+  add_forecasts(processes);
+  CHECK(processes[0].devices[0].seconds_until_full == 12);
 
   const JobSummary job = job_with(processes[0]);
-  const Leaks leaks = find_leaks(job, {});
-  REQUIRE(leaks.growing.size() == 1);
-  CHECK(leaks.growing[0].layer == Layer::in_use);
-  CHECK(find_leaks(job, {{.pattern = "validate"}}).growing.empty());
+  const Leaks rest = find_leaks(job, {{.pattern = "encoder"}});
+  REQUIRE(rest.growing.size() == 1);
+  CHECK(rest.growing[0].amount.bytes == gibibyte);
+  CHECK(rest.growing[0].growth->bytes_per_second == 1 << 28);
+  CHECK(find_leaks(job, {{.pattern = "coder"}}).growing.empty());
+}
+
+TEST_CASE("a leak that is larger than the idle pieces is not blamed on fragmentation") {
+  const DeviceSummary device = process_with_peak(0).devices.front();
+  Failure failure = refusal_of(gibibyte / 8, 0);
+  failure.record.device = 0;
+  failure.cache = CacheLayout{.idle_bytes = gibibyte};
+  failure.asked_driver = true;
+  REQUIRE(cause_of(failure, &device) == Cause::fragmentation);
+  failure.at_refusal = {.growing = {{.site = site_in("validate", 12 * gibibyte), .device = 0}}};
+  CHECK(cause_of(failure, &device) == Cause::device_full);
+}
+
+TEST_CASE("a difference keeps apart the same function and line in two files") {
+  const auto job_where_decoder_takes = [](std::uint64_t bytes) {
+    ProcessSummary process = process_with_peak(bytes + 1000);
+    for (const auto& [file, size] : {std::pair("encoder.py", std::uint64_t{1000}), {"decoder.py", bytes}}) {
+      Site site;
+      site.add({SharedFrame({.function = "forward", .file = file, .line = 7, .module = python_module})},
+               {size, 1});
+      process.devices[0].allocated.sites.push_back({site, {size, 1}});
+    }
+    return job_with(process);
+  };
+  const JobSummary before = job_where_decoder_takes(10);
+  const JobSummary after = job_where_decoder_takes(500);
+  const Difference difference = compare(before, after);
+  REQUIRE(difference.sites.size() == 1);
+  CHECK(difference.sites[0].stack->front()->file == "decoder.py");
+  CHECK(difference.sites[0].at_peak.before == 10);
 }
 
 TEST_CASE("a difference lists the sites that changed and no others") {

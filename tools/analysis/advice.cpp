@@ -94,6 +94,8 @@ void advise(Failure& failure, const DeviceSummary& device, const std::vector<Pro
         {record.purpose == Purpose::limit ? Kind::lower_stack_limit : Kind::shrink_locals,
          record.bytes.value_or(0), record.purpose == Purpose::limit ? stack_limit_call : record.name});
   }
+  // More room would only put off the end of a job that leaks.
+  if (failure.fatal_growth() != nullptr) return;
   if (failure.cache) advise_on_cache(failure);
   if (!failure.found_gpu_full()) return;
 

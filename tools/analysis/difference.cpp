@@ -37,6 +37,7 @@ struct Sums {
     for (const ProcessSummary& process : job.processes) by_pid.emplace(process.record.identity.pid, &process);
     for (const auto& entry : by_pid) {
       const ProcessSummary& process = *entry.second;
+      if (process.is_launcher() && job.worker_count() != 0) continue;
       const ProcessIdentity& who = process.record.identity;
       std::string name = who.rank ? "rank " + std::to_string(*who.rank) : who.program;
       if (const int number = ++seen[name]; number > 1) name += " #" + std::to_string(number);
@@ -90,8 +91,8 @@ void list_changes(const std::map<Key, Change>& sums, Add add_entry) {
 }
 
 bool has_stacks(const JobSummary& job) {
-  return std::ranges::all_of(
-      job.processes, [](const ProcessSummary& process) { return process.record.identity.made_by.empty(); });
+  return std::ranges::all_of(job.processes,
+                             [](const ProcessSummary& process) { return process.record.has_stacks(); });
 }
 
 std::vector<const SiteFigures*> sites_of(const JobSummary& job, Layer layer, bool without_caches) {
@@ -159,7 +160,7 @@ Difference compare(const JobSummary& before, const JobSummary& after) {
       difference.parts.push_back({key.first, key.second, change});
     });
   if (before.is_unknown() || after.is_unknown()) return difference;
-  if (before.processes.size() > 1 || after.processes.size() > 1)
+  if (before.worker_count() > 1 || after.worker_count() > 1)
     list_changes(sums.processes, [&](const auto& name, Change change) {
       difference.processes.push_back({name, change});
     });

@@ -13,8 +13,19 @@ namespace {
 
 constexpr std::uint64_t mib = std::uint64_t{1} << 20U;
 
-bool is_out_of_memory(const FailureRecord& failure) {
-  return failure.error == "CUDA_ERROR_OUT_OF_MEMORY" || failure.purpose == Purpose::block;
+/// NCCL and PyTorch find out whether memory can be shared in some way by asking for a block of that sort.
+bool is_probe(const Failure& failure) {
+  return failure.record.error == "CUDA_ERROR_NOT_PERMITTED" ||
+         failure.record.error == "CUDA_ERROR_NOT_SUPPORTED";
+}
+
+/// Every cache has some idle pieces. They are the cause only if no leak has taken more than they hold.
+bool is_fragmented(const Failure& failure) {
+  const std::uint64_t idle = failure.cache->idle_bytes;
+  const Growth* growth = failure.fatal_growth();
+  const bool has_leaked =
+      growth != nullptr && growth->kind == GrowthKind::kept_blocks && growth->site.amount.bytes > idle;
+  return idle >= failure.record.bytes.value_or(0) && !has_leaked;
 }
 
 /// The driver may refuse a request that is smaller than the memory it calls free. This returns by how much.
@@ -145,6 +156,10 @@ void note_folded_refusals(const std::vector<Failure>& failures, ProcessSummary& 
 
 }  // namespace
 
+bool is_out_of_memory(const FailureRecord& failure) {
+  return failure.error == "CUDA_ERROR_OUT_OF_MEMORY" || failure.purpose == Purpose::block;
+}
+
 Cause cause_of(const Failure& failure, const DeviceSummary* device) {
   const FailureRecord& record = failure.record;
   if (record.kind == MemoryKind::pinned) return is_out_of_memory(record) ? Cause::host : Cause::unknown;
@@ -152,13 +167,14 @@ Cause cause_of(const Failure& failure, const DeviceSummary* device) {
   const std::uint64_t bytes = record.bytes.value_or(0);
   if (device->record.capacity != 0 && bytes > device->record.capacity) return Cause::too_large;
   if (failure.cache) {
-    if (failure.cache->idle_bytes >= bytes) return Cause::fragmentation;
+    if (is_fragmented(failure)) return Cause::fragmentation;
     return failure.asked_driver ? Cause::device_full : Cause::limit;
   }
   if (!is_out_of_memory(record) || !record.device_free_bytes) return Cause::unknown;
 
   const bool from_pool = record.api.find("Async") != std::string::npos;
-  if (from_pool && pool_had_enough_idle(failure, device->record)) return Cause::fragmentation;
+  if (from_pool && failure.fatal_growth() == nullptr && pool_had_enough_idle(failure, device->record))
+    return Cause::fragmentation;
   if (bytes + slack_of(record) > *record.device_free_bytes) return Cause::device_full;
   // The card had room, so what refused was the pool's own maximum size.
   return from_pool ? Cause::limit : Cause::unknown;
@@ -167,7 +183,7 @@ Cause cause_of(const Failure& failure, const DeviceSummary* device) {
 void add_failures(StackReader& stacks, ProcessSummary& process) {
   const Recording& recording = stacks.recording();
   const ProcessRecord& record = process.record;
-  const bool ended_badly = record.ended == Ended::cut_short || record.exit_status.value_or(0) != 0;
+  const bool ended_badly = !record.is_known_to_have_succeeded() && record.ended != Ended::running;
   std::map<std::pair<DeviceId, std::int64_t>, std::shared_ptr<const PartList>> snapshots;
 
   std::vector<Failure> failures = read_refusals(stacks, record);
@@ -202,7 +218,8 @@ void add_failures(StackReader& stacks, ProcessSummary& process) {
     failure.cause = cause_of(failure, device);
     failure.fatal = &failure == last_shortage && ended_badly && !failure.recovered;
     process.ended_out_of_memory |= failure.fatal;
-    (device != nullptr ? device->failures : process.failures).push_back(std::move(failure));
+    std::vector<Failure>& list = device != nullptr ? device->failures : process.failures;
+    (is_probe(failure) && failure.recovered ? process.probes : list).push_back(std::move(failure));
   }
 }
 

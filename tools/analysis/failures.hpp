@@ -5,6 +5,8 @@
 
 namespace memtally {
 
+bool is_out_of_memory(const FailureRecord& failure);
+
 /// Decides why a request was refused. `device` is null if the request concerned no GPU.
 Cause cause_of(const Failure& failure, const DeviceSummary* device);
 

@@ -9,6 +9,7 @@ namespace memtally {
 
 inline constexpr const char* stack_limit_call = "cudaDeviceSetLimit";
 inline constexpr const char* context_itself = "context";
+inline constexpr const char* stream_part = "streams";
 inline constexpr const char* graph_pool = "the pool of graphs";
 
 /// Returns the parts in one snapshot of the footprint, with their names, largest first.

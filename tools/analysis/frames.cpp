@@ -1,6 +1,7 @@
 #include "tools/analysis/frames.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "schema/base/library_code.hpp"
 #include "schema/events/allocators.hpp"
@@ -56,6 +57,22 @@ const Frame& leading_frame(const Stack& stack) {
       stack, [&](const Frame& frame) { return is_users(frame) && (!has_python || !frame.file.empty()); });
   if (found == stack.end()) found = std::ranges::find_if(stack, is_python);
   return found != stack.end() ? *found : stack.front();
+}
+
+bool calls_layer(const Frame& frame) {
+  return frame.is_python() && std::ranges::any_of(known_allocators(), [&](const AllocatorTraits& allocator) {
+           return !allocator.layer_caller.empty() && frame.file.ends_with(allocator.layer_caller);
+         });
+}
+
+bool builds_model(const Stack& stack) {
+  constexpr auto loaders =
+      std::to_array<std::string_view>({"_apply", "load", "load_file", "load_state_dict", "from_pretrained"});
+  return std::ranges::any_of(stack, [&](const Frame& frame) {
+    if (!frame.is_python() || is_users(frame)) return false;
+    return std::ranges::count(loaders, frame.function) != 0 ||
+           (frame.function == "__init__" && frame.file.find("/nn/") != std::string::npos);
+  });
 }
 
 std::string autograd_step(const Stack& stack) {

@@ -22,6 +22,11 @@ const Frame& leading_frame(const Stack& stack);
 /// running. Returns an empty string for any other stack.
 std::string autograd_step(const Stack& stack);
 
+/// Returns whether a frame is the one through which a framework calls a model or one of its layers.
+bool calls_layer(const Frame& frame);
+/// Returns whether a framework was constructing a model, loading its weights or moving them to the GPU.
+bool builds_model(const Stack& stack);
+
 /// Returns a function's name without its template arguments and return type.
 std::string qualified_name(const std::string& function);
 std::string file_name(const std::string& path);

@@ -2,39 +2,23 @@
 
 #include <algorithm>
 
-#include "tools/analysis/frames.hpp"
-#include "tools/analysis/owners.hpp"
-
 namespace memtally {
 namespace {
 
-void estimate_sizes(Usage& objects, const DeviceSummary& device, Layer layer) {
-  for (Growth& growth : objects.growing) {
-    const auto known = device.bytes_per_object.find({layer, site_key(growth.site.stack)});
-    const double each = known != device.bytes_per_object.end() ? std::max(known->second, 0.0) : 0;
-    growth.site.amount.bytes = static_cast<std::uint64_t>(
-        std::min(each * static_cast<double>(growth.site.amount.count), largest_safe_amount));
-    growth.bytes_per_second = each * growth.count_per_second;
-  }
-}
-
-/// cuBLAS and similar libraries load more of their code as they meet new shapes. That is bounded, and so no
-/// leak.
-bool is_lazy_loading(const Growth& growth) {
-  const Stack& stack = growth.site.stack;
-  return !stack.empty() && owner_of(stack).starts_with("cu") &&
-         owner_of(stack) != file_name(stack.front()->module);
+double rate_of(const Usage& usage) {
+  double rate = 0;
+  for (const Growth& growth : usage.growing) rate += growth.until_step ? 0 : growth.bytes_per_second;
+  return rate;
 }
 
 double rate_of(const DeviceSummary& device) {
   double rate = 0;
-  for (const Usage* usage : {&device.allocated, &device.graphs, &device.modules}) {
-    for (const Growth& growth : usage->growing) rate += growth.bytes_per_second;
-  }
-  // The growth of a known cache has been removed from the allocated layer, so there the rates add up. A
-  // program's own pool may show the same growth in both layers.
-  double in_use = 0;
-  for (const Growth& growth : device.innermost().growing) in_use += growth.bytes_per_second;
+  for (const Usage* usage :
+       {&device.allocated, &device.graphs, &device.modules, &device.streams, &device.overhead})
+    rate += rate_of(*usage);
+  // For a known cache, the allocated layer has only the growth beyond that of its blocks, so there the rates
+  // add up. A program's own pool may show the same growth in both layers.
+  const double in_use = rate_of(device.innermost());
   return device.has_caching_pool() ? rate + in_use : std::max(rate, in_use);
 }
 
@@ -73,62 +57,101 @@ void fastest_first(std::vector<Finding>& findings) {
   });
 }
 
-void add_live_sites(const ProcessSummary& process, std::vector<Finding>& findings) {
+void add_live_sites(const ProcessSummary& process, bool with_growing, std::vector<Finding>& findings) {
   for (const LayerView& view : process.layers()) {
     std::set<Stack> growing;
-    for (const Growth& growth : view.usage.growing) growing.insert(site_key(growth.site.stack));
+    for (const Growth& growth : view.usage.growing) {
+      for (const Growth::Member& member : growth.members) growing.insert(site_key(member.stack));
+    }
     for (const SiteFigures& each : view.usage.sites) {
       const bool is_cache = view.layer == Layer::allocated && view.device->feeds_cache(each.site);
-      if (each.live.count != 0 && !is_cache && !growing.contains(site_key(each.site.stack)))
+      if (each.live.count != 0 && !is_cache && (with_growing || !growing.contains(site_key(each.site.stack))))
         findings.push_back({&process, view.device, view.layer, &each.site.stack, each.live});
     }
   }
 }
 
+/// Counts a site for the first rule that matches it, and returns whether there is one.
+bool suppresses(std::vector<Suppression>& rules, const Stack& stack, Amount amount) {
+  const auto rule = std::ranges::find_if(rules, [&](const Suppression& each) { return each.matches(stack); });
+  if (rule == rules.end()) return false;
+  ++rule->sites;
+  rule->bytes += amount.bytes;
+  return true;
+}
+
+/// Takes the stacks that a rule matches out of a finding. Returns whether nothing is left of it.
+bool suppress_members(Leaks& leaks, Finding& finding) {
+  Growth rest = *finding.growth;
+  double share = 1;
+  const std::size_t hidden = std::erase_if(rest.members, [&](const Growth::Member& member) {
+    if (!suppresses(leaks.suppressions, member.stack, member.amount)) return false;
+    rest.site.amount -= member.amount;
+    share -= member.share_of_rate;
+    return true;
+  });
+  if (hidden == 0 || rest.members.empty()) return hidden != 0;
+  rest.scale_rates(std::max(share, 0.0));
+  finding.growth = leaks.reduced.emplace_back(std::make_shared<Growth>(std::move(rest))).get();
+  finding.amount = finding.growth->site.amount;
+  return false;
+}
+
 }  // namespace
 
-void judge_growth(std::vector<ProcessSummary>& processes) {
-  for (ProcessSummary& process : processes) {
-    for (DeviceSummary& device : process.devices) {
-      std::erase_if(device.allocated.growing,
-                    [&](const Growth& growth) { return device.feeds_cache(growth.site); });
-      std::erase_if(device.modules.growing, is_lazy_loading);
-      estimate_sizes(device.graphs, device, Layer::graphs);
-      estimate_sizes(device.modules, device, Layer::modules);
-    }
-  }
+void add_forecasts(std::vector<ProcessSummary>& processes) {
   for (ProcessSummary& process : processes) {
     for (DeviceSummary& device : process.devices) forecast(processes, process, device);
   }
 }
 
+Finding finding_for(const ProcessSummary& process, const Growth& growth) {
+  return {&process, process.device(growth.device), growth.layer, &growth.site.stack, growth.site.amount,
+          &growth};
+}
+
 std::vector<Finding> growing_sites(const ProcessSummary& process) {
   std::vector<Finding> findings;
   for (const LayerView& view : process.layers()) {
-    for (const Growth& growth : view.usage.growing)
-      findings.push_back(
-          {&process, view.device, view.layer, &growth.site.stack, growth.site.amount, &growth});
+    for (const Growth& growth : view.usage.growing) findings.push_back(finding_for(process, growth));
+  }
+  for (const DeviceSummary& device : process.devices) {
+    for (const Growth& growth : device.overhead.growing) findings.push_back(finding_for(process, growth));
   }
   fastest_first(findings);
   return findings;
 }
 
-Leaks find_leaks(const JobSummary& job, std::vector<Suppression> suppressions) {
+std::vector<std::string> blind_spots_in(const JobSummary& job) {
+  std::map<std::string, std::vector<std::int64_t>> pids;
+  for (const ProcessSummary& process : job.processes) {
+    for (const std::string& spot : process.blind_spots) pids[spot].push_back(process.record.identity.pid);
+  }
+  std::vector<std::string> spots;
+  for (const auto& [spot, whose] : pids) {
+    const std::string scope = whose.size() == 1 ? "in pid " + std::to_string(whose.front())
+                                                : "in " + std::to_string(whose.size()) + " processes";
+    spots.push_back(job.processes.size() == 1 ? spot : std::string(scope).append(", ").append(spot));
+  }
+  return spots;
+}
+
+Leaks find_leaks(const JobSummary& job, std::vector<Suppression> suppressions, bool all_live_sites) {
   Leaks leaks{.growing = {}, .live_at_end = {}, .suppressions = std::move(suppressions)};
   for (const ProcessSummary& process : job.processes) {
     std::ranges::copy(growing_sites(process), std::back_inserter(leaks.growing));
-    add_live_sites(process, leaks.live_at_end);
+    add_live_sites(process, all_live_sites, leaks.live_at_end);
   }
-  const auto is_suppressed = [&](const Finding& finding) {
-    const auto rule = std::ranges::find_if(
-        leaks.suppressions, [&](const Suppression& each) { return each.matches(*finding.stack); });
-    if (rule == leaks.suppressions.end()) return false;
-    ++rule->sites;
-    rule->bytes += finding.amount.bytes;
-    return true;
-  };
-  std::erase_if(leaks.growing, is_suppressed);
-  std::erase_if(leaks.live_at_end, is_suppressed);
+  if (!leaks.suppressions.empty()) {
+    std::vector<Finding> shown;
+    for (Finding& finding : leaks.growing) {
+      if (!suppress_members(leaks, finding)) shown.push_back(finding);
+    }
+    leaks.growing = std::move(shown);
+  }
+  std::erase_if(leaks.live_at_end, [&](const Finding& finding) {
+    return suppresses(leaks.suppressions, *finding.stack, finding.amount);
+  });
   fastest_first(leaks.growing);
   std::ranges::stable_sort(leaks.live_at_end, std::greater(),
                            [](const Finding& finding) { return finding.amount.bytes; });

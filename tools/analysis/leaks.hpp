@@ -6,9 +6,8 @@
 
 namespace memtally {
 
-/// Drops the growing sites that only reflect other growth or lazy loading, and forecasts when each GPU will
-/// be full.
-void judge_growth(std::vector<ProcessSummary>& processes);
+/// Forecasts when each GPU will be full.
+void add_forecasts(std::vector<ProcessSummary>& processes);
 
 /// A site that grows or is live at the end. It points into the summary, which must outlive it.
 struct Finding {
@@ -20,16 +19,23 @@ struct Finding {
   const Growth* growth = nullptr;
 };
 
+Finding finding_for(const ProcessSummary& process, const Growth& growth);
 /// Returns the sites that grow, the fastest first.
 std::vector<Finding> growing_sites(const ProcessSummary& process);
 
 struct Leaks {
-  std::vector<Finding> growing;  ///< The fastest comes first.
+  std::vector<Finding> growing{};  ///< The fastest comes first.
   /// These do not grow, and the largest comes first. They need a summary with Sites::all.
-  std::vector<Finding> live_at_end;
-  std::vector<Suppression> suppressions;
+  std::vector<Finding> live_at_end{};
+  std::vector<Suppression> suppressions{};
+  /// This keeps what is left of the growth that suppressions hid in part.
+  std::vector<std::shared_ptr<const Growth>> reduced{};
 };
 
-Leaks find_leaks(const JobSummary& job, std::vector<Suppression> suppressions);
+/// Returns the reasons why growth could have gone unseen in a job, each once.
+std::vector<std::string> blind_spots_in(const JobSummary& job);
+
+/// With `all_live_sites`, Leaks::live_at_end also has the sites that grow.
+Leaks find_leaks(const JobSummary& job, std::vector<Suppression> suppressions, bool all_live_sites = false);
 
 }  // namespace memtally

@@ -7,6 +7,8 @@
 #include "schema/query/window.hpp"
 #include "tools/analysis/choice.hpp"
 #include "tools/analysis/footprint.hpp"
+#include "tools/analysis/growth/blind_spots.hpp"
+#include "tools/analysis/growth/find_growth.hpp"
 #include "tools/analysis/phases.hpp"
 
 namespace memtally {
@@ -181,12 +183,15 @@ void narrow_process(const Recording& recording, ProcessSummary& process, const F
 
   for (const LayerView& view : process.layers())
     *process.place_of(view.layer, view.device != nullptr ? view.device->record.id : no_device) = {};
-  for (DeviceSummary& device : process.devices) device.statics = {};
+  for (DeviceSummary& device : process.devices) device.statics = device.overhead = {};
   StackReader stacks(recording);
-  const SummaryContext context{stacks, record, sites,
-                               SummaryContext::Replay{replay.accounts.work, window.to}};
+  const SummaryContext context{stacks, record, sites, true};
+  std::vector<const Account*> accounts;
+  Time last_work = window.from;
   for (const auto& [key, account] : replay.accounts.all) {
     if (Usage* usage = process.place_of(key.first, key.second)) *usage = usage_of(context, account);
+    accounts.push_back(&account);
+    last_work = std::max(last_work, account.totals.last_allocation);
   }
   // Other range names are dropped, since their figures would include the time between the chosen ranges.
   std::erase_if(replay.ranges.names,
@@ -207,6 +212,9 @@ void narrow_process(const Recording& recording, ProcessSummary& process, const F
   }
   process.window = {window.from - start, window.to - start, filter.range.value_or("")};
   note_missing_rows(process, window);
+  process.blind_spots = blind_spots_of(process, replay.accounts.work);
+  if (sites != Sites::at_peak)
+    place_growth(process, find_growth(context, process, accounts, {replay.accounts.work, last_work}, true));
 }
 
 void check_window(std::vector<ProcessSummary>& processes, const Filter& filter) {

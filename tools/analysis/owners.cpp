@@ -12,22 +12,28 @@ struct Owner {
   const char* name;
 };
 
-constexpr std::array owners{Owner{"xla_cuda_plugin", xla_arena},
-                            Owner{"xla_extension", xla_arena},
-                            Owner{"pjrt_c_api_gpu_plugin", xla_arena},
-                            Owner{"libnccl", "NCCL"},
-                            Owner{"libcublas", "cuBLAS"},
-                            Owner{"libcudnn", "cuDNN"},
-                            Owner{"libcufft", "cuFFT"},
-                            Owner{"libcusolver", "cuSOLVER"},
-                            Owner{"libcusparse", "cuSPARSE"}};
+constexpr std::array xla_plugins{"xla_cuda_plugin", "xla_extension", "pjrt_c_api_gpu_plugin"};
+constexpr std::array cuda_libraries{Owner{"libnccl", "NCCL"},        Owner{"libcublas", "cuBLAS"},
+                                    Owner{"libcudnn", "cuDNN"},      Owner{"libcufft", "cuFFT"},
+                                    Owner{"libcurand", "cuRAND"},    Owner{"libcusolver", "cuSOLVER"},
+                                    Owner{"libcusparse", "cuSPARSE"}};
 
 }  // namespace
 
+std::string_view cuda_library_of(const std::string& module_path) {
+  const std::string_view file = std::string_view(module_path).substr(module_path.rfind('/') + 1);
+  for (const Owner& library : cuda_libraries) {
+    if (file.starts_with(library.file_prefix)) return library.name;
+  }
+  return {};
+}
+
 std::string owner_of(const std::string& module_path) {
   const std::string file = Path(module_path).filename();
-  for (const Owner& owner : owners) {
-    if (file.starts_with(owner.file_prefix)) return owner.name;
+  if (const std::string_view library = cuda_library_of(module_path); !library.empty())
+    return std::string(library);
+  for (const char* plugin : xla_plugins) {
+    if (file.starts_with(plugin)) return xla_arena;
   }
   for (const AllocatorTraits& allocator : known_allocators()) {
     if (!allocator.library.empty() && module_path.find(allocator.library) != std::string::npos)

@@ -9,6 +9,9 @@ namespace memtally {
 
 inline constexpr const char* xla_arena = "XLA's arena";
 
+/// Returns "cuBLAS" or the like if a module is one of CUDA's libraries, and else an empty string.
+std::string_view cuda_library_of(const std::string& module_path);
+
 /// Returns who owns the allocations that a module makes: a library that is known by name, or else the
 /// module's file name.
 std::string owner_of(const std::string& module_path);

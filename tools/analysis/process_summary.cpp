@@ -3,9 +3,13 @@
 #include <algorithm>
 
 #include "schema/base/secrets.hpp"
+#include "tools/analysis/at_refusal.hpp"
 #include "tools/analysis/failures.hpp"
 #include "tools/analysis/footprint.hpp"
-#include "tools/analysis/object_sizes.hpp"
+#include "tools/analysis/frames.hpp"
+#include "tools/analysis/growth/blind_spots.hpp"
+#include "tools/analysis/growth/find_growth.hpp"
+#include "tools/analysis/growth/read_steps.hpp"
 #include "tools/analysis/phases.hpp"
 
 namespace memtally {
@@ -67,6 +71,61 @@ void add_warnings(ProcessSummary& process) {
   }
 }
 
+/// Returns the time of the last block or launch. What follows it is tidying up, and none of the program's own
+/// work.
+Time last_work_of(const Recording& recording, const ProcessRecord& record,
+                  const std::vector<Account>& accounts) {
+  Time last = record.identity.start;
+  for (const Activity& launch : recording.launches_around(record.key, ~Time{0}, 1)) last = launch.start;
+  for (const Account& account : accounts) {
+    if (has_blocks(account.layer) && account.layer != Layer::statics)
+      last = std::max(last, account.totals.last_allocation);
+  }
+  return last;
+}
+
+/// Formats 1 and 2 counted the tensors that Python's shutdown freed as idle. So there the idle peak is taken
+/// from the timeline up to the last block.
+void leave_out_shutdown(DeviceSummary& device) {
+  Usage& idle = device.idle;
+  if (!device.in_use || idle.peak_time <= device.in_use->last_allocation) return;
+  if (std::ranges::none_of(device.in_use->peak_sites,
+                           [](const Site& site) { return std::ranges::any_of(site.stack, is_python); }))
+    return;
+  const auto after =
+      std::ranges::upper_bound(idle.timeline, device.in_use->last_allocation, {}, &Bucket::start);
+  idle.peak_bytes = 0;
+  for (auto bucket = idle.timeline.begin(); bucket != after; ++bucket) {
+    // The last of these buckets may reach into the shutdown.
+    const std::uint64_t bytes = bucket + 1 != after ? bucket->high : bucket->low;
+    if (bytes > idle.peak_bytes) std::tie(idle.peak_bytes, idle.peak_time) = std::pair(bytes, bucket->start);
+  }
+}
+
+void add_verdicts(const SummaryContext& context, const std::vector<Account>& accounts,
+                  ProcessSummary& process) {
+  const ProcessRecord& record = process.record;
+  if (record.first_format < 3) std::ranges::for_each(process.devices, leave_out_shutdown);
+  const Time last_work = process.last_work = last_work_of(context.stacks.recording(), record, accounts);
+  const bool has_framework = std::ranges::any_of(process.devices, &DeviceSummary::has_caching_pool);
+  process.steps = read_steps(context.stacks, record, has_framework, last_work);
+  process.blind_spots = blind_spots_of(process, record.work);
+
+  std::vector<const Account*> judged;
+  judged.reserve(accounts.size());
+  for (const Account& account : accounts) judged.push_back(&account);
+  const Failure* fatal = process.fatal_failure();
+  RunEnd end{record.first_format < 2 ? last_work - std::min(last_work, record.identity.recording_start)
+                                     : record.work,
+             last_work};
+  if (fatal != nullptr) end = end_at(record, fatal->record);
+  const bool needs_growth = context.sites != Sites::at_peak || fatal != nullptr;
+  const std::vector<Growth> growing =
+      needs_growth ? find_growth(context, process, judged, end, true) : std::vector<Growth>();
+  place_growth(process, growing);
+  explain_refusals(context, process, judged, growing);
+}
+
 }  // namespace
 
 ProcessSummary summarise_process(const Recording& recording, const ProcessRecord& record, Sites sites) {
@@ -79,13 +138,12 @@ ProcessSummary summarise_process(const Recording& recording, const ProcessRecord
   for (const DeviceRecord& device : recording.devices(record.key))
     process.devices.push_back({.record = device, .pools = recording.pool_names(record.key, device.id)});
 
-  for (const Account& account : recording.accounts(record.key)) {
+  const std::vector<Account> accounts = recording.accounts(record.key);
+  for (const Account& account : accounts) {
     if (account.layer == Layer::footprint) {
       add_footprint(context, account, process);
     } else if (Usage* usage = process.place_of(account.layer, account.device)) {
       *usage = usage_of(context, account);
-      if (counts_objects(account.layer) && sites != Sites::at_peak)
-        estimate_object_sizes(context, account, *process.device(account.device));
     } else if (account.layer == Layer::allocated) {
       process.warnings.push_back({"some memory is left out, because its GPU is unknown", true});
     }
@@ -94,8 +152,11 @@ ProcessSummary summarise_process(const Recording& recording, const ProcessRecord
   set_ranges(recording, process, recording.range_names(record.key));
   if (sites != Sites::at_peak) add_launches_at_peak(recording, process);
   add_failures(stacks, process);
+  for (const SharedBlockRecord& block : recording.shared_blocks(record.key))
+    process.shared_blocks.emplace_back(block, stacks.read(block.stack));
   note_unseen_allocators(process);
   add_warnings(process);
+  add_verdicts(context, accounts, process);
   return process;
 }
 

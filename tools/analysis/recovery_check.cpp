@@ -26,7 +26,7 @@ RecoveryCheck::RecoveryCheck(const Recording& recording, ProcessSummary& process
 
 bool RecoveryCheck::has_recovered(const FailureRecord& refusal, bool is_last) const {
   const ProcessRecord& record = process_.record;
-  if (record.ended == Ended::exit && record.exit_status.value_or(0) == 0) return true;
+  if (record.is_known_to_have_succeeded()) return true;
   return went_on_working(refusal, is_last) || was_met_later(refusal, is_last);
 }
 
@@ -36,7 +36,7 @@ bool RecoveryCheck::went_on_working(const FailureRecord& refusal, bool is_last) 
   if (refusal.work && record.work < *refusal.work + work_beyond_a_handler) return false;
   // Other threads keep working while one reports its error. So only the refused thread counts, if there are
   // rows to tell it by.
-  if (!is_last || record.detail_until) return refusal.work.has_value();
+  if (!is_last || record.detail_until || !record.identity.made_by.empty()) return refusal.work.has_value();
   return recording_.count_thread_work_after(record.key, refusal, work_beyond_a_handler) >=
          work_beyond_a_handler;
 }
@@ -53,8 +53,16 @@ bool RecoveryCheck::was_met_later(const FailureRecord& refusal, bool is_last) co
   // Past the size limit, freed blocks have no rows. Formats 1 and 2 have no count of work either, so any
   // later allocation must count as a recovery.
   if (!is_last || (record.detail_until && !refusal.work)) return true;
+  // A program that asks for more than the card has, and goes on to allocate, was only finding out how much it
+  // can get.
+  const DeviceSummary* device = process_.device(refusal.device);
+  if (device != nullptr && device->record.capacity != 0 && refusal.bytes > device->record.capacity &&
+      refusal.purpose == Purpose::allocation)
+    return true;
   // A loop that asks for less and less has got what it wanted, however little that is.
   if (recording_.was_granted_at_same_stack_after(record.key, refusal)) return true;
+  // Another tool's file has no size and no stack for a refusal, so any later block counts.
+  if (!record.has_stacks()) return true;
   // Otherwise it must have got half as much in all, as a program does that halves its batch.
   return refusal.bytes && recording_.bytes_granted_after(record.key, refusal) >= *refusal.bytes / 2;
 }

@@ -6,45 +6,55 @@
 #include <map>
 
 #include "tools/analysis/frames.hpp"
-#include "tools/analysis/owners.hpp"
 #include "tools/analysis/tail_calls.hpp"
 
 namespace memtally {
 namespace {
 
 using Lines = std::vector<std::uint64_t>;
-using SitesByLines = std::map<Lines, SiteSum>;
 using Pairs = std::vector<std::pair<SiteSum, SiteSum>>;
 
-/// Describes a site by the user's own frames and the library that they call, so that it still matches after
-/// that library is upgraded.
-void identify(const Stack& stack, Functions& functions, Lines& lines) {
-  const bool has_python = std::ranges::any_of(stack, is_python);
-  if (const std::string step = has_python ? "" : autograd_step(stack); !step.empty())
-    return functions.push_back(step);
-  const auto counts = [&](const Frame& frame) { return !has_python || frame.is_python(); };
-  const auto is_own = [&](const Frame& frame) { return counts(frame) && is_users(frame); };
-  const auto innermost_own = std::ranges::find_if(stack, is_own);
-  for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame) {
-    if (innermost_own != stack.end() ? !is_own(*frame) : !counts(*frame)) continue;
+/// Tells apart the sites that pass through the same functions. A script may have another name in each run, so
+/// files only keep sites apart, and need not be equal for a match.
+struct Position {
+  std::vector<std::string_view> files{};
+  Lines lines{};
+
+  // NOLINTNEXTLINE(readability-implicit-bool-conversion): the conversion is the compiler's.
+  auto operator<=>(const Position&) const = default;
+};
+using SitesByLines = std::map<Position, SiteSum>;
+
+/// Splits a site's attribution into what a rebuild or an upgraded library leaves alone, and what those may
+/// move.
+void identify(const Stack& stack, Functions& functions, Position& position) {
+  const Attribution attribution = attribution_of(stack);
+  const auto add = [&](const Frame& frame) {
+    position.lines.push_back(frame.line != 0 ? static_cast<std::uint64_t>(frame.line) : frame.offset);
+    const std::string_view file = frame.file;
+    if (position.files.empty() || position.files.back() != file) position.files.push_back(file);
+  };
+  for (auto frame = attribution.frames.rbegin(); frame != attribution.frames.rend(); ++frame) {
     functions.push_back((*frame)->function);
-    lines.push_back((*frame)->line != 0 ? static_cast<std::uint64_t>((*frame)->line) : (*frame)->offset);
+    add(*frame);
   }
-  if (innermost_own == stack.end() || innermost_own == stack.begin()) return;
-  const auto inner = std::find_if(stack.begin(), innermost_own, [](const Frame& frame) {
-    return frame.is_python() && !is_frameworks(frame);
-  });
-  if (inner != innermost_own) functions.push_back(file_name((*inner)->file) + (*inner)->function);
-  if (!has_python && stack.front()->module != (*innermost_own)->module) functions.push_back(owner_of(stack));
+  if (attribution.inner_line) {
+    functions.push_back(file_name((*attribution.inner_line)->file) + (*attribution.inner_line)->function);
+    add(*attribution.inner_line);
+  }
+  if (!attribution.activity.empty()) functions.push_back(attribution.activity);
+  // A library's file has its version in its name.
+  if (!attribution.library.empty())
+    functions.push_back(attribution.library.substr(0, attribution.library.find(".so")));
 }
 
 std::map<Functions, SitesByLines> by_functions(const std::vector<const SiteFigures*>& sites) {
   std::map<Functions, SitesByLines> groups;
   for (const SiteFigures* each : sites) {
     Functions functions;
-    Lines lines;
-    identify(each->site.stack, functions, lines);
-    SiteSum& sum = groups[functions][lines];
+    Position position;
+    identify(each->site.stack, functions, position);
+    SiteSum& sum = groups[functions][position];
     if (sum.stack == nullptr) sum.stack = &each->site.stack;
     sum.at_peak += each->at_peak;
     sum.total += each->site.amount;
@@ -53,14 +63,16 @@ std::map<Functions, SitesByLines> by_functions(const std::vector<const SiteFigur
 }
 
 std::uint32_t similarity(const SitesByLines::value_type& one, const SitesByLines::value_type& other) {
-  // Each weight exceeds those below it together. Bytes weigh most, since an edit moves lines but rarely
-  // sizes.
+  // Each weight exceeds those below it together. Within a file, bytes weigh most, since an edit moves lines
+  // but rarely sizes.
   constexpr std::uint32_t for_same_bytes = 8;
   constexpr std::uint32_t for_same_lines = 4;
   constexpr std::uint32_t for_same_count = 1;
+  constexpr std::uint32_t for_same_files = 16;
   std::uint32_t score = 1;  // Any pair is better than two sites without a partner.
   if (one.second.total.bytes == other.second.total.bytes) score += for_same_bytes;
-  if (one.first == other.first) score += for_same_lines;
+  if (one.first.files == other.first.files) score += for_same_files;
+  if (one.first.lines == other.first.lines) score += for_same_lines;
   if (one.second.total.count == other.second.total.count) score += for_same_count;
   return score;
 }
@@ -71,7 +83,7 @@ void align(const SitesByLines& before, const SitesByLines& after, Pairs& pairs) 
   const bool has_same_lines = std::ranges::equal(before, after, {}, &SitesByLines::value_type::first,
                                                  &SitesByLines::value_type::first);
   if (has_same_lines || before.size() * after.size() > largest_table) {
-    std::map<Lines, Pairs::value_type> by_line;
+    std::map<Position, Pairs::value_type> by_line;
     for (const auto& [lines, sum] : before) by_line[lines].first = sum;
     for (const auto& [lines, sum] : after) by_line[lines].second = sum;
     for (const auto& entry : by_line) pairs.push_back(entry.second);

@@ -1,47 +1,41 @@
-// A site is a place in the program that allocates. Stacks belong to the same site if their Python frames are
-// equal or, where they have none, if their native frames are.
+// A site is a place in the program that allocates. attribution.hpp says which stacks belong to the same one.
 #pragma once
 
 #include <algorithm>
 #include <deque>
 #include <map>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "schema/ledger/account.hpp"
-#include "schema/query/stack_reader.hpp"
+#include "tools/analysis/attribution.hpp"
 
 namespace memtally {
 
 struct Site {
   Amount amount{};
-  /// Of the native frames around Python ones, this has only those that all the site's stacks share.
+  /// Of the frames of libraries, this has those that all the site's stacks share, and those that name the
+  /// site.
   Stack stack{};
   std::map<std::string, Amount> owners{};  ///< This splits the amount by the library that called CUDA.
 
   void add(const Stack& member, Amount more);
 };
 
-/// Returns the frames that identify a stack's site.
-Stack site_key(const Stack& stack);
-
 /// Gathers the stacks of each site into one entry, which has a member `site`.
 template <class Entry>
 class BySite {
  public:
-  /// Stacks with different `part`s stay apart.
-  Entry& add(const Stack& stack, Amount amount, const std::string& part = "") {
+  Entry& add(const Stack& stack, Amount amount) {
     Stack key = site_key(stack);
-    if (const auto known = index_.find({&key, part}); known != index_.end()) {
+    if (const auto known = index_.find(key); known != index_.end()) {
       known->second->site.add(stack, amount);
       return *known->second;
     }
     Entry& entry = entries_.emplace_back();
     entry.site.add(stack, amount);
-    // A stack that is its own key stays as it is when more are added, so it need not be kept twice.
-    const Stack* kept = key.size() == stack.size() ? &entry.site.stack : &keys_.emplace_back(std::move(key));
-    index_.emplace(Key{kept, part}, &entry);
+    key.shrink_to_fit();
+    index_.emplace(std::move(key), &entry);
     return entry;
   }
 
@@ -57,18 +51,11 @@ class BySite {
   }
 
  private:
-  struct Key {
-    const Stack* frames;
-    std::string part;
-
-    bool operator<(const Key& other) const {
-      return std::tie(*frames, part) < std::tie(*other.frames, other.part);
-    }
-  };
-
   std::deque<Entry> entries_;
-  std::deque<Stack> keys_;
-  std::map<Key, Entry*> index_;
+  std::map<Stack, Entry*> index_;
 };
+
+/// Returns the sites of these amounts by stack, the largest first.
+std::vector<Site> sites_of(StackReader& stacks, const std::map<StackId, Amount>& amounts);
 
 }  // namespace memtally

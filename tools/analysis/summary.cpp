@@ -1,6 +1,9 @@
 #include "tools/analysis/summary.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "tools/analysis/owners.hpp"
 
 namespace memtally {
 
@@ -8,6 +11,23 @@ std::uint64_t count_of(const std::vector<Failure>& failures) {
   std::uint64_t count = 0;
   for (const Failure& failure : failures) count += failure.record.count;
   return count;
+}
+
+const Growth* Failure::fatal_growth() const {
+  // For a request of unknown size, growth below this is not taken for the cause.
+  constexpr std::uint64_t usual_request = std::uint64_t{256} << 20U;
+  if (!at_refusal || cause == Cause::too_large) return nullptr;
+  const Growth* largest = nullptr;
+  for (const Growth& growth : at_refusal->growing) {
+    const bool competes =
+        record.kind == MemoryKind::pinned ? growth.layer == Layer::pinned : growth.device == record.device;
+    if (competes && (largest == nullptr || growth.site.amount.bytes > largest->site.amount.bytes))
+      largest = &growth;
+  }
+  if (largest == nullptr) return nullptr;
+  // Requests that keep getting larger end with one that is larger than all before it.
+  const std::uint64_t share = largest->kind == GrowthKind::kept_blocks ? 1 : 2;
+  return largest->site.amount.bytes >= record.bytes.value_or(usual_request) / share ? largest : nullptr;
 }
 
 bool DeviceSummary::has_pool(const AllocatorTraits& allocator) const {
@@ -28,6 +48,10 @@ bool DeviceSummary::feeds_cache(const Site& site) const {
   return std::ranges::all_of(site.owners, is_cache);
 }
 
+bool DeviceSummary::feeds_cache(const Stack& stack) const {
+  return feeds_cache(Site{.owners = {{owner_of(stack), {}}}});
+}
+
 std::vector<LayerView> ProcessSummary::layers() const {
   std::vector<LayerView> views;
   for (const DeviceSummary& each : devices) {
@@ -36,6 +60,8 @@ std::vector<LayerView> ProcessSummary::layers() const {
     views.push_back({Layer::imported, &each, each.imported});
     views.push_back({Layer::graphs, &each, each.graphs});
     views.push_back({Layer::modules, &each, each.modules});
+    views.push_back({Layer::streams, &each, each.streams});
+    views.push_back({Layer::events, &each, each.events});
   }
   views.push_back({Layer::pinned, nullptr, pinned});
   views.push_back({Layer::managed, nullptr, managed});
@@ -60,14 +86,47 @@ Usage* ProcessSummary::place_of(Layer layer, DeviceId id) {
       return &gpu->graphs;
     case Layer::modules:
       return &gpu->modules;
+    case Layer::streams:
+      return &gpu->streams;
+    case Layer::events:
+      return &gpu->events;
+    case Layer::footprint:
+      return &gpu->overhead;
     default:
       return &gpu->allocated;
   }
 }
 
 DeviceSummary* ProcessSummary::device(DeviceId id) {
+  return const_cast<DeviceSummary*>(std::as_const(*this).device(id));
+}
+
+const DeviceSummary* ProcessSummary::device(DeviceId id) const {
   const auto found = std::ranges::find(devices, id, [](const DeviceSummary& each) { return each.record.id; });
   return found != devices.end() ? &*found : nullptr;
+}
+
+const Failure* ProcessSummary::fatal_failure() const {
+  for (const DeviceSummary& each : devices) {
+    if (const auto found = std::ranges::find_if(each.failures, &Failure::fatal); found != each.failures.end())
+      return &*found;
+  }
+  const auto found = std::ranges::find_if(failures, &Failure::fatal);
+  return found != failures.end() ? &*found : nullptr;
+}
+
+std::uint64_t ProcessSummary::step_count() const {
+  if (!window) return steps.count();
+  return steps.number_at(record.identity.start + window->to) -
+         steps.number_at(record.identity.start + window->from);
+}
+
+bool ProcessSummary::is_launcher() const {
+  return complete() && failures.empty() && pinned.total.count + managed.total.count == 0 &&
+         std::ranges::all_of(devices, [](const DeviceSummary& each) {
+           return !each.record.source && each.allocated.total.count == 0 && each.ran_nothing() &&
+                  each.failures.empty();
+         });
 }
 
 bool ProcessSummary::complete() const { return std::ranges::none_of(warnings, &NoticeRecord::is_gap); }
@@ -90,9 +149,14 @@ std::uint64_t JobSummary::lost_events() const {
   return lost;
 }
 
+std::size_t JobSummary::worker_count() const {
+  return processes.size() -
+         static_cast<std::size_t>(std::ranges::count_if(processes, &ProcessSummary::is_launcher));
+}
+
 const ProcessSummary& JobSummary::worst_process() const {
   return *std::ranges::max_element(processes, {}, [](const ProcessSummary& process) {
-    return std::pair(process.ended_out_of_memory, process.highest_peak());
+    return std::tuple(process.ended_out_of_memory, process.highest_peak(), !process.is_launcher());
   });
 }
 

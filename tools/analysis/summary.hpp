@@ -9,6 +9,7 @@
 
 #include "schema/events/allocators.hpp"
 #include "schema/ledger/ranges.hpp"
+#include "tools/analysis/growth/steps.hpp"
 #include "tools/analysis/usage.hpp"
 
 namespace memtally {
@@ -101,6 +102,18 @@ struct Failure {
   std::optional<std::uint64_t> unaccounted_bytes{};
   std::vector<Advice> advice{};
 
+  /// What this process held and what had been growing, at the instant of the refusal. Only a few refusals of
+  /// a process have this.
+  struct AtRefusal {
+    Layer layer = Layer::allocated;
+    std::optional<std::vector<Site>>
+        sites{};  ///< This is empty if rows are missing. The largest comes first.
+    std::vector<Growth> growing{};
+  };
+  std::optional<AtRefusal> at_refusal{};
+
+  /// Returns the growth without which the request would have been granted, or null.
+  [[nodiscard]] const Growth* fatal_growth() const;
   [[nodiscard]] bool found_gpu_full() const {
     return own_parts && (cause == Cause::device_full || cause == Cause::fragmentation) &&
            (!cache || asked_driver);
@@ -109,6 +122,16 @@ struct Failure {
 
 /// Returns how many refusals there were. One Failure may stand for many that are alike.
 std::uint64_t count_of(const std::vector<Failure>& failures);
+
+/// Memory of one process that another one kept mapped through IPC.
+struct SharedMemory {
+  std::int64_t pid = 0;  ///< This and `program` are those of the importer.
+  std::string program{};
+  Amount amount{};
+  std::uint64_t freed_bytes =
+      0;          ///< The owner had freed this much of it, to no effect until the importer let go.
+  Stack stack{};  ///< This is where the owner took the largest block.
+};
 
 struct LaunchNearPeak {
   std::string name;
@@ -126,8 +149,10 @@ struct DeviceSummary {
   Usage imported{};
   Usage graphs{};
   Usage modules{};
-  /// The estimated size of a graph or module, by its layer and its site_key().
-  std::map<std::pair<Layer, Stack>, double> bytes_per_object{};
+  Usage streams{};
+  Usage events{};
+  Usage overhead{};  ///< This only holds the growth of what the footprint has beyond allocations.
+  std::vector<SharedMemory> shared{};
   std::vector<LaunchNearPeak> launches_at_peak{};  ///< These surround the peak of innermost().
   /// This assumes that all recorded processes on this GPU keep growing at their rates.
   std::optional<double> seconds_until_full{};
@@ -143,6 +168,7 @@ struct DeviceSummary {
   [[nodiscard]] const Usage& innermost() const { return in_use ? *in_use : allocated; }
   /// Returns whether a site only enlarged the cache of a framework whose own blocks were recorded.
   [[nodiscard]] bool feeds_cache(const Site& site) const;
+  [[nodiscard]] bool feeds_cache(const Stack& stack) const;
 };
 
 /// A layer that has sites, and its GPU if it has one.
@@ -165,7 +191,14 @@ struct ProcessSummary {
   Usage managed{};
   std::vector<DeviceSummary> devices{};
   std::vector<Failure> failures{};  ///< These are the refusals that concern no GPU.
+  /// These are calls by which a library only found out that something is not allowed here.
+  std::vector<Failure> probes{};
   std::vector<NoticeRecord> warnings{};
+  Time last_work = 0;  ///< This is when it last allocated or launched, since the Unix epoch.
+  Steps steps{};
+  std::vector<std::pair<SharedBlockRecord, Stack>> shared_blocks{};
+  /// Each of these says why some growth could have gone unseen.
+  std::vector<std::string> blind_spots{};
   bool ended_out_of_memory = false;  ///< This stays true when a filter has left that GPU out.
 
   /// The file that this was read from. All its processes share the pointer.
@@ -176,12 +209,22 @@ struct ProcessSummary {
   [[nodiscard]] Time duration() const { return since_start(record.end); }
   /// Returns the end of the window, or of the run.
   [[nodiscard]] Time end() const { return window ? window->to : duration(); }
+  /// Returns how many steps the run has, or the window.
+  [[nodiscard]] std::uint64_t step_count() const;
   /// Returns all layers that have sites, except the static variables.
   [[nodiscard]] std::vector<LayerView> layers() const;
   /// Returns where a layer's figures are kept, or null if its GPU is unknown.
   Usage* place_of(Layer layer, DeviceId device);
 
   [[nodiscard]] DeviceSummary* device(DeviceId id);
+  [[nodiscard]] const DeviceSummary* device(DeviceId id) const;
+  /// Returns the refusal that it died of, or null.
+  [[nodiscard]] const Failure* fatal_failure() const;
+  [[nodiscard]] bool counts_streams() const {
+    return record.first_format >= 3 && record.identity.made_by.empty();
+  }
+  /// Returns whether it only started CUDA, as a launcher does to count the GPUs.
+  [[nodiscard]] bool is_launcher() const;
   [[nodiscard]] bool complete() const;
   /// Returns whether the recording failed before it saw any GPU. Its figures are then unknown, and not 0.
   [[nodiscard]] bool is_unknown() const { return devices.empty() && !complete(); }
@@ -209,6 +252,8 @@ struct JobSummary {
   /// Returns whether the figures of all its processes are unknown.
   [[nodiscard]] bool is_unknown() const;
   [[nodiscard]] std::uint64_t lost_events() const;
+  /// Counts the processes that are no launchers.
+  [[nodiscard]] std::size_t worker_count() const;
   /// Returns the process that ran out of memory, or else the one with the highest peak.
   [[nodiscard]] const ProcessSummary& worst_process() const;
 };

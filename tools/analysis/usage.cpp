@@ -2,56 +2,11 @@
 
 #include <algorithm>
 
-#include "tools/analysis/growth.hpp"
-#include "tools/analysis/owners.hpp"
-
 namespace memtally {
 namespace {
 
 /// A site with fewer short-lived blocks than this costs too little time to be worth listing.
 constexpr std::uint64_t min_churned_blocks = 100;
-
-/// In the allocated layer, a site is split by library, since one Python line may both enlarge a cache and
-/// make cuBLAS take a workspace.
-std::string part_of(const Account& account, const Stack& stack) {
-  return account.layer == Layer::allocated ? owner_of(stack) : "";
-}
-
-std::optional<Trend> trend_at(const SummaryContext& context, const Account& account, StackId stack,
-                              Time first_change) {
-  const SiteTally& site = account.sites.at(stack);
-  const Recording& recording = context.stacks.recording();
-  if (site.total.count < min_growing_blocks || account.layer == Layer::statics) return std::nullopt;
-  if (context.replay)
-    return trend_of(site, site.new_work_buckets, {context.replay->work, context.replay->end});
-  const Time end = context.process.end;
-  if (context.process.first_format >= 2)
-    return trend_of(site, recording.work_timeline(account, stack), {context.process.work, end});
-
-  // Format 1 did not count work, so time stands in for it.
-  std::vector<WorkBucket> work_buckets;
-  for (const Bucket& bucket : recording.site_timeline(account, stack))
-    work_buckets.push_back(
-        {{std::max(bucket.start, first_change) - first_change, bucket.low, bucket.high, bucket.last},
-         bucket.start});
-  return trend_of(site, work_buckets, {end - first_change, end});
-}
-
-std::vector<Growth> growing_in(const SummaryContext& context, const Account& account, Time first_change) {
-  BySite<Growth> growing;
-  for (const auto& [stack, site] : account.sites) {
-    const auto trend = trend_at(context, account, stack, first_change);
-    if (!trend) continue;
-    const Stack frames = context.stacks.read(stack);
-    Growth& growth = growing.add(frames, trend->amount, part_of(account, frames));
-    growth.bytes_per_second += trend->bytes_per_second;
-    growth.count_per_second += trend->bytes_per_second * static_cast<double>(trend->amount.count) /
-                               static_cast<double>(std::max<std::uint64_t>(trend->amount.bytes, 1));
-    growth.was_freed |= trend->was_freed;
-    growth.is_estimate |= trend->is_estimate || counts_objects(account.layer);
-  }
-  return growing.highest_first(&Growth::bytes_per_second);
-}
 
 std::vector<ChurnSite> churn_in(const SummaryContext& context, const Account& account) {
   BySite<ChurnSite> sites;
@@ -66,18 +21,11 @@ std::vector<ChurnSite> churn_in(const SummaryContext& context, const Account& ac
 }
 
 std::vector<Site> peak_sites_in(const SummaryContext& context, const Account& account) {
-  struct Entry {
-    Site site;
-  };
-  BySite<Entry> at_peak;
+  std::map<StackId, Amount> at_peak;
   for (const auto& [stack, site] : account.sites) {
-    if (const Amount held = account.held_at_peak(site); held.bytes != 0)
-      at_peak.add(context.stacks.read(stack), held);
+    if (const Amount held = account.held_at_peak(site); held.bytes != 0) at_peak[stack] = held;
   }
-  std::vector<Site> sites;
-  for (Entry& entry : at_peak.highest_first([](const Entry& each) { return each.site.amount.bytes; }))
-    sites.push_back(std::move(entry.site));
-  return sites;
+  return sites_of(context.stacks, at_peak);
 }
 
 }  // namespace
@@ -102,8 +50,7 @@ std::vector<SiteFigures> all_sites_in(const SummaryContext& context, const Accou
   for (const auto& [stack, site] : account.sites) {
     const Amount at_peak = account.held_at_peak(site);
     if (site.total.count + site.live.count + at_peak.count == 0) continue;
-    const Stack frames = context.stacks.read(stack);
-    SiteFigures& figures = sites.add(frames, site.total, part_of(account, frames));
+    SiteFigures& figures = sites.add(context.stacks.read(stack), site.total);
     figures.at_peak += at_peak;
     figures.live += site.live;
     figures.stacks.push_back(stack);
@@ -123,7 +70,6 @@ Usage usage_of(const SummaryContext& context, const Account& account) {
   const bool has_sizes = !counts_objects(account.layer);
   if (has_sizes) usage.peak_sites = peak_sites_in(context, account);
   if (context.sites == Sites::at_peak) return usage;
-  usage.growing = growing_in(context, account, context.process.identity.start + usage.timeline.front().start);
   if (has_sizes) usage.churn = churn_in(context, account);
   if (has_sizes && context.sites == Sites::all) usage.sites = all_sites_in(context, account);
   return usage;

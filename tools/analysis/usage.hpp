@@ -6,18 +6,10 @@
 #include <vector>
 
 #include "schema/query/recording.hpp"
+#include "tools/analysis/growth/growth.hpp"
 #include "tools/analysis/sites.hpp"
 
 namespace memtally {
-
-struct Growth {
-  /// Its amount is what has accumulated. For graphs and modules the bytes are an estimate, or 0.
-  Site site{};
-  double bytes_per_second = 0;
-  double count_per_second = 0;
-  bool was_freed = false;  ///< The program freed it all before it ended.
-  bool is_estimate = false;
-};
 
 struct ChurnSite {
   Site site{};  ///< Its amount counts only the short-lived blocks.
@@ -62,11 +54,7 @@ struct SummaryContext {
   Sites sites = Sites::notable;
   /// This is set for accounts that were replayed for a window. They hold their own timelines, and end where
   /// the window does.
-  struct Replay {
-    std::uint64_t work;
-    Time end;
-  };
-  std::optional<Replay> replay{};
+  bool replay = false;
 };
 
 std::vector<Bucket> timeline_of(const SummaryContext& context, const Account& account);

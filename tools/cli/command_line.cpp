@@ -145,7 +145,17 @@ void add_check(CLI::App& app, Query& query, CheckOptions& options) {
   add_limit("--max-in-use", Layer::in_use, "The same for tensors, arrays and other blocks of pools");
   add_limit("--max-footprint", Layer::footprint, "The same for what nvidia-smi shows");
   check->add_flag("--no-growth", options.no_growth, "No site may keep growing");
-  add_suppressions(*check, options.suppressions)->needs("--no-growth");
+  check->add_flag("--no-leftovers", options.no_leftovers, "Every block must have been freed by the end");
+  add_suppressions(*check, options.suppressions);
+  CLI::Option* baseline =
+      check->add_option("--baseline", options.baseline, "An earlier run to compare the peaks with")
+          ->type_name("FILE")
+          ->check(file_name);
+  check->add_option("--max-increase", options.max_increase, "How much higher they may be, as in 5% or 200MiB")
+      ->type_name("AMOUNT")
+      ->needs(baseline);
+  baseline->needs("--max-increase");
+  check->add_flag("--json", query.json, "Print JSON");
   add_filters(*check, query.filter);
 }
 

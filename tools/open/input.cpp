@@ -10,6 +10,8 @@
 #include "schema/query/recording.hpp"
 #include "schema/store/format.hpp"
 #include "schema/store/symbols.hpp"
+#include "tools/analysis/attribution.hpp"
+#include "tools/analysis/location.hpp"
 #include "tools/open/progress.hpp"
 #include "tools/open/symbols/resolver.hpp"
 
@@ -31,7 +33,7 @@ void explain_if_deleted(const Path& file) {
     throw Error(file.string() + ": no such file. It was deleted or moved before it was finished");
 }
 
-/// Converts a file of nvprof or Nsight Systems and adds it. Returns false for any other file.
+/// Converts another tool's file and adds it. Returns false for any other file.
 bool add_foreign(Inputs& inputs, const Path& file) {
   std::vector<Path> recordings;
   std::shared_ptr<const ScratchFolder> folder;
@@ -72,7 +74,23 @@ Input::Input(const Path& path, NameResolver& resolver, OpenMode mode) : name_(pa
   with_name_in_errors([&] { file_ = std::make_unique<FinishedFile>(path, mode); });
   std::vector<ResolvedModule> resolved;
   read([&](const Recording& recording) { resolved = resolver.resolve(recording.unresolved_modules()); });
-  if (!resolved.empty()) edit([&](Database& database) { store_symbols(database, resolved); });
+  if (resolved.empty()) return;
+  edit([&](Database& database) { store_symbols(database, resolved); });
+  if (mode == OpenMode::whole) store_sites();
+}
+
+void Input::store_sites() {
+  std::vector<StackSite> sites;
+  read([&](const Recording& recording) {
+    StackReader stacks(recording);
+    std::map<Stack, StackId> first_stacks;
+    for (const StackId id : recording.stacks_of_sites()) {
+      const Stack stack = stacks.read(id);
+      sites.push_back(
+          {id, first_stacks.try_emplace(site_key(stack), id).first->second, locate(stack).lines.front()});
+    }
+  });
+  edit([&](Database& database) { store_stack_sites(database, sites); });
 }
 
 void Input::read(const std::function<void(const Recording&)>& reader) const {

@@ -29,6 +29,8 @@ class Input : public RecordingSource {
 
   void read(const std::function<void(const Recording&)>& reader) const override;
   void edit(const std::function<void(Database&)>& change);
+  /// Stores how reports name and group the stacks, for the views that a SQLite browser shows.
+  void store_sites();
   /// Runs `work`, and puts the file's name before the message of any error.
   void with_name_in_errors(const std::function<void()>& work) const;
 

@@ -36,6 +36,8 @@ void merge_best_copies(Database& target, const Inputs& inputs) {
 
 void merge_inputs(Inputs& inputs, const Draft& draft) {
   for (Input& input : inputs.files) {
+    // A file of an earlier format or of another tool has not had this yet.
+    if (input.file().path() != input.name()) input.store_sites();
     if (!input.file().is_running()) continue;
     input.edit([](Database& database) {
       store_notice(database, "the process was still running when this file was made, so its rest is missing",

@@ -11,6 +11,7 @@
 #include "tools/analysis/leaks.hpp"
 #include "tools/analysis/narrow.hpp"
 #include "tools/analysis/process_summary.hpp"
+#include "tools/analysis/shared_memory.hpp"
 #include "tools/open/job_gaps.hpp"
 #include "tools/open/progress.hpp"
 
@@ -69,10 +70,11 @@ JobSummary summarise(const Inputs& inputs, const Filter& filter, Sites sites) {
   std::vector<ProcessSummary> all =
       summarise_whole_runs(inputs, filter.narrows_time() ? Sites::at_peak : sites);
   identify_holders(all);
+  find_shared_memory(all);
   add_advice(all);
   check_choice(all, filter);
   if (filter.narrows_time()) narrow_to_window(all, filter, sites);
-  judge_growth(all);
+  add_forecasts(all);
   // This comes last, since the processes that it leaves out may be those that fill the GPU.
   keep_chosen(all, filter);
 

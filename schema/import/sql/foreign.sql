@@ -29,15 +29,18 @@ SELECT NULL, id, lower(hex(uuid)), (SELECT value FROM StringTable WHERE _id_ = d
 FROM CUPTI_ACTIVITY_KIND_DEVICE d;
 
 -- name: read_nvprof_kernels
--- A kernel's row does not name its process, but nvprof writes one file for each process.
+-- A kernel's row does not name its process, but nvprof writes one file for each process. A kernel that nvprof could not time
+-- has the start 0, and is counted at the beginning.
 INSERT INTO step (pid, time, place, what, device, kind, address, bytes, identity, name, pc, context, stream)
-SELECT (SELECT min(processId) FROM block), start, 1, 'launch', deviceId, 0, 0, 0, NULL, s.value, 0, contextId, streamId
-FROM CUPTI_ACTIVITY_KIND_KERNEL k LEFT JOIN StringTable s ON s._id_ = k.name WHERE start > 0;
+SELECT (SELECT min(processId) FROM block), iif(start > 0, start, (SELECT min(start) FROM block)), 1, 'launch', deviceId,
+       0, 0, 0, NULL, s.value, 0, contextId, streamId
+FROM CUPTI_ACTIVITY_KIND_KERNEL k LEFT JOIN StringTable s ON s._id_ = k.name;
 
 -- name: read_nvprof_concurrent_kernels
 INSERT INTO step (pid, time, place, what, device, kind, address, bytes, identity, name, pc, context, stream)
-SELECT (SELECT min(processId) FROM block), start, 1, 'launch', deviceId, 0, 0, 0, NULL, s.value, 0, contextId, streamId
-FROM CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL k LEFT JOIN StringTable s ON s._id_ = k.name WHERE start > 0;
+SELECT (SELECT min(processId) FROM block), iif(start > 0, start, (SELECT min(start) FROM block)), 1, 'launch', deviceId,
+       0, 0, 0, NULL, s.value, 0, contextId, streamId
+FROM CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL k LEFT JOIN StringTable s ON s._id_ = k.name;
 
 -- name: read_nsys_origin
 INSERT INTO origin (time)
@@ -66,6 +69,21 @@ SELECT globalPid >> 24 & 0xFFFFFF, start + (SELECT coalesce(max(time), 0) FROM o
        s.value, 0, contextId, streamId
 FROM CUPTI_ACTIVITY_KIND_KERNEL k LEFT JOIN StringIds s ON s.id = k.shortName;
 
+-- name: read_nsys_refusals
+-- 2 is both cudaErrorMemoryAllocation and CUDA_ERROR_OUT_OF_MEMORY. cudaGetLastError only repeats an earlier error, and
+-- a call of the driver's within one of the runtime's is the same refusal.
+CREATE TEMP TABLE refusal AS
+SELECT globalTid, start, end, s.value AS name,
+       max(end) OVER (PARTITION BY globalTid ORDER BY start, end DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS outer_end
+FROM CUPTI_ACTIVITY_KIND_RUNTIME r JOIN StringIds s ON s.id = r.nameId WHERE returnValue = 2 AND s.value NOT LIKE '%LastError%';
+INSERT INTO step (pid, time, place, what, device, kind, address, bytes, identity, name, pc, context, stream)
+SELECT globalTid >> 24 & 0xFFFFFF, start + (SELECT coalesce(max(time), 0) FROM origin), 1, 'refusal', 0, 0, 0, 0, NULL,
+       name, 0, 0, globalTid & 0xFFFFFF
+FROM refusal WHERE outer_end IS NULL OR outer_end < end;
+
+-- name: select_nsys_without_memory
+SELECT 1 FROM META_DATA_CAPTURE WHERE name = 'COLLECT_GPU_MEMORY_USAGE' AND lower(value) IN ('false', '0')
+
 -- name: read_nsys_ranges
 -- 59 is a pushed range and 60 a started one.
 CREATE TEMP TABLE span AS
@@ -86,7 +104,10 @@ SELECT pid, name FROM PROCESSES;
 SELECT pid, min(min(time), coalesce((SELECT time FROM origin), min(time))) AS start, max(time) AS end,
        count(*) AS steps,
        coalesce((SELECT name FROM program p WHERE p.pid = step.pid), '') AS program
-FROM step GROUP BY pid HAVING sum(what = 'allocation') > 0
+FROM step GROUP BY pid HAVING sum(what = 'allocation' OR what = 'refusal') > 0
+
+-- name: select_any_foreign_block
+SELECT 1 FROM step WHERE what = 'allocation' LIMIT 1
 
 -- name: select_foreign_gpu
 SELECT uuid, name, capacity FROM gpu WHERE device = :device AND coalesce(pid, :pid) = :pid ORDER BY pid IS NULL LIMIT 1
@@ -100,5 +121,7 @@ DELETE FROM Timeline WHERE account IN (SELECT _id_ FROM Account WHERE layer = 'f
 DELETE FROM Site WHERE account IN (SELECT _id_ FROM Account WHERE layer = 'footprint');
 DELETE FROM Account WHERE layer = 'footprint';
 DELETE FROM FootprintPart;
+UPDATE Failure SET bytes = NULL WHERE bytes = -1;
+UPDATE Module SET resolved = 1;
 UPDATE ProcessGpu SET graphLaunches = -1;
 UPDATE ProcessGpu SET kernelLaunches = -1 WHERE NOT EXISTS (SELECT 1 FROM Launch);

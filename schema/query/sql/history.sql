@@ -1,30 +1,31 @@
--- All these statements give the same columns, from an id on. A table holds its processes one after the other, in the order
+-- All the walk_ statements give the same columns, from an id on. A table holds its processes one after the other, in the order
 -- of their keys, and the rows of each in the order in which they began. The numbers under memoryKind are those of
 -- MemoryKind: 3 is device memory, and 64 a graph.
 
 -- name: walk_blocks
 SELECT _id_, processKey, memoryKind, deviceId, allocStack AS stack, bytes, address, start, end,
-       allocOrder AS startOrder, freeOrder AS endOrder, callTime, iif(name, name, api) AS name, threadId
+       allocOrder AS startOrder, freeOrder AS endOrder, callTime, iif(name, name, api) AS name, threadId,
+       streamId, 0 AS captureId
 FROM CUPTI_ACTIVITY_KIND_MEMORY WHERE _id_ >= :firstId ORDER BY _id_
 
 -- name: walk_imports
 SELECT _id_, processKey, memoryKind, deviceId, allocStack AS stack, bytes, address, start, end,
-       allocOrder AS startOrder, freeOrder AS endOrder, callTime, api AS name, threadId
+       allocOrder AS startOrder, freeOrder AS endOrder, callTime, api AS name, threadId, streamId, 0 AS captureId
 FROM ImportedMemory WHERE _id_ >= :firstId ORDER BY _id_
 
 -- name: walk_objects
 SELECT _id_, processKey, memoryKind, deviceId, allocStack AS stack, bytes, address, start, end,
-       allocOrder AS startOrder, freeOrder AS endOrder, callTime, api AS name, threadId
+       allocOrder AS startOrder, freeOrder AS endOrder, callTime, api AS name, threadId, streamId, 0 AS captureId
 FROM DriverObject WHERE _id_ >= :firstId ORDER BY _id_
 
 -- name: walk_pool_blocks
 SELECT _id_, processKey, 3 AS memoryKind, deviceId, stack, bytes, address, start, end, allocOrder AS startOrder,
-       freeOrder AS endOrder, 0 AS callTime, pool AS name, threadId
+       freeOrder AS endOrder, 0 AS callTime, pool AS name, threadId, streamId, captureId
 FROM FrameworkBlock WHERE _id_ >= :firstId ORDER BY _id_
 
 -- name: walk_ranges
 SELECT _id_, processKey, 3 AS memoryKind, -1 AS deviceId, 0 AS stack, 0 AS bytes, 0 AS address, start, end,
-       startOrder, endOrder, 0 AS callTime, name, threadId
+       startOrder, endOrder, 0 AS callTime, name, threadId, 0 AS streamId, 0 AS captureId
 FROM NamedRange WHERE _id_ >= :firstId ORDER BY _id_
 
 -- name: walk_launches
@@ -32,5 +33,16 @@ SELECT _id_, processKey, iif(graphId, 64, 3) AS memoryKind,
        coalesce((SELECT deviceId FROM ProcessGpu d WHERE d.processKey = l.processKey AND d.gpuKey = l.gpuKey), -1)
          AS deviceId,
        0 AS stack, 0 AS bytes, graphId AS address, time AS start, 0 AS end, eventOrder AS startOrder, 0 AS endOrder,
-       0 AS callTime, name, threadId
+       0 AS callTime, name, threadId, streamId, 0 AS captureId
 FROM Launch l WHERE _id_ >= :firstId ORDER BY _id_
+
+-- name: walk_live_blocks
+SELECT _id_, processKey, memoryKind, deviceId, allocStack AS stack, bytes, address, start, end,
+       allocOrder AS startOrder, freeOrder AS endOrder, callTime, api AS name, threadId, streamId, 0 AS captureId
+FROM CUPTI_ACTIVITY_KIND_MEMORY
+WHERE _id_ >= :firstId AND _id_ < :endId AND (freeOrder = 0 OR freeOrder > :eventOrder) ORDER BY _id_
+
+-- name: walk_live_pool_blocks
+SELECT _id_, processKey, 3 AS memoryKind, deviceId, stack, bytes, address, start, end, allocOrder AS startOrder,
+       freeOrder AS endOrder, 0 AS callTime, pool AS name, threadId, streamId, captureId
+FROM FrameworkBlock WHERE _id_ >= :firstId AND _id_ < :endId AND (freeOrder = 0 OR freeOrder > :eventOrder) ORDER BY _id_

@@ -3,7 +3,7 @@
 -- name: select_processes
 SELECT _id_, recordingId, pid, host, rank, program, command, start, recordingStart, end, ended, exitStatus,
        signal, ringPosition, lostEvents, mismatches, detailUntil, work, coalesce(madeBy, '') AS madeBy, firstFormat,
-       coarseUntil, worldSize, localWorldSize
+       coarseUntil, worldSize, localWorldSize, shutdown
 FROM Process ORDER BY start, _id_
 
 -- name: select_notices
@@ -97,8 +97,22 @@ SELECT start, lowBytes, highBytes, lastBytes FROM SiteTimeline WHERE account = :
        start
 
 -- name: select_work_buckets
-SELECT work, lowBytes, highBytes, lastBytes, time FROM SiteProgress WHERE account = :account AND stack = :stack ORDER
-       BY work
+SELECT stack, work, lowBytes, highBytes, lastBytes, time FROM SiteProgress WHERE account = :account ORDER BY stack, work
+
+-- name: select_stacks_of_sites
+SELECT stack FROM (SELECT stack FROM Site UNION SELECT stack FROM Failure UNION SELECT stack FROM FootprintPart)
+WHERE stack <> 0 ORDER BY stack
+
+-- name: select_segment_requests
+SELECT m.allocOrder, c.requestBytes, c.stack, c.streamId, c.captureId
+FROM CacheSegment c CROSS JOIN CUPTI_ACTIVITY_KIND_MEMORY m ON m._id_ = c.block WHERE m.processKey = :processKey
+
+-- name: select_shared_blocks
+SELECT token, 0 AS isImport, deviceId, allocStack, address, bytes, start, end
+FROM SharedBlock CROSS JOIN CUPTI_ACTIVITY_KIND_MEMORY ON _id_ = block WHERE processKey = :processKey
+UNION ALL
+SELECT token, 1, deviceId, allocStack, address, bytes, start, end
+FROM SharedBlock CROSS JOIN ImportedMemory ON _id_ = block WHERE processKey = :processKey
 
 -- name: select_node
 SELECT n.parent, n.module, n.offset, coalesce(m.path, '') AS path, m.resolved

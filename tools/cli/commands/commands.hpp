@@ -41,6 +41,9 @@ int diff_command(const Query& query, const std::string& earlier, const std::stri
 struct CheckOptions {
   std::map<Layer, std::string> limits;
   bool no_growth = false;
+  bool no_leftovers = false;
+  std::string baseline;
+  std::string max_increase;
   std::string suppressions;
 };
 int check_command(const Query& query, const CheckOptions& options);

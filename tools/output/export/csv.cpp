@@ -6,9 +6,9 @@
 #include "schema/ledger/spelling.hpp"
 #include "schema/query/history.hpp"
 #include "tools/analysis/frames.hpp"
+#include "tools/analysis/location.hpp"
 #include "tools/open/progress.hpp"
 #include "tools/output/export/formats.hpp"
-#include "tools/output/text/frames.hpp"
 
 namespace memtally {
 namespace {

@@ -2,9 +2,7 @@
 #include <algorithm>
 #include <map>
 
-#include "schema/base/text.hpp"
 #include "tools/output/export/profile.hpp"
-#include "tools/output/text/frames.hpp"
 #include "tools/output/text/words.hpp"
 
 namespace memtally {
@@ -17,9 +15,9 @@ void export_folded(const JobSummary& job, const ExportChoice& choice, Sink& sink
                   if (job.processes.size() > 1) names.push_back(process_title(process));
                   if (process.devices.size() > 1 && device != nullptr)
                     names.push_back("GPU " + std::to_string(device->record.id));
-                  const Stack stack = profiled(site.site.stack);
+                  const std::vector<ProfileFrame> stack = profiled(site.site.stack);
                   for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame)
-                    names.push_back(printable(describe(*frame)));
+                    names.push_back(frame->name);
                   std::string line;
                   for (std::string& name : names) {
                     std::ranges::replace(name, ';', ':');

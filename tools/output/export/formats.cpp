@@ -4,7 +4,7 @@
 
 namespace memtally {
 
-ExportWriter export_perfetto, export_pprof, export_folded, export_csv;
+ExportWriter export_perfetto, export_pprof, export_folded, export_csv, export_snapshot;
 
 std::span<const ExportFormat> export_formats() {
   static constexpr auto rows = std::to_array<ExportFormat>({
@@ -14,6 +14,8 @@ std::span<const ExportFormat> export_formats() {
        export_pprof},
       {"folded", "one line for each stack, for flame graph tools", ExportContent::sites, export_folded},
       {"csv", "one row for each block", ExportContent::blocks, export_csv},
+      {"snapshot", "one process's segments and blocks, for PyTorch's own viewer", ExportContent::blocks,
+       export_snapshot},
   });
   return rows;
 }

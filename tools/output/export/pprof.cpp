@@ -7,7 +7,6 @@
 #include "schema/base/text.hpp"
 #include "schema/ledger/spelling.hpp"
 #include "tools/output/export/profile.hpp"
-#include "tools/output/text/frames.hpp"
 
 namespace memtally {
 namespace {
@@ -59,7 +58,7 @@ class Pprof {
 
   void add(const SiteFigures& site, const std::map<std::string, std::string>& labels) {
     std::vector<std::uint64_t> places;
-    for (const Frame& frame : profiled(site.site.stack)) places.push_back(place_of(frame));
+    for (const ProfileFrame& frame : profiled(site.site.stack)) places.push_back(place_of(frame));
     std::vector<std::uint64_t> values;
     for (const Measure measure : {Measure::peak, Measure::total, Measure::live})
       values.insert(values.end(), {measured(site, measure).count, measured(site, measure).bytes});
@@ -116,8 +115,8 @@ class Pprof {
     return entry->second;
   }
 
-  std::uint64_t function_of(const Frame& frame) {
-    const std::pair key{text(frame.function.empty() ? describe(frame) : frame.function), text(frame.file)};
+  std::uint64_t function_of(const ProfileFrame& frame) {
+    const std::pair key{text(frame.name), text(frame.file)};
     const auto [entry, is_new] = functions_.try_emplace(key, functions_.size() + 1);
     if (!is_new) return entry->second;
     pbf_writer fields(profile_, function);
@@ -127,7 +126,7 @@ class Pprof {
     return entry->second;
   }
 
-  std::uint64_t place_of(const Frame& frame) {
+  std::uint64_t place_of(const ProfileFrame& frame) {
     const auto [entry, is_new] = places_.try_emplace({function_of(frame), frame.line}, places_.size() + 1);
     if (!is_new) return entry->second;
     pbf_writer fields(profile_, location);

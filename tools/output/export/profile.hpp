@@ -3,7 +3,9 @@
 
 #include <algorithm>
 
-#include "tools/analysis/frames.hpp"
+#include "schema/base/text.hpp"
+#include "tools/analysis/attribution.hpp"
+#include "tools/analysis/location.hpp"
 #include "tools/output/export/formats.hpp"
 
 namespace memtally {
@@ -13,13 +15,26 @@ inline Amount measured(const SiteFigures& site, Measure measure) {
   return measure == Measure::total ? site.site.amount : site.live;
 }
 
-/// Drops the native frames inside a framework. A viewer gives the bytes to the innermost frame, which would
-/// otherwise always be that of the framework's allocator.
-inline Stack profiled(const Stack& stack) {
-  const auto python = std::ranges::find_if(stack, is_python);
-  if (python != stack.end()) return {python, stack.end()};
-  const std::string step = stack.empty() ? "no stack" : autograd_step(stack);
-  return step.empty() ? stack : Stack{SharedFrame({.function = step, .module = python_module})};
+/// A frame as a profile names it.
+struct ProfileFrame {
+  std::string name;
+  std::string file{};
+  int line = 0;
+};
+
+/// Returns a site's frames, the innermost first. A viewer gives the bytes to that one, so it is the line by
+/// which reports name the site. Each name has its file and line, since viewers merge frames of the same name,
+/// and every layer of a model is a "forward".
+inline std::vector<ProfileFrame> profiled(const Stack& stack) {
+  const Attribution attribution = attribution_of(stack);
+  std::vector<ProfileFrame> frames{{locate(stack).lines.front()}};
+  if (attribution.frames.empty()) return frames;
+  const auto leading = std::ranges::find(stack, attribution.frames.front());
+  frames.front().file = (*leading)->file;
+  frames.front().line = (*leading)->line;
+  for (const Frame& caller : std::ranges::subrange(leading + 1, stack.end()))
+    frames.push_back({printable(describe(caller)), caller.file, caller.line});
+  return frames;
 }
 
 /// Calls `visit` with the process, the GPU or null, and the figures of each site in a layer.

@@ -11,6 +11,7 @@
 #include "tools/output/text/text_footprint.hpp"
 #include "tools/output/text/text_leaks.hpp"
 #include "tools/output/text/text_report.hpp"
+#include "tools/output/text/text_verdict.hpp"
 #include "tools/output/text/words.hpp"
 
 namespace memtally {
@@ -157,7 +158,10 @@ class PageData {
 
   void add_sites(Json& json, const Usage& usage, std::vector<SiteSnapshot>& snapshots) {
     std::map<Stack, double> rates;
-    for (const Growth& growth : usage.growing) rates[site_key(growth.site.stack)] = growth.bytes_per_second;
+    for (const Growth& growth : usage.growing) {
+      for (const Growth::Member& member : growth.members)
+        rates[site_key(member.stack)] += growth.bytes_per_second * member.share_of_rate;
+    }
     Json sites = Json::array();
     const auto add = [&](std::size_t node, const std::string& location, const SiteFigures& site,
                          double rate) {
@@ -215,11 +219,14 @@ std::string render_html(const JobSummary& job) {
     const std::size_t index = (worst + i) % processes.size();
     processes[index] = data.process_json(job.processes[index]);
   }
+  const Style plain;
+  Page lead(sites_per_finding, plain);
+  add_verdict(lead, job, growing);
   const Json all{
-      {"verdict", verdict_on_recording(job, Style()).substr(1, max_verdict_length)},
+      {"verdict", (verdict_on_recording(job, plain) + lead.finish()).substr(1, max_verdict_length)},
       {"complete", job.complete()},
       {"worst", worst},
-      {"overview", job.processes.size() > 1 ? job_overview(job, Style()).substr(1, max_overview_length) : ""},
+      {"overview", job.worker_count() > 1 ? job_overview(job, Style()).substr(1, max_overview_length) : ""},
       {"processes", std::move(processes)},
       {"texts", std::move(data.table.texts)},
       {"nodes", std::move(data.table.nodes)}};

@@ -4,7 +4,7 @@
 
 #include "schema/base/text.hpp"
 #include "tools/analysis/frames.hpp"
-#include "tools/output/text/frames.hpp"
+#include "tools/analysis/location.hpp"
 
 namespace memtally {
 

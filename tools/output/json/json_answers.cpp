@@ -1,8 +1,8 @@
 #include "tools/output/json/json_answers.hpp"
 
 #include "schema/ledger/spelling.hpp"
+#include "tools/analysis/location.hpp"
 #include "tools/output/json/json_writer.hpp"
-#include "tools/output/text/frames.hpp"
 
 namespace memtally {
 namespace {
@@ -16,11 +16,17 @@ void write_finding(JsonWriter& out, const Finding& finding) {
                  {"device", finding.device != nullptr ? Json(finding.device->record.id) : Json()},
                  {"layer", name_of(finding.layer)}});
     if (finding.growth != nullptr) {
-      write_growth_members(out, *finding.growth, finding.layer != Layer::imported ? finding.device : nullptr);
+      write_growth_members(out, finding);
     } else {
       write_site_members(out, finding.amount, *finding.stack);
     }
   });
+}
+
+Json warnings_with(const JobSummary& job, const std::vector<std::string>& blind_spots) {
+  Json warnings = warnings_json(job);
+  for (const std::string& spot : blind_spots) warnings.push_back("growth cannot be ruled out, since " + spot);
+  return warnings;
 }
 
 Json suppression_json(const Suppression& rule) {
@@ -62,6 +68,29 @@ void write_changed_site(JsonWriter& out, const Difference::OfSite& site) {
   });
 }
 
+Json measure_json(const Verdict::Measure& measure) {
+  return {{"layer", name_of(measure.layer)},
+          {"pid", measure.process->record.identity.pid},
+          {"device", measure.device->record.id},
+          {"peak_bytes", measure.bytes},
+          {"limit_bytes", measure.limit},
+          {"estimated", measure.estimated},
+          {"passed", measure.bytes <= measure.limit}};
+}
+
+Json comparison_json(const Verdict::Comparison& each) {
+  return {{"layer", name_of(each.layer)},
+          {"peak_bytes", change_json(each.peak)},
+          {"allowed_bytes", each.allowed_bytes},
+          {"location", each.site != nullptr ? Json(locate(*each.site).lines.front()) : Json()},
+          {"passed", !each.is_over()}};
+}
+
+Json starved_json(const ProcessSummary* process) {
+  const ProcessIdentity& who = process->record.identity;
+  return {{"pid", who.pid}, {"host", who.host}, {"rank", or_null(who.rank)}};
+}
+
 Json run_json(const JobSummary& job) {
   return {
       {"complete", job.complete()}, {"warnings", warnings_json(job)}, {"processes", job.processes.size()}};
@@ -73,10 +102,36 @@ void write_leaks_json(const JobSummary& job, const Leaks& leaks, std::size_t top
   JsonWriter out(sink);
   const auto write = [&](const Finding& finding) { write_finding(out, finding); };
   out.object([&] {
-    out.members({{"format", json_format}, {"complete", job.complete()}, {"warnings", warnings_json(job)}});
+    out.members({{"format", json_format},
+                 {"complete", job.complete()},
+                 {"warnings", warnings_with(job, blind_spots_in(job))},
+                 {"blind_spots", blind_spots_in(job)}});
     out.key("growing").list(at_most(leaks.growing, top), write);
     out.key("live_at_end").list(at_most(leaks.live_at_end, top), write);
     out.key("suppressions").value(list_of(leaks.suppressions, suppression_json));
+  });
+  out.finish();
+}
+
+void write_verdict_json(const JobSummary& job, const Verdict& verdict, const TextSink& sink) {
+  std::vector<Verdict::Measure> measures = verdict.exceeded;
+  measures.insert(measures.end(), verdict.kept.begin(), verdict.kept.end());
+  JsonWriter out(sink);
+  const auto write = [&](const Finding& finding) { write_finding(out, finding); };
+  out.object([&] {
+    out.members({{"format", json_format},
+                 {"result", verdict.failed()         ? "failed"
+                            : verdict.doubts.empty() ? "passed"
+                                                     : "unknown"},
+                 {"complete", job.complete()},
+                 {"warnings", warnings_with(job, verdict.blind_spots)},
+                 {"doubts", verdict.doubts},
+                 {"out_of_memory", list_of(verdict.starved, starved_json)},
+                 {"limits", list_of(measures, measure_json)},
+                 {"baseline", list_of(verdict.compared, comparison_json)}});
+    out.key("growing").list(verdict.leaks.growing, write);
+    out.key("leftovers").list(verdict.leaks.live_at_end, write);
+    out.key("suppressions").value(list_of(verdict.leaks.suppressions, suppression_json));
   });
   out.finish();
 }

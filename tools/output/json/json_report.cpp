@@ -13,24 +13,27 @@ namespace {
 constexpr std::array cause_names{"too_large", "fragmentation", "limit", "device_full", "host", "unknown"};
 constexpr std::array ending_names{"exit", "cut_short", "running"};
 
-void write_growing(JsonWriter& out, const Usage& usage, std::size_t top, const DeviceSummary* device) {
-  out.key("growing").list(at_most(usage.growing, top), [&](const Growth& growth) {
-    out.object([&] { write_growth_members(out, growth, device); });
+/// What all parts of a process's object need.
+struct Scope {
+  const ProcessSummary& process;
+  std::size_t top;
+};
+
+void write_growing(JsonWriter& out, const std::vector<Growth>& growing, const Scope& scope) {
+  out.key("growing").list(at_most(growing, scope.top), [&](const Growth& growth) {
+    out.object([&] { write_growth_members(out, finding_for(scope.process, growth)); });
   });
 }
 
-/// `device` is given for the layers that can fill it.
-void write_usage_members(JsonWriter& out, const Usage& usage, std::size_t top, const DeviceSummary* device) {
+void write_usage_members(JsonWriter& out, const Usage& usage, const Scope& scope) {
   out.members({{"peak_bytes", usage.peak_bytes},
                {"peak_time_ns", usage.peak_time},
                {"total_bytes", usage.total.bytes},
                {"count", usage.total.count},
                {"live_at_end_bytes", usage.live_at_end.bytes}});
-  out.key("peak_sites").list(at_most(usage.peak_sites, top), [&](const Site& site) {
-    out.object([&] { write_site_members(out, site.amount, site.stack); });
-  });
-  write_growing(out, usage, top, device);
-  out.key("churn").list(at_most(usage.churn, top), [&](const ChurnSite& churn) {
+  write_sites(out.key("peak_sites"), at_most(usage.peak_sites, scope.top));
+  write_growing(out, usage.growing, scope);
+  out.key("churn").list(at_most(usage.churn, scope.top), [&](const ChurnSite& churn) {
     out.object([&] {
       out.key("call_time_ns").value(churn.call_time != 0 ? Json(churn.call_time) : Json());
       write_site_members(out, churn.site.amount, churn.site.stack);
@@ -38,17 +41,29 @@ void write_usage_members(JsonWriter& out, const Usage& usage, std::size_t top, c
   });
 }
 
-void write_usage(JsonWriter& out, const Usage& usage, std::size_t top,
-                 const DeviceSummary* device = nullptr) {
-  out.object([&] { write_usage_members(out, usage, top, device); });
+void write_usage(JsonWriter& out, const Usage& usage, const Scope& scope) {
+  out.object([&] { write_usage_members(out, usage, scope); });
 }
 
-void write_objects(JsonWriter& out, const Usage& usage, std::size_t top, const DeviceSummary& device,
-                   const ProcessRecord& process) {
-  if (process.first_format < 2 || !process.identity.made_by.empty()) return out.value(nullptr);
+void write_objects(JsonWriter& out, const Usage& usage, bool is_known, const Scope& scope) {
+  if (!is_known) return out.value(nullptr);
   out.object([&] {
     out.members({{"count", usage.total.count}, {"live_at_end_count", usage.live_at_end.count}});
-    write_growing(out, usage, top, &device);
+    write_growing(out, usage.growing, scope);
+  });
+}
+
+Json steps_json(const ProcessSummary& process) {
+  if (process.step_count() == 0) return nullptr;
+  return {{"count", process.step_count()},
+          {"median_duration_ns", process.steps.median_duration()},
+          {"estimated", process.steps.is_estimate()}};
+}
+
+void write_shared(JsonWriter& out, const SharedMemory& memory) {
+  out.object([&] {
+    out.members({{"pid", memory.pid}, {"freed_bytes", memory.freed_bytes}});
+    write_site_members(out, memory.amount, memory.stack);
   });
 }
 
@@ -70,17 +85,22 @@ Json part_json(const PartSummary& part) {
   return json;
 }
 
-Json footprint_json(const std::optional<FootprintSummary>& footprint) {
-  if (!footprint) return nullptr;
-  return {{"peak_bytes", footprint->peak_bytes},
-          {"peak_time_ns", footprint->peak_time},
-          {"live_at_end_bytes", footprint->at_end_bytes},
-          {"estimated", footprint->estimated},
-          {"parts", list_of(footprint->parts, part_json)}};
+void write_footprint(JsonWriter& out, const DeviceSummary& device, const Scope& scope) {
+  const std::optional<FootprintSummary>& footprint = device.footprint;
+  if (!footprint) return out.value(nullptr);
+  out.object([&] {
+    out.members({{"peak_bytes", footprint->peak_bytes},
+                 {"peak_time_ns", footprint->peak_time},
+                 {"live_at_end_bytes", footprint->at_end_bytes},
+                 {"estimated", footprint->estimated},
+                 {"parts", list_of(footprint->parts, part_json)}});
+    write_growing(out, device.overhead.growing, scope);
+  });
 }
 
-Json holders_json(const Failure& failure) {
-  if (!failure.own_parts) return nullptr;
+void write_holders(JsonWriter& out, const Failure& failure, const Scope& scope) {
+  const bool has_sites = failure.at_refusal && failure.at_refusal->sites;
+  if (!failure.own_parts && (!has_sites || failure.at_refusal->sites->empty())) return out.value(nullptr);
   const auto part_without_stack = [](const PartSummary& part) {
     return part_json({part.kind, part.name, part.bytes, part.estimated, {}, part.per_thread, part.eager});
   };
@@ -90,9 +110,18 @@ Json holders_json(const Failure& failure) {
             {"recorded", other.program.has_value()},
             {"estimated", other.estimated}};
   };
-  return {{"parts", list_of(*failure.own_parts, part_without_stack)},
-          {"processes", list_of(failure.others, holder_json)},
-          {"other_bytes", or_null(failure.unaccounted_bytes)}};
+  out.object([&] {
+    out.members(
+        {{"parts", failure.own_parts ? list_of(*failure.own_parts, part_without_stack) : Json::array()},
+         {"processes", list_of(failure.others, holder_json)},
+         {"other_bytes", or_null(failure.unaccounted_bytes)},
+         {"layer", has_sites ? Json(name_of(failure.at_refusal->layer)) : Json()}});
+    if (has_sites) {
+      write_sites(out.key("sites"), at_most(*failure.at_refusal->sites, scope.top));
+    } else {
+      out.key("sites").value(nullptr);
+    }
+  });
 }
 
 void write_cache(JsonWriter& out, const Failure& failure) {
@@ -110,7 +139,7 @@ void write_cache(JsonWriter& out, const Failure& failure) {
   });
 }
 
-void write_failure(JsonWriter& out, const Failure& failure) {
+void write_failure(JsonWriter& out, const Failure& failure, const Scope& scope) {
   out.object([&] {
     out.members({{"bytes", or_null(failure.record.bytes)},
                  {"count", failure.record.count},
@@ -122,22 +151,27 @@ void write_failure(JsonWriter& out, const Failure& failure) {
                  {"cause", cause_names.at(static_cast<std::size_t>(failure.cause))},
                  {"error", failure.record.error},
                  {"time_ns", failure.record.time},
-                 {"device_free_bytes", or_null(failure.record.device_free_bytes)},
-                 {"held_by", holders_json(failure)}});
+                 {"device_free_bytes", or_null(failure.record.device_free_bytes)}});
+    write_holders(out.key("held_by"), failure, scope);
+    if (failure.at_refusal) {
+      write_growing(out, failure.at_refusal->growing, scope);
+    } else {
+      out.key("growing").value(nullptr);
+    }
     write_cache(out.key("cache"), failure);
     out.key("advice").value(list_of(failure.advice, sentences_for));
     out.key("stack").stack(failure.stack);
   });
 }
 
-void write_failures(JsonWriter& out, const std::vector<Failure>& failures) {
-  out.key("failures").list(failures, [&](const Failure& failure) { write_failure(out, failure); });
+void write_failures(JsonWriter& out, const std::vector<Failure>& failures, const Scope& scope) {
+  out.list(failures, [&](const Failure& failure) { write_failure(out, failure, scope); });
 }
 
-void write_in_use(JsonWriter& out, const DeviceSummary& device, std::size_t top) {
+void write_in_use(JsonWriter& out, const DeviceSummary& device, const Scope& scope) {
   if (!device.in_use) return out.value(nullptr);
   out.object([&] {
-    write_usage_members(out, *device.in_use, top, &device);
+    write_usage_members(out, *device.in_use, scope);
     out.key("pools").value(device.pools);
     out.key("idle").value({{"peak_bytes", device.idle.peak_bytes},
                            {"peak_time_ns", device.idle.peak_time},
@@ -155,8 +189,8 @@ Json range_json(const RangeSummary& range, const DeviceSummary& device) {
           {"in_use", device.in_use ? figures(range.in_use) : Json()}};
 }
 
-void write_device_members(JsonWriter& out, const DeviceSummary& device, std::size_t top,
-                          const ProcessRecord& process) {
+void write_device_members(JsonWriter& out, const DeviceSummary& device, const Scope& scope) {
+  const ProcessRecord& process = scope.process.record;
   const DeviceRecord& gpu = device.record;
   out.members(
       {{"uuid", gpu.uuid},
@@ -164,23 +198,29 @@ void write_device_members(JsonWriter& out, const DeviceSummary& device, std::siz
        {"index", gpu.id},
        {"capacity_bytes", gpu.capacity != 0 ? Json(gpu.capacity) : Json()},
        {"launches", {{"kernels", or_null(gpu.kernel_launches)}, {"graphs", or_null(gpu.graph_launches)}}},
+       {"steps", steps_json(scope.process)},
        {"launches_at_peak", list_of(device.launches_at_peak, launch_json)}});
-  write_usage(out.key("allocated"), device.allocated, top, &device);
-  write_in_use(out.key("in_use"), device, top);
+  write_usage(out.key("allocated"), device.allocated, scope);
+  write_in_use(out.key("in_use"), device, scope);
   out.key("ranges").list(device.ranges,
                          [&](const RangeSummary& range) { out.value(range_json(range, device)); });
-  out.key("footprint").value(footprint_json(device.footprint));
+  write_footprint(out.key("footprint"), device, scope);
   out.key("advice").value(list_of(device.advice, sentences_for));
-  write_usage(out.key("static"), device.statics, top);
-  write_usage(out.key("imported"), device.imported, top);
-  write_objects(out.key("graphs"), device.graphs, top, device, process);
-  write_objects(out.key("modules"), device.modules, top, device, process);
-  write_failures(out, device.failures);
+  write_usage(out.key("static"), device.statics, scope);
+  write_usage(out.key("imported"), device.imported, scope);
+  out.key("mapped_by").list(device.shared, [&](const SharedMemory& memory) { write_shared(out, memory); });
+  const bool counts_graphs = process.first_format >= 2 && process.identity.made_by.empty();
+  write_objects(out.key("graphs"), device.graphs, counts_graphs, scope);
+  write_objects(out.key("modules"), device.modules, counts_graphs, scope);
+  write_objects(out.key("streams"), device.streams, scope.process.counts_streams(), scope);
+  write_objects(out.key("events"), device.events, scope.process.counts_streams(), scope);
+  write_failures(out.key("failures"), device.failures, scope);
 }
 
 void write_process_members(JsonWriter& out, const ProcessSummary& process, std::size_t top) {
   const ProcessRecord& record = process.record;
   const ProcessIdentity& who = record.identity;
+  const Scope scope{process, top};
   out.members(
       {{"pid", who.pid},
        {"host", who.host},
@@ -194,13 +234,16 @@ void write_process_members(JsonWriter& out, const ProcessSummary& process, std::
        {"signal", or_null(record.signal)},
        {"complete", process.complete()},
        {"made_by", or_null(who.made_by)},
+       {"launcher", process.is_launcher()},
+       {"blind_spots", process.blind_spots},
        {"window", window_json(process.window)}});
-  write_usage(out.key("pinned"), process.pinned, top);
-  write_usage(out.key("managed"), process.managed, top);
+  write_usage(out.key("pinned"), process.pinned, scope);
+  write_usage(out.key("managed"), process.managed, scope);
   out.key("devices").list(process.devices, [&](const DeviceSummary& device) {
-    out.object([&] { write_device_members(out, device, top, record); });
+    out.object([&] { write_device_members(out, device, scope); });
   });
-  write_failures(out, process.failures);
+  write_failures(out.key("failures"), process.failures, scope);
+  write_failures(out.key("probes"), process.probes, scope);
 }
 
 Json gpu_json(const GpuSummary& gpu) {

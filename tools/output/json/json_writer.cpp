@@ -2,7 +2,8 @@
 
 #include <utility>
 
-#include "tools/output/text/frames.hpp"
+#include "tools/analysis/location.hpp"
+#include "tools/output/text/growth_words.hpp"
 
 namespace memtally {
 namespace {
@@ -99,12 +100,28 @@ void write_site_members(JsonWriter& out, Amount amount, const Stack& stack) {
   out.key("stack").stack(stack);
 }
 
-void write_growth_members(JsonWriter& out, const Growth& growth, const DeviceSummary* device) {
+void write_sites(JsonWriter& out, std::span<const Site> sites) {
+  out.list(sites,
+           [&](const Site& site) { out.object([&] { write_site_members(out, site.amount, site.stack); }); });
+}
+
+void write_growth_members(JsonWriter& out, const Finding& finding) {
+  const Growth& growth = *finding.growth;
+  const bool fills_gpu = finding.device != nullptr && finding.layer != Layer::imported;
   out.members({{"bytes_per_second", growth.bytes_per_second},
                {"count_per_second", growth.count_per_second},
-               {"seconds_until_full", device != nullptr ? or_null(device->seconds_until_full) : Json()},
+               {"seconds_until_full", fills_gpu ? or_null(finding.device->seconds_until_full) : Json()},
                {"freed_at_end", growth.was_freed},
-               {"estimated", growth.is_estimate}});
+               {"estimated", growth.is_estimate},
+               {"cause", cause_name(growth.kind)},
+               {"since_ns", growth.since},
+               {"bytes_per_step", or_null(growth.bytes_per_step)},
+               {"since_step", or_null(growth.since_step)},
+               {"until_step", or_null(growth.until_step)},
+               {"holder", or_null(growth.holder)},
+               {"holder_count", growth.holder_count != 0 ? Json(growth.holder_count) : Json()},
+               {"verdict", growth_claim(growth)},
+               {"advice", growth_cure(finding)}});
   write_site_members(out, growth.site.amount, growth.site.stack);
 }
 

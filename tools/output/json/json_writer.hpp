@@ -3,6 +3,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "tools/analysis/leaks.hpp"
 #include "tools/output/json/json.hpp"
 #include "tools/output/text_sink.hpp"
 
@@ -58,6 +59,7 @@ class JsonWriter {
 
 /// Writes the members that every kind of site ends with.
 void write_site_members(JsonWriter& out, Amount amount, const Stack& stack);
-void write_growth_members(JsonWriter& out, const Growth& growth, const DeviceSummary* device);
+void write_growth_members(JsonWriter& out, const Finding& finding);
+void write_sites(JsonWriter& out, std::span<const Site> sites);
 
 }  // namespace memtally

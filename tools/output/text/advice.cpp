@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "tools/analysis/footprint.hpp"
-#include "tools/output/text/frames.hpp"
+#include "tools/analysis/location.hpp"
 #include "tools/output/text/units.hpp"
 
 namespace memtally {

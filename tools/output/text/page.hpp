@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "schema/ledger/account.hpp"
+#include "tools/analysis/location.hpp"
+#include "tools/analysis/sites.hpp"
 #include "tools/open/terminal.hpp"
-#include "tools/output/text/frames.hpp"
 #include "tools/output/text/units.hpp"
 
 namespace memtally {
@@ -27,10 +27,27 @@ class Page {
 
   /// Returns the lines of a stack that are worth showing. A hint on how to get better ones becomes a
   /// footnote.
-  std::vector<std::string> lines_of(const Stack& stack) {
-    Location location = locate(stack);
+  std::vector<std::string> lines_of(const Stack& stack, std::size_t max_lines = usual_line_count) {
+    Location location = locate(stack, max_lines);
     if (!location.advice.empty()) footnotes_.insert(location.advice);
     return std::move(location.lines);
+  }
+
+  /// Lists the largest sites, and sums up the rest.
+  void sites(const std::vector<Site>& all) {
+    // Sites that differ only in their outer callers would look like repeats, so more of those are shown.
+    constexpr std::size_t most_lines = 8;
+    std::size_t line_count = usual_line_count;
+    for (; line_count < most_lines; ++line_count) {
+      std::set<std::vector<std::string>> distinct;
+      for (const Site& each : first_of(all)) distinct.insert(locate(each.stack, line_count).lines);
+      if (distinct.size() == first_of(all).size()) break;
+    }
+    for (const Site& each : first_of(all)) site(each.amount, lines_of(each.stack, line_count));
+    if (all.size() <= top) return;
+    Amount others;
+    for (const Site& each : std::span(all).subspan(top)) others += each.amount;
+    site(others, {style.faint(counted(all.size() - top, "other site") + " (see them with --top)")});
   }
 
   /// Adds a line such as "2.0 GiB in 1 block    app.cpp:48 in make_grid", and the callers beneath it.
@@ -51,7 +68,7 @@ class Page {
       line("  {}", style.faint(counted(all - top, std::string("other ") + noun) + " (see them with --top)"));
   }
   template <class List>
-  [[nodiscard]] auto first_of(const List& list) const {
+  [[nodiscard]] std::span<const typename List::value_type> first_of(const List& list) const {
     return std::span(list).first(std::min(top, list.size()));
   }
 

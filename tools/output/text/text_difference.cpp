@@ -70,30 +70,43 @@ void add_sites(Page& page, const Difference& difference, Layer layer, bool at_pe
 }
 
 std::string story_of(const JobSummary& job, const Style& style) {
-  return (job.processes.size() == 1 ? process_story(job.processes.front(), style)
-                                    : counted(job.processes.size(), "process") + ".") +
+  return (job.worker_count() <= 1 ? process_story(job.worst_process(), style)
+                                  : counted(job.worker_count(), "process") + ".") +
          verdict_on_recording(job, style);
 }
 
 bool is_sum(const JobSummary& job) {
-  return job.processes.size() > 1 || job.processes.front().devices.size() > 1;
+  return job.worker_count() > 1 || job.worst_process().devices.size() > 1;
 }
 
+std::string change_in_words(const Difference::OfLayer& each) {
+  const std::string what =
+      each.layer == Layer::footprint ? "The peak footprint" : "The peak " + layer_title(each.layer);
+  const std::int64_t change = each.peak.difference();
+  if (change == 0) return what + " is unchanged.";
+  return fmt::format("{} {} by {}{}.", what, change > 0 ? "rose" : "fell", signed_bytes(change).substr(1),
+                     each.peak.before > 0
+                         ? fmt::format(" ({:+.1f}%)", 100 * static_cast<double>(change) /
+                                                          static_cast<double>(*each.peak.before))
+                         : "");
+}
+
+/// Leads with the largest change in any layer. The layers nest, so an outer one leads only if it changed by
+/// clearly more than the innermost.
 std::string headline(const Difference& difference) {
   const auto layer = [&](Layer wanted) {
     return std::ranges::find(difference.layers, wanted, &Difference::OfLayer::layer);
   };
-  auto lead = layer(Layer::in_use);
-  if (lead == difference.layers.end() || !lead->peak.is_known()) lead = layer(Layer::allocated);
-  if (!lead->peak.is_known()) return "The change is unknown.";
-  const std::int64_t change = lead->peak.difference();
-  if (change == 0) return fmt::format("The peak {} is unchanged.", layer_title(lead->layer));
-  return fmt::format("The peak {} {} by {}{}.", layer_title(lead->layer), change > 0 ? "rose" : "fell",
-                     signed_bytes(change).substr(1),
-                     lead->peak.before > 0
-                         ? fmt::format(" ({:+.1f}%)", 100 * static_cast<double>(change) /
-                                                          static_cast<double>(*lead->peak.before))
-                         : "");
+  auto inner = layer(Layer::in_use);
+  if (inner == difference.layers.end() || !inner->peak.is_known()) inner = layer(Layer::allocated);
+  if (!inner->peak.is_known()) return "The change is unknown.";
+  const auto size = [](const Difference::OfLayer& each) { return std::abs(each.peak.difference()); };
+  const auto largest = std::ranges::max_element(difference.layers, {}, size);
+  // The driver rounds to pages, and so does a cache to its segments.
+  constexpr std::int64_t rounding = std::int64_t{4} << 20U;
+  if (size(*largest) - size(*inner) <= (is_per_gpu(largest->layer) ? rounding : 0))
+    return change_in_words(*inner);
+  return change_in_words(*largest) + " " + change_in_words(*inner);
 }
 
 }  // namespace

@@ -7,8 +7,10 @@
 
 #include "schema/base/text.hpp"
 #include "tools/analysis/footprint.hpp"
+#include "tools/output/text/growth_words.hpp"
 #include "tools/output/text/text_footprint.hpp"
 #include "tools/output/text/units.hpp"
+#include "tools/output/text/words.hpp"
 
 namespace memtally {
 namespace {
@@ -102,7 +104,7 @@ std::string reason_for(const Entry& entry) {
 void add_holders(Page& page, const Entry& entry) {
   const Failure& failure = *entry.failure;
   const bool is_of_unknown_size = failure.own_parts && !failure.record.bytes;
-  if (!failure.found_gpu_full() && !is_of_unknown_size) return;
+  if ((!failure.found_gpu_full() && !is_of_unknown_size) || entry.device->record.capacity == 0) return;
   const auto add = [&](std::uint64_t bytes, bool estimated, const std::string& who) {
     page.line("  {:>11}  {}", part_bytes(static_cast<std::int64_t>(bytes), estimated), who);
   };
@@ -141,12 +143,27 @@ void add_pinning_sites(Page& page, const Failure& failure) {
   }
 }
 
+void add_own_sites(Page& page, const Failure& failure) {
+  if (!failure.at_refusal || failure.cause == Cause::too_large) return;
+  const auto& [layer, sites, growing] = *failure.at_refusal;
+  if (!sites) {
+    page.line("  What it held then is unknown, since the size limit had been reached.");
+  } else if (!sites->empty()) {
+    page.line("  What it had {} then:", layer_title(layer));
+    page.sites(*sites);
+  }
+  // For a fatal refusal, the verdict has said this.
+  if (const Growth* growth = failure.fatal_growth(); growth != nullptr && !failure.fatal)
+    page.line("  Until then, {}.", growth_claim(*growth));
+}
+
 void add_failure(Page& page, const Entry& entry, bool in_full) {
   const Failure& failure = *entry.failure;
   page.line("  {} refused by {}{}: {}", request_of(failure.record), printable(failure.record.api),
             place_among_others(entry), reason_for(entry));
   page.place(failure.stack, 4);
   if (!in_full) return;
+  add_own_sites(page, failure);
   add_pinning_sites(page, failure);
   add_holders(page, entry);
   add_advice(page, failure.advice);
@@ -189,7 +206,8 @@ void add_others(Page& page, const std::vector<Entry>& entries, bool explain_one)
   const std::vector<Entry> groups = grouped_by_site(entries);
   std::uint64_t rest = all;
   for (const Entry& group : page.first_of(groups)) {
-    const bool has_more_to_say = group.failure->found_gpu_full() || !group.failure->advice.empty();
+    const bool has_more_to_say = group.failure->found_gpu_full() || !group.failure->advice.empty() ||
+                                 group.failure->fatal_growth() != nullptr;
     add_failure(page, group, has_more_to_say && std::exchange(explain_one, false));
     rest -= group.count;
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "schema/base/text.hpp"
+#include "tools/output/text/growth_words.hpp"
+#include "tools/output/text/text_verdict.hpp"
 #include "tools/output/text/words.hpp"
 
 namespace memtally {
@@ -17,12 +19,15 @@ struct Group {
   std::set<const ProcessSummary*> processes{};
 };
 
-std::vector<Group> grouped_by_place(Page& page, const std::vector<Finding>& findings) {
+std::vector<Group> grouped_by_place(const std::vector<Finding>& findings) {
   std::vector<Group> groups;
-  std::map<std::pair<std::string, std::vector<std::string>>, std::size_t> index;
+  std::map<std::pair<std::string, Stack>, std::size_t> index;
   for (const Finding& finding : findings) {
-    const auto [entry, is_new] = index.try_emplace(
-        {layer_place(finding.layer, finding.device), page.lines_of(*finding.stack)}, groups.size());
+    const auto [entry, is_new] =
+        index.try_emplace({layer_place(finding.layer, finding.device) +
+                               std::string(finding.growth != nullptr ? cause_name(finding.growth->kind) : ""),
+                           site_key(*finding.stack)},
+                          groups.size());
     Group& group = is_new ? groups.emplace_back(Group{&finding}) : groups[entry->second];
     group.amount += finding.amount;
     group.processes.insert(finding.process);
@@ -38,6 +43,7 @@ std::vector<Group> grouped_by_place(Page& page, const std::vector<Finding>& find
 
 std::string whose(const Group& group, bool names_processes) {
   std::string place = layer_place(group.first->layer, group.first->device);
+  if (group.first->layer == Layer::footprint) place.insert(0, "of the ");
   if (!names_processes) return place;
   return place + ", in " +
          (group.processes.size() == 1 ? process_title(*group.first->process)
@@ -45,18 +51,14 @@ std::string whose(const Group& group, bool names_processes) {
 }
 
 void add_group(Page& page, const Group& group, bool names_processes) {
-  const Layer layer = group.first->layer;
-  std::string rate = human_rate(group.bytes_per_second);
-  std::string pile = (group.first->growth->is_estimate ? "about " : "") + human_bytes(group.amount.bytes) +
-                     " in " + counted(group.amount.count, "block");
-  if (counts_objects(layer)) {
-    rate = group.bytes_per_second > 0 ? "~" + rate : fmt::format("{:.1f}/s", group.count_per_second);
-    pile = counted(group.amount.count, layer == Layer::graphs ? "instantiated graph" : "loaded module") +
-           (group.amount.bytes != 0 ? " of about " + human_bytes(group.amount.bytes) : "");
-  }
-  page.line("  {:>13}  {} {}{}", rate, pile, whose(group, names_processes),
-            group.first->growth->was_freed ? ", freed only at the end" : "");
-  page.place(*group.first->stack, 19);
+  const Growth& growth = *group.first->growth;
+  const std::string rate = group.bytes_per_second > 0 ? (counts_objects(growth.layer) ? "~" : "") +
+                                                            human_rate(group.bytes_per_second)
+                                                      : fmt::format("{:.1f}/s", group.count_per_second);
+  page.line("  {:>13}  {} {}{}", rate, growth_pile(growth, group.amount), whose(group, names_processes),
+            growth.was_freed ? ", freed only at the end" : "");
+  if (!growth.site.stack.empty()) page.place(growth.site.stack, 19);
+  if (growth.bytes_per_step) page.line("{:19}{}", "", page.style.faint(growth_in_steps(growth)));
 }
 
 void add_forecast(Page& page, const std::vector<Finding>& findings) {
@@ -72,12 +74,28 @@ void add_forecast(Page& page, const std::vector<Finding>& findings) {
             rough_duration(*soonest->seconds_until_full));
 }
 
-void add_live_sites(Page& page, const std::vector<Finding>& findings, bool names_processes) {
+}  // namespace
+
+void add_growth(Page& page, const std::vector<Finding>& findings, bool names_processes) {
   if (findings.empty()) return;
-  const bool is_running = findings.front().process->record.ended == Ended::running;
-  page.line("\n{}",
-            page.style.strong(fmt::format("Live {} and not growing", is_running ? "now" : "at the end")));
-  const std::vector<Group> groups = grouped_by_place(page, findings);
+  const std::vector<Group> groups = grouped_by_place(findings);
+  page.line("\n{}", page.style.warning("Growing at " + counted(groups.size(), "site")));
+  // The cure for the first is part of the verdict.
+  std::set<std::string> cures{growth_cure(*groups.front().first)};
+  for (const Group& group : page.first_of(groups)) {
+    add_group(page, group, names_processes);
+    if (const auto [cure, is_new] = cures.insert(growth_cure(*group.first)); is_new)
+      page.line("{:19}{}", "", *cure);
+  }
+  page.rest(groups.size(), "site");
+  add_forecast(page, findings);
+}
+
+void add_live_sites(Page& page, const std::string& title, const std::vector<Finding>& findings,
+                    bool names_processes) {
+  if (findings.empty()) return;
+  page.line("\n{}", page.style.strong(title));
+  const std::vector<Group> groups = grouped_by_place(findings);
   for (const Group& group : page.first_of(groups)) {
     std::vector<std::string> lines = page.lines_of(*group.first->stack);
     lines.front() += page.style.faint(" (" + whose(group, names_processes) + ")");
@@ -86,27 +104,17 @@ void add_live_sites(Page& page, const std::vector<Finding>& findings, bool names
   page.rest(groups.size(), "site");
 }
 
-}  // namespace
-
-void add_growth(Page& page, const std::vector<Finding>& findings, bool names_processes) {
-  if (findings.empty()) return;
-  const std::vector<Group> groups = grouped_by_place(page, findings);
-  page.line("\n{}", page.style.warning("Growing at " + counted(groups.size(), "site")));
-  for (const Group& group : page.first_of(groups)) add_group(page, group, names_processes);
-  page.rest(groups.size(), "site");
-  add_forecast(page, findings);
-}
-
 std::string render_leaks(const JobSummary& job, const Leaks& leaks, std::size_t top, const Style& style) {
-  const bool is_job = job.processes.size() > 1;
-  const ProcessSummary& first = job.processes.front();
+  const bool is_job = job.worker_count() > 1;
+  const ProcessSummary& first = job.worst_process();
   Page page(top, style);
   if (first.window) page.line("{}", style.strong("All figures are " + window_of(first) + "."));
+  add_verdict(page, job, leaks.growing);
   add_growth(page, leaks.growing, is_job);
-  if (leaks.growing.empty())
-    page.line("\n{}",
-              job.is_unknown() ? "Whether anything grows is unknown." : style.good("Nothing keeps growing."));
-  add_live_sites(page, leaks.live_at_end, is_job);
+  add_live_sites(
+      page,
+      first.record.ended == Ended::running ? "Live now and not growing" : "Live at the end and not growing",
+      leaks.live_at_end, is_job);
   if (!leaks.suppressions.empty()) page.line("\n{}", style.strong("Suppressed"));
   for (const Suppression& rule : leaks.suppressions) {
     page.line("  {:>10} at {:<14} {}", human_bytes(rule.bytes), counted(rule.sites, "site"),
@@ -115,7 +123,7 @@ std::string render_leaks(const JobSummary& job, const Leaks& leaks, std::size_t 
   for (const Suppression& rule : leaks.suppressions) {
     if (rule.sites == 0) page.line("  {}", style.faint(printable(rule.explain_no_match()) + "."));
   }
-  return (is_job ? style.strong(counted(job.processes.size(), "process")) + " used CUDA."
+  return (is_job ? style.strong(counted(job.worker_count(), "process")) + " used CUDA."
                  : process_story(first, style)) +
          verdict_on_recording(job, style) + page.finish();
 }

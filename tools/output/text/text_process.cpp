@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 
 #include "schema/base/text.hpp"
 #include "tools/output/text/text_failures.hpp"
@@ -98,24 +97,7 @@ void add_peak_sites(Page& page, const std::string& what, const Usage& usage) {
   if (usage.peak_sites.empty()) return;
   page.line("\n{}", page.style.strong(fmt::format("Peak of {} {}, at {}", human_bytes(usage.peak_bytes), what,
                                                   human_duration(usage.peak_time))));
-  // Sites that differ only in frames that are not shown would look like repeats.
-  std::map<std::vector<std::string>, Amount> by_location;
-  for (const Site& site : usage.peak_sites) by_location[page.lines_of(site.stack)] += site.amount;
-  std::vector<std::pair<std::vector<std::string>, Amount>> sites(by_location.begin(), by_location.end());
-  std::ranges::stable_sort(sites, std::greater(), [](const auto& site) { return site.second.bytes; });
-
-  Amount rest;
-  for (std::size_t i = 0; i < sites.size(); ++i) {
-    if (i < page.top) {
-      page.site(sites[i].second, sites[i].first);
-    } else {
-      rest += sites[i].second;
-    }
-  }
-  if (sites.size() > page.top) {
-    page.site(rest,
-              {page.style.faint(counted(sites.size() - page.top, "other site") + " (see them with --top)")});
-  }
+  page.sites(usage.peak_sites);
 }
 
 /// Returns whether a framework's cache makes up most of the allocated peak. The allocated sites are then not
@@ -147,6 +129,21 @@ void add_ranges(Page& page, const DeviceSummary& device) {
                           printable(range.name)));
   }
   page.rest(device.ranges.size(), "name");
+}
+
+void add_shared_memory(Page& page, const DeviceSummary& device) {
+  if (device.shared.empty()) return;
+  page.line("\n{}", page.style.strong(
+                        fmt::format("Held by IPC mappings of other processes, on GPU {}", device.record.id)));
+  for (const SharedMemory& memory : page.first_of(device.shared)) {
+    page.line("  {:>10} in {} mapped by {} (pid {}){}", human_bytes(memory.amount.bytes),
+              counted(memory.amount.count, "block"), printable(memory.program), memory.pid,
+              memory.freed_bytes != 0
+                  ? ", although this process had freed " + human_bytes(memory.freed_bytes) + " of it"
+                  : "");
+    page.place(memory.stack, 16);
+  }
+  page.rest(device.shared.size(), "process");
 }
 
 void add_launches_at_peak(Page& page, const DeviceSummary& device) {
@@ -201,6 +198,7 @@ std::string process_detail(const ProcessSummary& process, std::size_t top, const
     add_launches_at_peak(page, device);
     if (device.in_use && !is_mostly_cache(device))
       add_peak_sites(page, layer_place(Layer::allocated, &device), device.allocated);
+    add_shared_memory(page, device);
     add_ranges(page, device);
     add_footprint(page, device);
   }

@@ -8,6 +8,7 @@
 #include "tools/analysis/leaks.hpp"
 #include "tools/output/text/text_footprint.hpp"
 #include "tools/output/text/text_process.hpp"
+#include "tools/output/text/text_verdict.hpp"
 #include "tools/output/text/units.hpp"
 #include "tools/output/text/words.hpp"
 
@@ -33,30 +34,35 @@ std::string process_table(const JobSummary& job, const Style& style) {
   // With CUDA_VISIBLE_DEVICES, each process may call another GPU 0.
   const bool many_gpus = job.gpus.size() > 1;
   const auto row = [&](const auto&... cells) {
-    return fmt::format(fmt::runtime(many_gpus ? "{:>9}{:>6}  {:<20}{:>17}{:>12}{:>12}{:>12}  {}"
-                                              : "{:>9}{:>6}  {:<20}{:>4}{:>12}{:>12}{:>12}  {}"),
+    return fmt::format(fmt::runtime(many_gpus ? "{:>9}{:>6}  {:<20}{:>17}{:>12}{:>12}{:>12}{:>12}  {}"
+                                              : "{:>9}{:>6}  {:<20}{:>4}{:>12}{:>12}{:>12}{:>12}  {}"),
                        cells...);
   };
-  std::string text =
-      "\n" + style.faint(row("pid", "rank", "program", "GPU", "footprint", "peak", "total", "ending")) + "\n";
+  std::string text = "\n" +
+                     style.faint(row("pid", "rank", "program", "GPU", "footprint", "allocated", "in use",
+                                     "total", "ending")) +
+                     "\n";
   for (const ProcessSummary& process : job.processes) {
+    if (process.is_launcher()) continue;
     const ProcessIdentity& who = process.record.identity;
     const auto add_row = [&](const std::string& gpu, const std::string& footprint, const std::string& peak,
-                             const std::string& total) {
+                             const std::string& in_use, const std::string& total) {
       text += row(who.pid, who.rank ? std::to_string(*who.rank) : "-", printable(who.program), gpu, footprint,
-                  peak, total, process_ending(process));
+                  peak, in_use, total, process_ending(process));
       text += (many_hosts ? " on " + printable(who.host) : "") +
               (process.complete() ? "\n" : style.bad(" (incomplete)") + "\n");
     };
     const char* nothing = process.is_unknown() ? "unknown" : "none";
-    if (process.devices.empty()) add_row("-", nothing, nothing, nothing);
+    if (process.devices.empty()) add_row("-", nothing, nothing, nothing, nothing);
     for (const DeviceSummary& device : process.devices) {
       add_row(
           std::to_string(device.record.id) + (many_gpus ? " (" + short_uuid(device.record.uuid) + ")" : ""),
           device.footprint ? part_bytes(static_cast<std::int64_t>(device.footprint->peak_bytes),
                                         device.footprint->estimated)
                            : "unknown",
-          human_bytes(device.allocated.peak_bytes), human_bytes(device.allocated.total.bytes));
+          human_bytes(device.allocated.peak_bytes),
+          device.in_use ? human_bytes(device.in_use->peak_bytes) : "unknown",
+          human_bytes(device.allocated.total.bytes));
     }
   }
   return text;
@@ -86,6 +92,18 @@ std::string growth_elsewhere(const JobSummary& job, const ProcessSummary& shown,
          "\n";
 }
 
+/// A launcher starts CUDA only to count the GPUs, and is not counted among a job's processes.
+std::string launchers_in(const JobSummary& job, const Style& style) {
+  std::vector<std::string> titles;
+  for (const ProcessSummary& process : job.processes) {
+    if (process.is_launcher() && &process != &job.worst_process()) titles.push_back(process_title(process));
+  }
+  if (titles.empty()) return "";
+  return style.faint((titles.size() == 1 ? titles.front() : counted(titles.size(), "other process")) +
+                     " started CUDA, but used no GPU.") +
+         "\n";
+}
+
 }  // namespace
 
 std::string job_overview(const JobSummary& job, const Style& style) {
@@ -96,13 +114,17 @@ std::string render_text(const JobSummary& job, std::size_t top, const Style& sty
   const ProcessSummary& worst = job.worst_process();
   const std::string story = process_story(worst, style);
   const std::string verdict = verdict_on_recording(job, style);
-  if (job.processes.size() == 1) return story + verdict + detail(worst, top, style);
+  Page lead(top, style);
+  if (!worst.is_launcher()) add_verdict(lead, job, find_leaks(job, {}).growing);
+  if (job.worker_count() <= 1)
+    return story + verdict + launchers_in(job, style) + lead.finish() + detail(worst, top, style);
 
   const auto starved = static_cast<std::uint64_t>(std::ranges::count_if(
       job.processes, [](const ProcessSummary& process) { return process.ended_out_of_memory; }));
-  return style.strong(counted(job.processes.size(), "process")) + " used CUDA" +
+  return style.strong(counted(job.worker_count(), "process")) + " used CUDA" +
          (starved != 0 ? fmt::format(", and {} ended out of memory.", starved) : ".") + verdict +
-         job_overview(job, style) + growth_elsewhere(job, worst, style) + "\n" + story +
+         launchers_in(job, style) + lead.finish() + job_overview(job, style) +
+         growth_elsewhere(job, worst, style) + "\n" + story +
          (starved != 0 ? "" : " It had the highest peak.") + style.faint(" See another with --pid.") + "\n" +
          detail(worst, top, style);
 }

@@ -8,8 +8,8 @@
 
 #include "schema/base/text.hpp"
 #include "schema/ledger/spelling.hpp"
+#include "tools/analysis/location.hpp"
 #include "tools/analysis/thinning.hpp"
-#include "tools/output/text/frames.hpp"
 #include "tools/output/text/units.hpp"
 
 namespace memtally {
@@ -80,9 +80,15 @@ std::string process_ending(const ProcessSummary& process) {
 }
 
 std::string process_story(const ProcessSummary& process, const Style& style) {
-  return fmt::format("{} {} {} and {}.", style.strong(process_title(process)),
+  const Failure* fatal = process.fatal_failure();
+  const std::uint64_t step =
+      fatal != nullptr && !process.record.signal && process.record.identity.made_by.empty()
+          ? process.steps.number_at(process.record.identity.start + fatal->record.time)
+          : 0;
+  return fmt::format("{} {} {} and {}{}.", style.strong(process_title(process)),
                      process.record.ended == Ended::running ? "has run" : "ran",
-                     human_duration(process.duration()), process_ending(process));
+                     human_duration(process.duration()), process_ending(process),
+                     step != 0 && !process.steps.is_estimate() ? " in step " + grouped(step) : "");
 }
 
 std::string window_of(const ProcessSummary& process) {

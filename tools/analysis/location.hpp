@@ -15,9 +15,10 @@ struct Location {
   std::string advice;
 };
 
-/// Picks the user's own innermost frames. If there are none, it picks the operator of the backward pass, or
-/// else the innermost frames that have names.
-Location locate(const Stack& stack);
+inline constexpr std::size_t usual_line_count = 3;
+
+/// Puts a stack's Attribution into words.
+Location locate(const Stack& stack, std::size_t max_lines = usual_line_count);
 
 /// Returns "train.py:20 in step", or as much of that as is known. The result is not yet safe for a terminal.
 std::string describe(const Frame& frame);

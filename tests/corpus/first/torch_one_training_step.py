@@ -1,0 +1,10 @@
+"""Takes a single step of training."""
+
+import torch
+
+layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
+model = torch.nn.TransformerEncoder(layer, 24, enable_nested_tensor=False).cuda()
+batch = torch.randn(16, 128, 256, device="cuda")
+optimizer = torch.optim.AdamW(model.parameters())
+model(batch).square().mean().backward()
+optimizer.step()

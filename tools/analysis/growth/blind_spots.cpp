@@ -1,0 +1,67 @@
+#include "tools/analysis/growth/blind_spots.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "tools/analysis/growth/trend.hpp"
+#include "tools/analysis/owners.hpp"
+
+namespace memtally {
+namespace {
+
+/// A run in which nothing repeats can still be judged by its work, if it did this much.
+constexpr std::uint64_t least_work_without_steps = 200;
+
+std::string why_too_short(const ProcessSummary& process, std::uint64_t work) {
+  const std::uint64_t steps = process.step_count();
+  if (steps >= min_steps) return "";
+  if (steps != 0)
+    return fmt::format("the run is too short: it has {} step{}, and a trend takes {}", steps,
+                       steps == 1 ? "" : "s", min_steps);
+  if (process.steps.has_set_up())
+    return fmt::format("the run is too short: it only loads or makes one pass, and a trend takes {} steps",
+                       min_steps);
+  return work < least_work_without_steps
+             ? fmt::format("the run is too short: no step repeats in it, and a trend takes {}", min_steps)
+             : "";
+}
+
+}  // namespace
+
+std::vector<std::string> blind_spots_of(const ProcessSummary& process, std::uint64_t work) {
+  if (process.is_launcher()) return {};
+  std::vector<std::string> spots;
+  const auto add_if_on_a_gpu = [&](auto is_so, std::string sentence) {
+    if (std::ranges::any_of(process.devices, is_so)) spots.push_back(std::move(sentence));
+  };
+  if (std::string why = why_too_short(process, work); !why.empty()) spots.push_back(std::move(why));
+  add_if_on_a_gpu([](const DeviceSummary& device) { return device.allocated.owned_by(xla_arena).count != 0; },
+                  "the arrays within XLA's arena cannot be seen. To see them, record with "
+                  "XLA_PYTHON_CLIENT_ALLOCATOR=platform");
+  for (const AllocatorTraits& allocator : known_allocators()) {
+    if (allocator.owner.empty()) continue;
+    add_if_on_a_gpu(
+        [&](const DeviceSummary& device) {
+          return !device.has_pool(allocator) &&
+                 device.allocated.owned_by(std::string(allocator.owner)).count != 0;
+        },
+        fmt::format("the blocks within the cache of {} cannot be seen", allocator.pool_name));
+  }
+  const std::string& tool = process.record.identity.made_by;
+  if (!tool.empty()) {
+    spots.push_back(
+        tool == made_by_pytorch
+            ? "a snapshot shows nothing outside PyTorch's cache. To see that, record with memtally run"
+            : "a file of " + tool +
+                  " shows neither the blocks within a pool nor the driver's own memory. To see those, record "
+                  "with memtally run");
+  } else {
+    add_if_on_a_gpu(
+        [](const DeviceSummary& device) { return device.record.source == SampleSource::device; },
+        "NVML does not show this process, so memory that the driver takes between calls cannot be seen");
+  }
+  return spots;
+}
+
+}  // namespace memtally

@@ -1,0 +1,177 @@
+#include "tools/analysis/growth/kept_blocks.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+
+#include "tools/analysis/frames.hpp"
+#include "tools/analysis/growth/blame.hpp"
+#include "tools/analysis/library_calls.hpp"
+
+namespace memtally {
+namespace {
+
+/// Many stacks that each rise once or twice look like growth more easily than one stack does, so more rises
+/// are needed: for the stacks of one line, and for those that one line calls.
+constexpr std::array rises_by_depth{std::size_t{8}, std::size_t{12}};
+/// Requests of random size also set a record now and then, but only about ten times in ten thousand steps.
+constexpr std::size_t min_records = 16;
+
+struct StackClimbs {
+  StackId id = 0;
+  std::vector<Climb> climbs{};
+  std::uint64_t highest = 0;
+};
+
+void for_each_timeline(const GrowthContext& context, const Account& account,
+                       const std::function<void(StackId, std::span<const WorkBucket>)>& visit) {
+  const ProcessRecord& process = context.summary.process;
+  if (context.summary.replay) {
+    for (const auto& [stack, site] : account.sites) visit(stack, site.new_work_buckets);
+  } else if (process.first_format >= 2) {
+    context.recording().for_each_work_timeline(account, visit);
+  } else {
+    // Format 1 did not count work, so time stands in for it.
+    for (const auto& [stack, site] : account.sites) {
+      std::vector<WorkBucket> timeline;
+      for (const Bucket& bucket : context.recording().site_timeline(account, stack))
+        timeline.push_back({{bucket.start - std::min(bucket.start, process.identity.recording_start),
+                             bucket.low, bucket.high, bucket.last},
+                            bucket.start});
+      visit(stack, timeline);
+    }
+  }
+}
+
+/// Describes what a stack has piled up. Its rates are left to the caller.
+Growth::Member pile_of(const GrowthContext& context, const SiteTally& site, const StackClimbs& stack,
+                       Growth& growth) {
+  const std::uint64_t floor = std::ranges::max(stack.climbs, {}, &Climb::bytes).bytes();
+  Growth::Member member{.stack = context.summary.stacks.read(stack.id), .amount = site.live};
+  if (context.ends_with_run && site.live.bytes >= floor) return member;
+  growth.was_freed |= context.ends_with_run;
+  if (context.ends_with_run && stack.highest == site.total.bytes) {
+    member.amount = site.total;
+    return member;
+  }
+  // Timelines hold no counts, so the number of blocks is estimated from their mean size.
+  const std::uint64_t mean =
+      std::max<std::uint64_t>(site.total.bytes / std::max<std::uint64_t>(site.total.count, 1), 1);
+  member.amount = {floor, std::max<std::uint64_t>(floor / mean, 1)};
+  growth.is_estimate = true;
+  return member;
+}
+
+Growth growth_of(const GrowthContext& context, const Account& account, const Trend& trend,
+                 std::span<const StackClimbs* const> stacks) {
+  Growth growth = context.growth_from(trend, {account.layer, account.device}, GrowthKind::kept_blocks);
+  for (const StackClimbs* stack : stacks) {
+    growth.members.push_back(pile_of(context, account.sites.at(stack->id), *stack, growth));
+    growth.site.amount += growth.members.back().amount;
+  }
+  const auto bytes = static_cast<double>(std::max<std::uint64_t>(growth.site.amount.bytes, 1));
+  for (Growth::Member& member : growth.members)
+    member.share_of_rate = static_cast<double>(member.amount.bytes) / bytes;
+  const double blocks_per_byte = static_cast<double>(growth.site.amount.count) / bytes;
+  growth.count_per_second = growth.bytes_per_second * blocks_per_byte;
+  growth.count_per_step = growth.bytes_per_step.value_or(0) * blocks_per_byte;
+  return growth;
+}
+
+/// Judges together the stacks that have the same line of the user's at a depth, and removes those that grow
+/// so.
+void add_spread_growth(const GrowthContext& context, const Account& account, std::size_t depth,
+                       std::vector<StackClimbs>& stacks, std::vector<Growth>& growing) {
+  std::map<SharedFrame, std::vector<const StackClimbs*>> by_line;
+  for (const StackClimbs& stack : stacks) {
+    const Stack frames = attribution_of(context.summary.stacks.read(stack.id)).frames;
+    if (depth < frames.size() && is_users(frames[depth])) by_line[frames[depth]].push_back(&stack);
+  }
+  std::set<StackId> blamed;
+  for (auto& [line, members] : by_line) {
+    if (members.size() < 2) continue;
+    std::vector<Climb> sums;
+    for (const StackClimbs* member : members) add_climbs(sums, member->climbs);
+    const auto trend = context.trend_of(sums, rises_by_depth.at(depth));
+    if (!trend) continue;
+    // What the line took only before the growth began is no part of it.
+    std::erase_if(members, [&](const StackClimbs* member) {
+      return std::ranges::none_of(member->climbs, [&](const Climb& climb) {
+        return !climb.rises.empty() && climb.rises.back().time >= trend->after;
+      });
+    });
+    for (const StackClimbs* member : members) blamed.insert(member->id);
+    growing.push_back(growth_of(context, account, *trend, members));
+    blame_line(growing.back(), line);
+  }
+  std::erase_if(stacks, [&](const StackClimbs& stack) { return blamed.contains(stack.id); });
+}
+
+/// Returns the growth of a stack that frees each block, but asks for more every time.
+std::optional<Growth> growth_of_requests(const GrowthContext& context, const Account& account, StackId stack,
+                                         std::span<const WorkBucket> timeline) {
+  if (counts_objects(account.layer) || !context.summary.process.has_stacks()) return std::nullopt;
+  const Climb ceiling = ceiling_of(timeline, context.ends.front());
+  const auto trend = context.trend_of({&ceiling, 1}, min_records);
+  // Requests that have not even doubled may well be a slow drift within a bound.
+  if (!trend || !trend->bytes_per_step || ceiling.bytes() < 2 * ceiling.rises.front().bytes)
+    return std::nullopt;
+  Growth growth = context.growth_from(*trend, {account.layer, account.device}, GrowthKind::larger_requests);
+  growth.site.amount = {ceiling.bytes(), 1};
+  growth.members = {{context.summary.stacks.read(stack), growth.site.amount, 1}};
+  return growth;
+}
+
+/// A stack that rose in many steps and shows no trend has had its verdict, and must not be counted again with
+/// its line.
+bool has_levelled_off(const GrowthContext& context, const Climb& climb) {
+  std::set<std::uint64_t> steps;
+  for (const Climb::Rise& rise : climb.rises)
+    steps.insert(context.steps().count() != 0 ? context.steps().number_at(rise.time) : rise.work);
+  return steps.size() >= rises_by_depth.front();
+}
+
+/// The temporaries of many stacks are live whenever a run ends, and are older the further out their loop is.
+bool is_temporary(const GrowthContext& context, const SiteTally& site, const StackClimbs& stack) {
+  return context.ends.front().of == RunEnd::Of::run && site.live.bytes == 0 &&
+         stack.highest != site.total.bytes;
+}
+
+}  // namespace
+
+LayerGrowth growth_in(const GrowthContext& context, const Account& account) {
+  const DeviceSummary* device = context.process.device(account.device);
+  const bool may_feed_cache =
+      account.layer == Layer::allocated && device != nullptr && device->has_caching_pool();
+  LayerGrowth found;
+  std::vector<Growth> by_stack;
+  std::vector<StackClimbs> others;
+  for_each_timeline(context, account, [&](StackId id, std::span<const WorkBucket> timeline) {
+    if (timeline.empty() || !account.sites.contains(id)) return;
+    // cuBLAS and similar libraries load more of their code as they meet new shapes. That is bounded, and so
+    // no leak.
+    if (account.layer == Layer::modules && !library_call_of(context.summary.stacks.read(id)).name.empty())
+      return;
+    StackClimbs stack{.id = id, .highest = std::ranges::max(timeline, {}, &WorkBucket::high).high};
+    for (const RunEnd& end : context.ends) stack.climbs.push_back(floor_of(timeline, end));
+    if (may_feed_cache && device->feeds_cache(context.summary.stacks.read(id))) {
+      add_climbs(found.reserve, stack.climbs);
+    } else if (const auto trend = context.trend_of(stack.climbs)) {
+      by_stack.push_back(
+          growth_of(context, account, *trend, std::array{static_cast<const StackClimbs*>(&stack)}));
+    } else if (auto growth = growth_of_requests(context, account, id, timeline)) {
+      by_stack.push_back(std::move(*growth));
+    } else if (std::ranges::any_of(stack.climbs, &Climb::bytes) &&
+               !has_levelled_off(context, stack.climbs.front()) &&
+               !is_temporary(context, account.sites.at(id), stack)) {
+      others.push_back(std::move(stack));
+    }
+  });
+  found.growing = merged_by_line(std::move(by_stack));
+  for (std::size_t depth = 0; depth < rises_by_depth.size(); ++depth)
+    add_spread_growth(context, account, depth, others, found.growing);
+  return found;
+}
+
+}  // namespace memtally

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tools/analysis/growth/growth_context.hpp"
+
+namespace memtally {
+
+/// An account of objects counts them in place of bytes. This gives its growth an estimate in bytes, from how
+/// much the footprint rose for them.
+void estimate_object_sizes(const GrowthContext& context, const Account& account,
+                           std::vector<Growth>& growing);
+
+}  // namespace memtally

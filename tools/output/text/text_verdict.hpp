@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tools/analysis/leaks.hpp"
+#include "tools/output/text/page.hpp"
+
+namespace memtally {
+
+/// Adds the sentence that a user acts on: why the job ran out of memory, what grows, or why that cannot be
+/// told.
+void add_verdict(Page& page, const JobSummary& job, const std::vector<Finding>& growing);
+
+}  // namespace memtally
