@@ -84,9 +84,10 @@ Time last_work_of(const Recording& recording, const ProcessRecord& record,
   return last;
 }
 
-/// Formats 1 and 2 counted the tensors that Python's shutdown freed as idle. So there the idle peak is taken
-/// from the timeline up to the last block.
-void leave_out_shutdown(DeviceSummary& device) {
+/// A script's tensors are freed when its main function returns, and in formats 1 and 2 also by Python's
+/// shutdown. That is none of the program's work, so the idle peak is taken from the timeline up to the last
+/// block.
+void leave_out_final_frees(DeviceSummary& device) {
   Usage& idle = device.idle;
   if (!device.in_use || idle.peak_time <= device.in_use->last_allocation) return;
   if (std::ranges::none_of(device.in_use->peak_sites,
@@ -105,7 +106,7 @@ void leave_out_shutdown(DeviceSummary& device) {
 void add_verdicts(const SummaryContext& context, const std::vector<Account>& accounts,
                   ProcessSummary& process) {
   const ProcessRecord& record = process.record;
-  if (record.first_format < 3) std::ranges::for_each(process.devices, leave_out_shutdown);
+  std::ranges::for_each(process.devices, leave_out_final_frees);
   const Time last_work = process.last_work = last_work_of(context.stacks.recording(), record, accounts);
   const bool has_framework = std::ranges::any_of(process.devices, &DeviceSummary::has_caching_pool);
   process.steps = read_steps(context.stacks, record, has_framework, last_work);

@@ -27,6 +27,14 @@ std::string why_too_short(const ProcessSummary& process, std::uint64_t work) {
              : "";
 }
 
+/// An arena is never freed. Where XLA takes each array from the driver, most blocks are.
+bool has_xla_arena(const DeviceSummary& device) {
+  const std::uint64_t held = device.allocated.owned_by(xla_arena).count;
+  std::uint64_t at_peak = 0;
+  for (const Site& site : device.allocated.peak_sites) at_peak += site.amount.count;
+  return held != 0 && (held < min_steps || device.allocated.total.count <= 2 * at_peak);
+}
+
 }  // namespace
 
 std::vector<std::string> blind_spots_of(const ProcessSummary& process, std::uint64_t work) {
@@ -36,7 +44,7 @@ std::vector<std::string> blind_spots_of(const ProcessSummary& process, std::uint
     if (std::ranges::any_of(process.devices, is_so)) spots.push_back(std::move(sentence));
   };
   if (std::string why = why_too_short(process, work); !why.empty()) spots.push_back(std::move(why));
-  add_if_on_a_gpu([](const DeviceSummary& device) { return device.allocated.owned_by(xla_arena).count != 0; },
+  add_if_on_a_gpu(has_xla_arena,
                   "the arrays within XLA's arena cannot be seen. To see them, record with "
                   "XLA_PYTHON_CLIENT_ALLOCATOR=platform");
   for (const AllocatorTraits& allocator : known_allocators()) {

@@ -16,6 +16,7 @@ namespace {
 /// are needed: for the stacks of one line, and for those that one line calls.
 constexpr std::array rises_by_depth{std::size_t{8}, std::size_t{12}};
 /// Requests of random size also set a record now and then, but only about ten times in ten thousand steps.
+/// Fewer records are enough if a refusal follows them.
 constexpr std::size_t min_records = 16;
 
 struct StackClimbs {
@@ -113,7 +114,8 @@ std::optional<Growth> growth_of_requests(const GrowthContext& context, const Acc
                                          std::span<const WorkBucket> timeline) {
   if (counts_objects(account.layer) || !context.summary.process.has_stacks()) return std::nullopt;
   const Climb ceiling = ceiling_of(timeline, context.ends.front());
-  const auto trend = context.trend_of({&ceiling, 1}, min_records);
+  const auto trend = context.trend_of(
+      {&ceiling, 1}, context.ends.front().of == RunEnd::Of::refusal ? min_steps : min_records);
   // Requests that have not even doubled may well be a slow drift within a bound.
   if (!trend || !trend->bytes_per_step || ceiling.bytes() < 2 * ceiling.rises.front().bytes)
     return std::nullopt;
@@ -138,6 +140,11 @@ bool is_temporary(const GrowthContext& context, const SiteTally& site, const Sta
          stack.highest != site.total.bytes;
 }
 
+/// A buffer that is replaced by a larger one a few times, as a mesh is when it is refined, shows no trend.
+bool is_resized_now_and_then(const SiteTally& site, const StackClimbs& stack) {
+  return site.total.count < min_records && stack.highest != site.total.bytes && site.live.count < min_rises;
+}
+
 }  // namespace
 
 LayerGrowth growth_in(const GrowthContext& context, const Account& account) {
@@ -157,7 +164,8 @@ LayerGrowth growth_in(const GrowthContext& context, const Account& account) {
     for (const RunEnd& end : context.ends) stack.climbs.push_back(floor_of(timeline, end));
     if (may_feed_cache && device->feeds_cache(context.summary.stacks.read(id))) {
       add_climbs(found.reserve, stack.climbs);
-    } else if (const auto trend = context.trend_of(stack.climbs)) {
+    } else if (const auto trend = context.trend_of(stack.climbs);
+               trend && !is_resized_now_and_then(account.sites.at(id), stack)) {
       by_stack.push_back(
           growth_of(context, account, *trend, std::array{static_cast<const StackClimbs*>(&stack)}));
     } else if (auto growth = growth_of_requests(context, account, id, timeline)) {

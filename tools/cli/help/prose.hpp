@@ -51,8 +51,9 @@ Examples:
   memtally report --json app.db | jq '.gpus[].allocated_peak_bytes')";
 
 inline constexpr const char* leaks_footer =
-    R"(A site keeps growing if what it never gives back rises all through the run. What is merely live at the end
-is listed apart. Exits 0 whatever it finds: for CI, use memtally check --no-growth.
+    R"(Memory keeps growing if it rises from step to step until the run or its loop ends. Each finding has its line,
+its cause and its cure. What is merely live at the end is listed apart. Exits 0 whatever it finds: for CI, use
+memtally check --no-growth.
 
 A line of a suppressions file is part of a function, file, file:line or module; * matches anything.
 
@@ -67,11 +68,12 @@ Example:
 
 inline constexpr const char* check_footer =
     R"(Each process on each GPU is held to the limits. K, M, G and KiB, MiB, GiB count in 1024s; KB, MB, GB in 1000s.
-Exits 0 within them, 1 when one is exceeded, 2 on bad usage or a file that cannot be read, and 3 when it cannot
-judge: the recording is incomplete, was cut short, or lacks that layer or a rank of its job.
+Exits 0 within them, 1 when one is exceeded or the job ran out of memory, 2 on bad usage or a file that cannot be
+read, and 3 when it cannot judge: the recording is incomplete, was cut short, or lacks that layer or a rank of its job.
 
-Example:
-  memtally check --max-footprint 24GiB --no-growth app.db)";
+Examples:
+  memtally check --max-footprint 24GiB --no-growth app.db
+  memtally check --baseline main.db --max-increase 5% branch.db)";
 
 inline constexpr const char* top_footer =
     R"(It ends with the job, or on q. Where the output is no terminal it prints one view.

@@ -52,8 +52,12 @@ void add_in_use(Page& page, const DeviceSummary& device) {
       device.pools.size() == 1 ? printable(device.pools.front()) : counted(device.pools.size(), "pool");
   add_row(page, name.size() <= longest_name ? "in use (" + name + ")" : "in use", *device.in_use);
   if (device.idle.peak_bytes == 0) return;
+  // The peak leaves out the frees after the last allocation, so the figure at the end may be higher, and then
+  // says nothing.
   page.line("  {}", fmt::format(row_layout, "cached but idle", human_bytes(device.idle.peak_bytes), "", "",
-                                human_bytes(device.idle.live_at_end.bytes)));
+                                device.idle.live_at_end.bytes <= device.idle.peak_bytes
+                                    ? human_bytes(device.idle.live_at_end.bytes)
+                                    : ""));
 }
 
 void add_device(Page& page, const DeviceSummary& device, Time end) {
