@@ -114,6 +114,11 @@ std::optional<Growth> growth_of_requests(const GrowthContext& context, const Acc
                                          std::span<const WorkBucket> timeline) {
   if (counts_objects(account.layer) || !context.summary.process.has_stacks()) return std::nullopt;
   const Climb ceiling = ceiling_of(timeline, context.ends.front());
+  // A highest level of more than a few mean blocks comes from their number, and not from their size.
+  constexpr std::uint64_t few_blocks = 6;
+  const Amount total = account.sites.at(stack).total;
+  if (ceiling.bytes() / few_blocks > total.bytes / std::max<std::uint64_t>(total.count, 1))
+    return std::nullopt;
   const auto trend = context.trend_of(
       {&ceiling, 1}, context.ends.front().of == RunEnd::Of::refusal ? min_steps : min_records);
   // Requests that have not even doubled may well be a slow drift within a bound.

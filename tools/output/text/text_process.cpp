@@ -54,10 +54,11 @@ void add_in_use(Page& page, const DeviceSummary& device) {
   if (device.idle.peak_bytes == 0) return;
   // The peak leaves out the frees after the last allocation, so the figure at the end may be higher, and then
   // says nothing.
-  page.line("  {}", fmt::format(row_layout, "cached but idle", human_bytes(device.idle.peak_bytes), "", "",
+  page.line("  {}",
+            trimmed(fmt::format(row_layout, "cached but idle", human_bytes(device.idle.peak_bytes), "", "",
                                 device.idle.live_at_end.bytes <= device.idle.peak_bytes
                                     ? human_bytes(device.idle.live_at_end.bytes)
-                                    : ""));
+                                    : "")));
 }
 
 void add_device(Page& page, const DeviceSummary& device, Time end) {
