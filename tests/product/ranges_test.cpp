@@ -35,6 +35,13 @@ TEST_CASE("range names past the limit are recorded as one") {
   CHECK(here.sql("SELECT name, count FROM ranges WHERE count > 1") == Words{"(further names)|50"});
 }
 
+TEST_CASE("a library's domain does not use up the program's range names") {
+  Workspace here;
+  here.record_cleanly(scenario({"library_with_many_names"}));
+  CHECK(here.sql("SELECT DISTINCT name, count FROM ranges WHERE name NOT LIKE 'library:%' ORDER BY name") ==
+        Words{"(further names)|50", "own|1"});
+}
+
 TEST_CASE("a program that uses NVTX and no CUDA leaves no file", "[both]") {
   Workspace here;
   here.record_cleanly(scenario({"ranges_without_cuda"}), Way::preload);

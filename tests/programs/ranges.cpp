@@ -43,6 +43,24 @@ SCENARIO(many_ranges) {
   for (int i = 0; i < 10'050; ++i) nvtxRangeEnd(nvtxRangeStartA(("step " + std::to_string(i)).c_str()));
 }
 
+// A library makes up a name for each of its operations, before the program names a range of its own.
+SCENARIO(library_with_many_names) {
+  start_cuda();
+  nvtxDomainHandle_t library = nvtxDomainCreateA("library");
+  for (int i = 0; i < 10'050; ++i) {
+    const std::string name = "operation " + std::to_string(i);
+    nvtxEventAttributes_t range{};
+    range.version = NVTX_VERSION;
+    range.size = sizeof range;
+    range.messageType = NVTX_MESSAGE_TYPE_ASCII;
+    range.message.ascii = name.c_str();
+    nvtxDomainRangePushEx(library, &range);
+    nvtxDomainRangePop(library);
+  }
+  nvtxRangePushA("own");
+  nvtxRangePop();
+}
+
 // So many ranges with distinct names are open at once. Each takes 1 KiB as it begins and frees it as it ends,
 // and they end in the order in which they began, so that none lies within another.
 SCENARIO(open_ranges) {

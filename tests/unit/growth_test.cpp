@@ -250,5 +250,5 @@ TEST_CASE("the cause of an idle reserve follows from its segments") {
   CHECK(cause_of_idle(pinned, false).kind == GrowthKind::unexplained);
   for (GrownSegment& segment : pinned) segment.live[9] = 10;
   CHECK(cause_of_idle(pinned, true).kind == GrowthKind::pinned_segments);
-  CHECK(cause_of_idle(pinned, true).idle_by_stack.at(9).bytes == 20 * 990);
+  CHECK(cause_of_idle(pinned, true).idle_by_stack.at(9).bytes == 19'800);
 }

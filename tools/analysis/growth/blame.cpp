@@ -28,14 +28,9 @@ std::optional<SharedFrame> call_of_model(const Stack& stack) {
 }
 
 void absorb(Growth& sum, Growth other) {
-  const double rate = sum.bytes_per_second + other.bytes_per_second;
-  for (Growth* each : {&sum, &other}) {
-    for (Growth::Member& member : each->members)
-      member.share_of_rate *= rate > 0 ? each->bytes_per_second / rate : 0;
-  }
   std::ranges::move(other.members, std::back_inserter(sum.members));
   sum.site.amount += other.site.amount;
-  sum.bytes_per_second = rate;
+  sum.bytes_per_second += other.bytes_per_second;
   sum.count_per_second += other.count_per_second;
   sum.count_per_step += other.count_per_step;
   if (sum.bytes_per_step && other.bytes_per_step) *sum.bytes_per_step += *other.bytes_per_step;
@@ -50,17 +45,19 @@ void absorb(Growth& sum, Growth other) {
       sum.until_step && other.until_step ? std::max(sum.until_step, other.until_step) : std::nullopt;
 }
 
-/// Merging by halves keeps the cost low where thousands of stacks grow.
 Growth sum_of_growth(std::span<Growth* const> parts) {
-  if (parts.size() == 1) return std::move(*parts.front());
-  Growth sum = sum_of_growth(parts.first(parts.size() / 2));
-  absorb(sum, sum_of_growth(parts.subspan(parts.size() / 2)));
+  double rate = 0;
+  for (const Growth* part : parts) rate += part->bytes_per_second;
+  for (Growth* part : parts)
+    part->members.front().share_of_rate = rate > 0 ? part->bytes_per_second / rate : 0;
+  Growth sum = std::move(*parts.front());
+  for (Growth* part : parts.subspan(1)) absorb(sum, std::move(*part));
   return sum;
 }
 
-using Lines = std::map<SharedFrame, std::map<Stack, std::vector<Growth*>>>;
+using GrowthByLine = std::map<SharedFrame, std::map<Stack, std::vector<Growth*>>>;
 
-std::vector<Growth*> all_in(const Lines::mapped_type& by_callers) {
+std::vector<Growth*> all_in(const GrowthByLine::mapped_type& by_callers) {
   std::vector<Growth*> all;
   for (const auto& entry : by_callers) all.insert(all.end(), entry.second.begin(), entry.second.end());
   return all;
@@ -74,7 +71,7 @@ void merge_into(std::vector<Growth>& merged, const std::vector<Growth*>& parts) 
     if (const auto call = call_of_model(stack))
       lines_by_call[*call].insert(attribution_of(stack).frames.front());
   }
-  Lines lines;
+  GrowthByLine lines;
   for (Growth* growth : parts) {
     const Stack& stack = growth->members.front().stack;
     const auto call = call_of_model(stack);
@@ -113,7 +110,8 @@ void blame_line(Growth& growth, const SharedFrame& line) {
   const bool leads = place == largest.end() || attribution_of(largest).frames.front() == line;
   Stack stack(largest.begin(), has_one_way_in || (leads && !is_python(line)) ? place : largest.begin());
   stack.insert(stack.end(), callers.begin(), callers.end());
-  growth.site.stack = stack.empty() ? largest : std::move(stack);
+  if (stack.empty()) stack = largest;
+  growth.site.stack = std::move(stack);
 }
 
 std::vector<Growth> merged_by_line(std::vector<Growth> by_stack) {
