@@ -7,7 +7,7 @@
 
 namespace memtally {
 
-/// The driver's functions that memtally calls, looked up at run time. All are queries: none synchronises the
+/// The driver's functions that memtally calls, looked up at run time. None of them synchronises the
 /// GPU or creates a context.
 struct Driver {
   /// Uses the libcuda that is already loaded. Throws if there is none, or if it is too old.

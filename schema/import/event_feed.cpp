@@ -19,10 +19,10 @@ TextId EventFeed::text(const std::string& value) {
   return entry->second;
 }
 
-void EventFeed::finish(Time end, const std::string& limits) {
+void EventFeed::finish(Time end, const std::string& limits, bool is_gap) {
   writer_.finish({.exited = true, .time = end});
   target_.run_script(sql::forget_what_was_not_told);
-  store_notice(target_, limits, false);
+  store_notice(target_, limits, is_gap);
 }
 
 }  // namespace memtally

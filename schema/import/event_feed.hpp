@@ -22,7 +22,8 @@ class EventFeed {
   /// Returns the id of a string, and sends the string if it is new.
   TextId text(const std::string& value);
   /// Stores the rest, drops the figures that no other tool's file tells, and adds `limits` as a warning.
-  void finish(Time end, const std::string& limits);
+  /// With `is_gap`, the recording counts as incomplete.
+  void finish(Time end, const std::string& limits, bool is_gap = false);
 
  private:
   static constexpr std::size_t ring_slots = 65536;

@@ -268,7 +268,7 @@ Path convert_snapshot(const Path& file, const Path& recording, const std::functi
     limits +=
         ". The history of this one starts after the first allocations, so an earlier peak may be missing";
   }
-  feed.finish(replay.time(), limits);
+  feed.finish(replay.time(), limits, contents.trace.empty());
   return recording;
 }
 

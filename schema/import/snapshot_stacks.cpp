@@ -6,6 +6,9 @@ namespace {
 constexpr std::uint32_t python_module_id = 1;
 /// A snapshot does not say which library a native frame is in, so all are put into that of the allocator.
 constexpr std::uint32_t native_module_id = 2;
+/// The exception is a stack with nothing of Python or PyTorch in it, whose source lines are the program's
+/// own.
+constexpr std::uint32_t program_module_id = 3;
 /// A recording cuts names at this length too.
 constexpr std::size_t longest_name = 8192;
 
@@ -25,6 +28,7 @@ SnapshotStacks::SnapshotStacks(EventFeed& feed, ReadingAllowance& allowance)
     : feed_(feed), allowance_(allowance) {
   feed.send(event::Module{.id = python_module_id, .path = feed.text(python_module)});
   feed.send(event::Module{.id = native_module_id, .path = feed.text("torch/lib/libc10_cuda.so")});
+  feed.send(event::Module{.id = program_module_id, .path = feed.text("program")});
 }
 
 StackId SnapshotStacks::of_block(PickleValue frames) {
@@ -41,6 +45,12 @@ StackId SnapshotStacks::of_block(PickleValue frames) {
     } else if (says_something(function)) {
       stack = child_of(stack, native_module_id, function.substr(0, function.find('(')), "", 0);
     }
+  }
+  if (stack != 0) return entry->second = stack;
+  for (auto frame = list.rbegin(); frame != list.rend(); ++frame) {
+    if (const std::int64_t line = (*frame)["line"].number(); line > 0)
+      stack = child_of(stack, program_module_id, (*frame)["name"].text().substr(0, longest_name),
+                       (*frame)["filename"].text().substr(0, longest_name), static_cast<std::int32_t>(line));
   }
   return entry->second = stack;
 }

@@ -161,3 +161,10 @@ TEST_CASE("check cannot judge what was not measured but a limit that is exceeded
   CHECK(status_of_check(here, {"--no-growth"}) == 3);
   CHECK(status_of_check(here, {"--max-peak", "1MiB"}) == 1);
 }
+
+TEST_CASE("a range does not clear a leak that happens outside it") {
+  Workspace here;
+  const std::string recording = SOURCE_FOLDER "/examples/train_leak.db";
+  CHECK_THAT(here.memtally({"check", "--no-growth", "--range", "forward", recording}).out,
+             contains("the run has growth outside these ranges") && !contains("nothing keeps growing"));
+}

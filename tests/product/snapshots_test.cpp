@@ -63,6 +63,9 @@ TEST_CASE("a snapshot without a history says so and shows no growth") {
   const std::string report = here.memtally({"report", real_snapshot("state.pickle")}).out;
   CHECK_THAT(report, contains("has no history") && contains("Whether anything grows is unknown") &&
                          contains("Peak of 124.0 MiB in use"));
+  CHECK(here.memtally({"check", "--max-in-use", "130MiB", real_snapshot("state.pickle")}).status == 3);
+  CHECK_THAT(here.memtally({"leaks", real_snapshot("state.pickle")}).out, !contains("not growing"));
+  CHECK_THAT(here.memtally({"top", real_snapshot("state.pickle")}).err, contains("cannot be watched"));
 }
 
 TEST_CASE("every command that reads a recording reads a snapshot") {
@@ -128,4 +131,11 @@ TEST_CASE("an exported snapshot loads in Python and reads back with the same fig
                   "in snapshot['segments'])\n"
                   "print(sum(each['action'] == 'alloc' for each in snapshot['device_traces'][0]))"})
             .out == blocks["count"].dump() + "\n");
+}
+
+TEST_CASE("the snapshot of a native program keeps its lines") {
+  Workspace here;
+  const std::string recording = SOURCE_FOLDER "/examples/leak.db";
+  REQUIRE(here.memtally({"export", "--format", "snapshot", "-o", "app.pickle", recording}).status == 0);
+  CHECK_THAT(here.memtally({"leaks", "app.pickle"}).out, contains("Memory keeps growing: leak.cpp:21"));
 }

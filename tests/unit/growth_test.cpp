@@ -7,6 +7,7 @@
 #include "tests/support/catch.hpp"
 #include "tools/analysis/growth/idle_reserve.hpp"
 #include "tools/analysis/growth/trend.hpp"
+#include "tools/analysis/summary.hpp"
 
 using namespace memtally;
 
@@ -18,6 +19,8 @@ constexpr StackId judged_stack = 1;
 /// Keeps both the accounts and the actions of a program, as a recording does. Blocks have 100 bytes.
 class MadeUpRun {
  public:
+  explicit MadeUpRun(Time pace = between_actions) : pace_(pace) {}
+
   void take(StackId stack, Action::Phase phase = Action::Phase::other, std::uint64_t bytes = 100) {
     live_[stack].emplace_back(sample_.actions.size(), bytes);
     add({.key = stack, .phase = phase});
@@ -63,8 +66,9 @@ class MadeUpRun {
   [[nodiscard]] std::optional<Trend> trend(Time idle_at_end = 0) {
     const Steps found = steps(idle_at_end);
     std::vector<RunEnd> ends{{accounts_.work, time_}};
-    for (const Steps::EndedLoop& loop : found.ended_loops())
-      ends.push_back({accounts_.work, loop.end, RunEnd::Of::loop});
+    for (const Steps::EndedLoop& loop : found.ended_loops()) {
+      if (loop.was_followed_by_more(order_)) ends.push_back({accounts_.work, loop.end, RunEnd::Of::loop});
+    }
     for (const RunEnd& end : ends) {
       const Climb floor =
           floor_of(accounts_.of(key.first, key.second).sites[judged_stack].new_work_buckets, end);
@@ -77,11 +81,12 @@ class MadeUpRun {
   static constexpr AccountKey key{Layer::allocated, 0};
 
   void add(Action action) {
-    action.time = time_ += between_actions;
+    action.time = time_ += pace_;
     action.order = ++order_;
     sample_.actions.push_back(action);
   }
 
+  Time pace_;
   Accounts accounts_;
   RunSample sample_;
   std::map<StackId, std::vector<std::pair<std::size_t, std::uint64_t>>> live_;
@@ -154,6 +159,7 @@ TEST_CASE("growth that stops with its loop is found and a cache that fills is no
   const auto stopped = MadeUpRun().steps_with(100, one_more).steps_with(150, no_change, 4).trend();
   REQUIRE(stopped);
   CHECK(stopped->has_stopped);
+  CHECK(stopped->until >= 99 * 12 * between_actions);
   CHECK_FALSE(MadeUpRun().steps_with(100, one_more).steps_with(150, no_change).trend());
   // A short loop at the start only prepares data.
   CHECK_FALSE(MadeUpRun().steps_with(30, one_more).steps_with(300, no_change, 4).trend());
@@ -251,4 +257,45 @@ TEST_CASE("the cause of an idle reserve follows from its segments") {
   for (GrownSegment& segment : pinned) segment.live[9] = 10;
   CHECK(cause_of_idle(pinned, true).kind == GrowthKind::pinned_segments);
   CHECK(cause_of_idle(pinned, true).idle_by_stack.at(9).bytes == 19'800);
+}
+
+TEST_CASE("steps are not taken for layers merely because their number divides that of the weights") {
+  const auto [weights, count] = GENERATE(std::pair(1500, 50), std::pair(1000, 1000));
+  MadeUpRun run(between_actions / 1000);
+  for (int weight = 0; weight < weights; ++weight) run.take(3);
+  CHECK(run.steps_with(count, one_more).trend());
+  CHECK(run.steps().count() == static_cast<std::uint64_t>(count));
+}
+
+TEST_CASE("a sweep grows only if it keeps its models") {
+  const int models = GENERATE(6, 20);
+  const int weights = GENERATE(20, 200);
+  const bool keeps_models = GENERATE(false, true);
+  MadeUpRun run;
+  for (int model = 0; model < models; ++model) {
+    if (model != 0 && !keeps_models) run.change(-weights);
+    for (int weight = 0; weight < weights; ++weight) run.take(judged_stack, Action::Phase::builds_model);
+    run.steps_with(60, no_change);
+  }
+  CAPTURE(models, weights, keeps_models);
+  CHECK(run.steps().count() == static_cast<std::uint64_t>(60 * models));
+  CHECK(run.trend().has_value() == keeps_models);
+}
+
+TEST_CASE("a cache that each request clears is no growth even if the last request is the longest") {
+  MadeUpRun run;
+  for (const int tokens : {30, 40, 25, 50, 35, 45, 130}) run.steps_with(tokens, one_more).change(-tokens);
+  CHECK_FALSE(run.trend());
+}
+
+TEST_CASE("growth is the cause of a refusal if it makes up for what the card lacked") {
+  constexpr std::uint64_t mib = std::uint64_t{1} << 20U;
+  Failure failure{.record = {}, .stack = {}, .cause = Cause::device_full};
+  failure.record.bytes = 3000 * mib;
+  failure.record.device = 0;
+  failure.at_refusal = {.growing = {{.site = {.amount = {400 * mib, 20}}, .device = 0}}};
+  failure.record.device_free_bytes = 2990 * mib;
+  CHECK(failure.fatal_growth() != nullptr);
+  failure.record.device_free_bytes = 2000 * mib;
+  CHECK(failure.fatal_growth() == nullptr);
 }

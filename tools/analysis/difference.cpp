@@ -51,6 +51,10 @@ struct Sums {
 
   void add_process(const ProcessSummary& process, Side side, Change& own) {
     for (const LayerView& view : process.layers()) {
+      // A snapshot shows only PyTorch's cache on the GPU.
+      if (process.record.identity.made_by == made_by_pytorch && view.layer != Layer::allocated &&
+          view.layer != Layer::in_use)
+        continue;
       Difference::OfLayer& sum = layers[view.layer];
       add(sum.peak, side, view.usage.peak_bytes);
       add(sum.total, side, view.usage.total.bytes);
@@ -131,6 +135,9 @@ void compare_sites(const JobSummary& before, const JobSummary& after, bool both_
 
 JobSummary trimmed_for_comparison(JobSummary job) {
   for (ProcessSummary& process : job.processes) {
+    for (const LayerView& view : process.layers())
+      process.place_of(view.layer, view.device != nullptr ? view.device->record.id : no_device)->growing =
+          std::vector<Growth>();
     process.pinned.peak_sites = std::vector<Site>();
     process.managed.peak_sites = std::vector<Site>();
     for (DeviceSummary& device : process.devices) {

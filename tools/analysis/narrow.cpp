@@ -9,6 +9,7 @@
 #include "tools/analysis/footprint.hpp"
 #include "tools/analysis/growth/blind_spots.hpp"
 #include "tools/analysis/growth/find_growth.hpp"
+#include "tools/analysis/leaks.hpp"
 #include "tools/analysis/phases.hpp"
 
 namespace memtally {
@@ -181,6 +182,7 @@ void narrow_process(const Recording& recording, ProcessSummary& process, const F
   });
   replay.finish();
 
+  const bool whole_run_grows = !growing_sites(process).empty();
   for (const LayerView& view : process.layers())
     *process.place_of(view.layer, view.device != nullptr ? view.device->record.id : no_device) = {};
   for (DeviceSummary& device : process.devices) device.statics = device.overhead = {};
@@ -215,6 +217,9 @@ void narrow_process(const Recording& recording, ProcessSummary& process, const F
   process.blind_spots = blind_spots_of(process, replay.accounts.work);
   if (sites != Sites::at_peak)
     place_growth(process, find_growth(context, process, accounts, {replay.accounts.work, last_work}, true));
+  // What is taken between the ranges is held within them too, but is not judged.
+  if (filter.range && whole_run_grows && growing_sites(process).empty())
+    process.blind_spots.emplace_back("the run has growth outside these ranges. To see it, leave out --range");
 }
 
 void check_window(std::vector<ProcessSummary>& processes, const Filter& filter) {

@@ -121,10 +121,10 @@ void add_verdicts(const SummaryContext& context, const std::vector<Account>& acc
              last_work};
   if (fatal != nullptr) end = end_at(record, fatal->record);
   const bool needs_growth = context.sites != Sites::at_peak || fatal != nullptr;
-  const std::vector<Growth> growing =
+  std::vector<Growth> growing =
       needs_growth ? find_growth(context, process, judged, end, true) : std::vector<Growth>();
-  place_growth(process, growing);
   explain_refusals(context, process, judged, growing);
+  place_growth(process, std::move(growing));
 }
 
 }  // namespace

@@ -27,7 +27,13 @@ const Growth* Failure::fatal_growth() const {
   if (largest == nullptr) return nullptr;
   // Requests that keep getting larger end with one that is larger than all before it.
   const std::uint64_t share = largest->kind == GrowthKind::kept_blocks ? 1 : 2;
-  return largest->site.amount.bytes >= record.bytes.value_or(usual_request) / share ? largest : nullptr;
+  std::uint64_t lacking = record.bytes.value_or(usual_request);
+  // The growth needs to make up only for what the card lacked. The driver keeps a little of its free memory
+  // back.
+  constexpr std::uint64_t kept_back = std::uint64_t{64} << 20U;
+  if (record.bytes && record.device_free_bytes && (!cache || asked_driver) && cause != Cause::limit)
+    lacking = std::min(lacking, lacking - std::min(lacking, *record.device_free_bytes) + kept_back);
+  return largest->site.amount.bytes >= lacking / share ? largest : nullptr;
 }
 
 bool DeviceSummary::has_pool(const AllocatorTraits& allocator) const {

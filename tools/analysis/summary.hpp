@@ -63,7 +63,7 @@ struct Advice {
     lower_stack_limit,
     shrink_locals,
     load_lazily,
-    drop_context,
+    drop_context,  ///< The process has a context on a GPU that it does not use.
     no_preallocation,
     expand_segments,
     raise_limit
@@ -93,8 +93,8 @@ struct Failure {
 
   // These three are set for a refusal by an allocator inside the program.
   std::optional<CacheLayout> cache{};
-  std::vector<PinningSite> pinning_sites{};  ///< The site beside the most idle memory comes first.
-  bool asked_driver = false;
+  std::vector<PinningSite> pinning_sites{};  ///< The site that keeps the most memory idle comes first.
+  bool asked_driver = false;  ///< The allocator tried to get more from the driver before it gave up.
 
   // These say who held the GPU, and are known only if it was short of memory.
   std::shared_ptr<const PartList> own_parts{};
@@ -107,7 +107,7 @@ struct Failure {
   struct AtRefusal {
     Layer layer = Layer::allocated;
     std::optional<std::vector<Site>>
-        sites{};  ///< This is empty if rows are missing. The largest comes first.
+        sites{};  ///< The largest comes first. It is unset if their rows were dropped past the size limit.
     std::vector<Growth> growing{};
   };
   std::optional<AtRefusal> at_refusal{};
@@ -150,8 +150,8 @@ struct DeviceSummary {
   Usage graphs{};
   Usage modules{};
   Usage streams{};
-  Usage events{};
-  Usage overhead{};  ///< This only holds the growth of what the footprint has beyond allocations.
+  Usage events{};    ///< These are CUDA events.
+  Usage overhead{};  ///< This is the footprint less the allocations. Only its `growing` is filled.
   std::vector<SharedMemory> shared{};
   std::vector<LaunchNearPeak> launches_at_peak{};  ///< These surround the peak of innermost().
   /// This assumes that all recorded processes on this GPU keep growing at their rates.
@@ -220,6 +220,7 @@ struct ProcessSummary {
   [[nodiscard]] const DeviceSummary* device(DeviceId id) const;
   /// Returns the refusal that it died of, or null.
   [[nodiscard]] const Failure* fatal_failure() const;
+  /// Returns whether streams and events were recorded, which older formats and other tools' files lack.
   [[nodiscard]] bool counts_streams() const {
     return record.first_format >= 3 && record.identity.made_by.empty();
   }

@@ -38,6 +38,13 @@ std::vector<ProcessSummary> summarise_whole_runs(const Inputs& inputs, Sites sit
   return all;
 }
 
+/// A window's sites come from its own replay. Ranges also need the whole run's growth, which may lie between
+/// them.
+Sites sites_for_whole_runs(const Filter& filter, Sites wanted) {
+  if (filter.range) return std::min(wanted, Sites::notable);
+  return filter.narrows_time() ? Sites::at_peak : wanted;
+}
+
 /// Replaces the figures of whole runs with those of the filter's window of time.
 void narrow_to_window(std::vector<ProcessSummary>& processes, const Filter& filter, Sites sites) {
   if (filter.from > filter.to.value_or(~Time{0})) throw Error("--from is later than --to");
@@ -67,8 +74,7 @@ void read_blocks_from(const RecordingSource& source, const BlockVisitor& visit) 
 
 JobSummary summarise(const Inputs& inputs, const Filter& filter, Sites sites) {
   // Advice and warnings rest on the peak of the whole run. All other sites are those of the window.
-  std::vector<ProcessSummary> all =
-      summarise_whole_runs(inputs, filter.narrows_time() ? Sites::at_peak : sites);
+  std::vector<ProcessSummary> all = summarise_whole_runs(inputs, sites_for_whole_runs(filter, sites));
   identify_holders(all);
   find_shared_memory(all);
   add_advice(all);

@@ -8,7 +8,7 @@ namespace memtally {
 namespace {
 
 /// An array's padding depends on a layout that the driver does not reveal, so it is measured.
-template <Decoder::Step decode>
+template <Decoder::Hook decode>
 void end_array_call(const Call& call) {
   decode(call);
   call.footprint().end(PartKind::rounding, "padding of arrays");

@@ -10,18 +10,20 @@ namespace memtally {
 
 /// A row of the table.
 struct Decoder {
-  using Step = void (*)(const Call&);
-  /// Marks a call that came after CUDA 12.0, which a driver or a CUPTI may therefore not know.
+  using Hook = void (*)(const Call&);
+  /// Rows give this as their `is_newer`, where a bare `true` would say nothing.
   static constexpr bool newer = true;
 
   std::string_view name;  ///< The function's exported symbol.
-  Step at_entry = nullptr;
-  Step at_exit = nullptr;
+  Hook at_entry = nullptr;
+  Hook at_exit = nullptr;
+  /// The call came after CUDA 12.0, so a driver or a CUPTI may not know it.
   bool is_newer = false;
-  /// Whether the call always allocates or frees. all_decoders() sets this for a whole file's rows.
+  /// Whether the call always allocates or frees. all_decoders() sets this for each of the lists below, not
+  /// row by row.
   bool moves_memory = false;
 
-  // The way of capture calls these two around the driver's function.
+  // Whatever intercepts the driver's function, such as CUPTI's callback, calls these before and after it.
   void enter(Recorder& recorder, const CapturedCall& captured) const;
   void leave(Recorder& recorder, const CapturedCall& captured) const;
 };
@@ -47,7 +49,7 @@ inline void begin_measuring(const Call& call) { call.footprint().begin(call.scop
 
 /// The exit of a call that imports memory or ends an import. Imported memory is charged to its owner, but to
 /// the importer once the owner has freed it.
-template <Decoder::Step decode>
+template <Decoder::Hook decode>
 void end_import(const Call& call) {
   decode(call);
   call.footprint().end(PartKind::imported, "");

@@ -6,8 +6,12 @@
 namespace memtally {
 namespace {
 
-void begin_load(const Call& call) { call.footprint().begin_load(call.scope(), 0, ""); }
+/// With this as its site, a load is charged to the stack of the call that is under way.
+constexpr StackId current_stack = 0;
 
+void begin_load(const Call& call) { call.footprint().begin_load(call.scope(), current_stack, ""); }
+
+/// Ends any call that may have loaded or unloaded code, and charges the change in the footprint to that code.
 void end_load(const Call& call) {
   call.footprint().end_code();
   if (!call.ran_out_of_memory()) return;
@@ -25,7 +29,7 @@ void begin_register_library(const Call& call, const void* image) {
   std::string library = recorder.stacks.library_at(image);
   if (library.empty()) library = recorder.stacks.calling_library();
   recorder.modules.library_registered(library);
-  call.footprint().begin_load(call.scope(), 0, library);
+  call.footprint().begin_load(call.scope(), current_stack, library);
 }
 
 void begin_library_from_data(const Call& call) {
@@ -47,11 +51,13 @@ void begin_unload(const Call& call) {
 /// With lazy loading, the first query about a kernel or a variable loads it. Programs repeat such queries at
 /// every launch, so only the first one for each handle, name and context is measured.
 void begin_query(const Call& call, const void* handle, const char* name) {
-  // The 1 keeps these keys apart from those of the same kernel's launches.
+  // FirstUses remembers what has been measured. A launch is noted there under its kernel and its context, so
+  // a query adds 1 to the context's address to get a key of its own.
   FirstUses::Key key{address_of(handle), address_of(call.captured().context) + 1};
   if (name != nullptr) key.second ^= std::hash<std::string_view>()(name);
   if (call.uses().use_of(key) == FirstUses::Use::done) return;
   call.uses().note(key, FirstUses::Use::done);
+  // The code is charged to the stack that loaded this handle's module or library, if that is known.
   call.footprint().begin_load(call.scope(), call.uses().site_of(key.first), "");
 }
 

@@ -10,7 +10,8 @@
 namespace memtally {
 namespace {
 
-/// A run in which nothing repeats can still be judged by its work, if it did this much.
+/// A run in which nothing repeats can still be judged by its work, if it made this many allocations and
+/// launches.
 constexpr std::uint64_t least_work_without_steps = 200;
 
 std::string why_too_short(const ProcessSummary& process, std::uint64_t work) {
@@ -27,12 +28,14 @@ std::string why_too_short(const ProcessSummary& process, std::uint64_t work) {
              : "";
 }
 
-/// An arena is never freed. Where XLA takes each array from the driver, most blocks are.
+/// By default XLA takes a few large blocks, its arena, and keeps them. With its platform allocator it takes a
+/// block for each array instead, so that it has many blocks, and frees most of those that it takes.
 bool has_xla_arena(const DeviceSummary& device) {
+  constexpr std::uint64_t few_blocks = 8;
   const std::uint64_t held = device.allocated.owned_by(xla_arena).count;
   std::uint64_t at_peak = 0;
   for (const Site& site : device.allocated.peak_sites) at_peak += site.amount.count;
-  return held != 0 && (held < min_steps || device.allocated.total.count <= 2 * at_peak);
+  return held != 0 && (held < few_blocks || device.allocated.total.count <= 2 * at_peak);
 }
 
 }  // namespace

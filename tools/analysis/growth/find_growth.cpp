@@ -78,8 +78,7 @@ std::vector<Growth> find_growth(const SummaryContext& context, const ProcessSumm
   constexpr std::size_t max_ends = 5;
   GrowthContext search{context, process, {end}, ends_with_run};
   for (const Steps::EndedLoop& loop : process.steps.ended_loops()) {
-    // A few results that are printed at the end are no further phase.
-    const bool is_over = loop.order < process.record.events - process.record.events / 20;
+    const bool is_over = loop.was_followed_by_more(process.record.events);
     if (loop.end < end.time && is_over && search.ends.size() < max_ends && process.record.has_stacks())
       search.ends.push_back({end.work, loop.end, RunEnd::Of::loop});
   }
@@ -122,9 +121,10 @@ RunEnd end_at(const ProcessRecord& process, const FailureRecord& refusal) {
           time, RunEnd::Of::refusal};
 }
 
-void place_growth(ProcessSummary& process, const std::vector<Growth>& growing) {
-  for (const Growth& growth : growing) {
-    if (Usage* usage = process.place_of(growth.layer, growth.device)) usage->growing.push_back(growth);
+void place_growth(ProcessSummary& process, std::vector<Growth> growing) {
+  for (Growth& growth : growing) {
+    if (Usage* usage = process.place_of(growth.layer, growth.device))
+      usage->growing.push_back(std::move(growth));
   }
 }
 

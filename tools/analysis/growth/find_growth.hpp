@@ -16,6 +16,6 @@ std::vector<Growth> find_growth(const SummaryContext& context, const ProcessSumm
 RunEnd end_at(const ProcessRecord& process, const FailureRecord& refusal);
 
 /// Puts each Growth into the list of its layer.
-void place_growth(ProcessSummary& process, const std::vector<Growth>& growing);
+void place_growth(ProcessSummary& process, std::vector<Growth> growing);
 
 }  // namespace memtally

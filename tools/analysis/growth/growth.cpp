@@ -1,14 +1,27 @@
 #include "tools/analysis/growth/growth.hpp"
 
-#include <array>
-
 namespace memtally {
 
 std::string_view cause_name(GrowthKind kind) {
-  constexpr std::array names{"blocks", "shapes",        "shapes",  "streams",    "streams",
-                             "graphs", "fragmentation", "objects", "unexplained"};
-  static_assert(names.size() == static_cast<std::size_t>(GrowthKind::unexplained) + 1);
-  return names.at(static_cast<std::size_t>(kind));
+  switch (kind) {
+    case GrowthKind::kept_blocks:
+      return "blocks";
+    case GrowthKind::larger_requests:
+    case GrowthKind::outgrown_segments:
+      return "shapes";
+    case GrowthKind::tied_to_streams:
+    case GrowthKind::waiting_frees:
+      return "streams";
+    case GrowthKind::private_pools:
+      return "graphs";
+    case GrowthKind::pinned_segments:
+      return "fragmentation";
+    case GrowthKind::objects:
+      return "objects";
+    case GrowthKind::unexplained:
+      break;
+  }
+  return "unexplained";
 }
 
 void Growth::scale_rates(double factor) {

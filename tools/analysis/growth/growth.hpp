@@ -48,6 +48,7 @@ struct Growth {
   Time since = 0;  ///< This counts from the start of the process.
   std::optional<double> bytes_per_step{};
   double count_per_step = 0;
+  bool steps_are_estimated = false;  ///< The figures per step are then estimates too.
   std::optional<std::uint64_t> since_step{};
   bool since_is_rough = false;
   /// This is set if it stopped because its loop ended, or because a cache had a segment for each stream.
@@ -59,7 +60,8 @@ struct Growth {
   std::uint64_t holder_count = 0;
   std::vector<Member> members{};
 
-  /// Scales all rates, as when a part of the growth is hidden or lies idle.
+  /// Multiplies all rates, so that they describe only the part of the growth that a report shows, such as the
+  /// part that no suppression hides.
   void scale_rates(double factor);
 };
 

@@ -23,7 +23,8 @@ Growth GrowthContext::growth_from(const Trend& trend, AccountKey account, Growth
                 .bytes_per_step = trend.bytes_per_step};
   if (!trend.bytes_per_step) return growth;
   growth.since_step = std::max<std::uint64_t>(steps().number_at(trend.since), 1);
-  growth.since_is_rough = steps().is_estimate() && *growth.since_step > min_steps;
+  growth.steps_are_estimated = steps().is_estimate();
+  growth.since_is_rough = growth.steps_are_estimated && *growth.since_step > min_steps;
   if (trend.has_stopped) growth.until_step = steps().number_at(trend.until);
   // A timeline's later buckets span several steps.
   growth.since_is_rough |= trend.since_is_rough;

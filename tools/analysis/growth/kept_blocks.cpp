@@ -50,6 +50,7 @@ Growth::Member pile_of(const GrowthContext& context, const SiteTally& site, cons
                        Growth& growth) {
   const std::uint64_t floor = std::ranges::max(stack.climbs, {}, &Climb::bytes).bytes();
   Growth::Member member{.stack = context.summary.stacks.read(stack.id), .amount = site.live};
+  member.stack.shrink_to_fit();
   if (context.ends_with_run && site.live.bytes >= floor) return member;
   growth.was_freed |= context.ends_with_run;
   if (context.ends_with_run && stack.highest == site.total.bytes) {

@@ -18,6 +18,13 @@ constexpr std::uint32_t longest_iteration = 4;
 /// A CPU queues one pass over a model's layers, or a copy of its weights, within this time.
 constexpr Time longest_burst = 1'000'000'000;
 
+/// The deepest models in common use have fewer layers than this.
+constexpr std::size_t max_layers = 256;
+/// A loop is interrupted where at least this many other actions lie between two of its iterations.
+constexpr std::size_t least_interruption = 32;
+/// Loading that happens less often than this cannot show a trend.
+constexpr std::size_t min_repeated_loads = 5;
+
 /// A loop, and what it did.
 struct Candidate {
   Loop loop{};
@@ -26,6 +33,8 @@ struct Candidate {
   std::size_t launches = 0;
   std::size_t blocks = 0;  ///< This includes objects, such as the streams of a pool.
   std::size_t kept_blocks = 0;
+  std::size_t stretches = 0;  ///< A stretch is a series of iterations that nothing else interrupts.
+  std::size_t blocks_kept_through_stretch = 0;
   std::map<Action::Phase, std::size_t> phases{};
   std::size_t recurring_outside_model =
       0;  ///< This counts the stacks that recur, and lie outside any call of a model.
@@ -40,13 +49,19 @@ struct Candidate {
   [[nodiscard]] bool only_takes() const {
     return blocks != 0 && 4 * kept_blocks >= 3 * blocks && launches <= 3 * blocks;
   }
-  /// This goes by the typical iteration, since the first ones load code.
-  [[nodiscard]] bool is_burst() const {
+  /// Returns whether it loads in several stretches, whether or not it frees what the earlier ones took.
+  [[nodiscard]] bool reloads() const {
+    return stretches >= 2 && count() >= 4 * stretches && 4 * blocks_kept_through_stretch >= 3 * blocks &&
+           blocks != 0 && launches <= 3 * blocks;
+  }
+  /// Returns whether it takes no longer than so many bursts. This goes by the typical iteration, since the
+  /// first ones load code.
+  [[nodiscard]] bool is_burst(std::size_t bursts = 1) const {
     std::vector<Time> durations;
     for (std::size_t i = 1; i < count(); ++i)
       durations.push_back(loop.iterations[i].start - loop.iterations[i - 1].start);
     std::ranges::sort(durations);
-    return durations[(durations.size() - 1) / 2] < longest_burst / count();
+    return durations[(durations.size() - 1) / 2] < longest_burst * bursts / count();
   }
 };
 
@@ -103,6 +118,27 @@ Candidate take_loop(std::span<const Action> actions, const Places& places, std::
   return found;
 }
 
+/// Counts a loop's stretches, and the blocks that outlive theirs. `all` has the actions of other loops too.
+void add_stretches(Candidate& found, std::span<const Action> all, std::uint32_t typical_length) {
+  const auto& iterations = found.loop.iterations;
+  const auto at = [&](Order order) { return std::ranges::lower_bound(all, order, {}, &Action::order); };
+  const std::size_t interruption =
+      std::max(least_interruption, std::size_t{longest_iteration} * typical_length);
+  for (std::size_t first = 0, last = 0; last < iterations.size(); ++last) {
+    const auto begin = at(iterations[last].order);
+    if (last + 1 < iterations.size() &&
+        static_cast<std::size_t>(at(iterations[last + 1].order) - begin) < interruption)
+      continue;
+    ++found.stretches;
+    found.blocks_kept_through_stretch += static_cast<std::size_t>(
+        std::count_if(at(iterations[first].order), begin + 1, [&](const Action& action) {
+          return action.type == Action::Type::block &&
+                 (action.end_order == 0 || action.end_order > begin->order);
+        }));
+    first = last + 1;
+  }
+}
+
 /// Each layer has weights of its own, so a pass has no more iterations than there were blocks before it.
 bool is_one_pass(const Candidate& found, const LoopContext& context) {
   constexpr std::size_t blocks_besides_weights = 4;
@@ -114,11 +150,18 @@ bool is_one_pass(const Candidate& found, const LoopContext& context) {
   // A loop that calls the model in each iteration also does something outside it, such as computing a loss.
   if (found.mostly(Action::Phase::calls_model) || found.mostly(Action::Phase::backward))
     return found.recurring_outside_model == 0;
-  return held % found.count() <= blocks_besides_weights;
+  // Where no model is called, the weights must divide among the layers, and a kernel uses at most a weight
+  // and its bias.
+  const bool uses_all_weights =
+      !context.shows_launches || held <= 2 * found.launches + blocks_besides_weights;
+  return found.count() <= max_layers && held % found.count() <= blocks_besides_weights && uses_all_weights;
 }
 
 bool is_loading(const Candidate& found, std::span<const Action> actions, const LoopContext& context,
                 bool has_other_steps) {
+  if (has_other_steps && found.reloads() &&
+      (found.mostly(Action::Phase::builds_model) || found.is_burst(found.stretches)))
+    return true;
   if (!found.only_takes()) return false;
   if (found.mostly(Action::Phase::builds_model)) return true;
   const bool computes = found.launches >= found.blocks;
@@ -170,16 +213,18 @@ std::vector<Loop> find_loops(std::span<const Action> actions, const LoopContext&
     Candidate& found = candidates.emplace_back(take_loop(rest, *places, is_taken));
     found.is_named = is_named;
     found.blocks_held_before = held[places->front()];
+    add_stretches(found, actions, typical_gap(*places));
     erase_taken(rest, is_taken);
     erase_taken(held, is_taken);
   }
 
-  const bool has_work =
-      std::ranges::any_of(candidates, [](const Candidate& found) { return !found.only_takes(); });
+  const bool has_work = std::ranges::any_of(
+      candidates, [](const Candidate& found) { return !found.only_takes() && !found.reloads(); });
   std::vector<Loop> loops;
   for (Candidate& found : candidates) {
-    found.loop.has_steps =
-        found.is_named || !(is_one_pass(found, context) || is_loading(found, actions, context, has_work));
+    const bool loads = !found.is_named && is_loading(found, actions, context, has_work);
+    found.loop.has_steps = found.is_named || !(loads || is_one_pass(found, context));
+    found.loop.loads_repeatedly = loads && has_work && found.stretches >= min_repeated_loads;
     loops.push_back(std::move(found.loop));
   }
   return loops;

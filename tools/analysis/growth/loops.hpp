@@ -44,6 +44,9 @@ struct Loop {
   std::vector<Iteration> iterations{};
   /// A loop that loads a model or its data, or that makes one pass over a model's layers, has no steps.
   bool has_steps = true;
+  /// The loop loads something again and again between other loops' steps, as a sweep builds each of its
+  /// models.
+  bool loads_repeatedly = false;
   bool trains = false;                          ///< It has both forward and backward passes.
   std::vector<std::uint32_t> recurring_keys{};  ///< These occur in at least half of its iterations.
 };

@@ -4,8 +4,8 @@
 
 namespace memtally {
 
-/// Returns the growth of what the footprint has beyond allocations, unless the growth that was `found` on
-/// this GPU accounts for it.
+/// A process's overhead is its footprint on a GPU less its allocations. Returns the growth of that overhead,
+/// unless the growth that was already `found` on this GPU, such as that of streams, accounts for it.
 std::optional<Growth> growth_of_overhead(const GrowthContext& context, const DeviceSummary& device,
                                          std::span<const Growth> found);
 

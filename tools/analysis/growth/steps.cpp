@@ -34,6 +34,11 @@ bool goes_on_after(const Loop& loop, std::span<const RunSample> samples) {
   return has_same_kernels && !has_other_stacks;
 }
 
+bool lies_within(std::span<const std::pair<Time, Time>> spans, Time time) {
+  return std::ranges::any_of(spans,
+                             [&](const auto& span) { return span.first <= time && time <= span.second; });
+}
+
 }  // namespace
 
 Steps::Steps(std::span<const RunSample> samples, Loop::Iteration last) {
@@ -66,6 +71,7 @@ std::vector<Steps::Stretch> Steps::add_loops_of(std::span<const RunSample> sampl
     const Time start = loop.iterations.front().start;
     if (!loop.has_steps) {
       set_ups_.emplace_back(start, loop.iterations.back().end);
+      if (loop.loads_repeatedly) repeated_loads_.push_back(set_ups_.back());
       continue;
     }
     for (const Loop::Iteration& each : loop.iterations) steps.push_back({each.start, each.end, each.order});
@@ -106,13 +112,9 @@ std::uint64_t Steps::number_at(Time time) const {
 
 bool Steps::is_in_step(Time time) const {
   const auto next = std::ranges::upper_bound(stretches_, time, {}, &Stretch::start);
-  return next != stretches_.begin() && time <= std::prev(next)->end;
+  return (next != stretches_.begin() && time <= std::prev(next)->end) || lies_within(repeated_loads_, time);
 }
 
-bool Steps::is_in_set_up(Time time) const {
-  return !is_in_step(time) && std::ranges::any_of(set_ups_, [&](const auto& span) {
-    return span.first <= time && time <= span.second;
-  });
-}
+bool Steps::is_in_set_up(Time time) const { return !is_in_step(time) && lies_within(set_ups_, time); }
 
 }  // namespace memtally

@@ -22,6 +22,9 @@ class Steps {
   struct EndedLoop {
     Time end = 0;  ///< This is when its last iteration began, before anything that it held was freed.
     Order order = 0;
+
+    /// A few results that are printed at the end of a run of so many events are no further phase.
+    [[nodiscard]] bool was_followed_by_more(Order events) const { return order < events - events / 20; }
   };
 
   Steps() = default;
@@ -36,6 +39,7 @@ class Steps {
   [[nodiscard]] bool is_estimate() const { return is_estimate_; }
   /// Returns the number of the last step that began by then, or 0.
   [[nodiscard]] std::uint64_t number_at(Time time) const;
+  /// Loading that is repeated between steps counts as a part of the step before it.
   [[nodiscard]] bool is_in_step(Time time) const;
   /// Returns whether the program was then loading, or making a single pass over a model.
   [[nodiscard]] bool is_in_set_up(Time time) const;
@@ -58,6 +62,7 @@ class Steps {
 
   std::vector<Stretch> stretches_;
   std::vector<std::pair<Time, Time>> set_ups_;
+  std::vector<std::pair<Time, Time>> repeated_loads_;
   std::vector<EndedLoop> ended_loops_;
   std::optional<Time> first_training_;
   Time median_duration_ = 0;

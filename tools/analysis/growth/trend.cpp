@@ -170,6 +170,7 @@ Climb floor_of(std::span<const WorkBucket> whole, RunEnd end) {
   if (timeline.empty()) return {};
   Climb climb{.first_work = timeline.front().start};
   const auto top = std::ranges::max_element(timeline, {}, &WorkBucket::high);
+  climb.ends_cleared = end.of == RunEnd::Of::run && whole.back().last < top->high / 2;
   if (end.of == RunEnd::Of::run && timeline.back().last < top->high / 2 &&
       top->start >= end.work - end.work / 10 && top != timeline.begin()) {
     climb.tidied_at = top->start;
@@ -225,7 +226,9 @@ std::optional<Trend> trend_of(const Climb& climb, RunEnd end, const Steps& steps
   if (!keeps_pace(rises)) return std::nullopt;
   // The last tooth of a sawtooth starts late, and is no higher than the ones that were cleared.
   const bool starts_late = rises.front().work > climb.first_work + span / 4;
-  if (starts_late && 2 * climb.cleared_bytes >= sum_of_rises(rises)) return std::nullopt;
+  // If the program clears it too, it may be a good deal higher, as when the last request is the longest.
+  const std::uint64_t highest_tooth = (climb.ends_cleared ? 8 : 2) * climb.cleared_bytes;
+  if (starts_late && highest_tooth >= sum_of_rises(rises)) return std::nullopt;
 
   if (is_in_steps) {
     if (steps.number_at(rises.back().time) + 2 < steps.number_at(rises.front().time) + min_steps)
@@ -244,6 +247,9 @@ std::optional<Trend> trend_of(const Climb& climb, RunEnd end, const Steps& steps
               .since = rises.front().time,
               .until = rises.back().time,
               .has_stopped = end.of == RunEnd::Of::loop};
+  // A loop is judged up to the start of its last step, so the rise within that step was not seen.
+  if (trend.has_stopped && steps.number_at(end.time) == steps.number_at(trend.until) + 1)
+    trend.until = end.time;
   add_rates(trend, rises, steps, is_in_steps);
   trend.since_is_rough = rises.front().after != trend.since &&
                          steps.number_at(trend.since) > steps.number_at(trend.after) + 1 &&

@@ -12,7 +12,8 @@ namespace memtally {
 
 /// The point up to which a run is judged.
 struct RunEnd {
-  std::uint64_t work = 0;  ///< This is the work of the whole run, or of the run until a refusal.
+  std::uint64_t work =
+      0;  ///< This counts the allocations and launches of the whole run, or those until a refusal.
   Time time = 0;
   enum class Of : std::uint8_t {
     run,
@@ -34,6 +35,7 @@ struct Climb {
   std::vector<Rise> rises{};
   /// The most that was held for a while and then given back, as when a collector clears a sawtooth.
   std::uint64_t cleared_bytes = 0;
+  bool ends_cleared = false;  ///< Most of it had been freed when the program ended.
   std::uint64_t first_work = 0;
   /// If everything was freed in the last tenth of the run, this is the work at which that began.
   std::optional<std::uint64_t> tidied_at{};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schema/base/text.hpp"
+#include "schema/import/foreign.hpp"
 #include "tools/cli/commands/commands.hpp"
 #include "tools/cli/screen.hpp"
 #include "tools/open/progress.hpp"
@@ -29,6 +30,9 @@ class Watcher {
         if (known != earlier.end()) {
           now.files.push_back(std::move(*known));
         } else {
+          if (const auto tool = foreign_tool(file))
+            throw Error(file.string() + ": it comes from " + *tool +
+                        ", so it cannot be watched. Use memtally report");
           now.files.emplace_back(file, resolver_, Input::OpenMode::peek);
         }
       }

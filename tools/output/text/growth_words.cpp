@@ -17,6 +17,10 @@ std::string rounded_bytes(double bytes) {
   return human_bytes(static_cast<std::uint64_t>(std::clamp(std::round(bytes), 0.0, largest_safe_amount)));
 }
 
+std::string bytes_per_step_of(const Growth& growth) {
+  return (growth.steps_are_estimated ? "about " : "") + rounded_bytes(growth.bytes_per_step.value_or(0));
+}
+
 std::string line_of(const Growth& growth) {
   const Attribution attribution = attribution_of(growth.site.stack);
   if (growth.site.stack.empty()) return "the program";
@@ -39,8 +43,7 @@ std::string pace_of(const Growth& growth) {
   if (growth.bytes_per_second <= 0)
     return growth.bytes_per_step ? fmt::format("{:.3g} a step", growth.count_per_step)
                                  : fmt::format("{:.1f} a second", growth.count_per_second);
-  return growth.bytes_per_step ? rounded_bytes(*growth.bytes_per_step) + " a step"
-                               : human_rate(growth.bytes_per_second);
+  return growth.bytes_per_step ? bytes_per_step_of(growth) + " a step" : human_rate(growth.bytes_per_second);
 }
 
 std::string holders_of(const Growth& growth) {
@@ -86,8 +89,8 @@ std::string growth_claim(const Growth& growth) {
       // Blocks that are kept on only a few steps have an average.
       const bool is_every_step = growth.count_per_step > 0.9;
       return fmt::format("{} {} {} more {}, {}", line, growth.until_step ? "kept" : "keeps",
-                         rounded_bytes(*growth.bytes_per_step),
-                         is_every_step ? "in every step" : "a step on average", span_of(growth));
+                         bytes_per_step_of(growth), is_every_step ? "in every step" : "a step on average",
+                         span_of(growth));
     }
     case GrowthKind::larger_requests:
       return fmt::format("{} asks for a larger block each time: {}", line, pace);

@@ -78,7 +78,8 @@ std::string render_verdict(const JobSummary& job, const Budget& budget, const Ve
                   : "blocks were left over at " + counted(leaks.live_at_end.size(), "site"));
   }
   add_growth(page, leaks.growing, job.worker_count() > 1);
-  add_live_sites(page, "Never freed", leaks.live_at_end, job.worker_count() > 1);
+  add_live_sites(page, job.worst_process().window ? "Not freed by the end of the chosen time" : "Never freed",
+                 leaks.live_at_end, job.worker_count() > 1);
   return page.finish();
 }
 

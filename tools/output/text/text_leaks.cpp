@@ -56,7 +56,9 @@ void add_group(Page& page, const Group& group, bool names_processes) {
                                                             human_rate(group.bytes_per_second)
                                                       : fmt::format("{:.1f}/s", group.count_per_second);
   page.line("  {:>13}  {} {}{}", rate, growth_pile(growth, group.amount), whose(group, names_processes),
-            growth.was_freed ? ", freed only at the end" : "");
+            !growth.was_freed   ? ""
+            : growth.until_step ? ", freed afterwards"
+                                : ", freed only at the end");
   if (!growth.site.stack.empty()) page.place(growth.site.stack, 19);
   if (growth.bytes_per_step) page.line("{:19}{}", "", page.style.faint(growth_in_steps(growth)));
 }
@@ -111,10 +113,9 @@ std::string render_leaks(const JobSummary& job, const Leaks& leaks, std::size_t 
   if (first.window) page.line("{}", style.strong("All figures are " + window_of(first) + "."));
   add_verdict(page, job, leaks.growing);
   add_growth(page, leaks.growing, is_job);
-  add_live_sites(
-      page,
-      first.record.ended == Ended::running ? "Live now and not growing" : "Live at the end and not growing",
-      leaks.live_at_end, is_job);
+  const std::string title = first.record.ended == Ended::running ? "Live now" : "Live at the end";
+  const bool is_judged = !leaks.growing.empty() || blind_spots_in(job).empty();
+  add_live_sites(page, is_judged ? title + " and not growing" : title, leaks.live_at_end, is_job);
   if (!leaks.suppressions.empty()) page.line("\n{}", style.strong("Suppressed"));
   for (const Suppression& rule : leaks.suppressions) {
     page.line("  {:>10} at {:<14} {}", human_bytes(rule.bytes), counted(rule.sites, "site"),

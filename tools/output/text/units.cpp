@@ -42,11 +42,14 @@ std::string human_duration(Time nanoseconds) {
 
 std::string short_duration(Time nanoseconds) {
   constexpr Time rounds_up_to_1000_ms = 999'950'000;
+  constexpr Time rounds_down_to_0_ms = 50'000;
+  if (nanoseconds != 0 && nanoseconds < rounds_down_to_0_ms) return "under 0.1 ms";
   return nanoseconds < rounds_up_to_1000_ms ? fmt::format("{:.1f} ms", static_cast<double>(nanoseconds) / 1e6)
                                             : human_duration(nanoseconds);
 }
 
 std::string rough_duration(double seconds) {
+  if (seconds < 0.05) return "under 0.1 s";
   if (seconds < 10) return fmt::format("{:.1f} s", seconds);
   // A larger unit takes over at two of it, since "1 h" could be off by half.
   if (seconds < 2 * seconds_per_minute) return fmt::format("{:.0f} s", seconds);
