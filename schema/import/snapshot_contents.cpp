@@ -51,11 +51,12 @@ void read_segment(PickleValue value, SnapshotContents& contents, ReadingAllowanc
       .private_pool = private_pool_of(value),
       .frames = value["frames"]};
   contents.segments.push_back(segment);
-  allowance.spend(value["blocks"].list().size());
+  const std::span<const PickleValue> blocks = value["blocks"].list();
+  allowance.spend(blocks.size());
   SnapshotEntry block = segment;
   block.action = SnapshotAction::take_block;
   // A segment's blocks follow each other without gaps.
-  for (const PickleValue& each : value["blocks"].list()) {
+  for (const PickleValue& each : blocks) {
     block.bytes = amount_in(each, "size");
     if (block.bytes > segment.address + segment.bytes - block.address)
       throw Error("it is a damaged snapshot: a block lies outside its segment");

@@ -159,7 +159,7 @@ TEST_CASE("growth that stops with its loop is found and a cache that fills is no
   const auto stopped = MadeUpRun().steps_with(100, one_more).steps_with(150, no_change, 4).trend();
   REQUIRE(stopped);
   CHECK(stopped->has_stopped);
-  CHECK(stopped->until >= 99 * 12 * between_actions);
+  CHECK(stopped->until >= between_actions * 12 * 99);
   CHECK_FALSE(MadeUpRun().steps_with(100, one_more).steps_with(150, no_change).trend());
   // A short loop at the start only prepares data.
   CHECK_FALSE(MadeUpRun().steps_with(30, one_more).steps_with(300, no_change, 4).trend());
