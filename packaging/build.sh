@@ -14,11 +14,11 @@ tools/conda_env.sh "$toolchain" "gxx_$platform=14" "sysroot_$platform=2.28" elfu
 # conda-forge has no static SQLite, so that and the libraries that are all headers are the system's, as in the tests.
 # They are linked into a folder of their own, since /usr/include would bring the system's C library along.
 borrowed=$PWD/.deps/borrowed
-mkdir -p "$borrowed"/{include,lib}
+mkdir -p "$borrowed"/{include,lib,glibc}
 ln -sf /usr/include/{CLI,fmt,nlohmann,protozero,spdlog,sqlite3.h} "$borrowed/include"
 ln -sf "/usr/lib/$machine-linux-gnu/libsqlite3.a" "$borrowed/lib"
-# The toolchain also has GNU libiconv, whose header would hide the C library's.
-ln -sf "$toolchain/$machine-conda-linux-gnu/sysroot/usr/include/iconv.h" "$borrowed/include"
+# The toolchain also has GNU libiconv, whose header would hide the C library's. A folder that is given with -I is searched first.
+ln -sf "$toolchain/$machine-conda-linux-gnu/sysroot/usr/include/iconv.h" "$borrowed/glibc"
 
 # This compiler writes its own library folder into all that it links, unless it is given its built-in rules.
 compiler=$toolchain/bin/$machine-conda-linux-gnu-g++
@@ -27,7 +27,8 @@ compiler=$toolchain/bin/$machine-conda-linux-gnu-g++
 rm -rf dist
 # An active conda environment or a module system would add its own folders through these.
 unset CFLAGS CXXFLAGS CPPFLAGS CPATH CPLUS_INCLUDE_PATH LIBRARY_PATH CMAKE_ARGS
-CXX=$compiler LDFLAGS="-specs=$borrowed/specs -Wl,-rpath-link,$toolchain/lib" CMAKE_PREFIX_PATH=$borrowed:$toolchain \
+CXX=$compiler CXXFLAGS=-I$borrowed/glibc LDFLAGS="-specs=$borrowed/specs -Wl,-rpath-link,$toolchain/lib" \
+  CMAKE_PREFIX_PATH=$borrowed:$toolchain \
   "$toolchain/bin/python" -m build --wheel --no-isolation --outdir dist -Cbuild-dir=build-packages \
   "-Cwheel.tags=py3-none-manylinux_2_28_$machine" -Csearch.site-packages=false \
   -Ccmake.define.{MEMTALLY_PACKAGES=ON,MEMTALLY_WERROR=ON,"CUDAToolkit_ROOT=$toolchain"}
