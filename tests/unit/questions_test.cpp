@@ -1,6 +1,7 @@
 // Thinning, and times as people type them.
 #include <rapidcheck.h>
 
+#include "schema/base/error.hpp"
 #include "schema/base/settings.hpp"
 #include "tests/support/catch.hpp"
 #include "tools/analysis/thinning.hpp"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 
 #include "schema/base/text.hpp"
 #include "tools/analysis/attribution.hpp"
@@ -32,7 +33,7 @@ inline std::vector<ProfileFrame> profiled(const Stack& stack) {
   const auto leading = std::ranges::find(stack, attribution.frames.front());
   frames.front().file = (*leading)->file;
   frames.front().line = (*leading)->line;
-  for (const Frame& caller : std::ranges::subrange(leading + 1, stack.end()))
+  for (const Frame& caller : std::span(leading + 1, stack.end()))
     frames.push_back({printable(describe(caller)), caller.file, caller.line});
   return frames;
 }
