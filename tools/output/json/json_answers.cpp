@@ -102,10 +102,11 @@ void write_leaks_json(const JobSummary& job, const Leaks& leaks, std::size_t top
   JsonWriter out(sink);
   const auto write = [&](const Finding& finding) { write_finding(out, finding); };
   out.object([&] {
+    const std::vector<std::string> blind_spots = blind_spots_in(job);
     out.members({{"format", json_format},
                  {"complete", job.complete()},
-                 {"warnings", warnings_with(job, blind_spots_in(job))},
-                 {"blind_spots", blind_spots_in(job)}});
+                 {"warnings", warnings_with(job, blind_spots)},
+                 {"blind_spots", blind_spots}});
     out.key("growing").list(at_most(leaks.growing, top), write);
     out.key("live_at_end").list(at_most(leaks.live_at_end, top), write);
     out.key("suppressions").value(list_of(leaks.suppressions, suppression_json));
