@@ -9,7 +9,7 @@
 
 namespace memtally {
 
-/// What the way of capture knows about a call.
+/// What the capture layer knows about a call.
 struct CapturedCall {
   /// The arguments, laid out as a C struct with one member for each parameter of the function.
   const void* arguments = nullptr;

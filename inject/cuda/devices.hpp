@@ -18,7 +18,7 @@ struct CallScope {
   DeviceId device = no_device;
 };
 
-/// Numbers contexts and streams. The way of capture provides this, so that the numbers match its own records.
+/// Numbers contexts and streams. The capture layer provides this, so that the numbers match its own records.
 /// Each function returns nothing if it cannot tell.
 class HandleIds {
  public:

@@ -51,7 +51,7 @@ class FootprintHooks {
   virtual void module_unloading(std::uint32_t id) = 0;
 
   /// Records what the GPU holds at a refusal for lack of memory, and fills in how much was free.
-  virtual void describe_full_gpu(event::Failure& failure) = 0;
+  virtual void sample_at_refusal(event::Failure& failure) = 0;
 
  protected:
   ~FootprintHooks() = default;

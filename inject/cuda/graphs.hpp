@@ -32,7 +32,7 @@ class Graphs {
  public:
   Graphs(const Driver& driver, Devices& devices) : driver_(driver), devices_(devices) {}
 
-  /// A captured call does not return its node, so the way of capture reports the node here, during
+  /// A captured call does not return its node, so the capture layer reports the node here, during
   /// the call and on the same thread.
   static void node_created(CUgraphNode node);
   /// These note the stack of a memory node that this thread has just captured, or added directly.

@@ -10,7 +10,9 @@ void Recorder::refused(event::Failure failure, bool out_of_memory) {
   failure.time = now();
   failure.thread = thread_id();
   if (out_of_memory && failure.device != no_device && failure.kind != MemoryKind::pinned)
-    footprint->describe_full_gpu(failure);
+    footprint->sample_at_refusal(failure);
+  // An allocator inside the program may ask the driver several times before it gives up on a block. Its own
+  // refusal reports how many of those attempts there were.
   if (failure.purpose == Purpose::block) {
     failure.driver_refusals = std::exchange(driver_refusals, 0);
   } else {

@@ -34,7 +34,7 @@ struct Recorder {
   /// Records a refused request, after adding the time, the thread and, if memory ran out, what the GPU held.
   void refused(event::Failure failure, bool out_of_memory);
 
-  // The way of capture reports these events, which happen inside driver calls.
+  // The capture layer reports these events, which happen inside driver calls.
   void context_created(CUcontext context);
   void context_ending(CUcontext context);
   void module_loaded(CUcontext context, std::uint32_t id, std::string_view cubin);
@@ -48,7 +48,7 @@ struct Recorder {
   Pools pools{driver, devices, emitter};
   Graphs graphs{driver, devices};
   CudaModules modules{driver, emitter};
-  FirstUses uses;
+  FirstUses uses;  ///< Which kernels and graphs have been used, since only a first use can take memory.
   /// The session sets this before any call is decoded.
   FootprintHooks* footprint = nullptr;
 };

@@ -6,6 +6,7 @@
 namespace memtally {
 namespace {
 
+/// Strings with the same length and 64-bit hash are taken to be equal, so that the table need not keep them.
 LookupTable::Key string_key(std::string_view text) {
   return {std::hash<std::string_view>()(text), text.size()};
 }
@@ -34,6 +35,7 @@ void Emitter::add_notice(const std::string& message) {
 }
 
 void Emitter::add_gap(const std::string& message) {
+  // A message that is interned already has been printed before.
   if (!string_ids_.find(string_key(message))) log::warn(message);
   push(event::Notice{.time = now(), .message = intern(message), .is_gap = 1});
 }

@@ -48,7 +48,7 @@ class Emitter {
   template <class Work>
   void guarded(Work work) noexcept {
     if (is_stopped() || is_inside || is_forked_child()) return;
-    const HostThreadGuard guard;
+    const ProgramThreadGuard guard;
     is_inside = true;
     try {
       work();

@@ -248,7 +248,7 @@ void OverheadTracker::module_unloading(std::uint32_t id) {
     current.has_baseline = sampler_.sample(current.scope.device, {}, Timing::within_call);
 }
 
-void OverheadTracker::describe_full_gpu(event::Failure& failure) {
+void OverheadTracker::sample_at_refusal(event::Failure& failure) {
   if (!can_sample(failure.device)) return;
   sampler_.sample(failure.device);
   const MemoryProbe& probe = sampler_.probe(failure.device);

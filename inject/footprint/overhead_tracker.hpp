@@ -36,7 +36,7 @@ class OverheadTracker final : public FootprintHooks {
   void module_loaded(const CallScope& scope, std::uint32_t id) override;
   void module_unloading(std::uint32_t id) override;
 
-  void describe_full_gpu(event::Failure& failure) override;
+  void sample_at_refusal(event::Failure& failure) override;
 
  private:
   using Charge = event::OverheadCharge;

@@ -1,4 +1,4 @@
-// Threads: memtally's own, and its conduct on those of the program (the host).
+// Starts memtally's own threads, and runs its code safely on the threads of the profiled program.
 #pragma once
 
 #include <pthread.h>
@@ -9,7 +9,7 @@
 
 namespace memtally {
 
-/// Starts a detached thread that takes none of the host's signals. `work` must not throw.
+/// Starts a detached thread that takes none of the program's signals. `work` must not throw.
 void start_thread(const char* name, std::function<void()> work);
 
 /// Runs `work`, which must not throw. If this thread's stack is small, a larger one is taken from the heap
@@ -25,14 +25,14 @@ bool is_forked_child();
 /// The kernel's id of the calling thread.
 std::uint32_t thread_id();
 
-/// Held while our code runs on a thread of the host's. It keeps errno, and puts off a cancellation, which
-/// would otherwise unwind through the driver from one of our waits.
-class HostThreadGuard {
+/// Held while our code runs on one of the program's threads. It restores errno, and defers pthread
+/// cancellation, which would otherwise unwind through the driver from one of our waits.
+class ProgramThreadGuard {
  public:
-  HostThreadGuard() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_); }
-  HostThreadGuard(const HostThreadGuard&) = delete;
-  HostThreadGuard& operator=(const HostThreadGuard&) = delete;
-  ~HostThreadGuard() {
+  ProgramThreadGuard() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_); }
+  ProgramThreadGuard(const ProgramThreadGuard&) = delete;
+  ProgramThreadGuard& operator=(const ProgramThreadGuard&) = delete;
+  ~ProgramThreadGuard() {
     pthread_setcancelstate(cancel_state_, nullptr);
     errno = errno_;
   }

@@ -28,7 +28,7 @@ const char* first_folder = nullptr;
 /// `consequence`.
 template <class Work>
 void shielded(const char* consequence, Work work) noexcept {
-  const HostThreadGuard guard;
+  const ProgramThreadGuard guard;
   try {
     work();
   } catch (const std::exception& error) {

@@ -22,7 +22,7 @@ class SelfTest {
   bool run() {
     const bool has_driver = check_driver();
     const bool has_gpu = has_driver && check_gpus();
-    if (!has_driver) look_for_cupti();
+    if (!has_driver) locate_cupti_without_driver();
     const bool has_cupti = has_driver && check_cupti();
     check_nvml();
     return has_gpu && has_cupti && take_and_free_a_block();
@@ -84,15 +84,16 @@ class SelfTest {
       say("CUPTI", Health::fine, cupti.path + " (version " + std::to_string(cupti.version) + ")");
       return true;
     } catch (const Error& error) {
+      // These errors read "What is wrong. How to mend it", except the one about MEMTALLY_CUPTI.
       const std::string message = error.what();
       const std::size_t stop = message.find(". ");
       say("CUPTI", Health::problem, message.substr(0, stop),
-          stop != std::string::npos ? message.substr(stop + 2) + "." : "Correct or unset the variable.");
+          stop != std::string::npos ? message.substr(stop + 2) + "." : "Correct or unset MEMTALLY_CUPTI.");
       return false;
     }
   }
 
-  void look_for_cupti() const {
+  void locate_cupti_without_driver() const {
     for (const Path& folder : cupti_folders(loaded_modules())) {
       for (const int major : {13, 12}) {
         const Path path = folder / cupti_file_name(major);
@@ -120,7 +121,7 @@ class SelfTest {
     if (result == CUDA_SUCCESS) result = call("cuMemAlloc_v2", &block, self_test_bytes);
     if (result == CUDA_SUCCESS) result = call("cuMemFree_v2", block);
     if (result != CUDA_SUCCESS) {
-      say("GPUs", Health::problem, "GPU 0 gives no memory (" + name_of(result) + ")",
+      say("GPUs", Health::problem, "a test allocation on GPU 0 failed (" + name_of(result) + ")",
           "See in nvidia-smi whether it is full, or held by another process in exclusive mode.");
     }
     return result == CUDA_SUCCESS;

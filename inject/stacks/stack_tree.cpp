@@ -43,7 +43,7 @@ StackTree::StackTree(Emitter& emitter, LibraryObserver observer) : emitter_(emit
 void StackTree::finalize_module(void* inside) {
   abi::__cxa_finalize(inside);
   if (is_forked_child()) return;
-  const HostThreadGuard guard;
+  const ProgramThreadGuard guard;
   try {
     stack_tree_instance->module_closing(address_of(inside));
   } catch (const std::exception& error) {

@@ -221,12 +221,12 @@ void Caches::reuse(Accounts& accounts, std::uint64_t address, std::uint64_t byte
 
 void Caches::note_layout(const event::Failure& failure, Order order) {
   CacheLayout layout{.order = order, .driver_refusals = failure.driver_refusals};
-  std::map<StackId, CacheLayout::PinningSite> pinning_sites;
+  std::map<StackId, CacheLayout::FragmentingSite> fragmenting_sites;
   for (const Segment& run : runs_of(segments.by_address, failure.device, failure.name)) {
     layout.is_expandable |= run.is_mapping;
     // A gap is attributed to the block before it or, at the start of the range, to the block after it.
-    std::map<StackId, CacheLayout::PinningSite> here;
-    CacheLayout::PinningSite* neighbour = nullptr;
+    std::map<StackId, CacheLayout::FragmentingSite> here;
+    CacheLayout::FragmentingSite* neighbour = nullptr;
     std::uint64_t reached = run.address;
     const auto pass_gap_until = [&](std::uint64_t address) {
       const std::uint64_t gap = std::max(address, reached) - reached;
@@ -238,25 +238,27 @@ void Caches::note_layout(const event::Failure& failure, Order order) {
     for (auto block = first_reaching(blocks, run.address); block != blocks.end() && block->first < end;
          ++block) {
       const event::BlockTaken& taken = block->second.taken;
-      CacheLayout::PinningSite& pinning = here[taken.stack];
-      if (neighbour == nullptr) neighbour = &pinning;
+      CacheLayout::FragmentingSite& fragmenting = here[taken.stack];
+      if (neighbour == nullptr) neighbour = &fragmenting;
       pass_gap_until(taken.address);
-      pinning.amount += {taken.bytes, 1};
+      fragmenting.amount += {taken.bytes, 1};
       layout.in_use_bytes += taken.bytes;
-      neighbour = &pinning;
+      neighbour = &fragmenting;
       reached = end_of(taken.address, taken.bytes);
     }
     pass_gap_until(end);
-    for (const auto& [stack, pinning] : here) {
-      if (pinning.idle_bytes == 0) continue;
-      pinning_sites[stack].amount += pinning.amount;
-      pinning_sites[stack].idle_bytes += pinning.idle_bytes;
+    for (const auto& [stack, fragmenting] : here) {
+      if (fragmenting.idle_bytes == 0) continue;
+      fragmenting_sites[stack].amount += fragmenting.amount;
+      fragmenting_sites[stack].idle_bytes += fragmenting.idle_bytes;
     }
   }
-  for (const auto& [stack, pinning] : pinning_sites)
-    layout.pinning_sites.push_back({stack, pinning.amount, pinning.idle_bytes});
-  std::ranges::stable_sort(layout.pinning_sites, std::greater(), &CacheLayout::PinningSite::idle_bytes);
-  layout.pinning_sites.resize(std::min(layout.pinning_sites.size(), CacheLayout::max_pinning_sites));
+  for (const auto& [stack, fragmenting] : fragmenting_sites)
+    layout.fragmenting_sites.push_back({stack, fragmenting.amount, fragmenting.idle_bytes});
+  std::ranges::stable_sort(layout.fragmenting_sites, std::greater(),
+                           &CacheLayout::FragmentingSite::idle_bytes);
+  layout.fragmenting_sites.resize(
+      std::min(layout.fragmenting_sites.size(), CacheLayout::max_fragmenting_sites));
   layouts.push_back(std::move(layout));
 }
 

@@ -34,12 +34,12 @@ inline constexpr std::uint32_t max_cache_attempts = 8;
 /// How a pool's memory was laid out when it refused a request.
 struct CacheLayout {
   /// A site's live blocks, and the idle memory next to them, which they keep from going back to the driver.
-  struct PinningSite {
+  struct FragmentingSite {
     StackId stack = 0;
     Amount amount{};
     std::uint64_t idle_bytes = 0;
   };
-  static constexpr std::size_t max_pinning_sites = 32;
+  static constexpr std::size_t max_fragmenting_sites = 32;
 
   Order order = 0;
   std::uint64_t in_use_bytes = 0;
@@ -47,7 +47,7 @@ struct CacheLayout {
   std::uint64_t largest_idle_bytes = 0;
   bool is_expandable = false;
   std::uint32_t driver_refusals = 0;
-  std::vector<PinningSite> pinning_sites{};  ///< Those with the most idle bytes come first.
+  std::vector<FragmentingSite> fragmenting_sites{};  ///< Those with the most idle bytes come first.
 };
 
 /// The ledger's state for the in-use layer. No two blocks overlap, nor do two segments, and a GPU's idle

@@ -100,14 +100,14 @@ std::optional<CacheLayout> Recording::cache_layout(std::int64_t process_key, Ord
                   {"isExpandable", layout.is_expandable},
                   {"driverRefusals", layout.driver_refusals}}))
     return std::nullopt;
-  CacheLayout::PinningSite pinning;
-  for (Rows rows = database_->query(sql::select_pinning_sites,
+  CacheLayout::FragmentingSite fragmenting;
+  for (Rows rows = database_->query(sql::select_fragmenting_sites,
                                     {{"processKey", process_key}, {"eventOrder", failure}});
-       rows.next({{"stack", pinning.stack},
-                  {"bytes", pinning.amount.bytes},
-                  {"count", pinning.amount.count},
-                  {"idleBytes", pinning.idle_bytes}});) {
-    layout.pinning_sites.push_back(pinning);
+       rows.next({{"stack", fragmenting.stack},
+                  {"bytes", fragmenting.amount.bytes},
+                  {"count", fragmenting.amount.count},
+                  {"idleBytes", fragmenting.idle_bytes}});) {
+    layout.fragmenting_sites.push_back(fragmenting);
   }
   return layout;
 }

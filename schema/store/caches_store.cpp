@@ -98,12 +98,12 @@ void store_caches(Database& database, const Caches& caches, RowContext& context)
                                       {"largestIdleBytes", layout.largest_idle_bytes},
                                       {"isExpandable", layout.is_expandable},
                                       {"driverRefusals", layout.driver_refusals}});
-    for (const CacheLayout::PinningSite& pinning : layout.pinning_sites)
+    for (const CacheLayout::FragmentingSite& fragmenting : layout.fragmenting_sites)
       database.run(sql::insert_pinning_site, {{"eventOrder", layout.order},
-                                              {"stack", pinning.stack},
-                                              {"bytes", pinning.amount.bytes},
-                                              {"count", pinning.amount.count},
-                                              {"idleBytes", pinning.idle_bytes}});
+                                              {"stack", fragmenting.stack},
+                                              {"bytes", fragmenting.amount.bytes},
+                                              {"count", fragmenting.amount.count},
+                                              {"idleBytes", fragmenting.idle_bytes}});
   }
 }
 

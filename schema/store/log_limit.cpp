@@ -17,7 +17,7 @@ constexpr int pages_per_step = 4096;
 bool LogLimit::step() {
   try {
     if (!backup_) {
-      if (!is_log_pinned()) return false;
+      if (!reader_blocks_log_reset()) return false;
       begin_copy();
     }
     const bool is_whole = backup_->step(pages_per_step);
@@ -27,15 +27,15 @@ bool LogLimit::step() {
     return is_whole;
   } catch (...) {
     abandon_copy();
-    next_try_ += bytes_;
+    next_attempt_bytes_ += bytes_;
     throw;
   }
 }
 
-bool LogLimit::is_log_pinned() {
+bool LogLimit::reader_blocks_log_reset() {
   std::error_code error;
   const std::uint64_t size = std::filesystem::file_size(with_suffix(path_, "-wal"), error);
-  if (error || size < next_try_) return false;
+  if (error || size < next_attempt_bytes_) return false;
   // A log keeps its size after a reader has left, so only a try at emptying it tells.
   bool is_blocked = false;
   database_.query("PRAGMA wal_checkpoint(TRUNCATE)").next({{"busy", is_blocked}});
@@ -61,7 +61,7 @@ void LogLimit::replace_with_copy() {
   }
   // SQLite sees that the old connections' file has moved, and then leaves these names alone when they close.
   for (const char* suffix : {"-wal", "-shm"}) ::unlink(with_suffix(path_, suffix).c_str());
-  next_try_ = bytes_;
+  next_attempt_bytes_ = bytes_;
 }
 
 void LogLimit::abandon_copy() {

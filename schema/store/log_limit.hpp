@@ -9,11 +9,12 @@ namespace memtally {
 /// Bounds the write-ahead log of a recording that is being written.
 ///
 /// SQLite cannot start its log anew while any reader is in a transaction, and it cannot evict a reader. So
-/// once the log is too large, the database is copied, piece by piece between batches, and the copy takes its
-/// name. The reader keeps the old, unlinked files, which grow no more and go when it closes them.
+/// once the log is too large, the database is copied, a piece at a time between write transactions, and the
+/// copy is then renamed over the original. The reader keeps the old, unlinked files, which grow no more and
+/// go when it closes them.
 ///
-/// A kill at any instant loses nothing: the copy is hidden until it is whole, and it then equals the old
-/// database with its log, so that replaying that log onto it changes nothing.
+/// A kill at any instant loses nothing: the copy has a temporary name until it is complete, and it then
+/// equals the old database with its log, so that replaying that log onto it changes nothing.
 class LogLimit {
  public:
   /// This is about four times what the log reaches between two ordinary checkpoints.
@@ -21,7 +22,7 @@ class LogLimit {
 
   /// `database` is the connection that writes `path`.
   LogLimit(Database& database, Path path, std::uint64_t bytes = default_bytes)
-      : database_(database), path_(std::move(path)), bytes_(bytes), next_try_(bytes) {}
+      : database_(database), path_(std::move(path)), bytes_(bytes), next_attempt_bytes_(bytes) {}
   LogLimit(const LogLimit&) = delete;
   LogLimit& operator=(const LogLimit&) = delete;
   ~LogLimit() { abandon_copy(); }
@@ -32,7 +33,7 @@ class LogLimit {
   bool step();
 
  private:
-  bool is_log_pinned();
+  bool reader_blocks_log_reset();
   void begin_copy();
   void replace_with_copy();
   void abandon_copy();
@@ -40,7 +41,7 @@ class LogLimit {
   Database& database_;
   Path path_;
   std::uint64_t bytes_;
-  std::uint64_t next_try_;  ///< The size of the log at which to act.
+  std::uint64_t next_attempt_bytes_;  ///< The size of the log at which to act.
   std::unique_ptr<Database> copy_;
   std::unique_ptr<Backup> backup_;
 };

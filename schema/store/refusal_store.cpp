@@ -88,7 +88,7 @@ void delete_stray_details(Database& database, const std::vector<RefusalRow>& row
   if (dropped_times.empty()) return;
   const Order first_dropped = std::ranges::find_if(rows, &RefusalRow::is_dropped)->order;
   database.run(sql::delete_stray_layouts, {{"firstOrder", first_dropped}});
-  database.run(sql::delete_stray_pinning_sites, {{"firstOrder", first_dropped}});
+  database.run(sql::delete_stray_fragmenting_sites, {{"firstOrder", first_dropped}});
   Order last_of_first = 0;
   database.query(sql::select_refusal_order, {{"offset", first_refusals_kept - 1}})
       .next({{"eventOrder", last_of_first}});

@@ -17,9 +17,9 @@ Stack frames_where(const Stack& stack, Wanted is_wanted) {
 
 /// Under Python, a native frame counts as the user's only if it has a source line.
 void attribute_to_script(const Stack& stack, Attribution& attribution) {
-  const auto is_own = [](const Frame& frame) { return !frame.file.empty() && is_users(frame); };
+  const auto is_own = [](const Frame& frame) { return !frame.file.empty() && is_user_code(frame); };
   const auto is_above_framework = [](const Frame& frame) {
-    return frame.is_python() && !is_frameworks(frame);
+    return frame.is_python() && !is_framework_code(frame);
   };
   attribution.frames = frames_where(stack, is_own);
   if (attribution.frames.empty()) attribution.frames = frames_where(stack, is_above_framework);
@@ -43,7 +43,7 @@ Attribution attribution_of(const Stack& stack) {
   attribution.activity = autograd_step(stack);
   if (!attribution.activity.empty()) return attribution;
 
-  attribution.frames = frames_where(stack, is_users);
+  attribution.frames = frames_where(stack, is_user_code);
   const Frame& innermost = stack.front();
   if (!attribution.frames.empty()) {
     if (attribution.library.empty() && attribution.frames.front()->module != innermost.module)

@@ -111,11 +111,12 @@ void absorb_attempts(std::vector<Failure>& failures) {
   std::erase_if(failures, is_absorbed);
 }
 
-std::vector<PinningSite> pinning_sites_of(StackReader& stacks, const CacheLayout& layout) {
-  BySite<PinningSite> pinning_sites;
-  for (const CacheLayout::PinningSite& pinning : layout.pinning_sites)
-    pinning_sites.add(stacks.read(pinning.stack), pinning.amount).idle_bytes += pinning.idle_bytes;
-  return pinning_sites.highest_first(&PinningSite::idle_bytes);
+std::vector<FragmentingSite> fragmenting_sites_of(StackReader& stacks, const CacheLayout& layout) {
+  BySite<FragmentingSite> fragmenting_sites;
+  for (const CacheLayout::FragmentingSite& fragmenting : layout.fragmenting_sites)
+    fragmenting_sites.add(stacks.read(fragmenting.stack), fragmenting.amount).idle_bytes +=
+        fragmenting.idle_bytes;
+  return fragmenting_sites.highest_first(&FragmentingSite::idle_bytes);
 }
 
 /// Reads the refusals in order, with their names and stacks, but does not judge them.
@@ -128,7 +129,7 @@ std::vector<Failure> read_refusals(StackReader& stacks, const ProcessRecord& pro
       failure.record.name = owner_of(failure.stack);
     if (refusal.purpose == Purpose::block)
       failure.cache = stacks.recording().cache_layout(process_key, refusal.order);
-    if (failure.cache) failure.pinning_sites = pinning_sites_of(stacks, *failure.cache);
+    if (failure.cache) failure.fragmenting_sites = fragmenting_sites_of(stacks, *failure.cache);
     failures.push_back(std::move(failure));
   }
   if (process.first_format < 3) mark_attempts(failures);

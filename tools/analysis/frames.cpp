@@ -34,7 +34,7 @@ std::string qualified_name(const std::string& function) {
   return name;
 }
 
-bool is_frameworks(const Frame& frame) {
+bool is_framework_code(const Frame& frame) {
   const auto holds_file = [&](const AllocatorTraits& allocator) {
     return !allocator.python_package.empty() &&
            frame.file.find(allocator.python_package) != std::string::npos;
@@ -43,7 +43,7 @@ bool is_frameworks(const Frame& frame) {
                                                       std::ranges::any_of(known_allocators(), holds_file));
 }
 
-bool is_users(const Frame& frame) {
+bool is_user_code(const Frame& frame) {
   if (frame.is_python()) return !matches_any(library_scripts, frame.file);
   const std::string function = qualified_name(frame.function);
   return !frame.module.empty() && !matches_any(library_modules, frame.module) &&
@@ -54,7 +54,7 @@ bool is_users(const Frame& frame) {
 const Frame& leading_frame(const Stack& stack) {
   const bool has_python = std::ranges::any_of(stack, is_python);
   auto found = std::ranges::find_if(
-      stack, [&](const Frame& frame) { return is_users(frame) && (!has_python || !frame.file.empty()); });
+      stack, [&](const Frame& frame) { return is_user_code(frame) && (!has_python || !frame.file.empty()); });
   if (found == stack.end()) found = std::ranges::find_if(stack, is_python);
   return found != stack.end() ? *found : stack.front();
 }
@@ -69,7 +69,7 @@ bool builds_model(const Stack& stack) {
   constexpr auto loaders =
       std::to_array<std::string_view>({"_apply", "load", "load_file", "load_state_dict", "from_pretrained"});
   return std::ranges::any_of(stack, [&](const Frame& frame) {
-    if (!frame.is_python() || is_users(frame)) return false;
+    if (!frame.is_python() || is_user_code(frame)) return false;
     return std::ranges::count(loaders, frame.function) != 0 ||
            (frame.function == "__init__" && frame.file.find("/nn/") != std::string::npos);
   });

@@ -9,10 +9,10 @@ namespace memtally {
 
 inline bool is_python(const Frame& frame) { return frame.is_python(); }
 /// Returns whether a frame lies outside installed packages, system and CUDA libraries, and their headers.
-bool is_users(const Frame& frame);
+bool is_user_code(const Frame& frame);
 /// Returns whether a Python frame is in the standard library, or in a framework whose allocator memtally
 /// follows.
-bool is_frameworks(const Frame& frame);
+bool is_framework_code(const Frame& frame);
 
 /// Returns the innermost frame of the user's, or else the innermost Python frame, or else the innermost of
 /// all. The stack must not be empty. The view leading_frames in views.sql picks the same frame.

@@ -18,7 +18,7 @@ double rate_of(const DeviceSummary& device) {
     rate += rate_of(*usage);
   // For a known cache, the allocated layer has only the growth beyond that of its blocks, so there the rates
   // add up. A program's own pool may show the same growth in both layers.
-  const double in_use = rate_of(device.innermost());
+  const double in_use = rate_of(device.innermost_layer());
   return device.has_caching_pool() ? rate + in_use : std::max(rate, in_use);
 }
 

@@ -43,9 +43,9 @@ LibraryCall library_call_of(const Stack& stack) {
   if (function.ends_with("_v2")) function.resize(function.size() - 3);
 
   const auto caller = std::ranges::find_if(entry.base(), stack.end(), [](const Frame& frame) {
-    return is_users(frame) || frame.is_python() || frame.module.find("-packages/") != std::string::npos;
+    return is_user_code(frame) || frame.is_python() || frame.module.find("-packages/") != std::string::npos;
   });
-  const bool is_called_by_user = caller != stack.end() && is_users(*caller);
+  const bool is_called_by_user = caller != stack.end() && is_user_code(*caller);
   const std::string thing = thing_created_by(function);
   LibraryCall call{function, thing.empty() ? "" : library + " " + thing, !is_called_by_user || thing.empty()};
   // NCCL sets up its buffers on threads of its own, and in whichever collective comes first.

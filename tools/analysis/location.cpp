@@ -33,7 +33,7 @@ Location locate(const Stack& stack, std::size_t max_lines) {
   if (!attribution.activity.empty()) location.lines.push_back(attribution.activity);
   for (const Frame& frame : attribution.frames) {
     if (location.lines.size() == max_lines) break;
-    if (location.lines.empty() || !frame.function.empty() || is_users(frame))
+    if (location.lines.empty() || !frame.function.empty() || is_user_code(frame))
       location.lines.push_back(describe(frame));
   }
   std::string& first = location.lines.front();
@@ -49,7 +49,7 @@ Location locate(const Stack& stack, std::size_t max_lines) {
 
   if (attribution.frames.empty()) return location;
   if (const Frame& leading = attribution.frames.front();
-      !leading.is_python() && is_users(leading) && leading.file.empty()) {
+      !leading.is_python() && is_user_code(leading) && leading.file.empty()) {
     location.advice = printable(file_name(leading.module)) +
                       (leading.module_was_read
                            ? " has no line numbers: build it with -g to get them."

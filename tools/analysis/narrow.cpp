@@ -166,7 +166,7 @@ std::string why_nothing_fits(const std::vector<ProcessSummary>& processes, const
 }  // namespace
 
 void narrow_process(const Recording& recording, ProcessSummary& process, const Filter& filter, Sites sites,
-                    const OnStep& on_step) {
+                    const ProgressCallback& on_progress) {
   const ProcessRecord& record = process.record;
   const Time start = record.identity.start;
   Window window{.from = start + filter.from.value_or(0),
@@ -177,7 +177,7 @@ void narrow_process(const Recording& recording, ProcessSummary& process, const F
   WindowReplay replay(window);
 
   recording.for_each_step(record.key, HistoryScope::everything, [&](const HistoryStep& step) {
-    on_step();
+    on_progress();
     return replay.apply(step);
   });
   replay.finish();

@@ -15,7 +15,7 @@
 namespace memtally {
 
 /// Long analyses call this for each event that they have read, so that their caller can show progress.
-using OnStep = std::function<void()>;
+using ProgressCallback = std::function<void()>;
 
 /// A range name's figures on one GPU.
 struct RangeSummary {
@@ -78,7 +78,7 @@ struct Advice {
 enum class Cause { too_large, fragmentation, limit, device_full, host, unknown };
 
 /// A site's live blocks, and the idle memory that they keep from going back to the driver.
-struct PinningSite {
+struct FragmentingSite {
   Site site;
   std::uint64_t idle_bytes = 0;
 };
@@ -93,7 +93,8 @@ struct Failure {
 
   // These three are set for a refusal by an allocator inside the program.
   std::optional<CacheLayout> cache{};
-  std::vector<PinningSite> pinning_sites{};  ///< The site that keeps the most memory idle comes first.
+  std::vector<FragmentingSite>
+      fragmenting_sites{};    ///< The site that keeps the most memory idle comes first.
   bool asked_driver = false;  ///< The allocator tried to get more from the driver before it gave up.
 
   // These say who held the GPU, and are known only if it was short of memory.
@@ -153,7 +154,7 @@ struct DeviceSummary {
   Usage events{};    ///< These are CUDA events.
   Usage overhead{};  ///< This is the footprint less the allocations. Only its `growing` is filled.
   std::vector<SharedMemory> shared{};
-  std::vector<LaunchNearPeak> launches_at_peak{};  ///< These surround the peak of innermost().
+  std::vector<LaunchNearPeak> launches_at_peak{};  ///< These surround the peak of innermost_layer().
   /// This assumes that all recorded processes on this GPU keep growing at their rates.
   std::optional<double> seconds_until_full{};
   std::optional<FootprintSummary> footprint{};
@@ -165,7 +166,7 @@ struct DeviceSummary {
   [[nodiscard]] bool has_caching_pool() const;
   [[nodiscard]] bool ran_nothing() const { return record.kernel_launches == 0 && record.graph_launches == 0; }
   /// Returns the in-use layer if it is known, and else the allocated one.
-  [[nodiscard]] const Usage& innermost() const { return in_use ? *in_use : allocated; }
+  [[nodiscard]] const Usage& innermost_layer() const { return in_use ? *in_use : allocated; }
   /// Returns whether a site only enlarged the cache of a framework whose own blocks were recorded.
   [[nodiscard]] bool feeds_cache(const Site& site) const;
   [[nodiscard]] bool feeds_cache(const Stack& stack) const;

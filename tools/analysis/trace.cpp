@@ -172,7 +172,7 @@ class RangeKeeper {
 }  // namespace
 
 Trace trace_of(const Recording& recording, const ProcessSummary& process, const TraceLimits& limits,
-               const OnStep& on_step) {
+               const ProgressCallback& on_progress) {
   const ProcessRecord& record = process.record;
   const Time from = process.window ? process.window->from : 0;
   const Time to = std::max(process.end(), from);
@@ -197,7 +197,7 @@ Trace trace_of(const Recording& recording, const ProcessSummary& process, const 
 
   const Time last = std::min(to, process.since_start(record.detail_until.value_or(record.end)));
   recording.for_each_step(record.key, HistoryScope::blocks_and_ranges, [&](const HistoryStep& step) {
-    on_step();
+    on_progress();
     Activity activity = step.activity;
     const Time time = process.since_start(step.time());
     if (time > last) return true;

@@ -36,6 +36,6 @@ struct TraceLimits {
 
 /// Replays the events of a process that was summarised from `recording`.
 Trace trace_of(const Recording& recording, const ProcessSummary& process, const TraceLimits& limits,
-               const OnStep& on_step);
+               const ProgressCallback& on_progress);
 
 }  // namespace memtally

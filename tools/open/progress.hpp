@@ -19,7 +19,7 @@ class Progress {
   void step() { reach(done_ + 1); }
   void reach(std::uint64_t done) {
     done_ = done;
-    if (done >= next_look_) show();
+    if (done >= next_clock_check_) show();
   }
   /// Turns all progress off, for a command that draws the whole screen itself.
   static void silence();
@@ -30,8 +30,8 @@ class Progress {
   std::string task_;
   std::uint64_t steps_;
   std::uint64_t done_ = 0;
-  std::uint64_t next_look_ = 0;
-  Time next_show_;
+  std::uint64_t next_clock_check_ = 0;  ///< The clock is read again when this many steps are done.
+  Time next_redraw_time_;
   bool is_shown_ = false;
 };
 

@@ -69,7 +69,7 @@ thread_local ThreadStacks thread_stacks{};
 /// Runs `work` on one of the program's threads, and swallows any exception, even a lack of memory.
 template <class Work>
 auto quietly(Work work) noexcept -> decltype(work()) {
-  const HostThreadGuard guard;
+  const ProgramThreadGuard guard;
   try {
     return work();
   } catch (const std::exception&) {

@@ -66,7 +66,7 @@ void Activity::note_lost_buffers() {
 }
 
 void Activity::provide_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* most_records) {
-  const HostThreadGuard guard;
+  const ProgramThreadGuard guard;
   *buffer = static_cast<std::uint8_t*>(std::malloc(buffer_bytes));
   *size = *buffer != nullptr ? buffer_bytes : 0;
   *most_records = 0;
@@ -74,7 +74,7 @@ void Activity::provide_buffer(std::uint8_t** buffer, std::size_t* size, std::siz
 
 void Activity::take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* buffer,
                            std::size_t /*size*/, std::size_t used) {
-  const HostThreadGuard guard;
+  const ProgramThreadGuard guard;
   try {
     if (!is_forked_child()) activity_instance->read({buffer, used});
   } catch (const std::exception& error) {

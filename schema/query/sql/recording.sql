@@ -71,7 +71,7 @@ SELECT value FROM FrameworkPool JOIN StringTable ON _id_ = name WHERE processKey
 SELECT inUseBytes, idleBytes, largestIdleBytes, isExpandable, driverRefusals FROM CacheAtFailure
 WHERE processKey = :processKey AND eventOrder = :eventOrder
 
--- name: select_pinning_sites
+-- name: select_fragmenting_sites
 SELECT stack, bytes, count, idleBytes FROM PinAtFailure WHERE processKey = :processKey AND eventOrder = :eventOrder
 
 -- name: select_launched_since

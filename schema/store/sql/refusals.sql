@@ -28,7 +28,7 @@ UPDATE Failure SET count = :count, manySites = :manySites WHERE _id_ = :id
 DELETE FROM CacheAtFailure
 WHERE processKey = 1 AND eventOrder >= :firstOrder AND eventOrder NOT IN (SELECT eventOrder FROM Failure)
 
--- name: delete_stray_pinning_sites
+-- name: delete_stray_fragmenting_sites
 DELETE FROM PinAtFailure
 WHERE processKey = 1 AND eventOrder >= :firstOrder AND eventOrder NOT IN (SELECT eventOrder FROM Failure)
 

@@ -22,7 +22,7 @@ std::optional<SharedFrame> call_of_model(const Stack& stack) {
   const SharedFrame* caller = nullptr;
   for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame) {
     if (calls_layer(*frame) && caller != nullptr) return *caller;
-    if (is_python(*frame)) caller = is_users(*frame) ? &*frame : nullptr;
+    if (is_python(*frame)) caller = is_user_code(*frame) ? &*frame : nullptr;
   }
   return std::nullopt;
 }

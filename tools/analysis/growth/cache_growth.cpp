@@ -25,11 +25,11 @@ std::uint64_t size_of(const PlacedSegment& segment) { return segment.block.bytes
 
 /// Formats 1 and 2 did not record a block's stream. It is taken to be that of the thread's next launch. If
 /// the thread instantiated a graph before it launched anything, the block was taken in that graph's capture.
-SegmentRequest guess_request(const GrowthContext& context, const Activity& segment) {
+SegmentRequest guess_request(const GrowthSearch& search, const Activity& segment) {
   constexpr Order reach = 2000;
   SegmentRequest request{segment.bytes, segment.stack};
   bool has_block = false;
-  context.recording().for_each_start(context.summary.process.key, segment.order, [&](const Activity& next) {
+  search.recording().for_each_start(search.summary.process.key, segment.order, [&](const Activity& next) {
     if (next.thread != segment.thread) return next.order < segment.order + reach;
     if (next.type == Activity::Type::launch) request.stream = next.stream;
     if (next.layer == Layer::graphs && next.type == Activity::Type::block)
@@ -40,21 +40,21 @@ SegmentRequest guess_request(const GrowthContext& context, const Activity& segme
   return request;
 }
 
-std::vector<GrownSegment> segments_grown_in(const GrowthContext& context, const DeviceSummary& device,
+std::vector<GrownSegment> segments_grown_in(const GrowthSearch& search, const DeviceSummary& device,
                                             const Trend& trend) {
   // Guessing reads rows for each segment, so only the largest ones get a guess.
   constexpr std::size_t max_guesses = 1000;
-  const ProcessRecord& process = context.summary.process;
-  const Recording& recording = context.recording();
+  const ProcessRecord& process = search.summary.process;
+  const Recording& recording = search.recording();
   const Order end =
-      recording.order_at(process.key, trend.has_stopped ? trend.until : context.ends.front().time);
+      recording.order_at(process.key, trend.has_stopped ? trend.until : search.ends.front().time);
   const std::map<Order, SegmentRequest> requests = recording.segment_requests(process.key);
   std::vector<Activity> blocks;
   recording.for_each_block_live_at(
       process.key, {Layer::allocated, device.record.id}, end, [&](const Activity& block) {
         const bool is_segment = process.first_format >= 3
                                     ? requests.contains(block.order)
-                                    : device.feeds_cache(context.summary.stacks.read(block.stack));
+                                    : device.feeds_cache(search.summary.stacks.read(block.stack));
         if (is_segment && block.start >= trend.after) blocks.push_back(block);
       });
   if (process.first_format < 3 && blocks.size() > max_guesses) {
@@ -65,7 +65,7 @@ std::vector<GrownSegment> segments_grown_in(const GrowthContext& context, const 
   for (const Activity& block : blocks)
     by_address[block.address] = {
         block,
-        {block.bytes, process.first_format >= 3 ? requests.at(block.order) : guess_request(context, block)}};
+        {block.bytes, process.first_format >= 3 ? requests.at(block.order) : guess_request(search, block)}};
   if (by_address.empty()) return {};
 
   recording.for_each_block_live_at(
@@ -88,11 +88,11 @@ std::vector<GrownSegment> segments_grown_in(const GrowthContext& context, const 
 }
 
 /// Blames the line whose requests left the most idle.
-void add_blame(const GrowthContext& context, const IdleCause& cause, Growth& growth) {
+void add_blame(const GrowthSearch& search, const IdleCause& cause, Growth& growth) {
   std::map<SharedFrame, std::vector<Growth::Member>> by_line;
   std::map<SharedFrame, std::uint64_t> bytes;
   for (const auto& [id, amount] : cause.idle_by_stack) {
-    const Stack stack = context.summary.stacks.read(id);
+    const Stack stack = search.summary.stacks.read(id);
     const Stack frames = attribution_of(stack).frames;
     const SharedFrame line = frames.empty() ? site_key(stack).front() : frames.front();
     by_line[line].push_back({stack, amount});
@@ -105,36 +105,36 @@ void add_blame(const GrowthContext& context, const IdleCause& cause, Growth& gro
   growth.members = {{growth.site.stack, growth.site.amount, 1}};
 }
 
-std::optional<Trend> trend_until_level(const GrowthContext& context, Climb reserve) {
+std::optional<Trend> trend_until_level(const GrowthSearch& search, Climb reserve) {
   if (reserve.rises.size() < many_streams) return std::nullopt;
   reserve.sort();
-  auto trend = trend_of(reserve, {reserve.rises.back().work, reserve.rises.back().time}, context.steps());
+  auto trend = trend_of(reserve, {reserve.rises.back().work, reserve.rises.back().time}, search.steps());
   if (trend) trend->has_stopped = true;
   return trend;
 }
 
 }  // namespace
 
-std::optional<Growth> growth_of_cache(const GrowthContext& context, const DeviceSummary& device,
+std::optional<Growth> growth_of_cache(const GrowthSearch& search, const DeviceSummary& device,
                                       std::span<const Climb> reserve) {
   if (reserve.empty() || !device.in_use) return std::nullopt;
   // The blocks needed as much as their peak, so only the reserve beyond that is idle for no good reason.
   const std::uint64_t reserved = std::ranges::max(reserve, {}, &Climb::bytes).bytes();
   const std::uint64_t excess = reserved - std::min(reserved, device.in_use->peak_bytes);
   if (excess < least_idle_bytes) return std::nullopt;
-  std::optional<Trend> trend = context.trend_of(reserve);
+  std::optional<Trend> trend = search.trend_of(reserve);
   const bool has_levelled_off = !trend;
-  if (has_levelled_off && excess > reserved / 2) trend = trend_until_level(context, reserve.front());
+  if (has_levelled_off && excess > reserved / 2) trend = trend_until_level(search, reserve.front());
   if (!trend || 3 * excess < trend->bytes) return std::nullopt;
 
-  const std::vector<GrownSegment> segments = segments_grown_in(context, device, *trend);
+  const std::vector<GrownSegment> segments = segments_grown_in(search, device, *trend);
   if (segments.empty()) return std::nullopt;
   const IdleCause cause =
-      cause_of_idle(segments, device.streams.total.count != 0 || !context.process.counts_streams());
+      cause_of_idle(segments, device.streams.total.count != 0 || !search.process.counts_streams());
   if (has_levelled_off && (cause.kind != GrowthKind::tied_to_streams || cause.holders < many_streams))
     return std::nullopt;
 
-  Growth growth = context.growth_from(*trend, {Layer::allocated, device.record.id}, cause.kind);
+  Growth growth = search.growth_from(*trend, {Layer::allocated, device.record.id}, cause.kind);
   std::uint64_t taken = 0;
   for (const GrownSegment& segment : segments) {
     growth.site.amount += {segment.idle_bytes(), 1};
@@ -151,7 +151,7 @@ std::optional<Growth> growth_of_cache(const GrowthContext& context, const Device
   growth.holder_count = cause.holders;
   growth.count_per_second = growth.bytes_per_second * static_cast<double>(segments.size()) /
                             static_cast<double>(std::max<std::uint64_t>(growth.site.amount.bytes, 1));
-  add_blame(context, cause, growth);
+  add_blame(search, cause, growth);
   return growth;
 }
 

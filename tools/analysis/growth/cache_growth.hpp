@@ -1,12 +1,12 @@
 #pragma once
 
-#include "tools/analysis/growth/growth_context.hpp"
+#include "tools/analysis/growth/growth_search.hpp"
 
 namespace memtally {
 
 /// Returns the growth of a GPU's caches, as far as their blocks do not account for it. `reserve` is that of
 /// LayerGrowth.
-std::optional<Growth> growth_of_cache(const GrowthContext& context, const DeviceSummary& device,
+std::optional<Growth> growth_of_cache(const GrowthSearch& search, const DeviceSummary& device,
                                       std::span<const Climb> reserve);
 
 }  // namespace memtally

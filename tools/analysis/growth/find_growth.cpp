@@ -43,8 +43,8 @@ bool is_few_events(const Growth& growth) {
   constexpr std::uint64_t through_a_package = 100;
   constexpr std::uint64_t within_a_framework = 1000;
   const Stack& stack = growth.members.front().stack;
-  if (growth.layer != Layer::events || (!stack.empty() && is_users(stack.front()))) return false;
-  const bool is_asked_for = std::ranges::any_of(stack, is_users) && owner_of(stack) != xla_arena;
+  if (growth.layer != Layer::events || (!stack.empty() && is_user_code(stack.front()))) return false;
+  const bool is_asked_for = std::ranges::any_of(stack, is_user_code) && owner_of(stack) != xla_arena;
   return growth.site.amount.count < (is_asked_for ? through_a_package : within_a_framework);
 }
 
@@ -76,7 +76,7 @@ std::vector<Growth> find_growth(const SummaryContext& context, const ProcessSumm
                                 std::span<const Account* const> accounts, RunEnd end, bool ends_with_run) {
   // Each end costs a pass over all timelines, and few programs have more phases than this.
   constexpr std::size_t max_ends = 5;
-  GrowthContext search{context, process, {end}, ends_with_run};
+  GrowthSearch search{context, process, {end}, ends_with_run};
   for (const Steps::EndedLoop& loop : process.steps.ended_loops()) {
     const bool is_over = loop.was_followed_by_more(process.record.events);
     if (loop.end < end.time && is_over && search.ends.size() < max_ends && process.record.has_stacks())

@@ -25,18 +25,18 @@ struct StackClimbs {
   std::uint64_t highest = 0;
 };
 
-void for_each_timeline(const GrowthContext& context, const Account& account,
+void for_each_timeline(const GrowthSearch& search, const Account& account,
                        const std::function<void(StackId, std::span<const WorkBucket>)>& visit) {
-  const ProcessRecord& process = context.summary.process;
-  if (context.summary.replay) {
+  const ProcessRecord& process = search.summary.process;
+  if (search.summary.replay) {
     for (const auto& [stack, site] : account.sites) visit(stack, site.new_work_buckets);
   } else if (process.first_format >= 2) {
-    context.recording().for_each_work_timeline(account, visit);
+    search.recording().for_each_work_timeline(account, visit);
   } else {
     // Format 1 did not count work, so time stands in for it.
     for (const auto& [stack, site] : account.sites) {
       std::vector<WorkBucket> timeline;
-      for (const Bucket& bucket : context.recording().site_timeline(account, stack))
+      for (const Bucket& bucket : search.recording().site_timeline(account, stack))
         timeline.push_back({{bucket.start - std::min(bucket.start, process.identity.recording_start),
                              bucket.low, bucket.high, bucket.last},
                             bucket.start});
@@ -46,14 +46,14 @@ void for_each_timeline(const GrowthContext& context, const Account& account,
 }
 
 /// Describes what a stack has piled up. Its rates are left to the caller.
-Growth::Member pile_of(const GrowthContext& context, const SiteTally& site, const StackClimbs& stack,
+Growth::Member pile_of(const GrowthSearch& search, const SiteTally& site, const StackClimbs& stack,
                        Growth& growth) {
   const std::uint64_t floor = std::ranges::max(stack.climbs, {}, &Climb::bytes).bytes();
-  Growth::Member member{.stack = context.summary.stacks.read(stack.id), .amount = site.live};
+  Growth::Member member{.stack = search.summary.stacks.read(stack.id), .amount = site.live};
   member.stack.shrink_to_fit();
-  if (context.ends_with_run && site.live.bytes >= floor) return member;
-  growth.was_freed |= context.ends_with_run;
-  if (context.ends_with_run && stack.highest == site.total.bytes) {
+  if (search.ends_with_run && site.live.bytes >= floor) return member;
+  growth.was_freed |= search.ends_with_run;
+  if (search.ends_with_run && stack.highest == site.total.bytes) {
     member.amount = site.total;
     return member;
   }
@@ -65,11 +65,11 @@ Growth::Member pile_of(const GrowthContext& context, const SiteTally& site, cons
   return member;
 }
 
-Growth growth_of(const GrowthContext& context, const Account& account, const Trend& trend,
+Growth growth_of(const GrowthSearch& search, const Account& account, const Trend& trend,
                  std::span<const StackClimbs* const> stacks) {
-  Growth growth = context.growth_from(trend, {account.layer, account.device}, GrowthKind::kept_blocks);
+  Growth growth = search.growth_from(trend, {account.layer, account.device}, GrowthKind::kept_blocks);
   for (const StackClimbs* stack : stacks) {
-    growth.members.push_back(pile_of(context, account.sites.at(stack->id), *stack, growth));
+    growth.members.push_back(pile_of(search, account.sites.at(stack->id), *stack, growth));
     growth.site.amount += growth.members.back().amount;
   }
   const auto bytes = static_cast<double>(std::max<std::uint64_t>(growth.site.amount.bytes, 1));
@@ -83,19 +83,19 @@ Growth growth_of(const GrowthContext& context, const Account& account, const Tre
 
 /// Judges together the stacks that have the same line of the user's at a depth, and removes those that grow
 /// so.
-void add_spread_growth(const GrowthContext& context, const Account& account, std::size_t depth,
+void add_spread_growth(const GrowthSearch& search, const Account& account, std::size_t depth,
                        std::vector<StackClimbs>& stacks, std::vector<Growth>& growing) {
   std::map<SharedFrame, std::vector<const StackClimbs*>> by_line;
   for (const StackClimbs& stack : stacks) {
-    const Stack frames = attribution_of(context.summary.stacks.read(stack.id)).frames;
-    if (depth < frames.size() && is_users(frames[depth])) by_line[frames[depth]].push_back(&stack);
+    const Stack frames = attribution_of(search.summary.stacks.read(stack.id)).frames;
+    if (depth < frames.size() && is_user_code(frames[depth])) by_line[frames[depth]].push_back(&stack);
   }
   std::set<StackId> blamed;
   for (auto& [line, members] : by_line) {
     if (members.size() < 2) continue;
     std::vector<Climb> sums;
     for (const StackClimbs* member : members) add_climbs(sums, member->climbs);
-    const auto trend = context.trend_of(sums, rises_by_depth.at(depth));
+    const auto trend = search.trend_of(sums, rises_by_depth.at(depth));
     if (!trend) continue;
     // What the line took only before the growth began is no part of it.
     std::erase_if(members, [&](const StackClimbs* member) {
@@ -104,45 +104,45 @@ void add_spread_growth(const GrowthContext& context, const Account& account, std
       });
     });
     for (const StackClimbs* member : members) blamed.insert(member->id);
-    growing.push_back(growth_of(context, account, *trend, members));
+    growing.push_back(growth_of(search, account, *trend, members));
     blame_line(growing.back(), line);
   }
   std::erase_if(stacks, [&](const StackClimbs& stack) { return blamed.contains(stack.id); });
 }
 
 /// Returns the growth of a stack that frees each block, but asks for more every time.
-std::optional<Growth> growth_of_requests(const GrowthContext& context, const Account& account, StackId stack,
+std::optional<Growth> growth_of_requests(const GrowthSearch& search, const Account& account, StackId stack,
                                          std::span<const WorkBucket> timeline) {
-  if (counts_objects(account.layer) || !context.summary.process.has_stacks()) return std::nullopt;
-  const Climb ceiling = ceiling_of(timeline, context.ends.front());
+  if (counts_objects(account.layer) || !search.summary.process.has_stacks()) return std::nullopt;
+  const Climb ceiling = ceiling_of(timeline, search.ends.front());
   // A highest level of more than a few mean blocks comes from their number, and not from their size.
   constexpr std::uint64_t few_blocks = 6;
   const Amount total = account.sites.at(stack).total;
   if (ceiling.bytes() / few_blocks > total.bytes / std::max<std::uint64_t>(total.count, 1))
     return std::nullopt;
-  const auto trend = context.trend_of(
-      {&ceiling, 1}, context.ends.front().of == RunEnd::Of::refusal ? min_steps : min_records);
+  const auto trend =
+      search.trend_of({&ceiling, 1}, search.ends.front().of == RunEnd::Of::refusal ? min_steps : min_records);
   // Requests that have not even doubled may well be a slow drift within a bound.
   if (!trend || !trend->bytes_per_step || ceiling.bytes() < 2 * ceiling.rises.front().bytes)
     return std::nullopt;
-  Growth growth = context.growth_from(*trend, {account.layer, account.device}, GrowthKind::larger_requests);
+  Growth growth = search.growth_from(*trend, {account.layer, account.device}, GrowthKind::larger_requests);
   growth.site.amount = {ceiling.bytes(), 1};
-  growth.members = {{context.summary.stacks.read(stack), growth.site.amount, 1}};
+  growth.members = {{search.summary.stacks.read(stack), growth.site.amount, 1}};
   return growth;
 }
 
 /// A stack that rose in many steps and shows no trend has had its verdict, and must not be counted again with
 /// its line.
-bool has_levelled_off(const GrowthContext& context, const Climb& climb) {
+bool has_levelled_off(const GrowthSearch& search, const Climb& climb) {
   std::set<std::uint64_t> steps;
   for (const Climb::Rise& rise : climb.rises)
-    steps.insert(context.steps().count() != 0 ? context.steps().number_at(rise.time) : rise.work);
+    steps.insert(search.steps().count() != 0 ? search.steps().number_at(rise.time) : rise.work);
   return steps.size() >= rises_by_depth.front();
 }
 
 /// The temporaries of many stacks are live whenever a run ends, and are older the further out their loop is.
-bool is_temporary(const GrowthContext& context, const SiteTally& site, const StackClimbs& stack) {
-  return context.ends.front().of == RunEnd::Of::run && site.live.bytes == 0 &&
+bool is_temporary(const GrowthSearch& search, const SiteTally& site, const StackClimbs& stack) {
+  return search.ends.front().of == RunEnd::Of::run && site.live.bytes == 0 &&
          stack.highest != site.total.bytes;
 }
 
@@ -153,38 +153,38 @@ bool is_resized_now_and_then(const SiteTally& site, const StackClimbs& stack) {
 
 }  // namespace
 
-LayerGrowth growth_in(const GrowthContext& context, const Account& account) {
-  const DeviceSummary* device = context.process.device(account.device);
+LayerGrowth growth_in(const GrowthSearch& search, const Account& account) {
+  const DeviceSummary* device = search.process.device(account.device);
   const bool may_feed_cache =
       account.layer == Layer::allocated && device != nullptr && device->has_caching_pool();
   LayerGrowth found;
   std::vector<Growth> by_stack;
   std::vector<StackClimbs> others;
-  for_each_timeline(context, account, [&](StackId id, std::span<const WorkBucket> timeline) {
+  for_each_timeline(search, account, [&](StackId id, std::span<const WorkBucket> timeline) {
     if (timeline.empty() || !account.sites.contains(id)) return;
     // cuBLAS and similar libraries load more of their code as they meet new shapes. That is bounded, and so
     // no leak.
-    if (account.layer == Layer::modules && !library_call_of(context.summary.stacks.read(id)).name.empty())
+    if (account.layer == Layer::modules && !library_call_of(search.summary.stacks.read(id)).name.empty())
       return;
     StackClimbs stack{.id = id, .highest = std::ranges::max(timeline, {}, &WorkBucket::high).high};
-    for (const RunEnd& end : context.ends) stack.climbs.push_back(floor_of(timeline, end));
-    if (may_feed_cache && device->feeds_cache(context.summary.stacks.read(id))) {
+    for (const RunEnd& end : search.ends) stack.climbs.push_back(floor_of(timeline, end));
+    if (may_feed_cache && device->feeds_cache(search.summary.stacks.read(id))) {
       add_climbs(found.reserve, stack.climbs);
-    } else if (const auto trend = context.trend_of(stack.climbs);
+    } else if (const auto trend = search.trend_of(stack.climbs);
                trend && !is_resized_now_and_then(account.sites.at(id), stack)) {
       by_stack.push_back(
-          growth_of(context, account, *trend, std::array{static_cast<const StackClimbs*>(&stack)}));
-    } else if (auto growth = growth_of_requests(context, account, id, timeline)) {
+          growth_of(search, account, *trend, std::array{static_cast<const StackClimbs*>(&stack)}));
+    } else if (auto growth = growth_of_requests(search, account, id, timeline)) {
       by_stack.push_back(std::move(*growth));
     } else if (std::ranges::any_of(stack.climbs, &Climb::bytes) &&
-               !has_levelled_off(context, stack.climbs.front()) &&
-               !is_temporary(context, account.sites.at(id), stack)) {
+               !has_levelled_off(search, stack.climbs.front()) &&
+               !is_temporary(search, account.sites.at(id), stack)) {
       others.push_back(std::move(stack));
     }
   });
   found.growing = merged_by_line(std::move(by_stack));
   for (std::size_t depth = 0; depth < rises_by_depth.size(); ++depth)
-    add_spread_growth(context, account, depth, others, found.growing);
+    add_spread_growth(search, account, depth, others, found.growing);
   return found;
 }
 

@@ -1,7 +1,7 @@
 // Finds the lines whose blocks or objects pile up in one layer.
 #pragma once
 
-#include "tools/analysis/growth/growth_context.hpp"
+#include "tools/analysis/growth/growth_search.hpp"
 
 namespace memtally {
 
@@ -12,6 +12,6 @@ struct LayerGrowth {
   std::vector<Climb> reserve{};
 };
 
-LayerGrowth growth_in(const GrowthContext& context, const Account& account);
+LayerGrowth growth_in(const GrowthSearch& search, const Account& account);
 
 }  // namespace memtally

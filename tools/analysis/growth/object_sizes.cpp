@@ -12,18 +12,18 @@ using BytesBySite = std::map<Stack, double>;
 
 /// Returns how much the footprint rose around the calls that made and first used each site's objects. For
 /// streams, and before format 3, these bytes have no site.
-BytesBySite measured_at(std::int64_t snapshot, const GrowthContext& context, const Account& account) {
+BytesBySite measured_at(std::int64_t snapshot, const GrowthSearch& search, const Account& account) {
   const auto is_of_layer = [&](const PartRecord& part) {
     if (account.layer == Layer::graphs) return part.kind == PartKind::graph && !part.name.empty();
     if (account.layer == Layer::streams) return part.kind == PartKind::context && part.name == stream_part;
     return account.layer == Layer::modules && part.kind == PartKind::code;
   };
   BytesBySite bytes;
-  const std::int64_t gpu_key = context.process.device(account.device)->record.gpu_key;
+  const std::int64_t gpu_key = search.process.device(account.device)->record.gpu_key;
   for (const PartRecord& part :
-       context.recording().footprint_parts(context.summary.process.key, gpu_key, snapshot)) {
+       search.recording().footprint_parts(search.summary.process.key, gpu_key, snapshot)) {
     if (is_of_layer(part))
-      bytes[site_key(context.summary.stacks.read(part.stack))] += static_cast<double>(part.bytes);
+      bytes[site_key(search.summary.stacks.read(part.stack))] += static_cast<double>(part.bytes);
   }
   return bytes;
 }
@@ -32,11 +32,11 @@ double per(double bytes, std::uint64_t count) {
   return bytes / static_cast<double>(std::max<std::uint64_t>(count, 1));
 }
 
-BytesBySite bytes_per_object(const GrowthContext& context, const Account& account,
+BytesBySite bytes_per_object(const GrowthSearch& search, const Account& account,
                              const std::vector<Growth>& growing) {
-  BytesBySite at_peak = measured_at(snapshot_at_peak, context, account);
-  BytesBySite at_end = measured_at(snapshot_at_end, context, account);
-  const bool has_sites = context.summary.process.first_format >= 3 && account.layer != Layer::streams;
+  BytesBySite at_peak = measured_at(snapshot_at_peak, search, account);
+  BytesBySite at_end = measured_at(snapshot_at_end, search, account);
+  const bool has_sites = search.summary.process.first_format >= 3 && account.layer != Layer::streams;
   BytesBySite each;
   std::uint64_t kept = 0;
   for (const Growth& growth : growing) {
@@ -49,7 +49,7 @@ BytesBySite bytes_per_object(const GrowthContext& context, const Account& accoun
   // The driver keeps its pages for later objects. So the bytes that are still charged to sites that destroyed
   // all their objects really serve the sites that keep theirs.
   double left_behind = 0;
-  for (const SiteFigures& figures : all_sites_in(context.summary, account)) {
+  for (const SiteFigures& figures : all_sites_in(search.summary, account)) {
     const Stack site = site_key(figures.site.stack);
     if (const auto grows = each.find(site); grows != each.end()) {
       grows->second = figures.live.count != 0
@@ -65,10 +65,9 @@ BytesBySite bytes_per_object(const GrowthContext& context, const Account& accoun
 
 }  // namespace
 
-void estimate_object_sizes(const GrowthContext& context, const Account& account,
-                           std::vector<Growth>& growing) {
+void estimate_object_sizes(const GrowthSearch& search, const Account& account, std::vector<Growth>& growing) {
   if (growing.empty()) return;
-  BytesBySite each = bytes_per_object(context, account, growing);
+  BytesBySite each = bytes_per_object(search, account, growing);
   for (Growth& growth : growing) {
     growth.site.amount.bytes = 0;
     for (Growth::Member& member : growth.members) {

@@ -13,13 +13,13 @@ constexpr std::uint64_t least_overhead_bytes = std::uint64_t{64} << 20U;
 constexpr std::uint64_t min_pools = 6;
 
 /// The footprint's timeline counts no work. So steps stand in for it or, if there are none, time does.
-std::uint64_t progress_at(const GrowthContext& context, Time time) {
-  return context.steps().count() >= min_steps
-             ? context.steps().number_at(time)
-             : time - std::min(time, context.summary.process.identity.recording_start);
+std::uint64_t progress_at(const GrowthSearch& search, Time time) {
+  return search.steps().count() >= min_steps
+             ? search.steps().number_at(time)
+             : time - std::min(time, search.summary.process.identity.recording_start);
 }
 
-std::vector<WorkBucket> overhead_of(const GrowthContext& context, const DeviceSummary& device) {
+std::vector<WorkBucket> overhead_of(const GrowthSearch& search, const DeviceSummary& device) {
   std::vector<WorkBucket> timeline;
   auto allocated = device.allocated.timeline.begin();
   std::uint64_t held = 0;
@@ -28,8 +28,8 @@ std::vector<WorkBucket> overhead_of(const GrowthContext& context, const DeviceSu
       held = allocated->last;
     const std::uint64_t before = timeline.empty() ? 0 : timeline.back().last;
     const std::uint64_t level = bucket.last - std::min(bucket.last, held);
-    const Time time = context.summary.process.identity.start + bucket.start;
-    timeline.push_back({{progress_at(context, time), std::min(before, level), level, level}, time});
+    const Time time = search.summary.process.identity.start + bucket.start;
+    timeline.push_back({{progress_at(search, time), std::min(before, level), level, level}, time});
   }
   return timeline;
 }
@@ -53,23 +53,23 @@ PartList largest_sort_in(const PartList& parts) {
 
 }  // namespace
 
-std::optional<Growth> growth_of_overhead(const GrowthContext& context, const DeviceSummary& device,
+std::optional<Growth> growth_of_overhead(const GrowthSearch& search, const DeviceSummary& device,
                                          std::span<const Growth> found) {
   // Within a window, the two timelines have different buckets.
-  if (!device.footprint || context.summary.replay) return std::nullopt;
-  const std::vector<WorkBucket> timeline = overhead_of(context, device);
+  if (!device.footprint || search.summary.replay) return std::nullopt;
+  const std::vector<WorkBucket> timeline = overhead_of(search, device);
   // The calls that take such memory may be all that the program does, so without steps it is judged to its
   // very end.
-  const bool has_end = context.steps().count() >= min_steps || !context.ends_with_run;
-  const Time time = has_end ? context.ends.front().time : context.summary.process.end;
-  const RunEnd end{progress_at(context, time), time};
+  const bool has_end = search.steps().count() >= min_steps || !search.ends_with_run;
+  const Time time = has_end ? search.ends.front().time : search.summary.process.end;
+  const RunEnd end{progress_at(search, time), time};
   Climb climb = floor_of(timeline, end);
   std::erase_if(climb.rises, [](const Climb::Rise& rise) { return rise.work == 0; });
-  const auto trend = trend_of(climb, end, context.steps());
+  const auto trend = trend_of(climb, end, search.steps());
   const PartList parts = largest_sort_in(device.footprint->parts);
   if (!trend || trend->bytes < least_overhead_bytes || 2 * sum_of(parts) < trend->bytes) return std::nullopt;
 
-  Growth growth = context.growth_from(*trend, {Layer::footprint, device.record.id}, GrowthKind::objects);
+  Growth growth = search.growth_from(*trend, {Layer::footprint, device.record.id}, GrowthKind::objects);
   growth.site.amount.bytes = std::min(sum_of(parts), climb.bytes());
   growth.is_estimate = true;
   const PartSummary& part = parts.front();

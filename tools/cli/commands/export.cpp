@@ -15,15 +15,16 @@ bool has_in_use(const ProcessSummary& process) {
 }
 
 /// Prints the warnings on stderr, since the exported formats have no place for them.
-void tell_warnings(const JobSummary& job, bool needs_rows) {
-  std::set<std::string> told(job.gaps.begin(), job.gaps.end());
+void tell_warnings(const JobSummary& job, bool exports_each_block) {
+  std::set<std::string> warnings(job.gaps.begin(), job.gaps.end());
   for (const ProcessSummary& process : job.processes) {
-    for (const NoticeRecord& warning : process.warnings) told.insert(warning.message);
-    if (needs_rows && process.record.detail_until)
-      told.insert("blocks that were taken and freed after the size limit was reached have no rows");
+    for (const NoticeRecord& warning : process.warnings) warnings.insert(warning.message);
+    if (exports_each_block && process.record.detail_until)
+      warnings.insert(
+          "blocks that were taken and freed after the recording reached --max-size are not exported");
   }
   if (!job.complete()) tell("the recording is INCOMPLETE");
-  for (const std::string& message : told) tell(message);
+  for (const std::string& message : warnings) tell(message);
 }
 
 /// Throws if an option was given that the format has no use for.

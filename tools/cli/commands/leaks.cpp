@@ -7,8 +7,8 @@
 
 namespace memtally {
 
-int leaks_command(const Query& query, const std::string& suppressions) {
-  auto rules = suppressions.empty() ? std::vector<Suppression>() : read_suppressions(suppressions);
+int leaks_command(const Query& query, const std::string& suppressions_path) {
+  auto rules = suppressions_path.empty() ? std::vector<Suppression>() : read_suppressions(suppressions_path);
   const JobSummary job = summarise(open_inputs(query.files), query.filter, Sites::all);
   const Leaks leaks = find_leaks(job, std::move(rules));
   if (query.json) {

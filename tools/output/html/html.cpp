@@ -82,7 +82,7 @@ class PageData {
     if (Json host = place_json(process, nullptr, trace); !host["layers"].empty())
       places.push_back(std::move(host));
     const auto range_json = [&](const RangeSpan& range) -> Json {
-      return {range.start, range.end - range.start, table.text(printable(range.name))};
+      return {range.start, range.end - range.start, table.add_text(printable(range.name))};
     };
     return {{"title", process_title(process)},
             {"story", process_story(process, Style()) +
@@ -115,13 +115,13 @@ class PageData {
       if (track.device == device) layers.push_back(layer_json(process, track));
     }
     const auto failure_json = [&](const Failure& failure) -> Json {
-      return {failure.record.time, table.text(refusal_title(failure))};
+      return {failure.record.time, table.add_text(refusal_title(failure))};
     };
     const auto& failures = device != nullptr ? device->failures : process.failures;
     const Style plain;
     Page page(0, plain);
     const auto part_json = [&](const PartSummary& part) -> Json {
-      return {table.text(part_title(page, part)), part.bytes, part.estimated ? 1 : 0};
+      return {table.add_text(part_title(page, part)), part.bytes, part.estimated ? 1 : 0};
     };
     return {{"title", device != nullptr ? gpu_title(device->record) : "Pinned and managed memory"},
             {"capacity", device != nullptr ? device->record.capacity : 0},
@@ -165,7 +165,7 @@ class PageData {
     Json sites = Json::array();
     const auto add = [&](std::size_t node, const std::string& location, const SiteFigures& site,
                          double rate) {
-      sites.push_back({node, table.text(location), site.at_peak.bytes, site.at_peak.count,
+      sites.push_back({node, table.add_text(location), site.at_peak.bytes, site.at_peak.count,
                        site.site.amount.bytes, site.site.amount.count, site.live.bytes, rate});
     };
     SiteFigures rest;
@@ -173,8 +173,8 @@ class PageData {
       if (!table.is_full() && sites.size() <= max_sites / tracks_) {
         const auto rate = rates.find(site_key(site.site.stack));
         const std::vector<std::string> lines = locate(site.site.stack).lines;
-        add(table.node(site.site.stack), lines.front() + (lines.size() > 1 ? ", from " + lines[1] : ""), site,
-            rate != rates.end() ? rate->second : 0);
+        add(table.add_stack(site.site.stack), lines.front() + (lines.size() > 1 ? ", from " + lines[1] : ""),
+            site, rate != rates.end() ? rate->second : 0);
         continue;
       }
       rest.at_peak += site.at_peak;
@@ -183,7 +183,7 @@ class PageData {
     }
     const std::size_t listed = sites.size();
     if (listed < usage.sites.size())
-      add(table.node({SharedFrame({.function = "smaller sites", .module = python_module})}),
+      add(table.add_stack({SharedFrame({.function = "smaller sites", .module = python_module})}),
           "smaller sites, together", rest, 0);
 
     std::size_t shares = 0;

@@ -130,10 +130,10 @@ void write_cache(JsonWriter& out, const Failure& failure) {
     out.members({{"in_use_bytes", failure.cache->in_use_bytes},
                  {"idle_bytes", failure.cache->idle_bytes},
                  {"largest_idle_bytes", failure.cache->largest_idle_bytes}});
-    out.key("pinned_by").list(failure.pinning_sites, [&](const PinningSite& pinning) {
+    out.key("pinned_by").list(failure.fragmenting_sites, [&](const FragmentingSite& fragmenting) {
       out.object([&] {
-        write_site_members(out, pinning.site.amount, pinning.site.stack);
-        out.key("idle_bytes").value(pinning.idle_bytes);
+        write_site_members(out, fragmenting.site.amount, fragmenting.site.stack);
+        out.key("idle_bytes").value(fragmenting.idle_bytes);
       });
     });
   });

@@ -63,7 +63,7 @@ class Page {
       line("{:{}}{} {}", "", indent, std::exchange(lead, "from"), frame);
   }
   /// Says what a list has left out, if anything.
-  void rest(std::size_t all, const char* noun) {
+  void note_omitted(std::size_t all, const char* noun) {
     if (all > top)
       line("  {}", style.faint(counted(all - top, std::string("other ") + noun) + " (see them with --top)"));
   }

@@ -50,7 +50,7 @@ std::string render_verdict(const JobSummary& job, const Budget& budget, const Ve
   for (const ProcessSummary* process : verdict.starved) add_starved(page, *process);
   for (const Verdict::Measure& measure : verdict.exceeded) {
     page.line("  {}  {}", style.bad("FAILED"), measure_line(measure));
-    const Usage& usage = measure.device->innermost();
+    const Usage& usage = measure.device->innermost_layer();
     if (measure.layer != Layer::footprint && !usage.peak_sites.empty())
       page.line("{:10}the largest site held {}, at {}", "",
                 human_bytes(usage.peak_sites.front().amount.bytes),

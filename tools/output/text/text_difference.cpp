@@ -46,7 +46,7 @@ void add_named(Page& page, const std::string& title, const std::vector<Differenc
   if (!entries.empty()) add_heading(page, title);
   for (const Difference::Named& each : page.first_of(entries))
     add_row(page, each.bytes, printable(each.name));
-  page.rest(entries.size(), "change");
+  page.note_omitted(entries.size(), "change");
 }
 
 void add_sites(Page& page, const Difference& difference, Layer layer, bool at_peak) {
@@ -66,7 +66,7 @@ void add_sites(Page& page, const Difference& difference, Layer layer, bool at_pe
     for (const std::string& caller : std::span(lines).subspan(1))
       page.line("{:41}{}", "", page.style.faint("from " + caller));
   }
-  page.rest(sites.size(), "site");
+  page.note_omitted(sites.size(), "site");
 }
 
 std::string story_of(const JobSummary& job, const Style& style) {

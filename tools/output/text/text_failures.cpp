@@ -130,16 +130,16 @@ void add_holders(Page& page, const Entry& entry) {
   }
 }
 
-void add_pinning_sites(Page& page, const Failure& failure) {
+void add_fragmenting_sites(Page& page, const Failure& failure) {
   constexpr std::size_t max_sites = 3;
-  if (failure.cause != Cause::fragmentation || failure.pinning_sites.empty()) return;
+  if (failure.cause != Cause::fragmentation || failure.fragmenting_sites.empty()) return;
   page.line("  What kept the cached memory in pieces:");
-  for (const PinningSite& pinning :
-       std::span(failure.pinning_sites)
-           .first(std::min({failure.pinning_sites.size(), page.top, max_sites}))) {
-    page.line("  {:>11}  idle beside {} in {}", human_bytes(pinning.idle_bytes),
-              human_bytes(pinning.site.amount.bytes), counted(pinning.site.amount.count, "block"));
-    page.place(pinning.site.stack, 17);
+  for (const FragmentingSite& fragmenting :
+       std::span(failure.fragmenting_sites)
+           .first(std::min({failure.fragmenting_sites.size(), page.top, max_sites}))) {
+    page.line("  {:>11}  idle beside {} in {}", human_bytes(fragmenting.idle_bytes),
+              human_bytes(fragmenting.site.amount.bytes), counted(fragmenting.site.amount.count, "block"));
+    page.place(fragmenting.site.stack, 17);
   }
 }
 
@@ -164,7 +164,7 @@ void add_failure(Page& page, const Entry& entry, bool in_full) {
   page.place(failure.stack, 4);
   if (!in_full) return;
   add_own_sites(page, failure);
-  add_pinning_sites(page, failure);
+  add_fragmenting_sites(page, failure);
   add_holders(page, entry);
   add_advice(page, failure.advice);
 }

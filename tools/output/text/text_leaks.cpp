@@ -89,7 +89,7 @@ void add_growth(Page& page, const std::vector<Finding>& findings, bool names_pro
     if (const auto [cure, is_new] = cures.insert(growth_cure(*group.first)); is_new)
       page.line("{:19}{}", "", *cure);
   }
-  page.rest(groups.size(), "site");
+  page.note_omitted(groups.size(), "site");
   add_forecast(page, findings);
 }
 
@@ -103,7 +103,7 @@ void add_live_sites(Page& page, const std::string& title, const std::vector<Find
     lines.front() += page.style.faint(" (" + whose(group, names_processes) + ")");
     page.site(group.amount, lines);
   }
-  page.rest(groups.size(), "site");
+  page.note_omitted(groups.size(), "site");
 }
 
 std::string render_leaks(const JobSummary& job, const Leaks& leaks, std::size_t top, const Style& style) {

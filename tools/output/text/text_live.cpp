@@ -13,6 +13,8 @@ constexpr std::size_t chart_width = 36;
 constexpr const char* layer_layout = "  {:<12}{:>11}{:>11}  {}";
 constexpr const char* process_layout = "{:>9}{:>6}  {:<18}{:>4}{:>12}{:>12}{:>12}  {}";
 
+// While a process runs, its figures "at the end" are those of its latest event. This file shows them as
+// "now".
 std::uint64_t held_by(const ProcessSummary& process) {
   std::uint64_t bytes = 0;
   for (const DeviceSummary& device : process.devices) bytes += device.allocated.live_at_end.bytes;
@@ -21,13 +23,14 @@ std::uint64_t held_by(const ProcessSummary& process) {
 
 void add_device(Page& page, const ProcessSummary& process, const DeviceSummary& device) {
   const auto& footprint = device.footprint;
-  const std::uint64_t full = std::max(footprint ? footprint->peak_bytes : 0, device.allocated.peak_bytes);
+  const std::uint64_t chart_max_bytes =
+      std::max(footprint ? footprint->peak_bytes : 0, device.allocated.peak_bytes);
   const auto row = [&](const char* name, const char* mark, std::uint64_t now, std::uint64_t peak,
                        const std::vector<Bucket>& timeline) {
     const Time begin = process.since_start(process.record.identity.recording_start);
     page.line(layer_layout, name, mark + human_bytes(now), mark + human_bytes(peak),
-              page.style.chart(
-                  sparkline(timeline, std::max<std::uint64_t>(full, 1), begin, process.end(), chart_width)));
+              page.style.chart(sparkline(timeline, std::max<std::uint64_t>(chart_max_bytes, 1), begin,
+                                         process.end(), chart_width)));
   };
   page.line("\n{}", page.style.strong(gpu_title(device.record)));
   page.line("{}", page.style.faint(fmt::format(layer_layout, "", "now", "peak", "since CUDA started")));
@@ -46,10 +49,10 @@ void add_device(Page& page, const ProcessSummary& process, const DeviceSummary& 
 }
 
 void add_process_table(Page& page, const std::vector<const ProcessSummary*>& processes) {
-  constexpr std::size_t min_rows = 16;
+  constexpr std::size_t min_processes_shown = 16;
   page.line("\n{}", page.style.faint(fmt::format(process_layout, "pid", "rank", "program", "GPU", "footprint",
                                                  "allocated", "in use", "")));
-  const std::size_t shown = std::min(processes.size(), std::max(page.top, min_rows));
+  const std::size_t shown = std::min(processes.size(), std::max(page.top, min_processes_shown));
   for (const ProcessSummary* process : std::span(processes).first(shown)) {
     const ProcessIdentity& who = process->record.identity;
     for (const DeviceSummary& device : process->devices) {
@@ -66,7 +69,7 @@ void add_process_table(Page& page, const std::vector<const ProcessSummary*>& pro
 
 void add_live_sites(Page& page, const DeviceSummary& device) {
   std::map<std::string, Amount> by_line;
-  for (const SiteFigures& each : device.innermost().sites) {
+  for (const SiteFigures& each : device.innermost_layer().sites) {
     if (each.live.count == 0) continue;
     const std::vector<std::string> lines = locate(each.site.stack).lines;
     by_line[lines.front() + (lines.size() > 1 ? page.style.faint(", from " + lines[1]) : "")] += each.live;
@@ -77,7 +80,7 @@ void add_live_sites(Page& page, const DeviceSummary& device) {
   page.line("\n{}", page.style.strong(
                         "Now " + layer_place(device.in_use ? Layer::in_use : Layer::allocated, &device)));
   for (const auto& [line, amount] : page.first_of(sites)) page.site(amount, {line});
-  page.rest(sites.size(), "site");
+  page.note_omitted(sites.size(), "site");
 }
 
 }  // namespace

@@ -133,7 +133,7 @@ void add_ranges(Page& page, const DeviceSummary& device) {
                            human_bytes(range.in_use.peak_bytes), signed_bytes(range.in_use.net_bytes)},
                           printable(range.name)));
   }
-  page.rest(device.ranges.size(), "name");
+  page.note_omitted(device.ranges.size(), "name");
 }
 
 void add_shared_memory(Page& page, const DeviceSummary& device) {
@@ -148,7 +148,7 @@ void add_shared_memory(Page& page, const DeviceSummary& device) {
                   : "");
     page.place(memory.stack, 16);
   }
-  page.rest(device.shared.size(), "process");
+  page.note_omitted(device.shared.size(), "process");
 }
 
 void add_launches_at_peak(Page& page, const DeviceSummary& device) {
@@ -158,7 +158,8 @@ void add_launches_at_peak(Page& page, const DeviceSummary& device) {
       constexpr std::size_t longest = 48;
       std::string name = printable(short_cause(launch.name));
       if (name.size() > longest) name = printable(short_cause(launch.name).substr(0, longest - 3)) + "...";
-      if ((launch.time < device.innermost().peak_time) == before && (names.empty() || names.back() != name))
+      if ((launch.time < device.innermost_layer().peak_time) == before &&
+          (names.empty() || names.back() != name))
         names.push_back(name);
     }
     if (!names.empty())
@@ -186,7 +187,7 @@ void add_churn(Page& page, const ProcessSummary& process) {
     if (each->call_time != 0) lines.front() += page.style.faint(" (" + short_duration(each->call_time) + ")");
     page.site(each->site.amount, lines);
   }
-  page.rest(sites.size(), "site");
+  page.note_omitted(sites.size(), "site");
 }
 
 }  // namespace
@@ -199,7 +200,7 @@ std::string process_detail(const ProcessSummary& process, std::size_t top, const
   add_growth(page, growing_sites(process), false);
   for (const DeviceSummary& device : process.devices) {
     add_peak_sites(page, layer_place(device.in_use ? Layer::in_use : Layer::allocated, &device),
-                   device.innermost());
+                   device.innermost_layer());
     add_launches_at_peak(page, device);
     if (device.in_use && !is_mostly_cache(device))
       add_peak_sites(page, layer_place(Layer::allocated, &device), device.allocated);

@@ -58,7 +58,7 @@ void add_verdict(Page& page, const JobSummary& job, const std::vector<Finding>& 
     if (spots.size() == 1) return;
     for (const std::string& spot : page.first_of(spots))
       page.line("  {}{}.", static_cast<char>(std::toupper(spot.front())), printable(spot.substr(1)));
-    page.rest(spots.size(), "reason");
+    page.note_omitted(spots.size(), "reason");
   } else if (fatal == nullptr) {
     const std::uint64_t steps = worst.step_count();
     page.line("\n{}{}", page.style.good("Nothing keeps growing."),

@@ -7,7 +7,7 @@
 
 namespace memtally {
 
-struct GrowthContext {
+struct GrowthSearch {
   const SummaryContext& summary;
   const ProcessSummary& process;
   /// The first is the point up to which the run is judged. The others are the ends of loops before it, the

@@ -1,10 +1,10 @@
-#include "tools/analysis/growth/growth_context.hpp"
+#include "tools/analysis/growth/growth_search.hpp"
 
 #include <algorithm>
 
 namespace memtally {
 
-std::optional<Trend> GrowthContext::trend_of(std::span<const Climb> climbs, std::size_t fewest_rises) const {
+std::optional<Trend> GrowthSearch::trend_of(std::span<const Climb> climbs, std::size_t fewest_rises) const {
   for (std::size_t i = 0; i < climbs.size(); ++i) {
     if (climbs[i].rises.size() < fewest_rises) continue;
     Climb sorted = climbs[i];
@@ -14,7 +14,7 @@ std::optional<Trend> GrowthContext::trend_of(std::span<const Climb> climbs, std:
   return std::nullopt;
 }
 
-Growth GrowthContext::growth_from(const Trend& trend, AccountKey account, GrowthKind kind) const {
+Growth GrowthSearch::growth_from(const Trend& trend, AccountKey account, GrowthKind kind) const {
   Growth growth{.bytes_per_second = trend.bytes_per_second,
                 .kind = kind,
                 .layer = account.first,
