@@ -10,7 +10,7 @@ import sys
 FOLDERS = {
     "inject": ["session", "capture", "allocators", "footprint", "cuda", "stacks", "emit", "host"],
     "schema": ["import", "query", "store", "ledger", "events", "base"],
-    "tools": ["cli", "launch", "output", "open", "analysis"],
+    "tools": ["cli", "launch", "output", "open", "analysis", "simulate"],
 }
 # The headers of a library, and the folders that may include them.
 LIBRARIES = {

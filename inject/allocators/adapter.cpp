@@ -18,19 +18,23 @@ Allocator AllocatorAdapter::id() const {
 }
 
 void AllocatorAdapter::block_taken(Recorder& recorder, DeviceId device, std::uint64_t address,
-                                   std::uint64_t bytes, StackId stack, CUstream stream,
-                                   event::HeapLevel level) const {
+                                   std::uint64_t bytes, StackId stack, const BlockDetails& details) const {
   Recorder::driver_refusals = 0;
-  recorder.emitter.push(event::BlockTaken{.time = now(),
-                                          .address = address,
-                                          .bytes = bytes,
-                                          .thread = thread_id(),
-                                          .stack = stack,
-                                          .pool = pool_name(recorder),
-                                          .device = device,
-                                          .allocator = id(),
-                                          .level = level,
-                                          .stream = recorder.devices.block_stream(stream)});
+  event::BlockTaken taken{.time = now(),
+                          .address = address,
+                          .bytes = bytes,
+                          .thread = thread_id(),
+                          .stack = stack,
+                          .pool = pool_name(recorder),
+                          .device = device,
+                          .allocator = id(),
+                          .level = details.level,
+                          .stream = recorder.devices.block_stream(details.stream),
+                          .label = details.label};
+  taken.grad_enabled = details.grad_enabled ? 1 : 0;
+  if (details.requested_bytes != 0 && details.requested_bytes <= bytes)
+    taken.set_padding(bytes - details.requested_bytes);
+  recorder.emitter.push(taken);
 }
 
 void AllocatorAdapter::block_returned(Recorder& recorder, std::uint64_t address,

@@ -6,6 +6,15 @@
 
 namespace memtally {
 
+/// What an adapter may know of a block, beyond its place and its stack.
+struct BlockDetails {
+  CUstream stream = nullptr;  ///< This is for an allocator that keeps the idle memory of each stream apart.
+  event::HeapLevel level = event::no_heap_level;
+  TextId label = 0;
+  bool grad_enabled = false;
+  std::uint64_t requested_bytes = 0;  ///< This is what the program asked for, or 0 if that is not known.
+};
+
 /// Each allocator's file in this folder defines one of these at namespace scope, which also registers it.
 class AllocatorAdapter {
  public:
@@ -24,10 +33,9 @@ class AllocatorAdapter {
   AllocatorAdapter& operator=(const AllocatorAdapter&) = delete;
 
   /// Records a block that the allocator has handed out. With no_device, it is on the GPU of the memory around
-  /// it. `stream` is for an allocator that keeps the idle memory of each stream apart.
+  /// it.
   void block_taken(Recorder& recorder, DeviceId device, std::uint64_t address, std::uint64_t bytes,
-                   StackId stack, CUstream stream = nullptr,
-                   event::HeapLevel level = event::no_heap_level) const;
+                   StackId stack, const BlockDetails& details = {}) const;
   /// This must be called before the allocator can hand the address out again.
   void block_returned(Recorder& recorder, std::uint64_t address,
                       event::HeapLevel level = event::no_heap_level) const;

@@ -61,7 +61,7 @@ extern "C" __attribute__((visibility("default"))) void memtally_cupy_block_on_st
     const auto bytes = static_cast<std::uint64_t>(change);
     const StackId stack = recorder.stacks.capture_beyond_script();
     if (address != 0) {
-      cupy_adapter.block_taken(recorder, id, address, bytes, stack, stream);
+      cupy_adapter.block_taken(recorder, id, address, bytes, stack, {.stream = stream});
     } else {
       cupy_adapter.block_refused(recorder, id, bytes, stack);
     }

@@ -46,6 +46,9 @@ class StackTree {
   /// Captures only the native frames nearest to the call, which are enough to tell who frees a block.
   StackId capture_caller() { return capture(caller_depth, Extent::native); }
 
+  /// Returns null until Python has shown on a stack, and for a Python whose frames cannot be read.
+  [[nodiscard]] const PythonFrames* python() const { return python_; }
+
   /// Returns the return address in the innermost frame of a captured stack, or 0.
   [[nodiscard]] std::uintptr_t innermost_pc(StackId stack) const {
     return innermost_pcs_.find({stack}).value_or(0);

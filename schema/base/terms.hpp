@@ -75,6 +75,9 @@ enum class SampleSource : std::uint8_t {
 /// What a refused call was for.
 enum class Purpose : std::uint8_t { allocation, launch, module, graph, limit, context, block };
 
+/// What a tensor is to a model.
+enum class TensorKind : std::uint8_t { trainable_parameter, frozen_parameter, buffer, argument };
+
 /// Identifies an allocator inside the program. schema/events/allocators.cpp has a row for each value.
 enum class Allocator : std::uint8_t {};
 

@@ -16,6 +16,7 @@ constexpr auto allocator_rows = std::to_array<AllocatorTraits>({
      .owner = "PyTorch's allocator",
      .python_package = "-packages/torch/",
      .caches = true,
+     .cache_kind = CacheKind::size_classes,
      .reports_every_refusal = true,
      .has_pluggable_backend = true,
      .hint_when_unseen = "memtally cannot see inside this PyTorch's allocator, since its hook was not found, "
@@ -24,6 +25,7 @@ constexpr auto allocator_rows = std::to_array<AllocatorTraits>({
      .hint_for_kept_blocks = "Something still refers to these tensors. If it is a result with its graph, "
                              "such as a loss, keep .item() or .detach() instead",
      .graph_pool_setting = "pool=torch.cuda.graph_pool_handle()",
+     .settings_variable = "PYTORCH_CUDA_ALLOC_CONF",
      .fragmentation_setting = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
      .limit_setting = "torch.cuda.set_per_process_memory_fraction"},
     {.id = Allocator{1},
@@ -32,6 +34,7 @@ constexpr auto allocator_rows = std::to_array<AllocatorTraits>({
      .owner = "CuPy",
      .python_package = "-packages/cupy/",
      .caches = true,
+     .cache_kind = CacheKind::exact_segments,
      .hint_when_unseen =
          "memtally cannot see inside CuPy here. It needs CuPy's MemoryPool, and the folder "
          "memtally/python, beside libmemtally.so, on the PYTHONPATH, where memtally run puts it",

@@ -9,6 +9,14 @@
 
 namespace memtally {
 
+/// The rules by which an allocator keeps idle memory. tools/simulate/ has a model for each.
+enum class CacheKind : std::uint8_t {
+  none,          ///< The rules are not known, so all that it took counts as needed.
+  size_classes,  ///< Small and medium requests share segments, as in PyTorch. It has PyTorch's settings too.
+  exact_segments,  ///< Each segment has the size of the request that it was taken for, as in CuPy.
+  stream_ordered,  ///< The driver's own pools, behind cudaMallocAsync.
+};
+
 /// A row of the table in allocators.cpp. Only `id` and `pool_name` are required.
 struct AllocatorTraits {
   Allocator id;           ///< This number is part of the recording format.
@@ -24,6 +32,7 @@ struct AllocatorTraits {
   /// All that its library allocates is a cache for its blocks. Growth and refusals of the cache are then put
   /// down to the blocks, and not reported twice. This needs `library` and `owner`.
   bool caches = false;
+  CacheKind cache_kind = CacheKind::none;
   /// Its pools are arenas that the program announces, and that may lie within each other or within another
   /// allocator's block. Announcing a live block again resizes it.
   bool pools_nest = false;
@@ -40,6 +49,8 @@ struct AllocatorTraits {
   std::string_view hint_for_kept_blocks{};
   /// The setting that makes captured graphs share one pool.
   std::string_view graph_pool_setting{};
+  /// The environment variable that takes the settings of its cache.
+  std::string_view settings_variable{};
   /// The setting to advise when its cache had enough idle memory, but in pieces.
   std::string_view fragmentation_setting{};
   /// The setting to raise when it refused a request without asking the driver.

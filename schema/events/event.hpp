@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <type_traits>
 
 #include "schema/base/terms.hpp"
@@ -38,6 +39,8 @@ enum class EventType : std::uint8_t {
   range_ended = 24,
   shutdown = 25,
   share = 26,
+  model_tensor = 27,
+  allocator_settings = 28,
 };
 
 /// When the ring fills up, events of a lower priority are turned away first.
@@ -213,6 +216,7 @@ struct BlockTaken {
   static constexpr auto type = EventType::block_taken;
   static constexpr auto priority = Priority::memory;
   static constexpr HeapLevel resized = 0xFF;  ///< Stands for the level in a resize, which names no heap.
+  static constexpr std::uint32_t max_padding = (1U << 30U) - 1;
   Time time = 0;
   std::uint64_t address = 0;
   std::uint64_t bytes = 0;
@@ -223,6 +227,37 @@ struct BlockTaken {
   Allocator allocator{};
   HeapLevel level = no_heap_level;
   BlockStream stream{};
+  TextId label =
+      0;  ///< What the framework took it for. For PyTorch, the path of the module that was running.
+  std::uint32_t grad_enabled : 1 =
+      0;  ///< Whether the framework was recording operations for a backward pass.
+  std::uint32_t knows_padding : 1 = 0;
+  std::uint32_t padding : 30 = 0;  ///< By how much the block is larger than what the program asked for.
+
+  void set_padding(std::optional<std::uint64_t> extra_bytes) {
+    knows_padding = extra_bytes && *extra_bytes <= max_padding ? 1 : 0;
+    padding = extra_bytes.value_or(0) & max_padding;
+  }
+};
+
+/// A tensor that belongs to a model, or was passed to one. It lies within a block that is live.
+struct ModelTensor {
+  static constexpr auto type = EventType::model_tensor;
+  static constexpr auto priority = Priority::memory;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  TextId module = 0;  ///< The path of its module, as in BlockTaken::label.
+  TextId name = 0;    ///< Its name within that module.
+  TensorKind kind{};
+  std::array<std::uint8_t, 7> unused{};
+};
+
+/// The settings with which an allocator runs, in its own syntax.
+struct AllocatorSettings {
+  static constexpr auto type = EventType::allocator_settings;
+  static constexpr auto priority = Priority::memory;
+  TextId pool = 0;
+  TextId settings = 0;
 };
 
 /// An allocator has taken a block back. This is sent before it can hand the address out again.
@@ -399,9 +434,10 @@ static_assert(sizeof(FreeBegun) == 40 && sizeof(FreeEnded) == 16 && sizeof(Retai
 static_assert(sizeof(Mapping) == 32 && sizeof(ContextEnded) == 16 && sizeof(Failure) == 56);
 static_assert(sizeof(Launch) == 56 && sizeof(KernelTime) == 56);
 static_assert(sizeof(Neighbour) == 24 && sizeof(ProbeSource) == 8 && sizeof(FootprintSample) == 56);
-static_assert(sizeof(SourceLine) == 20 && sizeof(BlockTaken) == 48 && sizeof(BlockReturned) == 32);
+static_assert(sizeof(SourceLine) == 20 && sizeof(BlockTaken) == 56 && sizeof(BlockReturned) == 32);
 static_assert(sizeof(Arena) == 32 && sizeof(RangeBegun) == 24 && sizeof(RangeEnded) == 16);
 static_assert(sizeof(Shutdown) == 8 && sizeof(Share) == 16);
+static_assert(sizeof(ModelTensor) == 32 && sizeof(AllocatorSettings) == 8);
 
 }  // namespace event
 

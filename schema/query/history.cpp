@@ -52,7 +52,10 @@ class Cursor {
                           {"name", to.name},
                           {"threadId", to.thread},
                           {"streamId", to.stream},
-                          {"captureId", to.capture}});
+                          {"captureId", to.capture},
+                          {"label", to.label},
+                          {"gradEnabled", to.grad_enabled},
+                          {"paddingBytes", to.padding}});
     to.type = table_.type;
     to.layer = table_.layer.value_or(layer_of(to.kind));
   }
@@ -131,6 +134,27 @@ void Recording::for_each_block_live_at(std::int64_t process_key, AccountKey acco
     if (block.layer == account.first && (!is_per_gpu(block.layer) || block.device == account.second))
       visit(block);
   }
+}
+
+std::vector<DriverBlockRecord> Recording::driver_blocks(std::int64_t process_key, DeviceId device,
+                                                        Order last) const {
+  std::vector<DriverBlockRecord> found;
+  DriverBlockRecord block;
+  for (Rows rows = database_->query(sql::select_driver_blocks,
+                                    {{"firstId", first_id(*database_, blocks, process_key)},
+                                     {"endId", first_id(*database_, blocks, process_key, last + 1)},
+                                     {"deviceId", device}});
+       rows.next({{"allocOrder", block.order},
+                  {"freeOrder", block.end_order},
+                  {"address", block.address},
+                  {"bytes", block.bytes},
+                  {"allocStack", block.stack},
+                  {"freeStack", block.free_stack},
+                  {"streamId", block.stream},
+                  {"poolId", block.pool},
+                  {"isMapped", block.is_mapped}});)
+    found.push_back(block);
+  return found;
 }
 
 Order Recording::order_at(std::int64_t process_key, Time time) const {

@@ -1,6 +1,8 @@
 // A process's blocks, ranges and launches one by one, as Recording::for_each_step() gives them.
 #pragma once
 
+#include <optional>
+
 #include "schema/ledger/account.hpp"
 
 namespace memtally {
@@ -26,6 +28,9 @@ struct Activity {
   std::uint32_t thread = 0;
   std::uint32_t stream = 0;   ///< This is set for launches, and for blocks in the in-use layer.
   std::uint32_t capture = 0;  ///< As in event::BlockStream.
+  TextId label = 0;           ///< These three are as in event::BlockTaken.
+  bool grad_enabled = false;
+  std::optional<std::uint32_t> padding{};
 
   [[nodiscard]] AccountKey account() const { return {layer, device}; }
 };

@@ -232,6 +232,34 @@ std::vector<SharedBlockRecord> Recording::shared_blocks(std::int64_t process_key
   return blocks;
 }
 
+std::vector<ModelTensorRecord> Recording::model_tensors(std::int64_t process_key) const {
+  std::vector<ModelTensorRecord> tensors;
+  ModelTensorRecord tensor;
+  for (Rows rows = database_->query(sql::select_model_tensors, {{"processKey", process_key}});
+       rows.next({{"eventOrder", tensor.order},
+                  {"address", tensor.address},
+                  {"bytes", tensor.bytes},
+                  {"module", tensor.module},
+                  {"name", tensor.name},
+                  {"kind", tensor.kind}});)
+    tensors.push_back(tensor);
+  return tensors;
+}
+
+std::string Recording::allocator_settings(std::int64_t process_key, std::string_view pool) const {
+  std::string settings;
+  database_->query(sql::select_allocator_settings, {{"processKey", process_key}, {"pool", pool}})
+      .next({{"settings", settings}});
+  return settings;
+}
+
+std::uint64_t Recording::pool_reserve(std::int64_t process_key, std::uint32_t pool) const {
+  std::uint64_t bytes = 0;
+  database_->query(sql::select_pool_reserve, {{"processKey", process_key}, {"poolId", pool}})
+      .next({{"peakReservedBytes", bytes}});
+  return bytes;
+}
+
 std::string Recording::text(TextId id) const {
   std::string text;
   database_->query(sql::select_text, {{"id", id}}).next({{"value", text}});

@@ -70,6 +70,13 @@ class Recording {
   [[nodiscard]] std::map<Order, SegmentRequest> segment_requests(std::int64_t process_key) const;
   /// Returns the blocks for which the process made or opened an IPC handle.
   [[nodiscard]] std::vector<SharedBlockRecord> shared_blocks(std::int64_t process_key) const;
+  /// Returns them in the order in which their models list them.
+  [[nodiscard]] std::vector<ModelTensorRecord> model_tensors(std::int64_t process_key) const;
+  /// Returns the settings with which the allocator of a pool ran, or "" if it had none or they were not
+  /// recorded.
+  [[nodiscard]] std::string allocator_settings(std::int64_t process_key, std::string_view pool) const;
+  /// Returns the most that a stream-ordered pool had reserved.
+  [[nodiscard]] std::uint64_t pool_reserve(std::int64_t process_key, std::uint32_t pool) const;
   /// Returns the order of the last block or launch up to a time, or 0.
   [[nodiscard]] Order order_at(std::int64_t process_key, Time time) const;
   /// Returns up to `count` launches before a time, and as many from that time on.
@@ -88,6 +95,9 @@ class Recording {
   /// Visits the blocks of the in-use, allocated, pinned or managed layer that were live just after an event.
   void for_each_block_live_at(std::int64_t process_key, AccountKey account, Order order,
                               const std::function<void(const Activity&)>& visit) const;
+  /// Returns the blocks of the allocated layer on one GPU that were taken up to an event, in order.
+  [[nodiscard]] std::vector<DriverBlockRecord> driver_blocks(std::int64_t process_key, DeviceId device,
+                                                             Order last) const;
   /// Visits every block of the allocated layer, of all processes.
   void for_each_allocated_block(const std::function<void(const BlockRecord&)>& visit) const;
   /// Returns how many bytes of the refused kind were granted later, on the same GPU.

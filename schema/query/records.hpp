@@ -134,6 +134,29 @@ struct SharedBlockRecord {
   Time end = 0;
 };
 
+/// A tensor that belonged to a model at its first call, or was passed to that call.
+struct ModelTensorRecord {
+  Order order = 0;  ///< The tensor lies in the block that held its address then.
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  TextId module = 0;
+  std::string name;
+  TensorKind kind{};
+};
+
+/// A block of device memory that the driver granted.
+struct DriverBlockRecord {
+  Order order = 0;
+  Order end_order = 0;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  StackId stack = 0;
+  StackId free_stack = 0;
+  std::uint32_t stream = 0;
+  std::uint32_t pool = 0;  ///< This is 0 unless it came from a stream-ordered pool.
+  bool is_mapped = false;  ///< It came from cuMemCreate, so `address` is only a handle.
+};
+
 struct BlockRecord {
   std::string gpu_uuid;
   std::int64_t process_key = 0;

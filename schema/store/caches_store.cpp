@@ -9,21 +9,25 @@ namespace {
 
 void store_block(Database& database, const PoolBlock& block, const RowContext& context) {
   const event::BlockTaken& taken = block.taken;
-  database.insert_batched(sql::replace_pool_block, {{"id", block.order},
-                                                    {"gpuKey", context.gpu_key(taken.device)},
-                                                    {"deviceId", taken.device},
-                                                    {"allocator", taken.allocator},
-                                                    {"pool", taken.pool},
-                                                    {"address", taken.address},
-                                                    {"bytes", taken.bytes},
-                                                    {"start", taken.time},
-                                                    {"end", block.end},
-                                                    {"stack", taken.stack},
-                                                    {"threadId", taken.thread},
-                                                    {"allocOrder", block.order},
-                                                    {"freeOrder", block.free_order},
-                                                    {"streamId", taken.stream.id},
-                                                    {"captureId", taken.stream.capture}});
+  database.insert_batched(sql::replace_pool_block,
+                          {{"id", block.order},
+                           {"gpuKey", context.gpu_key(taken.device)},
+                           {"deviceId", taken.device},
+                           {"allocator", taken.allocator},
+                           {"pool", taken.pool},
+                           {"address", taken.address},
+                           {"bytes", taken.bytes},
+                           {"start", taken.time},
+                           {"end", block.end},
+                           {"stack", taken.stack},
+                           {"threadId", taken.thread},
+                           {"allocOrder", block.order},
+                           {"freeOrder", block.free_order},
+                           {"streamId", taken.stream.id},
+                           {"captureId", taken.stream.capture},
+                           {"label", taken.label},
+                           {"gradEnabled", taken.grad_enabled != 0},
+                           {"paddingBytes", taken.knows_padding != 0 ? std::int64_t{taken.padding} : -1}});
 }
 
 void store_blocks(Database& database, const Caches& caches, RowContext& context) {
@@ -111,6 +115,8 @@ Caches load_caches(Database& database) {
   Caches caches;
   PoolBlock block{.stored = true};
   event::BlockTaken& taken = block.taken;
+  bool grad_enabled = false;
+  std::optional<std::uint64_t> padding;
   for (Rows rows = database.query(sql::select_live_pool_blocks);
        rows.next({{"allocOrder", block.order},
                   {"deviceId", taken.device},
@@ -122,7 +128,12 @@ Caches load_caches(Database& database) {
                   {"stack", taken.stack},
                   {"threadId", taken.thread},
                   {"streamId", taken.stream.id},
-                  {"captureId", taken.stream.capture}});) {
+                  {"captureId", taken.stream.capture},
+                  {"label", taken.label},
+                  {"gradEnabled", grad_enabled},
+                  {"paddingBytes", padding}});) {
+    taken.grad_enabled = grad_enabled ? 1 : 0;
+    taken.set_padding(padding);
     caches.blocks[taken.address] = block;
   }
   caches.segments = load_segments(database.query(sql::select_segments));

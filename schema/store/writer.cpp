@@ -207,6 +207,13 @@ void Writer::dispatch(const Event& event, Order order) {
       return apply_to_ledger(event.as<event::Shutdown>(), order);
     case EventType::share:
       return ledger_.apply(event.as<event::Share>(), order);
+    case EventType::model_tensor:
+      return store(event.as<event::ModelTensor>(), order);
+    case EventType::allocator_settings: {
+      const auto chosen = event.as<event::AllocatorSettings>();
+      return database_.run(sql::insert_allocator_settings,
+                           {{"pool", chosen.pool}, {"settings", chosen.settings}});
+    }
     case EventType::neighbour: {
       const auto other = event.as<event::Neighbour>();
       return database_.run(sql::insert_neighbour, {{"gpuKey", context_.gpu_key(other.device)},
@@ -286,6 +293,16 @@ void Writer::store(const event::Launch& launch, Order order) {
                                                 {"threadId", launch.thread},
                                                 {"correlationId", launch.correlation},
                                                 {"eventOrder", order}});
+}
+
+void Writer::store(const event::ModelTensor& tensor, Order order) {
+  if (context_.detail_until) return;
+  database_.run(sql::insert_model_tensor, {{"eventOrder", order},
+                                           {"address", tensor.address},
+                                           {"bytes", tensor.bytes},
+                                           {"module", tensor.module},
+                                           {"name", tensor.name},
+                                           {"kind", tensor.kind}});
 }
 
 void Writer::store(const event::KernelTime& kernel) {

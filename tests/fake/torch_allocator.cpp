@@ -73,6 +73,9 @@ void report([[maybe_unused]] CUdeviceptr block, [[maybe_unused]] std::int64_t ch
 /// 0 when it is out of memory.
 extern "C" CUdeviceptr take_block(std::size_t bytes) {
   const std::scoped_lock lock(mutex);
+#ifndef WITHOUT_HOOK
+  c10::CachingAllocator::AcceleratorAllocatorConfig::roundup_power2_divisions(bytes);
+#endif
   CUdeviceptr block = find_room(bytes);
   if (block == 0) block = add_segment(bytes);
   if (block == 0) {

@@ -15,6 +15,16 @@ struct Device {
 void reportMemoryUsageToProfiler(void* pointer, std::int64_t change, std::size_t in_use, std::size_t reserved,
                                  Device device);
 void reportOutOfMemoryToProfiler(std::int64_t bytes, std::size_t in_use, std::size_t reserved, Device device);
+
+struct GradMode {
+  static bool is_enabled();
+};
+
+namespace CachingAllocator {
+struct AcceleratorAllocatorConfig {
+  static std::size_t roundup_power2_divisions(std::size_t bytes);
+};
+}  // namespace CachingAllocator
 // NOLINTEND(readability-identifier-naming)
 
 }  // namespace c10

@@ -81,8 +81,8 @@ bool is_leftover(const Finding& finding) {
 }  // namespace
 
 bool Verdict::failed() const {
-  return !exceeded.empty() || !starved.empty() || !leaks.growing.empty() || !leaks.live_at_end.empty() ||
-         std::ranges::any_of(compared, &Comparison::is_over);
+  return !exceeded.empty() || fit.fits == false || !starved.empty() || !leaks.growing.empty() ||
+         !leaks.live_at_end.empty() || std::ranges::any_of(compared, &Comparison::is_over);
 }
 
 Verdict judge(const JobSummary& job, const Budget& budget) {
@@ -98,6 +98,12 @@ Verdict judge(const JobSummary& job, const Budget& budget) {
           who(process) + (process.record.ended == Ended::running ? " is still running" : " was cut short"));
   }
   for (const auto& [layer, limit] : budget.limits) hold_to(job, layer, limit, verdict);
+  if (budget.card) {
+    verdict.card = budget.card;
+    verdict.fit = job_fit_of(job);
+    if (!verdict.fit.fits)
+      verdict.doubts.push_back("whether it fits cannot be told, since " + verdict.fit.doubt);
+  }
   if (budget.baseline != nullptr) compare_with_baseline(job, budget, verdict);
   verdict.leaks = find_leaks(job, budget.suppressions, true);
   std::erase_if(verdict.leaks.live_at_end,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/analysis/difference.hpp"
+#include "tools/analysis/fit/job_fit.hpp"
 #include "tools/analysis/leaks.hpp"
 
 namespace memtally {
@@ -9,6 +10,8 @@ namespace memtally {
 struct Budget {
   /// Limits can be set for the allocated and in-use layers and for the footprint.
   std::map<Layer, std::uint64_t> limits{};
+  /// The job must fit a card of this size. Its summary must then have its fits.
+  std::optional<std::uint64_t> card{};
   bool forbids_growth = false;
   bool forbids_leftovers = false;
   /// The peaks may be higher than those of a baseline by this share of them, or by so many bytes.
@@ -47,6 +50,8 @@ struct Verdict {
     }
   };
   std::vector<Comparison> compared{};
+  std::optional<std::uint64_t> card{};
+  JobFit fit{};  ///< This is filled only if there is a card.
   /// These died for lack of memory, so their peaks are only lower bounds.
   std::vector<const ProcessSummary*> starved{};
   /// It has only what the budget forbids: the sites that grow, and those with blocks that were never freed.

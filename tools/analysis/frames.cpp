@@ -65,14 +65,20 @@ bool calls_layer(const Frame& frame) {
          });
 }
 
-bool builds_model(const Stack& stack) {
-  constexpr auto loaders =
-      std::to_array<std::string_view>({"_apply", "load", "load_file", "load_state_dict", "from_pretrained"});
-  return std::ranges::any_of(stack, [&](const Frame& frame) {
-    if (!frame.is_python() || is_user_code(frame)) return false;
-    return std::ranges::count(loaders, frame.function) != 0 ||
-           (frame.function == "__init__" && frame.file.find("/nn/") != std::string::npos);
-  });
+bool sets_up_model(const Frame& frame) {
+  constexpr auto loaders = std::to_array<std::string_view>(
+      {"_apply", "load", "load_file", "load_state_dict", "from_pretrained", "get_peft_model"});
+  constexpr auto packages_of_layers = std::to_array<std::string_view>(
+      {"/nn/", "/models/", "/layers/", "/peft/", "/transformers/pytorch_utils.py"});
+  if (!frame.is_python() || is_user_code(frame)) return false;
+  if (frame.function == "__init__")
+    return std::ranges::any_of(packages_of_layers, [&](std::string_view part) {
+      return frame.file.find(part) != std::string::npos;
+    });
+  if (frame.function == "__deepcopy__") return frame.file.ends_with("/torch/nn/parameter.py");
+  // Transformers loads weights on threads of its own.
+  return std::ranges::count(loaders, frame.function) != 0 ||
+         frame.file.ends_with("/transformers/core_model_loading.py");
 }
 
 std::string autograd_step(const Stack& stack) {

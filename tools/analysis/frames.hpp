@@ -1,6 +1,7 @@
 // Tells the user's own frames from those of libraries.
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "schema/query/stack_reader.hpp"
@@ -25,7 +26,8 @@ std::string autograd_step(const Stack& stack);
 /// Returns whether a frame is the one through which a framework calls a model or one of its layers.
 bool calls_layer(const Frame& frame);
 /// Returns whether a framework was constructing a model, loading its weights or moving them to the GPU.
-bool builds_model(const Stack& stack);
+bool sets_up_model(const Frame& frame);
+inline bool builds_model(const Stack& stack) { return std::ranges::any_of(stack, sets_up_model); }
 
 /// Returns a function's name without its template arguments and return type.
 std::string qualified_name(const std::string& function);

@@ -5,11 +5,14 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "schema/events/allocators.hpp"
 #include "schema/ledger/ranges.hpp"
+#include "tools/analysis/fit/answers.hpp"
 #include "tools/analysis/growth/steps.hpp"
+#include "tools/analysis/roles/role.hpp"
 #include "tools/analysis/usage.hpp"
 
 namespace memtally {
@@ -160,6 +163,9 @@ struct DeviceSummary {
   std::optional<FootprintSummary> footprint{};
   std::vector<Failure> failures{};
   std::vector<Advice> advice{};  ///< This advice does not depend on a refusal.
+  // These two take a replay, so only the commands that show them fill them in. See tools/open/replays.hpp.
+  std::optional<RolesAtPeak> roles{};
+  std::optional<Fit> fit{};
 
   [[nodiscard]] bool has_pool(const AllocatorTraits& allocator) const;
   /// Returns whether the blocks of an allocator that caches were recorded on this GPU.
@@ -258,6 +264,9 @@ struct JobSummary {
   [[nodiscard]] std::size_t worker_count() const;
   /// Returns the process that ran out of memory, or else the one with the highest peak.
   [[nodiscard]] const ProcessSummary& worst_process() const;
+  ProcessSummary& worst_process() {
+    return const_cast<ProcessSummary&>(std::as_const(*this).worst_process());
+  }
 };
 
 /// Which processes, GPUs and times the user has asked about.

@@ -214,6 +214,10 @@ Trace trace_of(const Recording& recording, const ProcessSummary& process, const 
     return true;
   });
   for (auto& [key, builder] : builders) trace.tracks.push_back(builder.finish(recording, process));
+  for (Track& track : trace.tracks) {
+    if (track.layer == Layer::in_use)
+      track.roles = roles_over_time(recording, process, *track.device, limits.role_samples, on_progress);
+  }
   trace.ranges = ranges.finish(recording, process);
   return trace;
 }

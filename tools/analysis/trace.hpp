@@ -1,6 +1,7 @@
 // A process's memory over time, in as much detail as a chart can use. Times count from its start.
 #pragma once
 
+#include "tools/analysis/roles/over_time.hpp"
 #include "tools/analysis/summary.hpp"
 #include "tools/analysis/thinning.hpp"
 
@@ -12,6 +13,7 @@ struct Track {
   const DeviceSummary* device = nullptr;
   std::vector<Point> points{};
   std::vector<SiteSnapshot> snapshots{};
+  std::vector<RoleSample> roles{};  ///< Only the in-use layer of a program with a model has these.
 };
 
 struct RangeSpan {
@@ -32,6 +34,7 @@ struct TraceLimits {
   std::size_t points = 0;     ///< This limit is for each track.
   std::size_t snapshots = 0;  ///< This limit is for each track. Snapshots need a summary with Sites::all.
   std::size_t ranges = 0;
+  std::size_t role_samples = 0;  ///< This limit is for each track.
 };
 
 /// Replays the events of a process that was summarised from `recording`.

@@ -123,6 +123,21 @@ void add_leaks(CLI::App& app, Query& query, std::string& suppressions) {
   add_filters(*leaks, query.filter);
 }
 
+void add_fit(CLI::App& app, Query& query, FitOptions& options) {
+  CLI::App* fit = add_reader(app, "fit", "Find the smallest card that a job runs on, or the largest batch",
+                             fit_footer, query);
+  fit->add_option("--card", options.card, "Answer whether it fits this much memory")->type_name("SIZE");
+  CLI::Option* sizes =
+      fit->add_option("--sizes", options.sizes, "The batch sizes or lengths of two recordings of one job")
+          ->type_name("A,B");
+  fit->add_option("--at", options.at, "Predict the job at this batch size or length")
+      ->type_name("N")
+      ->check(whole_number)
+      ->needs(sizes);
+  fit->add_flag("--json", query.json, "Print JSON");
+  add_process_filters(*fit, query.filter);
+}
+
 void add_diff(CLI::App& app, Query& query, std::array<std::string, 2>& runs) {
   CLI::App* diff = app.add_subcommand("diff", "Show what changed between two runs")->footer(diff_footer);
   diff->add_option("BEFORE", runs[0], "A recording, or a folder of them")->required()->type_name("");
@@ -144,6 +159,10 @@ void add_check(CLI::App& app, Query& query, CheckOptions& options) {
   add_limit("--max-peak", Layer::allocated, "The most that may be allocated at once");
   add_limit("--max-in-use", Layer::in_use, "The same for tensors, arrays and other blocks of pools");
   add_limit("--max-footprint", Layer::footprint, "The same for what nvidia-smi shows");
+  check
+      ->add_option("--fits", options.fits,
+                   "The job must run on a card of this size, as memtally fit judges it")
+      ->type_name("SIZE");
   check->add_flag("--no-growth", options.no_growth, "No site may keep growing");
   check->add_flag("--no-leftovers", options.no_leftovers, "Every block must have been freed by the end");
   add_suppressions(*check, options.suppressions);
@@ -228,6 +247,7 @@ std::unique_ptr<CLI::App> grammar_for(Invocation& wanted) {
   add_run(*app, wanted.run);
   add_report(*app, wanted.query, wanted.page);
   add_leaks(*app, wanted.query, wanted.suppressions);
+  add_fit(*app, wanted.query, wanted.fit);
   add_diff(*app, wanted.query, wanted.runs);
   add_check(*app, wanted.query, wanted.check);
   add_top(*app, wanted.query, wanted.top);

@@ -21,6 +21,7 @@ struct Invocation {
   std::string page;
   std::string suppressions;
   std::array<std::string, 2> runs;
+  FitOptions fit;
   CheckOptions check;
   TopOptions top;
   ExportOptions exporting;

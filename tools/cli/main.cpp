@@ -42,6 +42,7 @@ int dispatch(const Invocation& wanted) {
   const DeferredBrokenPipe deferred;
   if (command == "report") return report_command(wanted.query, wanted.page);
   if (command == "leaks") return leaks_command(wanted.query, wanted.suppressions);
+  if (command == "fit") return fit_command(wanted.query, wanted.fit);
   if (command == "diff") return diff_command(wanted.query, wanted.runs[0], wanted.runs[1]);
   if (command == "check") return check_command(wanted.query, wanted.check);
   if (command == "top") return top_command(wanted.query, wanted.top);

@@ -99,7 +99,7 @@ void register_regions(const void* /*domain*/, const nvtx::RegisterBatch* batch) 
     const StackId stack = recorder.stacks.capture();
     for_each<Extent>(batch->elements, [&](const Extent& extent) {
       if (extent.bytes != 0)
-        nvtx_adapter.block_taken(recorder, no_device, extent.address, extent.bytes, stack, nullptr, level);
+        nvtx_adapter.block_taken(recorder, no_device, extent.address, extent.bytes, stack, {.level = level});
     });
   });
 }
@@ -112,8 +112,8 @@ void resize_regions(const void* /*domain*/, const nvtx::Batch* batch) {
       if (extent.bytes == 0) {
         nvtx_adapter.block_returned(recorder, extent.address);
       } else {
-        nvtx_adapter.block_taken(recorder, no_device, extent.address, extent.bytes, stack, nullptr,
-                                 event::BlockTaken::resized);
+        nvtx_adapter.block_taken(recorder, no_device, extent.address, extent.bytes, stack,
+                                 {.level = event::BlockTaken::resized});
       }
     });
   });

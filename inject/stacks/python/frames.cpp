@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "inject/host/threads.hpp"
+#include "inject/stacks/python/object.hpp"
 #include "schema/base/error.hpp"
 #include "schema/base/process.hpp"
 
@@ -31,11 +32,27 @@ std::atomic<std::uint32_t> closing_thread{0};
 
 Emitter* emitter_at_shutdown = nullptr;
 
-void begin_shutdown() {
-  if (is_forked_child()) return;
+/// Python's atexit module calls this early in the shutdown, before the frames of other threads are freed.
+void* begin_shutdown(void* /*self*/, void* /*arguments*/) {
+  if (is_forked_child()) return PythonObject::none();
   emitter_at_shutdown->guarded([] { emitter_at_shutdown->push(event::Shutdown{now()}); });
   closing_thread = thread_id();
   while (active_walks != 0) std::this_thread::yield();
+  return PythonObject::none();
+}
+
+/// Python calls this itself, with the GIL, between two instructions or as its shutdown begins.
+int register_exit_hook(void* /*unused*/) {
+  static PythonMethod<void*> method{"memtally_at_exit", begin_shutdown, takes_no_arguments};
+  PythonObject::import("atexit").call_method_with("register", PythonObject::function(method));
+  return 0;
+}
+
+/// From Python 3.14, a frame keeps flags in these low bits of its references to objects.
+constexpr std::uintptr_t reference_tags = 3;
+
+int owner_of_frame(const PythonLayout& at, std::uintptr_t frame) {
+  return at.owner != PythonLayout::none ? field_of<std::uint8_t>(frame, at.owner) : 0;
 }
 
 struct ActiveWalk {
@@ -51,7 +68,8 @@ PythonFrames::PythonFrames(const LoadedModule& module, std::uint32_t module_id, 
     : python_(module), module_id_(module_id), emitter_(emitter) {
   if (python_.is_finalizing() != 0) throw Error("Python was shutting down when it first used CUDA");
   emitter_at_shutdown = &emitter;
-  python_.call_before_shutdown(begin_shutdown);
+  PythonObject::bind_to(python_);
+  PythonObject::call_soon(register_exit_hook);
   const std::atomic_ref slot(
       *at_address<decltype(deallocate_code)>(python_.code_type + PythonLayout::type_deallocate));
   deallocate_code = slot.load();
@@ -61,20 +79,43 @@ PythonFrames::PythonFrames(const LoadedModule& module, std::uint32_t module_id, 
 std::span<PythonFrames::Line> PythonFrames::walk(std::span<Line> buffer) {
   const ActiveWalk active;
   if (const std::uint32_t closing = closing_thread; closing != 0 && closing != thread_id()) return {};
+  return buffer.first(follow(innermost_frame(), buffer));
+}
+
+std::uintptr_t PythonFrames::Call::argument(std::size_t index) const {
+  return field_of(locals, index * sizeof(void*)) & ~reference_tags;
+}
+
+void PythonFrames::for_each_call(std::uintptr_t code, const std::function<bool(const Call&)>& visit) const {
+  const ActiveWalk active;
+  if (!is_running()) return;
+  const PythonLayout& at = *python_.layout;
+  for (std::uintptr_t frame = innermost_frame(); frame != 0; frame = field_of(frame, at.caller)) {
+    if (owner_of_frame(at, frame) >= PythonLayout::owned_by_c_stack) continue;
+    const Call call{field_of(frame, at.code) & ~reference_tags, frame + at.locals};
+    const bool is_wanted =
+        code != 0 ? call.code == code
+                  : call.code != 0 && field_of(call.code, PythonLayout::type) == python_.code_type;
+    if (is_wanted && !visit(call)) return;
+  }
+}
+
+bool PythonFrames::is_running() { return closing_thread == 0; }
+
+std::uintptr_t PythonFrames::innermost_frame() const {
   const PythonLayout& at = *python_.layout;
   std::uintptr_t frame = python_.thread_state();
   if (frame != 0) frame = field_of(frame, at.frame);
   if (frame != 0 && at.frame_within != PythonLayout::none) frame = field_of(frame, at.frame_within);
-  return buffer.first(follow(frame, buffer));
+  return frame;
 }
 
 std::size_t PythonFrames::follow(std::uintptr_t frame, std::span<Line> buffer) {
-  constexpr std::uintptr_t reference_tags = 3;
   constexpr int instruction_bytes = 2;
   const PythonLayout& at = *python_.layout;
   std::size_t used = 0;
   for (; frame != 0 && used + 2 <= buffer.size(); frame = field_of(frame, at.caller)) {
-    const int owner = at.owner != PythonLayout::none ? field_of<std::uint8_t>(frame, at.owner) : 0;
+    const int owner = owner_of_frame(at, frame);
     if (owner >= PythonLayout::owned_by_c_stack) {
       buffer[used++] = end_of_call;
       continue;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <span>
 
@@ -24,11 +25,25 @@ class PythonFrames {
   /// Fills `buffer`, innermost first, and returns the part that is used.
   std::span<Line> walk(std::span<Line> buffer);
 
+  struct Call {
+    std::uintptr_t code = 0;
+    std::uintptr_t locals = 0;
+
+    /// Returns what a parameter holds now, or 0. The code object must have more than `index` parameters.
+    [[nodiscard]] std::uintptr_t argument(std::size_t index) const;
+  };
+  /// Visits the calling thread's frames that run a code object, or with `code` 0 all of them, for as long as
+  /// `visit` returns true. The innermost comes first. Nothing is visited once Python has begun to shut down.
+  void for_each_call(std::uintptr_t code, const std::function<bool(const Call&)>& visit) const;
+
+  /// Returns false once Python has begun to shut down.
+  [[nodiscard]] static bool is_running();
   [[nodiscard]] bool is_evaluator(std::uintptr_t pc) const {
     return pc - python_.evaluator.address <= python_.evaluator.bytes;
   }
 
  private:
+  [[nodiscard]] std::uintptr_t innermost_frame() const;
   std::size_t follow(std::uintptr_t frame, std::span<Line> buffer);
   Line line_at(std::uintptr_t code, int offset);
   Line define(std::uintptr_t code, int offset);

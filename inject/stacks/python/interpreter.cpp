@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "inject/emit/emitter.hpp"
-#include "inject/stacks/python/method.hpp"
 #include "schema/base/error.hpp"
 #include "schema/base/text.hpp"
 
@@ -18,42 +17,7 @@ std::uintptr_t variable_named(const LoadedModule& module, const char* name) {
   return copy != 0 ? copy : find_export(module, name).address;
 }
 
-/// The functions of Python's stable API that are needed to register with the atexit module.
-struct ExitHook {
-  using Method = PythonMethod<void*>;
-
-  void (*notify)();
-  void* (*import_module)(const char*);
-  void* (*make_function)(Method*, void*, void*);
-  void* (*call_method)(void*, const char*, const char*, ...);
-  void* (*make_number)(long);
-  void (*release)(void*);
-  void (*clear_error)();
-} exit_hook;
-
-void* at_python_exit(void* /*self*/, void* /*arguments*/) {
-  exit_hook.notify();
-  return exit_hook.make_number(0);
-}
-
-/// Python calls this itself, with the GIL, between two instructions or as its shutdown begins.
-int register_exit_hook(void* /*unused*/) {
-  static ExitHook::Method method{"memtally_at_exit", at_python_exit, takes_no_arguments};
-  void* module = exit_hook.import_module("atexit");
-  void* function = module != nullptr ? exit_hook.make_function(&method, nullptr, nullptr) : nullptr;
-  void* result = function != nullptr ? exit_hook.call_method(module, "register", "O", function) : nullptr;
-  if (result == nullptr) exit_hook.clear_error();
-  for (void* object : {result, function, module}) exit_hook.release(object);
-  return 0;
-}
-
 }  // namespace
-
-template <class Function>
-void Interpreter::bind(Function*& function, const char* name) const {
-  function = at_address<Function>(find_export(module_, name).address);
-  if (function == nullptr) throw Error(std::string("this Python lacks ") + name);
-}
 
 bool Interpreter::is_in(const LoadedModule& module) {
   return find_export(module, evaluator_name).address != 0;
@@ -123,19 +87,6 @@ int Interpreter::line_of(std::uintptr_t code, int offset) const {
   if (line_at_ != nullptr) line = line_at_(code, offset);
   if (location_at_ != nullptr) location_at_(code, offset, &line, &unused, &unused, &unused);
   return std::max(line, 0);
-}
-
-void Interpreter::call_before_shutdown(void (*notify)()) const {
-  int (*add_pending_call)(int (*)(void*), void*) = nullptr;
-  bind(add_pending_call, "Py_AddPendingCall");
-  bind(exit_hook.import_module, "PyImport_ImportModule");
-  bind(exit_hook.make_function, "PyCFunction_NewEx");
-  bind(exit_hook.call_method, "PyObject_CallMethod");
-  bind(exit_hook.make_number, "PyLong_FromLong");
-  bind(exit_hook.release, "Py_DecRef");
-  bind(exit_hook.clear_error, "PyErr_Clear");
-  exit_hook.notify = notify;
-  add_pending_call(register_exit_hook, nullptr);
 }
 
 }  // namespace memtally

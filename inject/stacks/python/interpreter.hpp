@@ -4,6 +4,7 @@
 
 #include "inject/host/dynamic_section.hpp"
 #include "inject/stacks/python/layout.hpp"
+#include "schema/base/error.hpp"
 
 namespace memtally {
 
@@ -19,8 +20,12 @@ struct Interpreter {
   /// Returns 0 if the instruction belongs to no line.
   [[nodiscard]] int line_of(std::uintptr_t code, int offset) const;
 
-  /// Has Python call `notify` early in its shutdown, before it frees the frames of threads that still run.
-  void call_before_shutdown(void (*notify)()) const;
+  /// Looks up a function of this Python's, and throws if it lacks it.
+  template <class Function>
+  void bind(Function*& function, const char* name) const {
+    function = at_address<Function>(find_export(module_, name).address);
+    if (function == nullptr) throw Error(std::string("this Python lacks ") + name);
+  }
 
   const PythonLayout* layout = nullptr;
   Export evaluator;  ///< The function that runs frames.
@@ -29,9 +34,6 @@ struct Interpreter {
   int (*is_finalizing)() = nullptr;
 
  private:
-  template <class Function>
-  void bind(Function*& function, const char* name) const;
-
   LoadedModule module_;
   int (*line_at_)(std::uintptr_t, int) = nullptr;
   int (*location_at_)(std::uintptr_t, int, int*, int*, int*, int*) = nullptr;

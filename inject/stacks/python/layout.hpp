@@ -21,6 +21,7 @@ struct PythonLayout {
   std::size_t instruction;  ///< Until 3.10 a number, then an address.
   std::size_t owner;
   std::size_t is_entry;
+  std::size_t locals;  ///< The arguments come first among them.
   // In a code object.
   std::size_t file;
   std::size_t function;
@@ -44,13 +45,13 @@ struct PythonLayout {
 inline constexpr std::array<PythonLayout, 7> python_layouts = [] {
   constexpr std::size_t none = PythonLayout::none;
   return std::array<PythonLayout, 7>{{
-      { 9, 24, none, 24, 32, 104, none, none, 104, 112, none, 176, 48, 72},
-      {10, 24, none, 24, 32,  96, none, none, 104, 112, none, 176, 48, 72},
-      {11, 56,    8, 48, 32,  56,   69,   68, 112, 120,  168, 184, 48, 72},
-      {12, 56,    0,  8,  0,  56,   70, none, 112, 120,  176, 192, 40, 56},
-      {13, 72, none,  8,  0,  56,   70, none, 112, 120,  184, 200, 40, 56},
-      {14, 72, none,  8,  0,  56,   74, none, 112, 120,  192, 208, 40, 56},
-      {15, 72, none,  8,  0,  56,   74, none, 112, 120,  192, 208, 40, 56}}};
+      { 9, 24, none, 24, 32, 104, none, none, 360, 104, 112, none, 176, 48, 72},
+      {10, 24, none, 24, 32,  96, none, none, 352, 104, 112, none, 176, 48, 72},
+      {11, 56,    8, 48, 32,  56,   69,   68,  72, 112, 120,  168, 184, 48, 72},
+      {12, 56,    0,  8,  0,  56,   70, none,  72, 112, 120,  176, 192, 40, 56},
+      {13, 72, none,  8,  0,  56,   70, none,  72, 112, 120,  184, 200, 40, 56},
+      {14, 72, none,  8,  0,  56,   74, none,  80, 112, 120,  192, 208, 40, 56},
+      {15, 72, none,  8,  0,  56,   74, none,  80, 112, 120,  192, 208, 40, 56}}};
 }();
 // clang-format on
 

@@ -13,5 +13,6 @@ struct PythonMethod {
 
 inline constexpr int takes_keywords = 3;      ///< METH_VARARGS | METH_KEYWORDS
 inline constexpr int takes_no_arguments = 4;  ///< METH_NOARGS
+inline constexpr int takes_one_argument = 8;  ///< METH_O
 
 }  // namespace memtally

@@ -125,3 +125,15 @@ FROM Symbol WHERE module = :module AND offset = :offset ORDER BY inlineDepth
 -- name: select_allocated_blocks
 SELECT g.uuid, m.processKey, m.bytes, m.start, m.end, m.allocOrder, m.freeOrder
 FROM CUPTI_ACTIVITY_KIND_MEMORY m CROSS JOIN Gpu g ON g._id_ = m.gpuKey WHERE m.memoryKind IN (3, 4)
+
+-- name: select_model_tensors
+SELECT eventOrder, address, bytes, module, coalesce((SELECT value FROM StringTable WHERE _id_ = t.name), '') AS name, kind
+FROM ModelTensor t WHERE processKey = :processKey ORDER BY eventOrder
+
+-- name: select_allocator_settings
+SELECT s.value AS settings
+FROM AllocatorSettings a CROSS JOIN StringTable p ON p._id_ = a.pool CROSS JOIN StringTable s ON s._id_ = a.settings
+WHERE a.processKey = :processKey AND p.value = :pool
+
+-- name: select_pool_reserve
+SELECT peakReservedBytes FROM MemoryPool WHERE processKey = :processKey AND poolId = :poolId

@@ -1,14 +1,15 @@
 -- name: replace_pool_block
 INSERT OR REPLACE INTO FrameworkBlock (_id_, processKey, gpuKey, deviceId, allocator, pool, address, bytes, start,
-  end, stack, threadId, allocOrder, freeOrder, streamId, captureId)
+  end, stack, threadId, allocOrder, freeOrder, streamId, captureId, label, gradEnabled, paddingBytes)
 VALUES (:id, 1, :gpuKey, :deviceId, :allocator, :pool, :address, :bytes, :start, :end, :stack, :threadId, :allocOrder,
-        :freeOrder, :streamId, :captureId)
+        :freeOrder, :streamId, :captureId, :label, :gradEnabled, :paddingBytes)
 
 -- name: delete_pool_block
 DELETE FROM FrameworkBlock WHERE _id_ = :id
 
 -- name: select_live_pool_blocks
-SELECT allocOrder, deviceId, allocator, pool, address, bytes, start, stack, threadId, streamId, captureId
+SELECT allocOrder, deviceId, allocator, pool, address, bytes, start, stack, threadId, streamId, captureId, label,
+       gradEnabled, nullif(paddingBytes, -1) AS paddingBytes
 FROM FrameworkBlock WHERE end = 0
 
 -- name: insert_segment

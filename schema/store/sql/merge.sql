@@ -150,10 +150,20 @@ SELECT t.account + s.account, stack + (stack <> 0) * s.node, work, lowBytes, hig
 FROM shift s, source.SiteProgress t;
 
 INSERT INTO main.FrameworkBlock (_id_, processKey, gpuKey, deviceId, allocator, pool, address, bytes, start, end,
-  stack, threadId, allocOrder, freeOrder, streamId, captureId)
+  stack, threadId, allocOrder, freeOrder, streamId, captureId, label, gradEnabled, paddingBytes)
 SELECT _id_ + s.pool_block, processKey + s.process, g.new, deviceId, allocator, pool + (pool <> 0) * s.text, address, bytes,
-       start, end, stack + (stack <> 0) * s.node, threadId, allocOrder, freeOrder, streamId, captureId
+       start, end, stack + (stack <> 0) * s.node, threadId, allocOrder, freeOrder, streamId, captureId,
+       label + (label <> 0) * s.text, gradEnabled, paddingBytes
 FROM shift s CROSS JOIN source.FrameworkBlock CROSS JOIN gpu_key g ON g.old = gpuKey;
+
+INSERT INTO main.ModelTensor (processKey, eventOrder, address, bytes, module, name, kind)
+SELECT processKey + s.process, eventOrder, address, bytes, t.module + (t.module <> 0) * s.text, name + (name <> 0) * s.text,
+       kind
+FROM shift s, source.ModelTensor t;
+
+INSERT INTO main.AllocatorSettings (processKey, pool, settings)
+SELECT processKey + s.process, pool + (pool <> 0) * s.text, settings + (settings <> 0) * s.text
+FROM shift s, source.AllocatorSettings;
 
 INSERT INTO main.CacheSegment (block, requestBytes, stack, streamId, captureId)
 SELECT c.block + s.block, requestBytes, stack + (stack <> 0) * s.node, streamId, captureId
@@ -207,6 +217,8 @@ DELETE FROM main.Module WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.Account WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.FrameworkBlock WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.FrameworkPool WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.ModelTensor WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.AllocatorSettings WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.CacheAtFailure WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.PinAtFailure WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.NamedRange WHERE processKey NOT IN (SELECT _id_ FROM main.Process);

@@ -430,6 +430,28 @@ CREATE TABLE LedgerRegion (
 ALTER TABLE Process ADD COLUMN shutdown INTEGER;
 ALTER TABLE FrameworkBlock ADD COLUMN streamId INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE FrameworkBlock ADD COLUMN captureId INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE FrameworkBlock ADD COLUMN label INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE FrameworkBlock ADD COLUMN gradEnabled INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE FrameworkBlock ADD COLUMN paddingBytes INTEGER NOT NULL DEFAULT -1;
+
+-- A model's tensors, as they were at its first call. Each lies within the FrameworkBlock that was live at eventOrder.
+CREATE TABLE ModelTensor (
+  processKey INTEGER NOT NULL,
+  eventOrder INTEGER NOT NULL,
+  address INTEGER NOT NULL,
+  bytes INTEGER NOT NULL,
+  module INTEGER NOT NULL,
+  name INTEGER NOT NULL,
+  kind INTEGER NOT NULL,
+  PRIMARY KEY (processKey, eventOrder)
+) WITHOUT ROWID;
+
+CREATE TABLE AllocatorSettings (
+  processKey INTEGER NOT NULL,
+  pool INTEGER NOT NULL,
+  settings INTEGER NOT NULL,
+  PRIMARY KEY (processKey, pool)
+) WITHOUT ROWID;
 
 -- The request for which a cache took a block of the driver's. `block` is a row of CUPTI_ACTIVITY_KIND_MEMORY.
 CREATE TABLE CacheSegment (

@@ -44,10 +44,15 @@ std::uint64_t streams_in(Segments segments) {
              : idle.size();
 }
 
-/// Returns whether the later requests were too large for the segments that the early ones had left.
+/// Returns whether the later requests were larger than the early ones, and so too large for the room that
+/// those had left.
 bool requests_outgrew_segments(Segments segments) {
-  const std::uint64_t largest_early =
-      std::ranges::max(segments.first(segments.size() / 4 + 1), {}, &GrownSegment::bytes).bytes;
+  std::vector<std::uint64_t> early;
+  for (const GrownSegment& segment : segments.first(segments.size() / 4 + 1))
+    early.push_back(segment.request.bytes);
+  // The largest tenth is left out, since a library's workspace may be among them.
+  std::ranges::sort(early, std::greater());
+  const std::uint64_t largest_early = early[early.size() / 10];
   return is_mostly(segments.subspan(segments.size() / 2),
                    [&](const GrownSegment& segment) { return segment.request.bytes > largest_early; });
 }

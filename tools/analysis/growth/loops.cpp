@@ -157,12 +157,24 @@ bool is_one_pass(const Candidate& found, const LoopContext& context) {
   return found.count() <= max_layers && held % found.count() <= blocks_besides_weights && uses_all_weights;
 }
 
+/// A library may give each weight its first values in a loop of its own, after the model has been built and
+/// before it is first called.
+bool initialises_weights(const Candidate& found, std::span<const Action> actions) {
+  const auto end = std::ranges::upper_bound(actions, found.last_order, {}, &Action::order);
+  const auto weights = std::ranges::count(actions.begin(), end, Action::Phase::builds_model, &Action::phase);
+  const auto first_call = std::ranges::find(actions, Action::Phase::calls_model, &Action::phase);
+  return found.count() <= static_cast<std::size_t>(weights) && first_call >= end &&
+         first_call != actions.end() && found.is_burst();
+}
+
 bool is_loading(const Candidate& found, std::span<const Action> actions, const LoopContext& context,
                 bool has_other_steps) {
   if (has_other_steps && found.reloads() &&
       (found.mostly(Action::Phase::builds_model) || found.is_burst(found.stretches)))
     return true;
-  if (!found.only_takes()) return false;
+  if (initialises_weights(found, actions)) return true;
+  // Converting a model to another type frees each old weight, and is loading all the same.
+  if (!found.only_takes()) return found.mostly(Action::Phase::builds_model) && found.is_burst();
   if (found.mostly(Action::Phase::builds_model)) return true;
   const bool computes = found.launches >= found.blocks;
   if (computes && !found.is_burst()) return false;

@@ -7,6 +7,7 @@
 #include "schema/base/settings.hpp"
 #include "schema/base/text.hpp"
 #include "tools/cli/commands/commands.hpp"
+#include "tools/open/replays.hpp"
 #include "tools/open/suppressions_file.hpp"
 #include "tools/output/json/json_answers.hpp"
 #include "tools/output/text/text_budget.hpp"
@@ -44,11 +45,12 @@ Budget::Increase increase_from(const std::string& text) {
 Budget budget_from(const CheckOptions& options) {
   Budget budget{.forbids_growth = options.no_growth, .forbids_leftovers = options.no_leftovers};
   for (const auto& [layer, text] : options.limits) budget.limits[layer] = limit_from(text);
+  if (options.fits) budget.card = card_from("--fits", *options.fits);
   if (!options.baseline.empty()) budget.max_increase = increase_from(options.max_increase);
   const bool judges_sites = options.no_growth || options.no_leftovers;
-  if (budget.limits.empty() && !judges_sites && options.baseline.empty())
+  if (budget.limits.empty() && !judges_sites && options.baseline.empty() && !budget.card)
     throw Error(
-        "there is nothing to check. Give --max-peak, --max-in-use, --max-footprint, --no-growth, "
+        "there is nothing to check. Give --max-peak, --max-in-use, --max-footprint, --fits, --no-growth, "
         "--no-leftovers or --baseline");
   if (options.suppressions.empty()) return budget;
   if (!judges_sites) throw Error("--suppressions requires --no-growth or --no-leftovers");
@@ -61,7 +63,10 @@ Budget budget_from(const CheckOptions& options) {
 int check_command(const Query& query, const CheckOptions& options) {
   Budget budget = budget_from(options);
   const Sites sites = options.no_leftovers || !options.baseline.empty() ? Sites::all : Sites::notable;
-  const JobSummary job = summarise(open_inputs(query.files), query.filter, sites);
+  if (budget.card && query.filter.narrows_time())
+    throw Error("--fits replays the whole run, so it cannot go with --from, --to or --range");
+  JobSummary job = summarise(open_inputs(query.files), query.filter, sites);
+  if (budget.card) add_fits(job, budget.card);
   JobSummary baseline;
   if (!options.baseline.empty()) {
     // The same process has another pid in each run.

@@ -38,8 +38,18 @@ int report_command(const Query& query, const std::string& page);
 int leaks_command(const Query& query, const std::string& suppressions);
 int diff_command(const Query& query, const std::string& earlier, const std::string& later);
 
+struct FitOptions {
+  std::optional<std::string> card;
+  std::optional<std::string> sizes;
+  std::optional<std::uint64_t> at;
+};
+int fit_command(const Query& query, const FitOptions& options);
+/// Reads the size of a card, for `fit --card` and `check --fits`.
+std::uint64_t card_from(const std::string& option, const std::string& text);
+
 struct CheckOptions {
   std::map<Layer, std::string> limits;
+  std::optional<std::string> fits;
   bool no_growth = false;
   bool no_leftovers = false;
   std::string baseline;

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "tools/cli/commands/commands.hpp"
+#include "tools/open/replays.hpp"
 #include "tools/open/sink.hpp"
 #include "tools/output/html/html.hpp"
 #include "tools/output/json/json_report.hpp"
@@ -10,12 +11,17 @@ namespace memtally {
 int report_command(const Query& query, const std::string& page) {
   if (!page.empty()) {
     Sink sink(page);
-    const Inputs inputs = open_inputs(query.files);
-    sink.write(render_html(summarise(inputs, query.filter, Sites::all)));
+    JobSummary job = summarise(open_inputs(query.files), query.filter, Sites::all);
+    std::ranges::for_each(job.processes, add_brief_replays);
+    sink.write(render_html(job));
     sink.finish();
     return 0;
   }
-  const JobSummary job = summarise(open_inputs(query.files), query.filter);
+  JobSummary job = summarise(open_inputs(query.files), query.filter);
+  for (ProcessSummary& process : job.processes) {
+    // The text has the details of only one process.
+    if (query.json || &process == &job.worst_process()) add_brief_replays(process);
+  }
   if (query.json) {
     write_report_json(job, query.max_entries(), print_result);
   } else {

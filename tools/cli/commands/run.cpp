@@ -11,6 +11,7 @@
 #include "tools/launch/parts.hpp"
 #include "tools/open/job_gaps.hpp"
 #include "tools/open/merged_file.hpp"
+#include "tools/open/replays.hpp"
 #include "tools/output/text/text_report.hpp"
 
 namespace memtally {
@@ -108,7 +109,8 @@ void explain_no_recording(const RunOptions& options, const Path& output, const P
 }
 
 void print_summary(const Path& output) {
-  const JobSummary job = summarise(open_inputs({output}), {});
+  JobSummary job = summarise(open_inputs({output}), {});
+  add_brief_replays(job.worst_process());
   write_all(STDERR_FILENO, "\n" + render_text(job, default_top, Style(STDERR_FILENO)) + "\n");
   tell("saved as " + output.string());
 }

@@ -60,6 +60,16 @@ A line of a suppressions file is part of a function, file, file:line or module; 
 Example:
   memtally leaks --suppressions known.txt app.db)";
 
+inline constexpr const char* fit_footer =
+    R"(A cache takes more on a large card than the job needs. So the recorded blocks are replayed through a model of the
+allocator, under lower and lower limits and with each setting that is worth trying. Exits 0 whatever the answer: for
+CI, use memtally check --fits.
+
+Examples:
+  memtally fit --card 24GiB app.db
+  memtally fit --sizes 2,4 --at 48 batch2.db batch4.db
+  memtally fit --sizes 2,4 --card 24GiB batch2.db batch4.db)";
+
 inline constexpr const char* diff_footer =
     R"(Sites are matched by their functions and the order of their lines, so the program may have been rebuilt.
 

@@ -160,6 +160,20 @@ void add_ranges(TraceFile& file, std::uint64_t parent, Time start, const std::ve
   for (auto& [thread, lanes] : threads) lanes.close_until(ThreadLanes::never);
 }
 
+void add_role_counters(TraceFile& file, std::uint64_t parent, Time start, const Track& track) {
+  for (std::size_t role = 0; role < role_names.size(); ++role) {
+    std::uint64_t id = 0;
+    std::uint64_t level = 0;
+    for (const RoleSample& sample : track.roles) {
+      if (std::exchange(level, sample.bytes[role]) == sample.bytes[role]) continue;
+      if (id == 0)
+        id = file.child_track(
+            parent, layer_place(track.layer, track.device) + ": " + std::string(role_names[role]), true);
+      file.event(id, start + sample.from, TraceFile::Type::counter, "", level);
+    }
+  }
+}
+
 void add_failures(TraceFile& file, std::uint64_t parent, Time start, const ProcessSummary& process) {
   std::uint64_t track = 0;
   const auto add = [&](const std::vector<Failure>& failures) {
@@ -179,14 +193,17 @@ void export_perfetto(const JobSummary& job, const ExportChoice& /*choice*/, Sink
   for (const ProcessSummary& process : job.processes) {
     const Time start = process.record.identity.start - job.processes.front().record.identity.start;
     const std::uint64_t parent = file.process_track(process);
-    const Trace trace = read_trace(process, {.points = max_counter_values / job.processes.size() + 3,
-                                             .ranges = max_slices / job.processes.size()});
+    const Trace trace = read_trace(
+        process, {.points = max_counter_values / job.processes.size() + 3,
+                  .ranges = max_slices / job.processes.size(),
+                  .role_samples = max_counter_values / job.processes.size() / role_names.size() + 1});
     for (const Track& track : trace.tracks) {
       const std::uint64_t id = file.child_track(parent, layer_place(track.layer, track.device), true);
       for (const Point& point : track.points)
         file.event(id, start + point.time, TraceFile::Type::counter, "", point.bytes);
       if (!track.points.empty())
         file.event(id, start + process.end(), TraceFile::Type::counter, "", track.points.back().bytes);
+      add_role_counters(file, parent, start, track);
     }
     add_ranges(file, parent, start, trace.ranges);
     add_failures(file, parent, start, process);

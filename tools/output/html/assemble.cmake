@@ -18,7 +18,7 @@ file(WRITE licences.txt "${licences}")
 join(styles node_modules/uplot/dist/uPlot.min.css "${own}/style.css")
 join(libraries node_modules/uplot/dist/uPlot.iife.min.js node_modules/d3-selection/dist/d3-selection.min.js
      node_modules/d3-flame-graph/dist/d3-flamegraph.min.js)
-join(scripts "${own}/basics.js" "${own}/timeline.js" "${own}/flame.js" "${own}/sites.js" "${own}/main.js")
+join(scripts "${own}/basics.js" "${own}/timeline.js" "${own}/roles.js" "${own}/flame.js" "${own}/sites.js" "${own}/main.js")
 file(READ "${own}/index.html" page)
 string(CONFIGURE "${page}" page @ONLY)
 file(WRITE template.cpp "namespace memtally {\nconst char* page_template() { return R\"memtally(${page})memtally\"; }\n}\n")

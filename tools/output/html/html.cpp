@@ -8,9 +8,11 @@
 #include "tools/open/read_trace.hpp"
 #include "tools/output/html/stack_table.hpp"
 #include "tools/output/text/text_failures.hpp"
+#include "tools/output/text/text_fit.hpp"
 #include "tools/output/text/text_footprint.hpp"
 #include "tools/output/text/text_leaks.hpp"
 #include "tools/output/text/text_report.hpp"
+#include "tools/output/text/text_roles.hpp"
 #include "tools/output/text/text_verdict.hpp"
 #include "tools/output/text/words.hpp"
 
@@ -25,6 +27,7 @@ constexpr std::size_t max_shares = 50'000;
 constexpr std::size_t max_ranges = 8'000;
 constexpr std::size_t max_failures = 1'000;
 constexpr std::size_t max_snapshots = 600;
+constexpr std::size_t max_role_samples = 4'000;
 constexpr std::size_t max_findings = 50;
 constexpr std::size_t max_finding_length = 4'000;
 constexpr std::size_t max_verdict_length = 20'000;
@@ -62,6 +65,12 @@ Json snapshots_json(const std::vector<SiteSnapshot>& snapshots, std::size_t list
   return list;
 }
 
+Json role_sample_json(const RoleSample& sample) {
+  Json row = Json::array({sample.from});
+  for (const std::uint64_t bytes : sample.bytes) row.push_back(bytes);
+  return row;
+}
+
 class PageData {
  public:
   explicit PageData(const JobSummary& job) : processes_(job.processes.size()) {
@@ -72,11 +81,11 @@ class PageData {
   }
 
   Json process_json(const ProcessSummary& process) {
-    Trace trace =
-        read_trace(process, {std::max<std::size_t>(max_points / tracks_, min_points_per_track),
-                             std::clamp<std::size_t>(max_shares / tracks_ / typical_shares_per_snapshot,
-                                                     min_snapshots_per_track, max_snapshots),
-                             max_ranges / processes_});
+    Trace trace = read_trace(
+        process, {std::max<std::size_t>(max_points / tracks_, min_points_per_track),
+                  std::clamp<std::size_t>(max_shares / tracks_ / typical_shares_per_snapshot,
+                                          min_snapshots_per_track, max_snapshots),
+                  max_ranges / processes_, std::max(max_role_samples / tracks_, min_snapshots_per_track)});
     Json places = Json::array();
     for (const DeviceSummary& device : process.devices) places.push_back(place_json(process, &device, trace));
     if (Json host = place_json(process, nullptr, trace); !host["layers"].empty())
@@ -98,12 +107,14 @@ class PageData {
   StackTable table;
 
  private:
-  /// Returns the sections on refusals and growth, as the text report words them.
+  /// Returns the sections on refusals, growth, roles and what to change, as the text report words them.
   std::string findings_of(const ProcessSummary& process) {
     const Style plain;
     Page page(sites_per_finding, plain);
     add_failures(page, process);
     add_growth(page, growing_sites(process), false);
+    for (const DeviceSummary& device : process.devices) add_role_shares(page, device);
+    add_fit_summary(page, process);
     const std::string text = page.finish();
     return text.empty() || ++findings_ <= max_findings ? text.substr(0, max_finding_length)
                                                        : text.substr(0, text.find('\n', 1));
@@ -141,6 +152,7 @@ class PageData {
       points.insert(points.end(), {point.time - std::exchange(last, point.time), point.bytes});
     Json json{
         {"name", name_of(track.layer)}, {"title", layer_title(track.layer)}, {"points", std::move(points)}};
+    if (!track.roles.empty()) json["roles"] = list_of(track.roles, role_sample_json);
     if (track.layer == Layer::footprint) {
       const FootprintSummary& footprint = *track.device->footprint;
       json.update({{"peak", footprint.peak_bytes},
@@ -228,6 +240,7 @@ std::string render_html(const JobSummary& job) {
       {"worst", worst},
       {"overview", job.worker_count() > 1 ? job_overview(job, Style()).substr(1, max_overview_length) : ""},
       {"processes", std::move(processes)},
+      {"roleNames", role_names},
       {"texts", std::move(data.table.texts)},
       {"nodes", std::move(data.table.nodes)}};
   // Every < is escaped, so that no name can end the script element that holds the data.

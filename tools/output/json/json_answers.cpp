@@ -3,6 +3,7 @@
 #include "schema/ledger/spelling.hpp"
 #include "tools/analysis/location.hpp"
 #include "tools/output/json/json_writer.hpp"
+#include "tools/output/text/text_fit.hpp"
 
 namespace memtally {
 namespace {
@@ -27,6 +28,15 @@ Json warnings_with(const JobSummary& job, const std::vector<std::string>& blind_
   Json warnings = warnings_json(job);
   for (const std::string& spot : blind_spots) warnings.push_back("growth cannot be ruled out, since " + spot);
   return warnings;
+}
+
+Json card_result_json(const Verdict& verdict) {
+  if (!verdict.card) return nullptr;
+  const std::vector<JobFit::Member>& members = verdict.fit.members;
+  return {{"card_bytes", *verdict.card},
+          {"fits", or_null(verdict.fit.fits)},
+          {"needs_bytes", members.empty() ? Json() : Json(members.front().as_it_ran().needs)},
+          {"notes", members.empty() ? std::vector<std::string>() : notes_on(members.front())}};
 }
 
 Json suppression_json(const Suppression& rule) {
@@ -129,7 +139,8 @@ void write_verdict_json(const JobSummary& job, const Verdict& verdict, const Tex
                  {"doubts", verdict.doubts},
                  {"out_of_memory", list_of(verdict.starved, starved_json)},
                  {"limits", list_of(measures, measure_json)},
-                 {"baseline", list_of(verdict.compared, comparison_json)}});
+                 {"baseline", list_of(verdict.compared, comparison_json)},
+                 {"fit", card_result_json(verdict)}});
     out.key("growing").list(verdict.leaks.growing, write);
     out.key("leftovers").list(verdict.leaks.live_at_end, write);
     out.key("suppressions").value(list_of(verdict.leaks.suppressions, suppression_json));

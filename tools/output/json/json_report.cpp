@@ -3,6 +3,7 @@
 #include <array>
 
 #include "schema/ledger/spelling.hpp"
+#include "tools/output/json/json_fit.hpp"
 #include "tools/output/json/json_writer.hpp"
 #include "tools/output/text/advice.hpp"
 #include "tools/output/text/units.hpp"
@@ -168,11 +169,33 @@ void write_failures(JsonWriter& out, const std::vector<Failure>& failures, const
   out.list(failures, [&](const Failure& failure) { write_failure(out, failure, scope); });
 }
 
+Json roles_json(BytesByRole bytes, bool lists_empty) {
+  bytes[Role::activations] += bytes[Role::key_value_cache];
+  bytes[Role::workspace] += bytes[Role::padding];
+  Json roles = Json::array();
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    const auto role = static_cast<Role>(i);
+    if (role == Role::key_value_cache || role == Role::padding || (bytes[i] == 0 && !lists_empty)) continue;
+    roles.push_back({{"role", role_names[i]}, {"bytes", bytes[i]}});
+    if (role == Role::activations) roles.back()["key_value_cache_bytes"] = bytes[Role::key_value_cache];
+    if (role == Role::workspace) roles.back()["padding_bytes"] = bytes[Role::padding];
+  }
+  return roles;
+}
+
+Json module_json(const ModuleShare& module) {
+  return {{"name", module.name}, {"bytes", module.bytes}, {"roles", roles_json(module.roles, false)}};
+}
+
 void write_in_use(JsonWriter& out, const DeviceSummary& device, const Scope& scope) {
   if (!device.in_use) return out.value(nullptr);
   out.object([&] {
     write_usage_members(out, *device.in_use, scope);
     out.key("pools").value(device.pools);
+    out.key("roles").value(device.roles ? roles_json(device.roles->bytes, true) : Json());
+    out.key("modules").value(device.roles && !device.roles->modules.empty()
+                                 ? first_of(device.roles->modules, scope.top, module_json)
+                                 : Json());
     out.key("idle").value({{"peak_bytes", device.idle.peak_bytes},
                            {"peak_time_ns", device.idle.peak_time},
                            {"live_at_end_bytes", device.idle.live_at_end.bytes}});
@@ -206,6 +229,12 @@ void write_device_members(JsonWriter& out, const DeviceSummary& device, const Sc
                          [&](const RangeSummary& range) { out.value(range_json(range, device)); });
   write_footprint(out.key("footprint"), device, scope);
   out.key("advice").value(list_of(device.advice, sentences_for));
+  if (device.fit) {
+    out.key("fit").object([&] { write_fit_members(out, {&scope.process, &device, &*device.fit}); });
+    write_savings(out.key("changes"), *device.fit);
+  } else {
+    out.members({{"fit", nullptr}, {"changes", nullptr}});
+  }
   write_usage(out.key("static"), device.statics, scope);
   write_usage(out.key("imported"), device.imported, scope);
   out.key("mapped_by").list(device.shared, [&](const SharedMemory& memory) { write_shared(out, memory); });

@@ -2,6 +2,7 @@
 
 #include "schema/base/text.hpp"
 #include "tools/output/text/growth_words.hpp"
+#include "tools/output/text/text_fit.hpp"
 #include "tools/output/text/text_leaks.hpp"
 #include "tools/output/text/text_report.hpp"
 #include "tools/output/text/words.hpp"
@@ -27,6 +28,18 @@ void add_comparison(Page& page, const Verdict::Comparison& each, const std::stri
             each.is_over() ? "over" : "within", human_bytes(each.allowed_bytes));
   if (each.is_over() && each.site != nullptr)
     page.line("{:10}it rose most at {}", "", page.lines_of(*each.site).front());
+}
+
+void add_card_result(Page& page, const JobFit& answer, std::uint64_t card, const std::string& pass) {
+  if (!answer.fits) return;
+  const JobFit::Member& first = answer.members.front();
+  page.line("  {}  it {} a card of {}: {} {} on GPU {}", *answer.fits ? pass : page.style.bad("FAILED"),
+            *answer.fits ? "fits" : "does not fit", human_bytes(card), process_title(*first.process),
+            need_of(*first.fit), first.device->record.id);
+  if (const std::string better = better_setting_of(*first.fit); !better.empty() && !*answer.fits)
+    page.line("{:10}{}", "", better);
+  for (const std::string& note : notes_on(first))
+    page.line("  {} {}", page.style.warning("warning"), printable(note));
 }
 
 void add_starved(Page& page, const ProcessSummary& process) {
@@ -61,6 +74,7 @@ std::string render_verdict(const JobSummary& job, const Budget& budget, const Ve
   const std::string pass =
       verdict.doubts.empty() && verdict.starved.empty() ? style.good("ok    ") : "so far";
   for (const Verdict::Measure& measure : verdict.kept) page.line("  {}  {}", pass, measure_line(measure));
+  if (verdict.card) add_card_result(page, verdict.fit, *verdict.card, pass);
   for (const Verdict::Comparison& each : verdict.compared) add_comparison(page, each, pass);
   const Leaks& leaks = verdict.leaks;
   if (!leaks.growing.empty()) {

@@ -7,8 +7,10 @@
 
 #include "schema/base/text.hpp"
 #include "tools/output/text/text_failures.hpp"
+#include "tools/output/text/text_fit.hpp"
 #include "tools/output/text/text_footprint.hpp"
 #include "tools/output/text/text_leaks.hpp"
+#include "tools/output/text/text_roles.hpp"
 #include "tools/output/text/words.hpp"
 
 namespace memtally {
@@ -199,6 +201,7 @@ std::string process_detail(const ProcessSummary& process, std::size_t top, const
   add_failures(page, process);
   add_growth(page, growing_sites(process), false);
   for (const DeviceSummary& device : process.devices) {
+    add_role_shares(page, device);
     add_peak_sites(page, layer_place(device.in_use ? Layer::in_use : Layer::allocated, &device),
                    device.innermost_layer());
     add_launches_at_peak(page, device);
@@ -214,6 +217,7 @@ std::string process_detail(const ProcessSummary& process, std::size_t top, const
   if (process.pinned.peak_bytes > process.highest_peak())
     add_peak_sites(page, "of pinned memory", process.pinned);
   add_churn(page, process);
+  add_fit_summary(page, process);
   return page.finish();
 }
 

@@ -10,6 +10,8 @@ class Viewer {
     this.table = new SiteTable();
     /** @type {Timeline | undefined} */
     this.timeline = undefined;
+    /** @type {RoleChart | undefined} */
+    this.roleChart = undefined;
     /** @type {Layer | undefined} */
     this.layer = undefined;
     /** @type {number | null} The moment that was clicked; null for the peak. */
@@ -105,6 +107,10 @@ class Viewer {
     this.timeline?.plot.destroy();
     byId("over-time").hidden = this.place.layers.length === 0;
     this.timeline = this.place.layers.length > 0 ? new Timeline(this.process, this.place, (time) => this.pick(time)) : undefined;
+    this.roleChart?.plot.destroy();
+    const roles = this.place.layers.find((layer) => layer.roles)?.roles;
+    byId("by-role").hidden = !roles;
+    this.roleChart = roles && this.timeline ? new RoleChart(roles, this.timeline.plot) : undefined;
     const { min, max } = earlier ?? this.timeline?.busyPart() ?? {};
     if (min !== undefined && max !== undefined) this.timeline?.plot.setScale("x", { min, max });
     this.showMoment();

@@ -15,7 +15,6 @@ class Timeline {
     this.lanes = Timeline.lanesOf(process.ranges);
     const laneCount = Math.min(this.lanes.reduce((most, lane) => Math.max(most, lane + 1), 0), Timeline.mostLanes);
     const highest = Math.max(1024, ...place.layers.map((layer) => layer.peak));
-    const axis = { stroke: colour("faint"), font: "12px system-ui, sans-serif", grid: { stroke: colour("line"), width: 1 }, ticks: { show: false } };
 
     byId("timeline").replaceChildren();
     this.plot = new uPlot({
@@ -23,12 +22,9 @@ class Timeline {
       height: 270 + laneCount * Timeline.laneHeight,
       padding: [10 + laneCount * Timeline.laneHeight, 14, 0, 0],
       scales: { x: { time: false }, y: { range: [0, (this.wholeCard ? Math.max(place.capacity, highest) : highest) * 1.08] } },
-      axes: [
-        { ...axis, size: 28, space: 90, values: (_, ticks) => ticks.map((tick) => `${+tick.toFixed(9)} s`) },
-        { ...axis, size: 76, incrs: Array.from({ length: 60 }, (_, power) => 2 ** power), values: (_, ticks) => ticks.map((tick) => bytesText(tick).replace(".0", "")) },
-      ],
-      cursor: { y: false, drag: { dist: 4 }, points: { show: false }, dataIdx: (plot, _, index, x) => (plot.data[0][index] > x && index > 0 ? index - 1 : index) },
-      series: [{ label: "time", value: (_, seconds) => (seconds === null ? "" : secondsText(seconds * 1e9)) }, ...place.layers.map(Timeline.seriesOf)],
+      axes: Timeline.axes(),
+      cursor: Timeline.cursor(),
+      series: [Timeline.timeSeries(), ...place.layers.map(Timeline.seriesOf)],
       hooks: { draw: [(plot) => this.decorate(plot)], setCursor: [(plot) => this.describePointer(plot)], setScale: [(plot) => this.describePointer(plot)] },
     }, this.columns(), byId("timeline"));
 
@@ -38,6 +34,25 @@ class Timeline {
       if (Math.abs(event.clientX - pressedAt) < 4) onPick(this.plot.posToVal(event.clientX - this.plot.over.getBoundingClientRect().left, "x") * 1e9);
     });
     this.describePointer(this.plot);
+  }
+
+  /** @returns {import("uplot").Axis[]} of seconds and of bytes */
+  static axes() {
+    const axis = { stroke: colour("faint"), font: "12px system-ui, sans-serif", grid: { stroke: colour("line"), width: 1 }, ticks: { show: false } };
+    return [
+      { ...axis, size: 28, space: 90, values: (_, ticks) => ticks.map((tick) => `${+tick.toFixed(9)} s`) },
+      { ...axis, size: 76, incrs: Array.from({ length: 60 }, (_, power) => 2 ** power), values: (_, ticks) => ticks.map((tick) => bytesText(tick).replace(".0", "")) },
+    ];
+  }
+
+  /** A level holds until the next point, so the cursor reads the point before it. @returns {import("uplot").Cursor} */
+  static cursor() {
+    return { y: false, drag: { dist: 4 }, points: { show: false }, dataIdx: (plot, _, index, x) => (plot.data[0][index] > x && index > 0 ? index - 1 : index) };
+  }
+
+  /** @returns {import("uplot").Series} */
+  static timeSeries() {
+    return { label: "time", value: (_, seconds) => (seconds === null ? "" : secondsText(seconds * 1e9)) };
   }
 
   /** A long start would leave little room for the work. Nothing for a run that is busy most of the time.

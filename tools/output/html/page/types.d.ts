@@ -17,6 +17,8 @@ interface Layer {
   count?: number;
   sites?: SiteRow[];
   moments?: MomentRow[];
+  /** Each row is a time, and then the bytes of each of Job.roleNames from that time on. */
+  roles?: number[][];
 }
 
 interface Place {
@@ -45,6 +47,7 @@ interface Job {
   /** Empty for one process. */
   overview: string;
   processes: RecordedProcess[];
+  roleNames: string[];
   texts: string[];
   /** Triples of a parent, a text, and 1 for the user's own code. Node 0 is the root. */
   nodes: number[];

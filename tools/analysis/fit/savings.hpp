@@ -1,0 +1,11 @@
+// Finds the changes that would save most memory, by replaying the run as it would be with each.
+#pragma once
+
+#include "tools/analysis/fit/fit.hpp"
+
+namespace memtally {
+
+/// Returns at most three changes, the largest first. Each saves at least a tenth of its figure.
+std::vector<Saving> savings_of(const CacheTrace& trace, const Replayable& run, StackReader& stacks);
+
+}  // namespace memtally

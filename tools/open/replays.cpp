@@ -1,0 +1,93 @@
+#include "tools/open/replays.hpp"
+
+#include <fmt/format.h>
+
+#include "tools/analysis/fit/job_fit.hpp"
+#include "tools/analysis/fit/scaling.hpp"
+#include "tools/analysis/roles/at_peak.hpp"
+#include "tools/open/progress.hpp"
+
+namespace memtally {
+namespace {
+
+void with_stacks(const ProcessSummary& process, const std::function<void(StackReader&)>& work) {
+  process.source->read([&](const Recording& recording) {
+    StackReader stacks(recording);
+    work(stacks);
+  });
+}
+
+/// A process on one GPU. The numbers are indices into a job's processes, and into that process's devices.
+using Placement = std::pair<std::size_t, std::size_t>;
+
+/// Returns the GPUs on which a job allocated, in an order that another run of the job has too.
+std::vector<Placement> placements_in(const JobSummary& job) {
+  std::vector<Placement> placements;
+  for (std::size_t i = 0; i < job.processes.size(); ++i) {
+    for (std::size_t k = 0; k < job.processes[i].devices.size(); ++k) {
+      if (job.processes[i].devices[k].allocated.total.count != 0) placements.emplace_back(i, k);
+    }
+  }
+  std::ranges::stable_sort(placements, {},
+                           [&](Placement place) { return job.processes[place.first].record.identity.rank; });
+  return placements;
+}
+
+SizedRun sized_run_at(const SizedJob& sized, Placement place) {
+  const ProcessSummary& process = sized.job.processes[place.first];
+  SizedRun run;
+  with_stacks(process, [&](StackReader& stacks) {
+    Progress progress("Replaying", process.record.events);
+    run =
+        read_sized_run(stacks, process, process.devices[place.second], sized.size, [&] { progress.step(); });
+  });
+  return run;
+}
+
+}  // namespace
+
+void add_brief_replays(ProcessSummary& process) {
+  if (std::ranges::none_of(process.devices, &DeviceSummary::has_caching_pool)) return;
+  with_stacks(process, [&](StackReader& stacks) {
+    for (DeviceSummary& device : process.devices) {
+      device.roles = roles_at_peak(stacks, process, device);
+      if (!process.window) device.fit = brief_fit_of(stacks, process, device);
+    }
+  });
+}
+
+void add_fits(JobSummary& job, std::optional<std::uint64_t> card) {
+  Progress all("Replaying processes", job.processes.size());
+  for (ProcessSummary& process : job.processes) {
+    with_stacks(process, [&](StackReader& stacks) {
+      for (DeviceSummary& device : process.devices) {
+        Progress progress("Replaying", process.record.events);
+        if (!device.fit) device.fit = fit_of(stacks, process, device, card, [&] { progress.step(); });
+      }
+    });
+    all.step();
+  }
+  if (card) allow_for_shared_gpus(job, *card);
+}
+
+void add_predicted_fits(const SizedJob& smaller, SizedJob& larger, std::optional<std::uint64_t> size,
+                        std::optional<std::uint64_t> card) {
+  const std::vector<Placement> small_places = placements_in(smaller.job);
+  const std::vector<Placement> large_places = placements_in(larger.job);
+  if (small_places.empty() || large_places.empty())
+    throw Error("there is nothing to predict from: one of the recordings took no GPU memory");
+  if (small_places.size() != large_places.size()) {
+    throw Error(
+        fmt::format("the two recordings are of different jobs: counting each process on each GPU, one has {} "
+                    "and the other {}",
+                    small_places.size(), large_places.size()));
+  }
+  for (std::size_t i = 0; i < large_places.size(); ++i) {
+    const auto [process, device] = large_places[i];
+    larger.job.processes[process].devices[device].fit = predicted_fit(
+        sized_run_at(smaller, small_places[i]), sized_run_at(larger, large_places[i]), size, card);
+  }
+  add_fits(larger.job, card);
+}
+
+}  // namespace memtally
