@@ -95,6 +95,7 @@ foreach(set IN ITEMS first second released)
   add_test(NAME corpus_${set} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/corpus/score.py" $<TARGET_FILE:memtally_command>
            "${CMAKE_CURRENT_SOURCE_DIR}/corpus/${set}.tar.xz" "${CMAKE_CURRENT_SOURCE_DIR}/corpus/${programs}")
 endforeach()
+add_test(NAME accuracy COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/accuracy/score.py" $<TARGET_FILE:memtally_command>)
 # The longest tests start first, so that no core idles at the end.
 set_tests_properties(fake_hosts fake_endings page_in_chromium PROPERTIES COST 100)
 add_test(NAME real_gpu COMMAND bash "${test_root}/run-on-gpu.sh")

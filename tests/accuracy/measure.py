@@ -7,6 +7,7 @@ Comments at the top of a job say what to do with it:
     # sizes: 2 4      It is recorded at each, and measured at the last. With two, also at 2 and 12 times the last.
     # changes: a b    It is also run with each of these pieces of advice followed.
     # warm up         Its first run at a size compiles it, and is not used.
+    # uneven          It runs under some limits and fails under higher ones, so the highest that fails is looked for.
     # alone           It needs the whole card.
 
 A job that does not use PyTorch leaves its own figures in the variable `peaks`.
@@ -75,19 +76,31 @@ def run_large(script, size):
         return run(script, size)
 
 
+def bisect(runs_within, too_small, enough):
+    while enough - too_small > max(enough // 200, 2 * MIB):
+        middle = (too_small + enough) // 2
+        too_small, enough = (too_small, middle) if runs_within(middle) else (middle, enough)
+    return enough
+
+
 def endless_and_smallest(script, size, setting):
     """Bisects the limit on the cache to within half a percent."""
     peaks = run(script, size, setting=setting)
     if setting not in ("", EXPANDABLE):
         return peaks
-    too_small, enough = peaks.get("in_use", 0) - 2 * MIB, peaks["reserved"] + 64 * MIB
-    while enough - too_small > max(enough // 200, 2 * MIB):
-        middle = (too_small + enough) // 2
-        if run(script, size, setting=setting, limit=middle):
-            enough = middle
-        else:
-            too_small = middle
-    return {**peaks, "smallest": enough}
+
+    def runs_within(limit):
+        return run(script, size, setting=setting, limit=limit) is not None
+
+    smallest = bisect(runs_within, peaks.get("in_use", 0) - 2 * MIB, peaks["reserved"] + 64 * MIB)
+    if words_after(script, "uneven") is not None:
+        step = smallest // 50
+        limits = range(smallest + step, min(peaks["reserved"], smallest * 3 // 2), step)
+        with concurrent.futures.ThreadPoolExecutor(8) as pool:
+            failing = [limit for limit, runs in zip(limits, pool.map(runs_within, limits)) if not runs]
+        if failing:
+            smallest = bisect(runs_within, failing[-1], failing[-1] + step)
+    return {**peaks, "smallest": smallest}
 
 
 def roles_at_peak(recording, notes):

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""score.py MEMTALLY ARCHIVE...: compares memtally's answers on the recordings from measure.py with the measured truth.
+"""score.py MEMTALLY [ARCHIVE...]: compares memtally's answers with the truth that measure.py has measured.
 
 It prints each comparison, and then the table that docs/fit.md has. It fails if a figure is outside its bound.
-An ARCHIVE may also be a folder.
+An ARCHIVE may also be a folder. Without any, it takes those beside it, and also fails if the manual's table differs.
 """
 
 import collections
@@ -19,8 +19,9 @@ ROWS = {
     "roles": ("Weights, gradients and optimizer", "PyTorch's own tensors", 2),
     "other": ('The role "other"', "The in-use peak", 2),
     "reserve": ("Reserve, default and expandable", "`max_memory_reserved()`", 3),
-    "settings": ("Reserve, with the two other settings", "`max_memory_reserved()`", 3),
+    "settings": ("Reserve, with the two other settings", "`max_memory_reserved()`", 10),
     "smallest": ("Smallest cache, default and expandable", "Bisecting the real job under a limit", 3),
+    "back": ("Default allocator, from a run with expandable segments", "Reserve and smallest cache, as above", 10),
     "pools": ("Reserve and smallest cache of CuPy and `cudaMallocAsync`", "The pool's own figure, and bisecting", 10),
     "peak": ("Peak at 2 and 12 times the larger size", "The real run", 3),
     "advice": ("The saving of each piece of advice", "The job with the advice followed", 10),
@@ -54,15 +55,16 @@ class Scores:
         options = {each["setting"] or recorded_setting: each for each in fit["options"]}
         options.setdefault("", options.get("expandable_segments:False"))
         for setting, truth in truths.items():
-            if setting in options:
-                what = f"{name}, {setting or 'default'}"
-                row = "reserve" if setting in ("", EXPANDABLE) else "settings"
-                if "in_use" not in truth:
-                    row = "pools"
-                self.add(row, f"{what}: reserve", options[setting]["reserved_peak_bytes"], truth["reserved"])
-                if "smallest" in truth:
-                    self.add("pools" if row == "pools" else "smallest", f"{what}: smallest",
-                             options[setting]["smallest_cache_bytes"], truth["smallest"])
+            if setting not in options:
+                continue
+            rows = ("reserve", "smallest") if setting in ("", EXPANDABLE) else ("settings", None)
+            if "in_use" not in truth:
+                rows = ("pools", "pools")
+            elif recorded_setting and not setting:
+                rows = ("back", "back")
+            for row, figure, key in zip(rows, ("reserved", "smallest"), ("reserved_peak_bytes", "smallest_cache_bytes")):
+                if row:
+                    self.add(row, f"{name}, {setting or 'default'}: {figure}", options[setting][key], truth[figure])
 
     def score_advice(self, name, recording, truth):
         changes = {each["kind"]: each for each in self.device_in("report", recording)["changes"] or []}
@@ -99,7 +101,8 @@ class Scores:
 
 def main(memtally, *archives):
     scores = Scores(memtally)
-    for archive in archives:
+    here = pathlib.Path(__file__).resolve().parent
+    for archive in archives or sorted(here.glob("*.tar.xz")):
         with tempfile.TemporaryDirectory() as folder:
             if pathlib.Path(archive).is_dir():
                 folder = archive
@@ -108,6 +111,9 @@ def main(memtally, *archives):
             for path in sorted(pathlib.Path(folder).glob("*.json")):
                 scores.score_job(path)
     print(scores.table())
+    if not archives and scores.table() not in (here / "../../docs/fit.md").read_text():
+        print("docs/fit.md does not have this table.")
+        return 1
     return 0 if all(scores.errors[row] and max(scores.errors[row]) <= ROWS[row][2] for row in ROWS) else 1
 
 

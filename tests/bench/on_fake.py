@@ -139,7 +139,21 @@ def renames():
     show_scaling("diff by renamed functions", counts, lambda n: timed("diff", f"old-{n}.db", f"new-{n}.db")[0])
 
 
-parts = {part.__name__: part for part in (threads, writer, memory, report, processes, sites, refusals, ranges, renames)}
+def fit():
+    counts = (100_000, 1_000_000)
+    environment = dict(os.environ, PYTHONPATH=KIT / "fake/site-packages")
+    for count in counts:
+        run([*recorded(f"{count}.db"), "python3", KIT / "scripts/tensors.py", "changing_lengths", count], env=environment)
+        assert checked_device(f"{count}.db")["in_use"]["count"] == count
+    show_scaling("fit by blocks", counts, lambda count: timed("fit", f"{count}.db")[0])
+    large = f"{counts[1]}.db"
+    rounds = [(timed("fit", large), timed("report", "--html", "app.html", large)) for _ in range(3)]
+    show("  over report --html on them", summary([fit[0] / page[0] for fit, page in rounds], 1))
+    show("  MiB", f"{rounds[0][0][1]:.0f}")
+
+
+parts = {part.__name__: part for part in
+         (threads, writer, memory, report, processes, sites, refusals, ranges, renames, fit)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
 chosen = parser.parse_args().parts or parts

@@ -40,6 +40,7 @@ set_target_properties(fake_c10 fake_torch fake_torch_without_hook PROPERTIES
 set_target_properties(fake_c10 PROPERTIES OUTPUT_NAME c10)
 set_target_properties(fake_torch_without_hook PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${test_root}/fake/torch/without_hook")
 
-foreach(script torch/__init__.py cupy/__init__.py cupy/cuda/memory_hook.py)
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/packages" packages/*.py)
+foreach(script IN LISTS scripts)
   configure_file("packages/${script}" "${test_root}/fake/site-packages/${script}" COPYONLY)
 endforeach()

@@ -11,3 +11,4 @@ endfunction()
 
 add_fuzzer(readers memtally_tools)
 add_fuzzer(module_image memtally_schema ../../inject/cuda/module_image.cpp)
+add_fuzzer(cache_settings memtally_tools)

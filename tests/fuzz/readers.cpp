@@ -8,10 +8,12 @@
 
 #include "schema/store/format.hpp"
 #include "tools/open/merged_file.hpp"
+#include "tools/open/replays.hpp"
 #include "tools/open/summarise.hpp"
 #include "tools/output/html/html.hpp"
 #include "tools/output/json/json_report.hpp"
 #include "tools/output/text/text_difference.hpp"
+#include "tools/output/text/text_fit.hpp"
 #include "tools/output/text/text_leaks.hpp"
 #include "tools/output/text/text_report.hpp"
 
@@ -64,7 +66,10 @@ void edit_cells(const Path& file, std::string_view input) {
 
 void read_in_every_way(const Path& file) {
   Inputs inputs = open_inputs({file});
-  const JobSummary job = summarise(inputs, {}, Sites::all);
+  JobSummary job = summarise(inputs, {}, Sites::all);
+  std::ranges::for_each(job.processes, add_brief_replays);
+  add_fits(job, std::uint64_t{1} << 30U);
+  render_fit(job, std::uint64_t{1} << 30U, Style());
   render_text(job, default_top, Style());
   write_report_json(job, default_top, [](std::string_view /*piece*/) {});
   render_leaks(job, find_leaks(job, {}), default_top, Style());

@@ -37,7 +37,7 @@ async function open(context, command, { runOptions = [], colorScheme = "light" }
 }
 
 async function pointAt(page, nanoseconds) {
-  const box = await page.locator(".u-over").boundingBox();
+  const box = await page.locator("#timeline .u-over").boundingBox();
   return [box.x + await page.evaluate((time) => viewer.timeline.plot.valToPos(time / 1e9, "x"), nanoseconds), box.y + 100];
 }
 
@@ -131,3 +131,21 @@ for (const [what, runOptions] of [["with all rows", []], ["past the size limit",
     if (runOptions.length === 0) assert.equal(await held(allocated.peak_time_ns), allocated.peak_bytes);
   });
 }
+
+test("the chart of roles adds up to the peak in use, and follows the zoom", async (context) => {
+  const page = await open(context, ["env", `PYTHONPATH=${kit}/fake/site-packages`, "python3", `${kit}/scripts/models.py`, "nested"]);
+  const tops = await page.evaluate(() => {
+    const { data, series } = viewer.roleChart.plot;
+    return Object.fromEntries(series.slice(1).map(({ label }, i) => [label, Math.max(...data[i + 1])]));
+  });
+  assert.equal(Math.max(...Object.values(tops)), await highest(page, "in use"));
+  assert.equal(tops.weights, 42 * MiB);
+  assert.match(await page.innerText("#findings"), /18.0 MiB key-value cache[^]*body.<b>/);
+  const middle = await page.evaluate(() => {
+    const { plot } = viewer.timeline;
+    const { min, max } = plot.scales.x;
+    plot.setScale("x", { min: (min + max) / 2, max });
+    return (min + max) / 2;
+  });
+  await page.waitForFunction((min) => viewer.roleChart.plot.scales.x.min === min, middle);
+});

@@ -235,12 +235,12 @@ TEST_CASE("names stay in the file and a rebuilt program gives no wrong ones") {
   std::filesystem::rename(here.path("app"), here.path("kept"));
   std::filesystem::copy(kit("bin/scenarios_per_thread"), here.path("app"));
   const auto innermost = [&] { return here.only_device()["allocated"]["peak_sites"][0]["stack"][0]; };
-  CHECK(innermost_layer()["function"].is_null());
+  CHECK(innermost()["function"].is_null());
 
   std::filesystem::rename(here.path("kept"), here.path("app"));
-  CHECK(innermost_layer()["function"] == "tiny");
+  CHECK(innermost()["function"] == "tiny");
   std::filesystem::remove(here.path("app"));
-  CHECK(innermost_layer()["function"] == "tiny");
+  CHECK(innermost()["function"] == "tiny");
 }
 
 TEST_CASE("past the size limit rows stop and figures stay exact") {

@@ -26,6 +26,12 @@ std::uint64_t folded_sum(Workspace& here, const Words& arguments) {
 }
 
 /// By track name: the values of a counter in MiB, or the names of slices with "end" for each end.
+/// A role's track is known by the role, and any other by the start of its name.
+std::string short_track_name(const std::string& name) {
+  const std::size_t colon = name.find(": ");
+  return colon != std::string::npos ? name.substr(colon + 2) : name.substr(0, 9);
+}
+
 std::map<std::string, Json> tracks_in(const std::string& bytes) {
   std::map<std::uint64_t, std::string> names;
   std::map<std::string, Json> tracks;
@@ -45,8 +51,7 @@ std::map<std::string, Json> tracks_in(const std::string& bytes) {
         : tag == 30                         ? void(value = fields.get_uint64() / mib)
                                             : fields.skip();
       }
-      is_descriptor ? void(names[track] = value.get<std::string>().substr(0, 9))
-                    : tracks[names.at(track)].push_back(value);
+      is_descriptor ? void(names[track] = short_track_name(value)) : tracks[names.at(track)].push_back(value);
     }
   }
   return tracks;
@@ -119,6 +124,16 @@ TEST_CASE("a trace has a counter for each layer and the ranges and refusals") {
   CHECK(*std::ranges::max_element(tracks["footprint"]) ==
         here.only_device()["footprint"]["peak_bytes"].get<std::uint64_t>() / mib);
   CHECK_THAT(tracks["refused r"].dump(), contains("1.0 TiB refused at growth.cpp:"));
+}
+
+TEST_CASE("a Perfetto trace has a counter for each role") {
+  Workspace here;
+  here.record_cleanly(script("models.py", {"nested"}), Way::run, with_frameworks());
+  REQUIRE(here.memtally({"export", "--format", "perfetto", "-o", "trace", "app.db"}).status == 0);
+  auto tracks = tracks_in(here.read("trace"));
+  CHECK(*std::ranges::max_element(tracks["weights"]) == 42);
+  CHECK(tracks["key-value cache"] == Json{18, 0});
+  CHECK_FALSE(tracks.contains("gradients"));
 }
 
 TEST_CASE("CSV has a row for each block") {

@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import os
+import random
 import signal
 import sys
 import time
@@ -17,6 +18,15 @@ import torch  # noqa: E402
 
 def tensor(size):
     return torch.empty(size, dtype=torch.uint8, device="cuda")
+
+
+def changing_lengths():
+    """Takes as many tensors as the second argument says, in steps of a thousand whose sizes change."""
+    lengths = random.Random(1)
+    for _ in range(int(sys.argv[2]) // 1000):
+        unit = lengths.randrange(16, 128) << 10
+        saved = [[tensor(unit * factor) for factor in (1, 48, 4, 160)][0] for _ in range(250)]
+        del saved
 
 
 def steps():

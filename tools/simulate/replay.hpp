@@ -22,8 +22,9 @@ struct CacheNeeds {
   std::uint64_t smallest_cache =
       0;  ///< The workload runs under this limit, and not under one that is 0.25% lower.
 };
-/// Finds the smallest cache by bisection. Fragmentation depends on when memory was released, so a workload
-/// may fail under some higher limit, or run under some lower one.
+/// Fragmentation depends on when memory was released, so a workload may run under one limit and fail under a
+/// higher one. The smallest cache lies above all the failures that are found, since no real card has exactly
+/// the lucky size.
 CacheNeeds needs_of(const Workload& workload, const Cache& cache);
 
 struct RecordedReplay {
@@ -37,7 +38,7 @@ RecordedReplay replay_as_recorded(const Workload& workload, const Cache& cache);
 
 /// Returns the most bytes that the workload's requests hold at once.
 std::uint64_t requested_peak(const Workload& workload);
-/// Does the same without the requests that are optional. No cache can do with less.
+/// Does the same with each fallback taken. No cache can do with less.
 std::uint64_t least_needed(const Workload& workload);
 
 }  // namespace memtally

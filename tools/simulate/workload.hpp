@@ -22,9 +22,12 @@ struct Workload {
     Arena arena = 0;
     bool is_captured =
         false;  ///< During a capture into a graph, a cache cannot give memory back to the driver.
-    /// If it is refused, the program goes on without it. cuDNN then picks an algorithm that needs no
-    /// workspace.
-    bool is_optional = false;
+    /// It is a workspace of cuDNN's. If that is refused, PyTorch goes on with an algorithm that needs less.
+    bool has_fallback = false;
+
+    /// What the other algorithm needs is not recorded. With a quarter, replays of convolutional nets agree
+    /// with real runs.
+    [[nodiscard]] std::uint64_t least_bytes() const { return has_fallback ? bytes / 4 : bytes; }
   };
 
   struct Operation {

@@ -1,5 +1,6 @@
 """CuPy, on images of changing size, of which the latest few are kept."""
 # sizes: 2 4
+# uneven
 import collections
 import random
 

@@ -1,6 +1,7 @@
 """A convolutional network over clips that get longer, as in curriculum learning."""
 # sizes: 4 8
 # changes: allocator_setting
+# uneven
 import torch
 from common import noted, size
 from torch import nn

@@ -54,7 +54,7 @@ void merge_arenas(const CacheTrace& trace, const Replayable& run, IsChosen is_ch
     Workload::Request& request = workload.requests[i];
     if (!is_chosen(arenas[request.arena])) continue;
     const bool is_workspace =
-        trace.roles.origin(trace.blocks[i].stack).kind == Origin::Kind::workspace && !request.is_optional;
+        trace.roles.origin(trace.blocks[i].stack).kind == Origin::Kind::workspace && !request.has_fallback;
     if (is_workspace && arenas[request.arena].second != arenas[kept].second) request.bytes = 0;
     request.arena = kept;
   }
@@ -98,7 +98,9 @@ std::vector<Saving> savings_of(const CacheTrace& trace, const Replayable& run, S
   if (std::ranges::none_of(trace.releases, &CacheTrace::Release::was_forced))
     add_reserve_savings(trace, run, stacks, savings);
   std::erase_if(savings, [&](const Saving& saving) {
-    return saving.bytes() < std::max(saving.before / 10, smallest_saving);
+    // A change that costs time, or that lowers only the reserve, must save more than one that is free.
+    const bool is_free = !saving.lowers_reserve() && saving.kind != Saving::Kind::checkpointing;
+    return saving.bytes() < std::max(saving.before / (is_free ? 20 : 10), smallest_saving);
   });
   std::ranges::stable_sort(savings, std::greater(), &Saving::bytes);
   savings.resize(std::min(savings.size(), most_savings));

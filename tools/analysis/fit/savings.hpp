@@ -5,7 +5,7 @@
 
 namespace memtally {
 
-/// Returns at most three changes, the largest first. Each saves at least a tenth of its figure.
+/// Returns at most three changes, the largest first.
 std::vector<Saving> savings_of(const CacheTrace& trace, const Replayable& run, StackReader& stacks);
 
 }  // namespace memtally

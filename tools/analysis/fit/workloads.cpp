@@ -20,7 +20,7 @@ std::map<ArenaKey, Workload::Arena> add_requests(const CacheTrace& trace, Worklo
     const auto [arena, is_new] = arenas.try_emplace({trace.pools[i], block.stream}, arenas.size());
     if (is_new) workload.is_private.push_back(trace.pools[i] != 0);
     workload.requests.push_back({rounds_unknowably ? block.bytes : block.requested_bytes(), arena->second,
-                                 block.capture != 0, trace.roles.origin(block.stack).can_be_done_without});
+                                 block.capture != 0, trace.roles.origin(block.stack).is_cudnn_workspace});
   }
   return arenas;
 }

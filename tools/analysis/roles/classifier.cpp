@@ -45,7 +45,9 @@ std::vector<const ModelTensorRecord*> RoleClassifier::tensors_in(const TracedBlo
 
 void RoleClassifier::add_block(const TracedBlock& block, std::uint32_t thread) {
   StackFacts& facts = facts_of(block.stack);
-  if (facts.origin.kind == Origin::Kind::computation && !facts.makes_arguments && !passes_.awaits_backward())
+  const bool may_be_input = facts.origin.kind == Origin::Kind::factory ||
+                            (facts.origin.kind == Origin::Kind::computation && !passes_.awaits_backward());
+  if (may_be_input && !facts.makes_arguments)
     facts.makes_arguments = std::ranges::any_of(tensors_in(block), is_argument);
   facts.first_end = std::min(facts.first_end, block.end_order);
   passes_.add_block(block, facts.origin, thread);

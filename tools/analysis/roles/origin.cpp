@@ -36,9 +36,9 @@ void describe_operator(const Stack& stack, Origin& origin) {
     origin.concatenates |= has_any(name, {"_ops::cat::", "CUDA_cat"});
     origin.attends |= has_any(name, {"attention", "softmax"});
     if (has_any(name, {"run_conv_plan", "allocate_workspace", "try_plans", "try_configs"}))
-      origin.can_be_done_without = true;
+      origin.is_cudnn_workspace = true;
     if (has_any(name, {"gpu_reduce_kernel"})) origin.is_reduction_buffer = true;
-    if (origin.can_be_done_without || origin.is_reduction_buffer ||
+    if (origin.is_cudnn_workspace || origin.is_reduction_buffer ||
         has_any(name, {"Workspace", "getCurrentCUDABlasHandle", "_workspace"}))
       origin.kind = Origin::Kind::workspace;
     if (has_any(name, {"c10d::Reducer::initialize_buckets"})) origin.kind = Origin::Kind::bucket;

@@ -32,8 +32,8 @@ struct Origin {
   bool is_reduction_buffer =
       false;                ///< It is the workspace in which a sum or the like gathers its partial results.
   bool reads_file = false;  ///< It comes from torch.load or the like, which may read data as well as weights.
-  bool can_be_fused = false;         ///< It is the step of an optimizer that has a fused form.
-  bool can_be_done_without = false;  ///< It is a workspace of cuDNN's, which has algorithms that need none.
+  bool can_be_fused = false;  ///< It is the step of an optimizer that has a fused form.
+  bool is_cudnn_workspace = false;
 };
 
 Origin origin_of(const Stack& stack);

@@ -6,9 +6,11 @@ import os
 import types
 
 import driver
+from torch import _C  # noqa: F401
 
 _folder = os.path.join(os.path.dirname(__file__), "..", "..", "torch")
-profiler_reports = ctypes.CDLL(os.path.join(_folder, "libc10.so")).profiler_reports
+_c10 = ctypes.CDLL(os.path.join(_folder, "libc10.so"))
+profiler_reports = _c10.profiler_reports
 _allocator = ctypes.CDLL(os.path.join(_folder, os.environ.get("FAKE_TORCH", ""), "libc10_cuda.so"))
 _allocator.take_block.restype = ctypes.c_uint64
 _sizes = {"now": 0, "peak": 0}
@@ -20,14 +22,20 @@ class OutOfMemoryError(RuntimeError):
 
 
 class Tensor:
+    is_cuda = True
+    requires_grad = False
+
     def __init__(self, size):
         driver.start()
-        self.size = size
+        self.size = self.nbytes = size
         self.block = _allocator.take_block(ctypes.c_size_t(size))
         if not self.block:
             raise OutOfMemoryError(size)
         _sizes["now"] += size
         _sizes["peak"] = max(_sizes.values())
+
+    def data_ptr(self):
+        return self.block
 
     def __del__(self, give=_allocator.return_block, address=ctypes.c_uint64, sizes=_sizes):
         if self.block:
@@ -37,6 +45,15 @@ class Tensor:
 
 def empty(size, dtype, device):
     return Tensor(size)
+
+
+@contextlib.contextmanager
+def no_grad():
+    _c10.set_grad_enabled(False)
+    try:
+        yield
+    finally:
+        _c10.set_grad_enabled(True)
 
 
 class CUDAPluggableAllocator:
