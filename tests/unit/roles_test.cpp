@@ -21,9 +21,10 @@ class WrittenRun {
                        .address = order_ << 20U,
                        .bytes = 512,
                        .stack = static_cast<StackId>(kind),
-                       .label = static_cast<TextId>(order_)});
-    threads_.push_back(kind == OriginKind::backward || kind == OriginKind::recomputation ? autograd_thread
-                                                                                         : thread);
+                       .label = static_cast<TextId>(order_),
+                       .thread = kind == OriginKind::backward || kind == OriginKind::recomputation
+                                     ? autograd_thread
+                                     : thread});
     return blocks_.size() - 1;
   }
   void free(std::size_t block) { blocks_[block].end_order = ++order_; }
@@ -36,13 +37,12 @@ class WrittenRun {
                         .in_backward = kind == OriginKind::backward || kind == OriginKind::recomputation};
         },
         {});
-    for (std::size_t i = 0; i < blocks_.size(); ++i) classifier.add_block(blocks_[i], threads_[i]);
+    for (const TracedBlock& each : blocks_) classifier.add_block(each);
     return classifier.role_of(blocks_[block]);
   }
 
  private:
   std::vector<TracedBlock> blocks_;
-  std::vector<std::uint32_t> threads_;
   Order order_ = 0;
 };
 
@@ -95,6 +95,19 @@ TEST_CASE("lifetimes tell activations, gradients and the optimizer's state from 
   CHECK(run.role_of(state) == Role::optimizer);
   CHECK(run.role_of(update) == Role::temporary);
   CHECK(run.role_of(evaluated) == Role::activations);
+}
+
+TEST_CASE("a backward pass that keeps its graph still counts as one") {
+  WrittenRun run;
+  const auto saved = run.take(OriginKind::forward);
+  const auto scratch = run.take(OriginKind::forward);
+  run.free(scratch);
+  run.take(OriginKind::backward);
+  run.take(OriginKind::optimizer);
+  run.free(saved);
+
+  CHECK(run.role_of(saved) == Role::activations);
+  CHECK(run.role_of(scratch) == Role::temporary);
 }
 
 TEST_CASE("the innermost activity on a stack decides its origin") {

@@ -69,7 +69,7 @@ bool sets_up_model(const Frame& frame) {
   constexpr auto loaders = std::to_array<std::string_view>(
       {"_apply", "load", "load_file", "load_state_dict", "from_pretrained", "get_peft_model"});
   constexpr auto packages_of_layers = std::to_array<std::string_view>(
-      {"/nn/", "/models/", "/layers/", "/peft/", "/transformers/pytorch_utils.py"});
+      {"/nn/", "/models/", "/layers/", "/peft/", "/fsdp/", "/transformers/pytorch_utils.py"});
   if (!frame.is_python() || is_user_code(frame)) return false;
   if (frame.function == "__init__")
     return std::ranges::any_of(packages_of_layers, [&](std::string_view part) {
@@ -79,6 +79,15 @@ bool sets_up_model(const Frame& frame) {
   // Transformers loads weights on threads of its own.
   return std::ranges::count(loaders, frame.function) != 0 ||
          frame.file.ends_with("/transformers/core_model_loading.py");
+}
+
+bool compiles_model(const Frame& frame) {
+  constexpr auto compilers = std::to_array<std::string_view>(
+      {"/torch/_dynamo/convert_frame.py", "/torch/_inductor/compile_fx.py",
+       "/torch/_inductor/runtime/benchmarking.py", "/triton/runtime/autotuner.py"});
+  if (frame.file.ends_with("/torch/_inductor/runtime/triton_heuristics.py")) return frame.function != "run";
+  return frame.function != "run" &&
+         std::ranges::any_of(compilers, [&](std::string_view file) { return frame.file.ends_with(file); });
 }
 
 std::string autograd_step(const Stack& stack) {

@@ -29,6 +29,9 @@ bool calls_layer(const Frame& frame);
 bool sets_up_model(const Frame& frame);
 inline bool builds_model(const Stack& stack) { return std::ranges::any_of(stack, sets_up_model); }
 
+/// Returns whether a frame compiles a model, or times its kernels to choose among them.
+bool compiles_model(const Frame& frame);
+
 /// Returns a function's name without its template arguments and return type.
 std::string qualified_name(const std::string& function);
 std::string file_name(const std::string& path);

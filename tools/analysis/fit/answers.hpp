@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "schema/query/stack_reader.hpp"
+#include "tools/simulate/workload.hpp"
 
 namespace memtally {
 
@@ -40,6 +41,7 @@ struct Saving {
   Stack stack{};  ///< This is the line to change or, for a setting, the one that enlarged the cache most.
   std::uint64_t count = 0;  ///< This counts the pools, streams, passes, layers or tensors that it is about.
   std::string subject{};    ///< This is the setting, the argument to pass, or the path of the layers.
+  bool is_for_some_calls = false;  ///< The same line also trains the model.
 
   [[nodiscard]] bool lowers_reserve() const { return kind <= Kind::reused_stream; }
   [[nodiscard]] std::uint64_t bytes() const { return before - after; }
@@ -91,11 +93,12 @@ struct Fit {
   }
 };
 
-/// Returns the setting that needs the smallest card, if that is at least 2% smaller than for the job as it
-/// ran.
+/// Returns the setting that needs the smallest card, if that is at least 2% and 128 MiB smaller than for the
+/// job as it ran.
 inline const FitOption* better_option(const std::vector<FitOption>& options) {
   const FitOption& best = *std::ranges::min_element(options, {}, &FitOption::needs);
-  return best.needs < options.front().needs - options.front().needs / 50 ? &best : nullptr;
+  const std::uint64_t needs = options.front().needs;
+  return needs - best.needs >= std::max(needs / 50, 128 * mebibyte) ? &best : nullptr;
 }
 
 }  // namespace memtally

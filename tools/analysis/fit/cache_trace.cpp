@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "tools/analysis/fit/placement.hpp"
 #include "tools/analysis/owners.hpp"
@@ -47,7 +48,7 @@ void use_stream_ordered_pool(const Recording& recording, const ProcessRecord& pr
   trace.cache = {CacheKind::stream_ordered};
   trace.name = "CUDA's stream-ordered pool";
   trace.allocator = nullptr;
-  trace.blocks.clear();
+  if (!trace.blocks.empty()) trace.tensors_in_pool = std::exchange(trace.blocks, {});
   trace.segments.clear();
 }
 
@@ -108,6 +109,7 @@ CacheTrace read_cache_trace(StackReader& stacks, const ProcessSummary& process, 
     if (allocator == nullptr || allocator->cache_kind == CacheKind::none) continue;
     std::vector<DriverBlockRecord> segments = segments_under(blocks, *allocator, driver_blocks, stacks);
     const std::uint64_t reserve = peak_of_blocks(segments);
+    if (reserve == 0 && !allocator->layer_caller.empty()) trace.tensors_in_pool = blocks;
     if (reserve <= trace.recorded_reserve) continue;
     trace.cache = {allocator->cache_kind};
     trace.name = std::string(allocator->pool_name) + "'s cache";

@@ -25,6 +25,9 @@ struct CacheTrace {
   std::vector<std::string> ignored_settings{};
 
   std::vector<TracedBlock> blocks{};  ///< These are in the order in which they were taken.
+  /// Where a framework takes each block from a stream-ordered pool, these are the blocks as it handed them
+  /// out.
+  std::vector<TracedBlock> tensors_in_pool{};
   /// This gives each block's graph pool. The ordinary memory is pool 0.
   std::vector<std::uint32_t> pools{};
   std::vector<DriverBlockRecord> segments{};
@@ -35,6 +38,10 @@ struct CacheTrace {
   std::optional<Order> cut_at{};
   std::uint64_t recorded_reserve = 0;  ///< This and the next are the peaks up to there.
   std::uint64_t other_allocations = 0;
+
+  [[nodiscard]] const std::vector<TracedBlock>& tensors() const {
+    return allocator != nullptr ? blocks : tensors_in_pool;
+  }
 };
 
 /// Reads the run up to an event, or as far as it has rows. `stacks` must outlive the result.

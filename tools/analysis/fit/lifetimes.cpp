@@ -19,15 +19,18 @@ struct ForwardBlocks {
   /// These were still live after the model's last block. With gradients on, most are saved for the backward
   /// pass.
   std::vector<std::size_t> saved{};
+  bool is_undecided = false;  ///< The trace ends before a backward pass would have come.
+
+  [[nodiscard]] bool is_never_used() const { return !is_undecided && !pass->feeds_backward(); }
 };
 
 class LifetimeChanges {
  public:
   LifetimeChanges(const CacheTrace& trace, StackReader& stacks, bool reaches_end)
-      : trace_(trace), blocks_(trace.blocks), stacks_(stacks) {
+      : trace_(trace), blocks_(trace.tensors()), stacks_(stacks), reaches_end_(reaches_end) {
     for (const TracedBlock& block : blocks_) recorded_.push_back({block.order, block.end_order, block.bytes});
     peak_ = peak_of_blocks(recorded_);
-    gather_forwards(reaches_end);
+    gather_forwards();
   }
 
   std::vector<Saving> savings() {
@@ -47,13 +50,13 @@ class LifetimeChanges {
     return trace_.roles.origin(blocks_[block].stack);
   }
 
-  void gather_forwards(bool reaches_end) {
+  void gather_forwards() {
     const Passes& passes = trace_.roles.passes();
+    for (const Passes::Forward& pass : passes.forwards()) forwards_.push_back({&pass});
     for (std::size_t i = 0; i < blocks_.size(); ++i) {
       if (origin(i).kind != Origin::Kind::forward || !blocks_[i].grad_enabled) continue;
-      const Passes::Forward* pass = passes.forward_at(blocks_[i].order);
-      if (forwards_.empty() || forwards_.back().pass != pass) forwards_.push_back({pass});
-      forwards_.back().all.push_back(i);
+      forwards_[static_cast<std::size_t>(passes.forward_of(blocks_[i]) - passes.forwards().data())]
+          .all.push_back(i);
     }
     for (ForwardBlocks& forward : forwards_) {
       std::ranges::copy_if(forward.all, std::back_inserter(forward.saved), [&](std::size_t i) {
@@ -61,15 +64,12 @@ class LifetimeChanges {
                trace_.roles.role_of(blocks_[i]) == Role::activations;
       });
     }
-    const auto is_undecided = [&](const ForwardBlocks& forward) {
-      // A step may call a few models before its backward pass.
-      constexpr std::ptrdiff_t most_forwards = 4;
-      return !reaches_end && !forward.pass->feeds_backward &&
-             &passes.forwards().back() - forward.pass < most_forwards;
-    };
-    std::erase_if(forwards_, [&](const ForwardBlocks& forward) {
-      return forward.saved.size() < fewest_saved || is_undecided(forward);
-    });
+    // A step may call a few models before its backward pass.
+    constexpr std::size_t most_forwards = 4;
+    for (ForwardBlocks& forward : std::span(forwards_).last(std::min(most_forwards, forwards_.size())))
+      forward.is_undecided = !reaches_end_ && !forward.pass->feeds_backward();
+    std::erase_if(forwards_,
+                  [&](const ForwardBlocks& forward) { return forward.saved.size() < fewest_saved; });
   }
 
   [[nodiscard]] Saving saving_with(const std::vector<Lifetime>& changed, Saving::Kind kind, StackId stack,
@@ -81,13 +81,15 @@ class LifetimeChanges {
   /// Finds graphs that are still whole after two more calls from the same place. Without the reference that
   /// keeps them, each would go when the next call's result replaces its own.
   bool add_detached_result(std::vector<Saving>& found) const {
-    std::map<StackId, std::vector<const ForwardBlocks*>> calls;
+    using Place = std::pair<StackId, std::uint32_t>;  // Each thread has a result of its own at any time.
+    std::map<Place, std::vector<const ForwardBlocks*>> calls;
     for (const ForwardBlocks& forward : forwards_) {
-      if (!forward.pass->feeds_backward) calls[forward.pass->first_stack].push_back(&forward);
+      if (forward.is_never_used())
+        calls[{forward.pass->first_stack, forward.pass->thread}].push_back(&forward);
     }
     std::vector<Lifetime> changed = recorded_;
-    std::map<StackId, std::uint64_t> kept;
-    for (const auto& [stack, forwards] : calls) {
+    std::map<Place, std::uint64_t> kept;
+    for (const auto& [place, forwards] : calls) {
       for (std::size_t i = 0; i + 2 < forwards.size(); ++i) {
         const Order next_end = blocks_[forwards[i + 1]->all.back()].order + 1;
         const Order later_end = blocks_[forwards[i + 2]->all.back()].order;
@@ -97,17 +99,17 @@ class LifetimeChanges {
           continue;
         for (const std::size_t block : forwards[i]->saved)
           changed[block].end_order = std::min(changed[block].end_order, next_end);
-        ++kept[stack];
+        ++kept[place];
       }
     }
     if (kept.empty()) return false;
-    const auto& [stack, count] = *std::ranges::max_element(kept, {}, &decltype(kept)::value_type::second);
+    const auto& [place, count] = *std::ranges::max_element(kept, {}, &decltype(kept)::value_type::second);
     // The last two calls cannot be judged, but are like the others.
-    const auto& forwards = calls[stack];
+    const auto& forwards = calls[place];
     for (const std::size_t block : forwards[forwards.size() - 2]->saved)
       changed[block].end_order =
           std::min(changed[block].end_order, blocks_[forwards.back()->all.back()].order + 1);
-    found.push_back(saving_with(changed, Saving::Kind::detached_result, stack, count + 2));
+    found.push_back(saving_with(changed, Saving::Kind::detached_result, place.first, count + 2));
     return true;
   }
 
@@ -117,11 +119,18 @@ class LifetimeChanges {
     constexpr std::size_t operators_until_free = 2;
     constexpr std::size_t farthest_look = 64;
     std::vector<Lifetime> changed = recorded_;
-    std::map<StackId, Amount> freed;
+    struct Place {
+      Amount freed;  ///< Its count is that of the calls.
+      StackId stack = 0;
+      bool also_trains = false;
+    };
+    std::map<std::uint64_t, Place> places;
     for (const ForwardBlocks& forward : forwards_) {
-      if (forward.pass->feeds_backward) continue;
-      Amount& amount = freed[forward.pass->first_stack];
-      ++amount.count;
+      Place& place = places[forward.pass->caller];
+      place.also_trains |= forward.pass->feeds_backward();
+      if (!forward.is_never_used()) continue;
+      place.stack = forward.pass->first_stack;
+      ++place.freed.count;
       for (std::size_t i = 0; i < forward.saved.size(); ++i) {
         Lifetime& block = changed[forward.saved[i]];
         std::size_t later = 0;
@@ -130,15 +139,17 @@ class LifetimeChanges {
                                           .first(std::min(farthest_look, forward.saved.size() - i - 1))) {
           if (blocks_[next].bytes < block.bytes / 8 || ++later <= operators_until_free) continue;
           block.end_order = blocks_[next].order;
-          amount.bytes += block.bytes;
+          place.freed.bytes += block.bytes;
           break;
         }
       }
     }
-    if (freed.empty()) return;
-    const auto& [stack, amount] =
-        *std::ranges::max_element(freed, {}, [](const auto& entry) { return entry.second.bytes; });
-    found.push_back(saving_with(changed, Saving::Kind::no_grad, stack, amount.count));
+    const auto most =
+        std::ranges::max_element(places, {}, [](const auto& entry) { return entry.second.freed.bytes; });
+    if (most == places.end() || most->second.freed.bytes == 0) return;
+    const Place& place = most->second;
+    found.push_back(saving_with(changed, Saving::Kind::no_grad, place.stack, place.freed.count));
+    found.back().is_for_some_calls = place.also_trains;
   }
 
   /// Returns the path of the numbered module that a label lies in, such as "Model.layers.3", or "".
@@ -178,9 +189,11 @@ class LifetimeChanges {
       last_use = std::max(last_use, blocks_[block].end_order);
     }
     for (const std::size_t block : layer) {
-      if (block == output || !is_saved(block)) continue;
-      changed[block].end_order = end;
-      changed.push_back({first_use, blocks_[block].end_order, blocks_[block].bytes});
+      if (block == output) continue;
+      // A run that ends within a step, as when it runs out of memory, has not used all that it saved.
+      if (is_saved(block) || (!reaches_end_ && blocks_[block].end_order > blocks_.back().order))
+        changed[block].end_order = end;
+      if (is_saved(block)) changed.push_back({first_use, blocks_[block].end_order, blocks_[block].bytes});
     }
     if (input) changed[*input].end_order = std::max(changed[*input].end_order, last_use);
     return output;
@@ -191,7 +204,7 @@ class LifetimeChanges {
     std::map<std::string, std::set<std::string>> lists;
     StackId stack = 0;
     for (const ForwardBlocks& forward : forwards_) {
-      if (!forward.pass->feeds_backward) continue;
+      if (forward.is_never_used()) continue;
       std::optional<std::size_t> input;
       for (auto first = forward.all.begin(); first != forward.all.end();) {
         const std::string& layer = layer_of(blocks_[*first].label);
@@ -208,7 +221,8 @@ class LifetimeChanges {
     Saving saving = saving_with(changed, Saving::Kind::checkpointing, stack, 0);
     for (const auto& [list, layers] : lists) {
       saving.count += layers.size();
-      saving.subject += (saving.subject.empty() ? "" : ", ") + list.substr(list.find('.') + 1);
+      saving.subject += (saving.subject.empty() ? "" : " and ") +
+                        (lists.size() == 1 ? list.substr(list.find('.') + 1) : list);
     }
     found.push_back(std::move(saving));
   }
@@ -227,6 +241,7 @@ class LifetimeChanges {
   const CacheTrace& trace_;
   const std::vector<TracedBlock>& blocks_;
   StackReader& stacks_;
+  bool reaches_end_;
   std::vector<Lifetime> recorded_;
   std::uint64_t peak_ = 0;
   std::vector<ForwardBlocks> forwards_;  ///< These are only the passes that built a graph.

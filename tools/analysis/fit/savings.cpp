@@ -91,11 +91,11 @@ void add_reserve_savings(const CacheTrace& trace, const Replayable& run, StackRe
 std::vector<Saving> savings_of(const CacheTrace& trace, const Replayable& run, StackReader& stacks) {
   constexpr std::size_t most_savings = 3;
   constexpr std::uint64_t smallest_saving = 64 * mebibyte;
-  if (trace.allocator == nullptr || run.fit.standing == Fit::Standing::rough) return {};
+  if (run.fit.standing == Fit::Standing::rough) return {};
   const bool is_finished = run.fit.standing == Fit::Standing::sound;
   std::vector<Saving> savings = savings_in_use(trace, stacks, is_finished && !trace.cut_at);
   // The reserve of a run that was short of memory is not the one that the replay gives.
-  if (std::ranges::none_of(trace.releases, &CacheTrace::Release::was_forced))
+  if (trace.allocator != nullptr && std::ranges::none_of(trace.releases, &CacheTrace::Release::was_forced))
     add_reserve_savings(trace, run, stacks, savings);
   std::erase_if(savings, [&](const Saving& saving) {
     // A change that costs time, or that lowers only the reserve, must save more than one that is free.

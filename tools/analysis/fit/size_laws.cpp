@@ -212,6 +212,28 @@ void check_sizes(const RequestPairs& pairs, const SizedRun& smaller, const Sized
   throw Error(lead + fmt::format("their blocks differ by a factor of {:.3g}, and not {:.3g}", usual, ratio));
 }
 
+/// At the smaller size, the requests of the larger run must add up to the peak that the smaller run really
+/// had. Workspaces are left out, since they follow no law.
+void check_same_lifetimes(Workload predicted, const SizedRun& smaller, const SizedRun& larger) {
+  constexpr double tolerance = 0.1;
+  const auto peak_of = [](Workload& workload, const SizedRun& run) {
+    for (std::size_t i = 0; i < workload.requests.size(); ++i) {
+      if (run.roles[i] == Role::workspace) workload.requests[i].bytes = 0;
+    }
+    return requested_peak(workload);
+  };
+  Workload recorded = smaller.run.recorded.workload;
+  const std::uint64_t expected = peak_of(predicted, larger);
+  const std::uint64_t found = peak_of(recorded, smaller);
+  if (std::abs(static_cast<double>(expected) - static_cast<double>(found)) <=
+      tolerance * static_cast<double>(found))
+    return;
+  throw Error(
+      fmt::format("the two runs differ in more than their size: at size {}, the one of size {} would have "
+                  "had {} MiB of tensors, but the other had {} MiB",
+                  smaller.size, larger.size, expected / mebibyte, found / mebibyte));
+}
+
 /// `partner` is the size of the same request in the smaller run, if that is known.
 Scaling::Law law_of(const SizedRun& smaller, const SizedRun& larger, std::size_t request,
                     std::optional<ByteRange> partner) {
@@ -259,6 +281,8 @@ Scaling::Scaling(const SizedRun& smaller, const SizedRun& larger) : workload_(la
     laws_.push_back(
         law_of(smaller, larger, i, pair != pairs.end() ? std::optional(pair->second) : std::nullopt));
   }
+  if (smaller.run.fit.standing == Fit::Standing::sound && larger.run.fit.standing == Fit::Standing::sound)
+    check_same_lifetimes(at(smaller.size), smaller, larger);
 }
 
 Workload Scaling::at(std::uint64_t size) const {

@@ -7,7 +7,7 @@
 
 #include "tools/analysis/frames.hpp"
 #include "tools/analysis/growth/blame.hpp"
-#include "tools/analysis/library_calls.hpp"
+#include "tools/analysis/growth/bounded.hpp"
 
 namespace memtally {
 namespace {
@@ -122,6 +122,7 @@ std::optional<Growth> growth_of_requests(const GrowthSearch& search, const Accou
     return std::nullopt;
   const auto trend =
       search.trend_of({&ceiling, 1}, search.ends.front().of == RunEnd::Of::refusal ? min_steps : min_records);
+  if (trend && grows_with_one_text(search, account, stack, *trend)) return std::nullopt;
   // Requests that have not even doubled may well be a slow drift within a bound.
   if (!trend || !trend->bytes_per_step || ceiling.bytes() < 2 * ceiling.rises.front().bytes)
     return std::nullopt;
@@ -162,18 +163,16 @@ LayerGrowth growth_in(const GrowthSearch& search, const Account& account) {
   std::vector<StackClimbs> others;
   for_each_timeline(search, account, [&](StackId id, std::span<const WorkBucket> timeline) {
     if (timeline.empty() || !account.sites.contains(id)) return;
-    // cuBLAS and similar libraries load more of their code as they meet new shapes. That is bounded, and so
-    // no leak.
-    if (account.layer == Layer::modules && !library_call_of(search.summary.stacks.read(id)).name.empty())
-      return;
+    if (is_bounded(search, account, id)) return;
     StackClimbs stack{.id = id, .highest = std::ranges::max(timeline, {}, &WorkBucket::high).high};
     for (const RunEnd& end : search.ends) stack.climbs.push_back(floor_of(timeline, end));
     if (may_feed_cache && device->feeds_cache(search.summary.stacks.read(id))) {
       add_climbs(found.reserve, stack.climbs);
-    } else if (const auto trend = search.trend_of(stack.climbs);
+    } else if (const auto trend = search.trend_of(stack.climbs, fewest_rises_for(search, account, id));
                trend && !is_resized_now_and_then(account.sites.at(id), stack)) {
-      by_stack.push_back(
-          growth_of(search, account, *trend, std::array{static_cast<const StackClimbs*>(&stack)}));
+      if (!grows_with_one_text(search, account, id, *trend))
+        by_stack.push_back(
+            growth_of(search, account, *trend, std::array{static_cast<const StackClimbs*>(&stack)}));
     } else if (auto growth = growth_of_requests(search, account, id, timeline)) {
       by_stack.push_back(std::move(*growth));
     } else if (std::ranges::any_of(stack.climbs, &Climb::bytes) &&

@@ -71,11 +71,28 @@ bool encloses_loop(const Places& outer, const Places& inner) {
   return 5 * with_several >= 4 * gaps && 3 * enclosed * outer.size() >= inner.size() * gaps;
 }
 
-/// One layer does fewer things than the model has weights, and is either a forward or a backward pass.
+/// A loop runs over layers if another module does the same in each iteration. Where modules are not known,
+/// one layer does fewer things than the model has weights, and is either a forward or a backward pass.
 bool runs_over_layers(std::span<const Action> actions, const Places& inner,
                       std::span<const std::uint32_t> blocks_held) {
+  // The last iterations are compared, since a model's modules are known only after its first block.
+  const TextId module = actions[inner.back()].module;
+  const TextId module_before = actions[inner[inner.size() - 2]].module;
+  const auto last_iteration =
+      actions.subspan(inner[inner.size() - 2], inner.back() - inner[inner.size() - 2]);
+  const auto is_outside_model = [](const Action& action) {
+    return action.type == Action::Type::block && action.phase == Action::Phase::other;
+  };
+  const bool is_backward = std::ranges::none_of(last_iteration, [](const Action& action) {
+    return action.type == Action::Type::block && action.phase != Action::Phase::backward;
+  });
+  if (module != 0 && module_before != 0 && module != module_before &&
+      std::ranges::none_of(last_iteration, is_outside_model))
+    return true;
   const std::uint32_t gap = typical_gap(inner);
-  if (gap >= blocks_held[inner.front()]) return false;
+  if (!(is_backward && actions[inner.back()].phase == Action::Phase::backward) &&
+      gap >= blocks_held[inner.front()])
+    return false;
   const auto has = [](std::span<const Action> part, Action::Phase phase) {
     return std::ranges::count(part, phase, &Action::phase) != 0;
   };

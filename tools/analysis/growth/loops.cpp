@@ -167,12 +167,20 @@ bool initialises_weights(const Candidate& found, std::span<const Action> actions
          first_call != actions.end() && found.is_burst();
 }
 
+/// A program without modules makes each of its weights by a little arithmetic, in a loop before it trains.
+bool makes_weights(const Candidate& found, std::span<const Action> actions) {
+  const auto first_backward = std::ranges::find(actions, Action::Phase::backward, &Action::phase);
+  return first_backward != actions.end() && first_backward->order > found.last_order &&
+         found.mostly(Action::Phase::other) && found.kept_blocks >= found.count() &&
+         found.blocks <= 3 * found.count() && found.is_burst();
+}
+
 bool is_loading(const Candidate& found, std::span<const Action> actions, const LoopContext& context,
                 bool has_other_steps) {
   if (has_other_steps && found.reloads() &&
       (found.mostly(Action::Phase::builds_model) || found.is_burst(found.stretches)))
     return true;
-  if (initialises_weights(found, actions)) return true;
+  if (initialises_weights(found, actions) || makes_weights(found, actions)) return true;
   // Converting a model to another type frees each old weight, and is loading all the same.
   if (!found.only_takes()) return found.mostly(Action::Phase::builds_model) && found.is_burst();
   if (found.mostly(Action::Phase::builds_model)) return true;

@@ -21,6 +21,7 @@ struct Action {
   Time time = 0;
   Order order = 0;
   Order end_order = 0;  ///< This is 0 if it never ended.
+  TextId module = 0;    ///< The part of a model that took the block, if that is known.
 };
 
 /// What the actions alone do not tell.

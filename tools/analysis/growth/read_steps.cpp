@@ -28,7 +28,7 @@ bool names_step(const std::string& words) {
 }
 
 Action::Phase phase_of(const Stack& stack) {
-  if (builds_model(stack)) return Action::Phase::builds_model;
+  if (builds_model(stack) || std::ranges::any_of(stack, compiles_model)) return Action::Phase::builds_model;
   if (!autograd_step(stack).empty()) return Action::Phase::backward;
   return std::ranges::any_of(stack, calls_layer) ? Action::Phase::calls_model : Action::Phase::other;
 }
@@ -51,6 +51,7 @@ class ActionMaker {
     Action action = entry->second;
     action.time = activity.start;
     action.order = activity.order;
+    action.module = activity.label;
     action.end_order = activity.end_order;
     return action;
   }
@@ -67,6 +68,8 @@ class ActionMaker {
                 .names_step = names_step(words)};
     } else if (counts_objects(activity.layer)) {
       action.type = Action::Type::object;
+      if (std::ranges::any_of(stacks_.read(activity.stack), compiles_model))
+        action.phase = Action::Phase::builds_model;
     } else if (activity.layer == Layer::in_use) {
       action.phase = phase_of(stacks_.read(activity.stack));
     }

@@ -1,6 +1,7 @@
 #include "tools/analysis/roles/classifier.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace memtally {
 namespace {
@@ -13,6 +14,14 @@ RoleClassifier::RoleClassifier(OriginOf origin_of_stack, std::vector<ModelTensor
     : origin_of_stack_(std::move(origin_of_stack)), tensors_(std::move(tensors)) {
   std::ranges::sort(tensors_, {},
                     [](const ModelTensorRecord& tensor) { return std::pair(tensor.address, tensor.order); });
+  std::map<TextId, std::uint64_t> by_module;
+  for (const ModelTensorRecord& tensor : tensors_) {
+    if (tensor.kind != TensorKind::trainable_parameter) continue;
+    trainable_sizes_.insert(tensor.bytes);
+    by_module[tensor.module] += tensor.bytes;
+  }
+  // cuDNN keeps all gradients of a recurrent layer in one block.
+  for (const auto& [module, bytes] : by_module) trainable_sizes_.insert(bytes);
 }
 
 RoleClassifier::StackFacts& RoleClassifier::facts_of(StackId stack) const {
@@ -43,20 +52,21 @@ std::vector<const ModelTensorRecord*> RoleClassifier::tensors_in(const TracedBlo
   return found;
 }
 
-void RoleClassifier::add_block(const TracedBlock& block, std::uint32_t thread) {
+void RoleClassifier::add_block(const TracedBlock& block) {
+  has_seen_gradient_mode_ |= block.grad_enabled;
   StackFacts& facts = facts_of(block.stack);
   const bool may_be_input = facts.origin.kind == Origin::Kind::factory ||
                             (facts.origin.kind == Origin::Kind::computation && !passes_.awaits_backward());
   if (may_be_input && !facts.makes_arguments)
     facts.makes_arguments = std::ranges::any_of(tensors_in(block), is_argument);
   facts.first_end = std::min(facts.first_end, block.end_order);
-  passes_.add_block(block, facts.origin, thread);
+  passes_.add_block(block, facts.origin);
   note_concatenation(block, facts);
 }
 
 void RoleClassifier::add(const Activity& activity) {
   if (activity.type == Activity::Type::launch) passes_.add_launch(activity.order, activity.thread);
-  if (activity.layer == Layer::in_use) add_block(TracedBlock::of(activity), activity.thread);
+  if (activity.layer == Layer::in_use) add_block(TracedBlock::of(activity));
 }
 
 void RoleClassifier::note_concatenation(const TracedBlock& block, StackFacts& facts) {
@@ -82,8 +92,8 @@ bool RoleClassifier::is_key_value_cache(const TracedBlock& block) const {
   const bool is_named = origin.names_key_value_cache && (origin.concatenates || origin.fills_a_tensor);
   if (!is_named && (facts.replacements < fewest_replacements || !facts.precedes_attention)) return false;
   // In training, the same code makes ordinary activations.
-  const Passes::Forward* forward = passes_.forward_at(block.order);
-  return !origin.in_backward && (forward == nullptr || !forward->feeds_backward);
+  const Passes::Forward* forward = passes_.forward_of(block);
+  return !origin.in_backward && (forward == nullptr || !forward->feeds_backward());
 }
 
 /// A block is short-lived if it lasted for about a step at most. Those of the last step are freed only at the
@@ -129,8 +139,8 @@ Role RoleClassifier::role_by_origin(const TracedBlock& block) const {
       return Role::activations;
     case Kind::forward: {
       // In training, the activations are what is kept for the backward pass.
-      const Passes::Forward* forward = passes_.forward_at(block.order);
-      const bool is_training = forward != nullptr && forward->feeds_backward;
+      const Passes::Forward* forward = passes_.forward_of(block);
+      const bool is_training = forward != nullptr && forward->feeds_backward();
       return is_training && passes_.backwards_during(block) == 0 ? Role::temporary : Role::activations;
     }
     case Kind::backward:
@@ -145,11 +155,26 @@ Role RoleClassifier::role_by_origin(const TracedBlock& block) const {
   return role_outside_model(block);
 }
 
-/// What outlives its backward pass is the gradient of a weight. The gradients of activations do not.
+/// Where the trainable weights are known, a gradient must have the size of one of them.
+bool RoleClassifier::may_be_gradient(const TracedBlock& block) const {
+  constexpr std::uint64_t rounding = 511;
+  constexpr std::uint64_t most_padding = std::uint64_t{1} << 20U;
+  if (trainable_sizes_.empty() || origin(block.stack).is_sharding) return true;
+  const std::uint64_t bytes = block.requested_bytes();
+  const auto weight =
+      trainable_sizes_.lower_bound(bytes - std::min(bytes, block.knows_padding ? rounding : most_padding));
+  return weight != trainable_sizes_.end() && *weight <= bytes;
+}
+
+/// The gradient of a weight outlives its backward pass, and the gradients of activations do not. With
+/// create_graph, a backward pass also keeps activations of its own for the next one.
 Role RoleClassifier::role_in_backward(const TracedBlock& block) const {
   const Passes::Pass* pass = passes_.backward_at(block.order);
-  return pass == nullptr || block.end_order > std::min(pass->end, passes_.last_event()) ? Role::gradients
-                                                                                        : Role::temporary;
+  if (pass != nullptr && block.end_order <= std::min(pass->end, passes_.last_event())) return Role::temporary;
+  if (may_be_gradient(block)) return Role::gradients;
+  const Passes::Pass* later = passes_.backward_at(block.end_order);
+  if (later != pass && block.end_order < later->end) return Role::activations;
+  return is_short_lived(block) ? Role::temporary : Role::other;
 }
 
 Role RoleClassifier::role_in_optimizer(const TracedBlock& block) const {
@@ -173,7 +198,8 @@ Role RoleClassifier::role_outside_model(const TracedBlock& block) const {
   if (facts.origin.kind == Kind::computation && meets_backward) {
     // This is the loss, or part of a model that is written without modules.
     const Passes::Pass* pass = passes_.backward_at(block.end_order);
-    if (is_short_lived(block) || (passes_.backwards_during(block) == 1 && block.end_order < pass->end))
+    if ((is_short_lived(block) && (block.grad_enabled || !has_seen_gradient_mode_)) ||
+        (passes_.backwards_during(block) == 1 && block.end_order < pass->end))
       return Role::activations;
   }
   if (!is_short_lived(block)) return Role::other;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <unordered_map>
 
 #include "tools/analysis/roles/passes.hpp"
@@ -18,7 +19,7 @@ class RoleClassifier {
   RoleClassifier(OriginOf origin_of_stack, std::vector<ModelTensorRecord> tensors);
 
   /// Blocks must be added in the order of events.
-  void add_block(const TracedBlock& block, std::uint32_t thread);
+  void add_block(const TracedBlock& block);
   /// Does so for a block of the in-use layer. A launch helps to tell when a backward pass ended, and all else
   /// is ignored.
   void add(const Activity& activity);
@@ -50,6 +51,7 @@ class RoleClassifier {
   void note_concatenation(const TracedBlock& block, StackFacts& facts);
   [[nodiscard]] bool is_key_value_cache(const TracedBlock& block) const;
   [[nodiscard]] bool is_short_lived(const TracedBlock& block) const;
+  [[nodiscard]] bool may_be_gradient(const TracedBlock& block) const;
   [[nodiscard]] Role role_by_origin(const TracedBlock& block) const;
   [[nodiscard]] Role role_in_backward(const TracedBlock& block) const;
   [[nodiscard]] Role role_in_optimizer(const TracedBlock& block) const;
@@ -57,6 +59,8 @@ class RoleClassifier {
 
   OriginOf origin_of_stack_;
   std::vector<ModelTensorRecord> tensors_;  ///< These are sorted by address, and then by order.
+  std::set<std::uint64_t> trainable_sizes_;
+  bool has_seen_gradient_mode_ = false;  ///< Format 2 does not record it.
   mutable std::unordered_map<StackId, StackFacts> stacks_;
   mutable bool has_seen_a_model_ = false;
   Passes passes_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
 
 namespace memtally {
 namespace {
@@ -27,8 +28,24 @@ void deal_to_weights(std::vector<const ModelTensorRecord*> weights, std::uint64_
   }
 }
 
+/// Leaves out the weights of models that no backward pass went through, such as a teacher.
+void keep_trained(std::vector<const ModelTensorRecord*>& weights, const Passes& passes,
+                  const std::function<std::string(TextId)>& text_of) {
+  const auto model_of = [&](TextId label) {
+    const std::string path = text_of(label);
+    return path.substr(0, path.find('.'));
+  };
+  std::set<std::string> trained;
+  for (const TextId label : passes.trained_modules()) trained.insert(model_of(label));
+  const auto is_idle = [&](const ModelTensorRecord* weight) {
+    return !trained.contains(model_of(weight->module));
+  };
+  if (!std::ranges::all_of(weights, is_idle)) std::erase_if(weights, is_idle);
+}
+
 std::map<TextId, BytesByRole> bytes_by_label(std::span<const TracedBlock> blocks,
-                                             const RoleClassifier& classifier) {
+                                             const RoleClassifier& classifier,
+                                             const std::function<std::string(TextId)>& text_of) {
   std::map<TextId, BytesByRole> own;
   std::vector<const ModelTensorRecord*> trainable;
   std::uint64_t gradients = 0;
@@ -51,6 +68,7 @@ std::map<TextId, BytesByRole> bytes_by_label(std::span<const TracedBlock> blocks
       own[block.label][role] += bytes;
     }
   }
+  keep_trained(trainable, classifier.passes(), text_of);
   deal_to_weights(std::move(trainable), gradients, shared, own);
   own.erase(0);
   return own;
@@ -63,7 +81,7 @@ std::string parent_path(const std::string& path) { return path.substr(0, path.rf
 std::vector<ModuleShare> module_shares(std::span<const TracedBlock> blocks, const RoleClassifier& classifier,
                                        const std::function<std::string(TextId)>& text_of) {
   std::map<std::string, ModuleShare> by_path;
-  for (const auto& [label, roles] : bytes_by_label(blocks, classifier)) {
+  for (const auto& [label, roles] : bytes_by_label(blocks, classifier, text_of)) {
     for (std::string path = text_of(label);; path = parent_path(path)) {
       ModuleShare& module = by_path[path];
       module.name = path;
@@ -77,8 +95,8 @@ std::vector<ModuleShare> module_shares(std::span<const TracedBlock> blocks, cons
   for (auto& [path, module] : by_path) modules.push_back(std::move(module));
   std::ranges::stable_sort(modules, std::greater(), &ModuleShare::bytes);
 
-  // The paths in the largest model are those that named_modules() gives. Other models' start with their
-  // class.
+  // The paths in the model that holds most are those that named_modules() gives. Other models' start with
+  // their class.
   const std::string main_model = modules.empty() ? "" : modules.front().name + ".";
   std::map<std::string, std::size_t> places;
   for (std::size_t i = 0; i < modules.size(); ++i) {

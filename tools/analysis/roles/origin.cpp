@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "schema/events/allocators.hpp"
 #include "tools/analysis/frames.hpp"
 
 namespace memtally {
@@ -70,6 +71,7 @@ Origin::Kind activity_of(const Stack& stack, Origin& origin) {
                                     names_key_value_cache(file_name(frame.file));
     origin.can_be_fused |=
         has_any(frame.function, {"_tensor_adam", "_tensor_sgd"}) && !frame.function.ends_with("adamax");
+    origin.is_sharding |= has_any(frame.file, {"/torch/distributed/fsdp/"});
     origin.reads_file |=
         frame.file.ends_with("/torch/serialization.py") || frame.file.ends_with("/safetensors/torch.py");
     note(has_any(frame.file, {"/torch/_inductor/runtime/benchmarking.py"}), Kind::workspace);
@@ -79,6 +81,24 @@ Origin::Kind activity_of(const Stack& stack, Origin& origin) {
     note(sets_up_model(frame), Kind::model_set_up);
   }
   return found;
+}
+
+/// Returns whether the block is one of another framework in the same program, such as an array of CuPy's.
+bool is_of_other_framework(const Stack& stack) {
+  const auto script = std::ranges::find_if(stack, is_python);
+  return std::ranges::any_of(known_allocators(), [&](const AllocatorTraits& allocator) {
+    if (!allocator.layer_caller.empty() || allocator.python_package.empty()) return false;
+    return std::any_of(stack.begin(), script,
+                       [&](const Frame& frame) { return has_any(frame.module, {allocator.python_package}); });
+  });
+}
+
+std::uint64_t key_of_caller(const Stack& stack) {
+  std::string lines;
+  for (const Frame& frame : caller_of_model(stack)) {
+    if (frame.is_python()) lines += frame.file + ":" + std::to_string(frame.line);
+  }
+  return std::hash<std::string>()(lines);
 }
 
 }  // namespace
@@ -93,12 +113,14 @@ bool names_key_value_cache(std::string_view name) {
 
 Origin origin_of(const Stack& stack) {
   Origin origin;
-  if (stack.empty()) return origin;
+  if (stack.empty() || is_of_other_framework(stack)) return origin;
   describe_operator(stack, origin);
   const Origin::Kind activity = activity_of(stack, origin);
   if (activity != Origin::Kind::unknown && origin.kind != Origin::Kind::workspace &&
       origin.kind != Origin::Kind::bucket)
     origin.kind = activity;
+  if (origin.kind == Origin::Kind::forward && std::ranges::any_of(stack, is_module_call))
+    origin.caller = key_of_caller(stack);
   return origin;
 }
 

@@ -34,6 +34,9 @@ struct Origin {
   bool reads_file = false;  ///< It comes from torch.load or the like, which may read data as well as weights.
   bool can_be_fused = false;  ///< It is the step of an optimizer that has a fused form.
   bool is_cudnn_workspace = false;
+  bool is_sharding = false;  ///< It comes from FSDP, whose gradients do not have the sizes of weights.
+  /// This is equal for all blocks of the calls of a model from one place in the program.
+  std::uint64_t caller = 0;
 };
 
 Origin origin_of(const Stack& stack);

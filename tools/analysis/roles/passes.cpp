@@ -9,13 +9,12 @@ bool is_under_way(const std::vector<Passes::Pass>& passes) {
   return !passes.empty() && passes.back().end == TracedBlock::never;
 }
 
-template <class Pass>
-std::size_t started_by(const std::vector<Pass>& passes, Order order) {
-  return static_cast<std::size_t>(std::ranges::upper_bound(passes, order, {}, &Pass::start) - passes.begin());
+std::size_t started_by(const std::vector<Passes::Pass>& passes, Order order) {
+  return static_cast<std::size_t>(std::ranges::upper_bound(passes, order, {}, &Passes::Pass::start) -
+                                  passes.begin());
 }
 
-template <class Pass>
-const Pass* last_started_by(const std::vector<Pass>& passes, Order order) {
+const Passes::Pass* last_started_by(const std::vector<Passes::Pass>& passes, Order order) {
   const std::size_t count = started_by(passes, order);
   return count != 0 ? &passes[count - 1] : nullptr;
 }
@@ -23,8 +22,12 @@ const Pass* last_started_by(const std::vector<Pass>& passes, Order order) {
 }  // namespace
 
 void Passes::advance_to(Order order) {
-  for (; !forward_ends_.empty() && forward_ends_.top().first <= order; forward_ends_.pop()) {
-    if (is_under_way(backwards_)) forwards_[forward_ends_.top().second].feeds_backward = true;
+  for (; !forward_ends_.empty() && std::get<0>(forward_ends_.top()) <= order; forward_ends_.pop()) {
+    if (!is_under_way(backwards_)) continue;
+    const auto& [end, call, label] = forward_ends_.top();
+    ++forwards_[call].freed_by_backward;
+    if (forwards_[call].feeds_backward() && label != 0) trained_modules_.insert(label);
+    backward_freed_a_graph_ = true;
   }
   last_event_ = order;
 }
@@ -32,8 +35,12 @@ void Passes::advance_to(Order order) {
 /// The thread that called backward() waits for it, so the pass is over once that thread works again. Other
 /// threads, such as a data loader's, may work at any time.
 void Passes::end_backward(Order order, std::uint32_t thread) {
-  if (is_under_way(backwards_) && (thread == training_thread_ || training_thread_ == 0))
-    backwards_.back().end = order;
+  if (!is_under_way(backwards_) || (thread != training_thread_ && training_thread_ != 0)) return;
+  backwards_.back().end = order;
+  // With retain_graph, the pass frees nothing, and any call since the last one may have led to it.
+  for (; forwards_before_last_backward_ < forwards_.size(); ++forwards_before_last_backward_)
+    forwards_[forwards_before_last_backward_].graph_was_retained = !backward_freed_a_graph_;
+  backward_freed_a_graph_ = false;
 }
 
 void Passes::add_launch(Order order, std::uint32_t thread) {
@@ -41,8 +48,9 @@ void Passes::add_launch(Order order, std::uint32_t thread) {
   advance_to(order);
 }
 
-void Passes::add_block(const TracedBlock& block, const Origin& origin, std::uint32_t thread) {
+void Passes::add_block(const TracedBlock& block, const Origin& origin) {
   using Kind = Origin::Kind;
+  const std::uint32_t thread = block.thread;
   if (!origin.in_backward) end_backward(block.order, thread);
   advance_to(block.order);
   if (origin.kind == Kind::workspace) return;
@@ -57,19 +65,36 @@ void Passes::add_block(const TracedBlock& block, const Origin& origin, std::uint
   }
   if (origin.kind == Kind::optimizer && !is_under_way(optimizer_steps_))
     optimizer_steps_.push_back({block.order});
-  if (origin.kind == Kind::forward) add_forward_block(block);
-  if (thread == training_thread_ || origin.in_backward) is_in_model_ = origin.kind == Kind::forward;
+  Thread& caller = threads_[origin.in_backward ? training_thread_ : thread];
+  if (origin.kind == Kind::forward) add_forward_block(block, origin, caller);
+  caller.is_in_model = origin.kind == Kind::forward;
 }
 
-void Passes::add_forward_block(const TracedBlock& block) {
-  // Calls that follow each other at once are told apart by their first block, which comes again.
-  const bool begins_anew = is_in_model_ && block.stack == forwards_.back().first_stack &&
-                           block.label == forwards_.back().first_label;
-  if (!is_in_model_ || begins_anew) forwards_.push_back({block.order, block.stack, block.label});
-  if (block.end_order != TracedBlock::never) forward_ends_.emplace(block.end_order, forwards_.size() - 1);
+void Passes::add_forward_block(const TracedBlock& block, const Origin& origin, Thread& thread) {
+  const Forward* current = thread.is_in_model ? &forwards_[thread.forwards.back()] : nullptr;
+  // Calls that follow each other at once are told apart by their lines, or by their first block, which comes
+  // again.
+  const bool begins_anew =
+      current == nullptr || (block.stack == current->first_stack && block.label == current->first_label);
+  if (begins_anew) forward_passes_.push_back({block.order});
+  // Without labels, that first block may as well be the next layer's.
+  if (current == nullptr || (begins_anew && block.label != 0) || origin.caller != current->caller) {
+    thread.forwards.push_back(forwards_.size());
+    forwards_.push_back({block.order, block.stack, block.label, block.thread, origin.caller});
+  }
+  ++forwards_[thread.forwards.back()].blocks;
+  if (block.end_order != TracedBlock::never)
+    forward_ends_.emplace(block.end_order, thread.forwards.back(), block.label);
 }
 
-const Passes::Forward* Passes::forward_at(Order order) const { return last_started_by(forwards_, order); }
+const Passes::Forward* Passes::forward_of(const TracedBlock& block) const {
+  const auto thread = threads_.find(block.thread);
+  if (thread == threads_.end()) return nullptr;
+  const std::vector<std::size_t>& calls = thread->second.forwards;
+  const auto next = std::ranges::upper_bound(calls, block.order, {},
+                                             [&](std::size_t call) { return forwards_[call].start; });
+  return next != calls.begin() ? &forwards_[*std::prev(next)] : nullptr;
+}
 
 const Passes::Pass* Passes::backward_at(Order order) const { return last_started_by(backwards_, order); }
 
@@ -78,7 +103,7 @@ const Passes::Pass* Passes::optimizer_step_at(Order order) const {
 }
 
 std::size_t Passes::forwards_during(const TracedBlock& block) const {
-  return started_by(forwards_, block.end_order) - started_by(forwards_, block.order);
+  return started_by(forward_passes_, block.end_order) - started_by(forward_passes_, block.order);
 }
 
 std::size_t Passes::backwards_during(const TracedBlock& block) const {

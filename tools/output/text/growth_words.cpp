@@ -8,6 +8,7 @@
 #include "schema/base/text.hpp"
 #include "tools/analysis/frames.hpp"
 #include "tools/analysis/location.hpp"
+#include "tools/analysis/roles/origin.hpp"
 #include "tools/output/text/units.hpp"
 
 namespace memtally {
@@ -67,6 +68,11 @@ std::string cure_for_kept_blocks(const Finding& finding) {
         "This memory is held by an IPC mapping in pid {}. Have that process drop what it has received.",
         finding.device->shared.front().pid);
   }
+  const auto concatenates = [](const Growth::Member& member) { return origin_of(member.stack).concatenates; };
+  if (finding.layer == Layer::in_use && finding.growth->count_per_step < 1 &&
+      std::ranges::all_of(finding.growth->members, concatenates))
+    return "It is extended by concatenation, as a key-value cache is for each token. Make sure that its "
+           "length has a limit.";
   const AllocatorTraits* cache = finding.layer == Layer::in_use ? cache_on(finding.device) : nullptr;
   if (cache != nullptr && !cache->hint_for_kept_blocks.empty())
     return std::string(cache->hint_for_kept_blocks) + ".";

@@ -63,10 +63,13 @@ void add_answer(Page& page, const JobSummary& job, const JobFit& answer, std::op
               need);
   } else {
     const bool is_unlucky = first.as_it_ran().needs <= *card && fit.standing == Fit::Standing::sound;
+    const bool looks_equal = human_bytes(first.as_it_ran().needs) == human_bytes(*card) &&
+                             first.as_it_ran().needs > *card && fit.standing == Fit::Standing::sound;
     page.line(
         "{} It {}{}.",
         page.style.bad(fmt::format("No, {} does not fit {}{}.", who, human_bytes(*card), size_phrase(fit))),
-        need,
+        looks_equal ? fmt::format("needs {} more{}", human_bytes(first.as_it_ran().needs - *card), length)
+                    : need,
         is_unlucky ? ", but under this very limit its cache breaks into pieces that are too small" : "");
   }
   if (const std::string better = better_setting_of(fit); !better.empty()) page.line("{}", better);
@@ -86,7 +89,10 @@ void add_option_table(Page& page, const Fit& fit, const std::vector<FitOption>& 
                       has_sizes ? "largest size" : ""));
   for (const FitOption& option : options) {
     const char* verdict = !option.fits ? "unknown" : *option.fits ? "yes" : "no";
-    add_row(fmt::format(layout, option.setting.empty() ? "as it ran" : option.setting,
+    add_row(fmt::format(layout,
+                        !option.setting.empty()    ? option.setting
+                        : &options == &fit.options ? "as it ran"
+                                                   : "with the same settings",
                         bytes(option.reserved_peak), bytes(option.smallest_cache), bytes(option.needs),
                         has_card ? verdict : "", option.largest_size ? grouped(*option.largest_size) : ""));
   }
@@ -108,11 +114,10 @@ void add_member(Page& page, const JobFit::Member& member, bool has_card) {
     add_option_table(page, fit, fit.predicted->options, has_card);
   }
   if (!fit.cache.empty()) {
-    page.line(
-        "  {}",
-        page.style.faint(fmt::format(
-            "The smallest card adds {}{} for the context, code and libraries, as they were on this GPU.",
-            fit.outside_is_estimate ? "an estimated " : "", human_bytes(fit.outside_cache))));
+    page.line("  {}", page.style.faint(fmt::format("The smallest card adds {}{} for the context, code and "
+                                                   "all other allocations, as they were on this GPU.",
+                                                   fit.outside_is_estimate ? "an estimated " : "",
+                                                   human_bytes(fit.outside_cache))));
     page.line("  {}", page.style.faint(
                           fmt::format("The model of {} is {:.1f}% off the recorded reserve of {}.", fit.cache,
                                       100 * fit.model_error.value_or(0), human_bytes(fit.recorded_reserve))));

@@ -41,7 +41,11 @@ void add_role_shares(Page& page, const DeviceSummary& device) {
   if (modules.empty() || page.top == 0) return;
   page.line("  {}", page.style.faint("By module:"));
   for (const ModuleShare* module : page.first_of(modules)) {
-    page.line("  {:>10}  {} {}", human_bytes(module->bytes), printable(module->name),
+    // The layers of a Sequential have bare numbers for names.
+    const ModuleShare& largest = device.roles->modules.front();
+    const bool is_numbered = module->name.find_first_of("0123456789") == 0;
+    page.line("  {:>10}  {} {}", human_bytes(module->bytes),
+              printable((is_numbered ? largest.name + "." : "") + module->name),
               page.style.faint(
                   fmt::format("({})", fmt::join(role_phrases(module->roles, module->bytes / 5), ", "))));
   }

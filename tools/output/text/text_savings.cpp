@@ -14,8 +14,8 @@ SavingWords words_for(const Saving& saving, const Fit& fit) {
   using Kind = Saving::Kind;
   const auto outcome = [&](const std::string& condition) {
     return fmt::format("Replayed {}, the {} falls from {} to {}.", condition,
-                       saving.lowers_reserve() ? "reserve" : "peak in use", human_bytes(saving.before),
-                       human_bytes(saving.after));
+                       saving.lowers_reserve() ? "reserve" : "peak of the tensors",
+                       human_bytes(saving.before), human_bytes(saving.after));
   };
   switch (saving.kind) {
     case Kind::allocator_setting:
@@ -28,9 +28,11 @@ SavingWords words_for(const Saving& saving, const Fit& fit) {
       return {"Make one stream and reuse it, since the cache keeps idle memory for each.",
               outcome(fmt::format("with one stream in place of {}", grouped(saving.count)))};
     case Kind::no_grad:
-      return {"Call the model under torch.no_grad() here, since no backward pass follows.",
-              outcome(fmt::format("with the tensors that {} saved for one freed after their use",
-                                  counted(saving.count, "call")))};
+      return {saving.is_for_some_calls
+                  ? "Turn gradients off for the calls here that no backward pass follows, with "
+                    "torch.set_grad_enabled(is_training)."
+                  : "Call the model under torch.no_grad() here, since no backward pass follows.",
+              outcome(fmt::format("with {} that keep no graph", counted(saving.count, "call")))};
     case Kind::detached_result:
       return {"Something keeps each result of this call with its graph. Keep .item() or .detach() instead.",
               outcome(fmt::format("with each of {} freed by the next call", counted(saving.count, "graph")))};
