@@ -1,4 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/kokkos/tool\\.cpp$")
 add_library(memtally_library_code OBJECT ${sources})
 target_link_libraries(memtally_library_code PUBLIC memtally_schema memtally::cuda_headers memtally::spdlog ${CMAKE_DL_LIBS})
 
@@ -15,6 +16,12 @@ endfunction()
 
 memtally_add_library(memtally "${PROJECT_BINARY_DIR}/${library_folder}")
 install(TARGETS memtally LIBRARY DESTINATION "${install_root}${library_folder}")
+
+add_library(memtally_kokkos MODULE allocators/kokkos/tool.cpp)
+target_link_libraries(memtally_kokkos PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(memtally_kokkos PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL LINKER:--gc-sections)
+set_target_properties(memtally_kokkos PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${private_folder}")
+add_dependencies(memtally memtally_kokkos)
 
 foreach(script memtally_cupy.py sitecustomize.py)
   configure_file("allocators/python/${script}" "${private_folder}/python/${script}" COPYONLY)

@@ -43,6 +43,8 @@ void Call::record_block(const Request& request, std::uint64_t key, StackId stack
   // The mask tells the compiler that the flags fit their four bits.
   allocation.flags = request.flags & 0xFU;
   recorder_.emitter.push(allocation);
+  if (recorder_.use_scanner && request.space == Space::pointer)
+    recorder_.use_scanner->note_range(key, request.bytes);
   if (request.pool != 0 || (request.flags & event::Allocation::graph_owned) != 0)
     recorder_.allocators.pool_block_granted(recorder_, allocation);
 }
@@ -58,6 +60,12 @@ void Call::push_free_begun(Space space, std::uint64_t key, std::uint64_t length)
 void Call::end_free(bool freed) const {
   recorder_.emitter.push(
       event::FreeEnded{.time = time(), .thread = thread_id(), .succeeded = freed ? 1U : 0U});
+}
+
+void Call::record_if_invalid_free() const {
+  if (result() != CUDA_ERROR_INVALID_VALUE || argument<CUdeviceptr>() == 0) return;
+  recorder_.emitter.push(
+      event::InvalidFree{time(), argument<CUdeviceptr>(), recorder_.stacks.capture(), intern(name_)});
 }
 
 void Call::record_object(MemoryKind kind, const void* handle) const {

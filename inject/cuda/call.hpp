@@ -98,6 +98,9 @@ class Call {
   }
   /// At the exit of the same call, confirms the free or takes it back.
   void end_free(bool freed) const;
+  /// At the exit of a call that frees its first argument, records that the driver knew no such block, if that
+  /// is so.
+  void record_if_invalid_free() const;
 
   /// At the exit, records that a stream or an event has been created. It ends with its context.
   void record_handle(MemoryKind kind, const void* handle, const CallScope& scope) const;

@@ -43,6 +43,8 @@ Driver::Driver() {
   need(allocation_node, "cuGraphMemAllocNodeGetParams");
   need(free_node, "cuGraphMemFreeNodeGetParams");
   need(graph_edges, "cuGraphGetEdges");
+  bind_function(function_parameter, library, "cuFuncGetParamInfo");
+  bind_function(kernel_parameter, library, "cuKernelGetParamInfo");
   bind_function(capture_info, library, "cuStreamGetCaptureInfo");
   bind_function(graph_edges_with_data, library, "cuGraphGetEdges_v2");
 }

@@ -61,6 +61,10 @@ struct Driver {
   decltype(&cuGraphMemAllocNodeGetParams) allocation_node = nullptr;
   decltype(&cuGraphMemFreeNodeGetParams) free_node = nullptr;
   CUresult (*graph_edges)(CUgraph, CUgraphNode*, CUgraphNode*, size_t*) = nullptr;
+  /// These are cuFuncGetParamInfo and cuKernelGetParamInfo, and are null before CUDA 12.4.
+  using ParameterQuery = CUresult (*)(CUfunction, std::size_t index, std::size_t* offset, std::size_t* size);
+  ParameterQuery function_parameter = nullptr;
+  ParameterQuery kernel_parameter = nullptr;
   /// This is null before CUDA 12.3. It is preferred, since `graph_edges` refuses a graph whose edges carry
   /// data.
   CUresult (*graph_edges_with_data)(CUgraph, CUgraphNode*, CUgraphNode*, void*, size_t*) = nullptr;

@@ -21,6 +21,13 @@ void Recorder::refused(event::Failure failure, bool out_of_memory) {
   emitter.push(failure);
 }
 
+void Recorder::follow_uses() {
+  if (driver.function_parameter == nullptr || driver.kernel_parameter == nullptr)
+    return emitter.add_notice("uses are not recorded, since that needs a driver for CUDA 12.4 or later");
+  use_scanner = std::make_unique<UseScanner>(driver, emitter);
+  emitter.push(event::HasFeature{Feature::uses});
+}
+
 void Recorder::context_created(CUcontext context) {
   devices.forget_context(context);
   pools.forget_current();
@@ -34,6 +41,7 @@ void Recorder::context_ending(CUcontext context) {
       event::ContextEnded{.time = now(), .context = scope.context, .stack = stacks.capture_caller()});
   uses.context_ending(scope.context);
   graphs.context_ending(scope.context);
+  if (use_scanner) use_scanner->forget_kernels();
   footprint->context_ending(scope);
 }
 
@@ -46,6 +54,7 @@ void Recorder::module_loaded(CUcontext context, std::uint32_t id, std::string_vi
 void Recorder::module_unloading(CUcontext context, std::uint32_t id) {
   modules.unloading(id, devices.scope_of(context));
   footprint->module_unloading(id);
+  if (use_scanner) use_scanner->forget_kernels();
 }
 
 }  // namespace memtally

@@ -7,6 +7,7 @@
 #include "inject/cuda/graphs.hpp"
 #include "inject/cuda/modules.hpp"
 #include "inject/cuda/pools.hpp"
+#include "inject/cuda/use_scanner.hpp"
 #include "inject/emit/emitter.hpp"
 #include "inject/stacks/stack_tree.hpp"
 
@@ -34,6 +35,9 @@ struct Recorder {
   /// Records a refused request, after adding the time, the thread and, if memory ran out, what the GPU held.
   void refused(event::Failure failure, bool out_of_memory);
 
+  /// Turns --uses on, if the driver allows it. This must be called before any call is decoded.
+  void follow_uses();
+
   // The capture layer reports these events, which happen inside driver calls.
   void context_created(CUcontext context);
   void context_ending(CUcontext context);
@@ -49,6 +53,7 @@ struct Recorder {
   Graphs graphs{driver, devices};
   CudaModules modules{driver, emitter};
   FirstUses uses;  ///< Which kernels and graphs have been used, since only a first use can take memory.
+  std::unique_ptr<UseScanner> use_scanner;  ///< This is null without --uses.
   /// The session sets this before any call is decoded.
   FootprintHooks* footprint = nullptr;
 };

@@ -96,6 +96,28 @@ bool redirect_imports_of(const void* inside, std::span<const Redirection> redire
   return done;
 }
 
+std::uintptr_t slot_holding(Export table, std::uintptr_t function) {
+  std::uintptr_t found = 0;
+  if (function == 0 || table.bytes == 0 || table.address % sizeof function != 0) return 0;
+  for_each_module([&](const dl_phdr_info& module) {
+    const DynamicSection section(module);
+    const Elf64_Phdr* segment = section.segment_at(table.address);
+    if (segment == nullptr || segment != section.segment_at(table.address + table.bytes - 1)) return;
+    for (const std::uintptr_t& slot :
+         std::span(at_address<const std::uintptr_t>(table.address), table.bytes / sizeof function)) {
+      if (slot == function && found == 0) found = address_of(&slot);
+    }
+  });
+  return found;
+}
+
+bool redirect_slot(std::uintptr_t slot, std::uintptr_t function) {
+  bool done = false;
+  for_each_module(
+      [&](const dl_phdr_info& module) { done |= overwrite(DynamicSection(module), slot, function); });
+  return done;
+}
+
 bool redirect_exports_of(const void* inside, std::span<const Redirection> redirections) {
   bool done = false;
   for_each_module([&](const dl_phdr_info& module) {

@@ -4,6 +4,8 @@
 #include <span>
 #include <string_view>
 
+#include "inject/host/dynamic_section.hpp"
+
 namespace memtally {
 
 struct Redirection {
@@ -25,5 +27,12 @@ bool redirect_imports_of(const void* inside, std::span<const Redirection> redire
 /// Redirects every use of these exports of the module that holds `inside`: the import slots of all other
 /// modules, and the module's own symbol table, which is where dlsym and modules loaded later will look.
 bool redirect_exports_of(const void* inside, std::span<const Redirection> redirections);
+
+/// Returns the address of the slot that holds `function` in a table of pointers, such as a vtable. The result
+/// is 0 if there is none, or if the table does not lie in a loaded module.
+std::uintptr_t slot_holding(Export table, std::uintptr_t function);
+
+/// Makes a slot of such a table lead to another function. False if it could not be written.
+bool redirect_slot(std::uintptr_t slot, std::uintptr_t function);
 
 }  // namespace memtally

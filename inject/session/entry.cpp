@@ -73,6 +73,7 @@ __attribute__((constructor)) void at_load() {
       if (environment(name).empty()) ::setenv(name, self.c_str(), 1);
     }
     if (const auto path = python_path_with_hook(self)) ::setenv("PYTHONPATH", path->c_str(), 1);
+    for (const auto& [name, value] : kokkos_variables(self)) ::setenv(name.c_str(), value.c_str(), 1);
     // Children that start in another folder should record beside their parent.
     const Path output = environment("MEMTALLY_OUTPUT");
     if (!output.empty() && output.is_relative() && first_folder != nullptr) {

@@ -72,8 +72,10 @@ void Session::attach() {
     if (const auto tool = rival_tool(own_executable())) throw Error(displaced_by(*tool));
     capture_ = std::make_unique<Capture>(emitter_);
     const Cupti& cupti = capture_->cupti;
-    subscriber_ =
-        &capture_->subscriber.emplace(cupti, capture_->recorder, environment_flag("MEMTALLY_KERNEL_TIMES"));
+    if (environment_flag("MEMTALLY_USES")) capture_->recorder.follow_uses();
+    subscriber_ = &capture_->subscriber.emplace(
+        cupti, capture_->recorder,
+        Activity::Wanted{environment_flag("MEMTALLY_KERNEL_TIMES"), environment_flag("MEMTALLY_MIGRATIONS")});
     send_early_ranges(capture_->recorder);
     log::detail("following CUDA " + cuda_version_text(capture_->driver.version) + " through " + cupti.path +
                 " (version " + std::to_string(cupti.version) + ")");

@@ -17,7 +17,8 @@ namespace {
 bool is_cuda_or_ours(const LoadedModule& module) {
   const std::string name = module.file_name();
   return module.contains(reinterpret_cast<std::uintptr_t>(&is_cuda_or_ours)) ||
-         name.starts_with("libcuda.so") || name.starts_with("libcudart") || name.starts_with("libcupti");
+         name.starts_with("libcuda.so") || name.starts_with("libcudart") || name.starts_with("libcupti") ||
+         name.starts_with("libmemtally");
 }
 
 constexpr auto begin_of = [](const auto& module) { return module.loaded.begin; };
@@ -227,6 +228,23 @@ StackId StackTree::node_for(StackId parent, JoinedFrame frame) {
   const LookupTable::Key key{place, std::uint64_t{parent} << 32U | node.module};
   if (const auto known = nodes_.find(key)) return static_cast<StackId>(*known);
   if (!emitter_.push(node)) return 0;
+  nodes_.set(key, node.id);
+  return ++last_node_;
+}
+
+StackId StackTree::with_label(StackId stack, TextId label) {
+  // No other node has this key, since its place would have to be an address or a line of a real module.
+  const LookupTable::Key key{~std::uint64_t{label}, stack};
+  if (const auto known = nodes_.find(key)) return static_cast<StackId>(*known);
+  const std::scoped_lock lock(mutex_);
+  if (const auto known = nodes_.find(key)) return static_cast<StackId>(*known);
+  if (stack == 0 || label == 0 || stack_count_ + 1 >= max_stacks) return stack;
+  const event::StackNode node{
+      .offset = label, .id = last_node_ + 1, .parent = stack, .module = module_id(labels_)};
+  if (!emitter_.push(event::SourceLine{.module = node.module, .offset = label, .function = label}) ||
+      !emitter_.push(node))
+    return stack;
+  ++stack_count_;
   nodes_.set(key, node.id);
   return ++last_node_;
 }

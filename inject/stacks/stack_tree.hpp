@@ -46,6 +46,9 @@ class StackTree {
   /// Captures only the native frames nearest to the call, which are enough to tell who frees a block.
   StackId capture_caller() { return capture(caller_depth, Extent::native); }
 
+  /// Returns a stack with one more frame within, which names what a block is for, such as 'the View "grid"'.
+  StackId with_label(StackId stack, TextId label);
+
   /// Returns null until Python has shown on a stack, and for a Python whose frames cannot be read.
   [[nodiscard]] const PythonFrames* python() const { return python_; }
 
@@ -121,6 +124,7 @@ class StackTree {
   std::set<std::pair<std::string, std::uintptr_t>> seen_;
   std::map<std::tuple<std::string, std::string, std::uintptr_t>, std::uint32_t> module_ids_;
   Module script_{.loaded = {.path = python_module, .build_id = ""}};
+  Module labels_{.loaded = {.path = label_module, .build_id = ""}};
   LoadedModule interpreter_;  ///< Empty where Python is linked into a program, whose frames must stay.
   LookupTable nodes_;
   StackId last_node_ = 0;

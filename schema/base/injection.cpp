@@ -15,6 +15,24 @@ std::optional<std::string> python_path_with_hook(const Path& library) {
   return others.empty() ? folder : folder + ":" + others;
 }
 
+std::map<std::string, std::string> kokkos_variables(const Path& library) {
+  std::error_code ignored;
+  const std::string tool =
+      std::filesystem::canonical(library, ignored).parent_path() / "memtally/libmemtally_kokkos.so";
+  const std::string older = environment("KOKKOS_PROFILE_LIBRARY");
+  const std::string newer = environment("KOKKOS_TOOLS_LIBS");
+  const std::string others = newer.empty() ? older : newer;
+  if (!name_is_taken(tool) || tool.find(';') != std::string::npos ||
+      others.find("/libmemtally_kokkos.so") != std::string::npos)
+    return {};
+  std::map<std::string, std::string> variables{
+      {"KOKKOS_TOOLS_LIBS", others.empty() ? tool : tool + ";" + others}};
+  // Kokkos warns if the older variable is set, and aborts if the two differ.
+  if (older == others && !older.empty())
+    variables["KOKKOS_PROFILE_LIBRARY"] = variables.at("KOKKOS_TOOLS_LIBS");
+  return variables;
+}
+
 std::optional<std::string> rival_tool(const Path& executable) {
   constexpr std::array<std::pair<const char*, const char*>, 3> rivals{
       {{"nsys", "libToolsInjection64.so"},

@@ -2,6 +2,7 @@
 // agree.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +22,10 @@ inline bool fits_python_path(std::string_view path) { return path.find(':') == s
 /// Returns PYTHONPATH with the folder of our Python hooks, which lies beside `library`, put in front. Returns
 /// nothing if that folder is first already, is missing, or has a colon in its path.
 std::optional<std::string> python_path_with_hook(const Path& library);
+
+/// Returns the variables that make Kokkos load memtally's tool ahead of any that the user has set. There are
+/// none if that has been done.
+std::map<std::string, std::string> kokkos_variables(const Path& library);
 
 /// Returns the name of the CUDA tool that an executable belongs to, if that tool replaces our injection with
 /// its own. Such tools have helpers of many names, which are recognised by the library beside them.

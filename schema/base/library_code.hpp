@@ -47,11 +47,14 @@ inline constexpr auto library_modules = std::to_array<PathPattern>({
     {PathPattern::at_start_of_file_name, "libffi"},
     {PathPattern::at_start_of_file_name, "libtorch"},
     {PathPattern::at_start_of_file_name, "libc10"},
+    {PathPattern::at_start_of_file_name, "libkokkos"},
+    {PathPattern::anywhere, "label]"},  // This stands for label_module, whose first letter is a wildcard.
 });
 
 /// Headers whose inline functions and templates are compiled into the user's module.
 inline constexpr auto library_headers = std::to_array<PathPattern>({
     {PathPattern::at_start, "/usr/include"},
+    {PathPattern::at_start_of_file_name, "Kokkos_"},
     {PathPattern::at_start, "/usr/local/cuda"},
 });
 
@@ -60,6 +63,7 @@ inline constexpr auto library_namespaces = std::to_array<PathPattern>({
     {PathPattern::at_start, "std::"},
     {PathPattern::at_start, "thrust::"},
     {PathPattern::at_start, "cub::"},
+    {PathPattern::at_start, "Kokkos::"},
     {PathPattern::at_start, "__gnu_cxx::"},
 });
 

@@ -19,6 +19,33 @@ inline constexpr double largest_safe_amount = 0x1p62;
 /// Python frames are recorded as addresses in a made-up module of this name, where each offset stands for a
 /// source line.
 inline constexpr const char* python_module = "[python]";
+/// A frame of this made-up module is no call. It ends a stack, and says what a framework took the block for.
+inline constexpr const char* label_module = "[label]";
+
+/// What a recording has beyond the usual, or must allow for. These numbers are part of the format.
+enum class Feature : std::uint8_t {
+  uses = 1,         ///< Launches, copies and memsets were matched against the live blocks.
+  hidden_uses = 2,  ///< The program did work whose addresses could not be read.
+  migrations = 3,
+};
+
+/// How a block's address reached the GPU. These are bits, and part of the format.
+namespace reached {
+inline constexpr std::uint8_t by_copy = 1;  ///< This includes memsets.
+inline constexpr std::uint8_t by_kernel = 2;
+inline constexpr std::uint8_t by_graph = 4;
+/// The address was stored on the GPU, put into a texture or given to another process.
+inline constexpr std::uint8_t indirectly = 8;
+}  // namespace reached
+
+/// What CUPTI's counters of managed memory report. These numbers are part of the format.
+enum class MigrationKind : std::uint8_t {
+  to_gpu = 1,
+  to_host = 2,
+  cpu_fault = 3,
+  gpu_fault = 4,
+  between_gpus = 5
+};
 
 /// Process.madeBy has this for a recording that was converted from a snapshot of PyTorch's.
 inline constexpr const char* made_by_pytorch = "PyTorch";

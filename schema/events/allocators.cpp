@@ -43,6 +43,33 @@ constexpr auto allocator_rows = std::to_array<AllocatorTraits>({
      .limit_setting = "set_limit or CUPY_GPU_MEMORY_LIMIT"},
     // Any pool that a program describes through NVTX's memory extension.
     {.id = Allocator{2}, .pool_name = "unnamed pool", .pools_nest = true},
+    {.id = Allocator{3},
+     .pool_name = "JAX",
+     .library = "/xla_cuda_plugin",
+     .owner = "XLA's arena",
+     .python_package = "-packages/jax/",
+     .caches = true,
+     .cache_kind = CacheKind::arena,
+     .reports_every_refusal = true,
+     .hint_for_kept_blocks =
+         "Something still refers to these arrays. Drop it, or keep a copy on the host with jax.device_get()",
+     .limit_setting = "XLA_PYTHON_CLIENT_MEM_FRACTION"},
+    {.id = Allocator{4},
+     .pool_name = "TensorFlow",
+     .library = "/libtensorflow",
+     .owner = "TensorFlow's arena",
+     .python_package = "-packages/tensorflow/",
+     .caches = true,
+     .cache_kind = CacheKind::arena,
+     .reports_every_refusal = true,
+     .hint_for_kept_blocks =
+         "Something still refers to these tensors. Drop it, or keep a copy on the host with .numpy()",
+     .limit_setting = "memory_limit in tf.config.LogicalDeviceConfiguration"},
+    // Kokkos takes each View from the driver, and so has no cache.
+    {.id = Allocator{5},
+     .pool_name = "Kokkos",
+     .hint_for_kept_blocks =
+         "A View is freed when its last copy goes. Look for a container that keeps copies of this one"},
     // A new allocator's row goes here, with the next id.
 });
 

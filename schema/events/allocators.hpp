@@ -14,6 +14,7 @@ enum class CacheKind : std::uint8_t {
   none,          ///< The rules are not known, so all that it took counts as needed.
   size_classes,  ///< Small and medium requests share segments, as in PyTorch. It has PyTorch's settings too.
   exact_segments,  ///< Each segment has the size of the request that it was taken for, as in CuPy.
+  arena,           ///< Blocks are cut from one region, or from regions that double in size, as in XLA.
   stream_ordered,  ///< The driver's own pools, behind cudaMallocAsync.
 };
 

@@ -41,6 +41,11 @@ enum class EventType : std::uint8_t {
   share = 26,
   model_tensor = 27,
   allocator_settings = 28,
+  feature = 29,
+  use = 30,
+  migration = 31,
+  invalid_free = 32,
+  pinned_request = 33,
 };
 
 /// When the ring fills up, events of a lower priority are turned away first.
@@ -317,6 +322,52 @@ struct Share {
   std::uint64_t token = 0;  ///< A hash of the handle, and so the same in the owner and in each importer.
 };
 
+struct HasFeature {
+  static constexpr auto type = EventType::feature;
+  static constexpr auto priority = Priority::definition;
+  Feature feature{};
+};
+
+/// Values that were passed to the GPU, and may be addresses within live blocks. Those that are not used are
+/// 0.
+struct Use {
+  static constexpr auto type = EventType::use;
+  static constexpr auto priority = Priority::memory;
+  std::array<std::uint64_t, 6> addresses{};
+  std::uint8_t how = 0;        ///< This is one of the bits in `reached`.
+  std::uint8_t continues = 0;  ///< Whether it has further addresses of the same call as the Use before it.
+  std::array<std::uint8_t, 6> unused{};
+};
+
+/// Managed memory has moved, or has been faulted on. This comes some time after it happened.
+struct Migration {
+  static constexpr auto type = EventType::migration;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint64_t address = 0;
+  std::uint64_t amount = 0;  ///< This counts bytes or faults.
+  MigrationKind kind{};
+  std::array<std::uint8_t, 7> unused{};
+};
+
+/// The driver has turned a free down, because it knows no such block.
+struct InvalidFree {
+  static constexpr auto type = EventType::invalid_free;
+  static constexpr auto priority = Priority::memory;
+  Time time = 0;
+  std::uint64_t address = 0;
+  StackId stack = 0;
+  TextId api = 0;
+};
+
+/// A cache of pinned memory has served a request of so many bytes with the driver's block at this address.
+struct PinnedRequest {
+  static constexpr auto type = EventType::pinned_request;
+  static constexpr auto priority = Priority::memory;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+};
+
 /// A refused request.
 struct Failure {
   static constexpr auto type = EventType::failure;
@@ -438,6 +489,8 @@ static_assert(sizeof(SourceLine) == 20 && sizeof(BlockTaken) == 56 && sizeof(Blo
 static_assert(sizeof(Arena) == 32 && sizeof(RangeBegun) == 24 && sizeof(RangeEnded) == 16);
 static_assert(sizeof(Shutdown) == 8 && sizeof(Share) == 16);
 static_assert(sizeof(ModelTensor) == 32 && sizeof(AllocatorSettings) == 8);
+static_assert(sizeof(HasFeature) == 1 && sizeof(Use) == 56 && sizeof(Migration) == 32);
+static_assert(sizeof(InvalidFree) == 24 && sizeof(PinnedRequest) == 16);
 
 }  // namespace event
 

@@ -158,6 +158,9 @@ class Ledger {
   void count_launch() { ++state_.accounts.work; }
   void define(const event::StackNode& node) { state_.modules[node.id] = node.module; }
 
+  /// Returns the order of the live block that holds an address, or 0. A framework's block comes before the
+  /// driver's.
+  [[nodiscard]] Order innermost_block_at(std::uint64_t address) const;
   [[nodiscard]] const LedgerState& state() const { return state_; }
   /// This must be called before the state is stored, to update the figures of ranges that are still open.
   void settle() { state_.ranges.settle(state_.accounts); }

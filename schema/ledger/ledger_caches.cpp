@@ -44,6 +44,21 @@ void Ledger::apply(const event::Arena& arena, Order order) {
   }
 }
 
+Order Ledger::innermost_block_at(std::uint64_t address) const {
+  const auto& blocks = state_.caches.blocks;
+  if (const auto next = blocks.upper_bound(address); next != blocks.begin()) {
+    const auto& [start, block] = *std::prev(next);
+    if (address - start < block.taken.bytes) return block.order;
+  }
+  for (const Space space : {Space::pointer, Space::mapping}) {
+    const auto next = state_.holds.upper_bound({space, address});
+    if (next == state_.holds.begin()) continue;
+    const auto& [key, hold] = *std::prev(next);
+    if (starts_before_end_of({space, address}, key, hold.length)) return state_.live.at(hold.block).order;
+  }
+  return 0;
+}
+
 bool Ledger::puts_off(const PutOffEvent& event, Order order) {
   if (state_.shutdown) put_off_.emplace_back(event, order);
   return state_.shutdown.has_value();

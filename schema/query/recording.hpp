@@ -14,6 +14,7 @@
 #include "schema/base/symbols.hpp"
 #include "schema/ledger/caches.hpp"
 #include "schema/ledger/ranges.hpp"
+#include "schema/query/details.hpp"
 #include "schema/query/history.hpp"
 #include "schema/query/records.hpp"
 
@@ -75,6 +76,11 @@ class Recording {
   /// Returns the settings with which the allocator of a pool ran, or "" if it had none or they were not
   /// recorded.
   [[nodiscard]] std::string allocator_settings(std::int64_t process_key, std::string_view pool) const;
+  [[nodiscard]] bool has_feature(std::int64_t process_key, Feature feature) const;
+  [[nodiscard]] std::vector<InvalidFreeRecord> invalid_frees(std::int64_t process_key) const;
+  /// Returns the largest request that each block of a cache of pinned memory has served, by the block's
+  /// order.
+  [[nodiscard]] std::map<Order, std::uint64_t> pinned_requests(std::int64_t process_key) const;
   /// Returns the most that a stream-ordered pool had reserved.
   [[nodiscard]] std::uint64_t pool_reserve(std::int64_t process_key, std::uint32_t pool) const;
   /// Returns the order of the last block or launch up to a time, or 0.
@@ -98,6 +104,12 @@ class Recording {
   /// Returns the blocks of the allocated layer on one GPU that were taken up to an event, in order.
   [[nodiscard]] std::vector<DriverBlockRecord> driver_blocks(std::int64_t process_key, DeviceId device,
                                                              Order last) const;
+  /// Returns the uses of each block that had any, with the block's order and sorted by that.
+  [[nodiscard]] std::vector<std::pair<Order, BlockUseRecord>> block_uses(std::int64_t process_key) const;
+  /// Returns them in the order of their times.
+  [[nodiscard]] std::vector<MigrationRecord> migrations(std::int64_t process_key) const;
+  [[nodiscard]] std::optional<FormerBlockRecord> former_block_at(std::int64_t process_key,
+                                                                 std::uint64_t address, Order order) const;
   /// Visits every block of the allocated layer, of all processes.
   void for_each_allocated_block(const std::function<void(const BlockRecord&)>& visit) const;
   /// Returns how many bytes of the refused kind were granted later, on the same GPU.

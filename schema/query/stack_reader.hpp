@@ -22,6 +22,8 @@ struct Frame {
   bool module_was_read = false;  ///< This is false if the module's file was missing, or had been rebuilt.
 
   [[nodiscard]] bool is_python() const { return module == python_module; }
+  /// Such a frame is no call. It is the innermost, and its `function` says what the block is for.
+  [[nodiscard]] bool is_label() const { return module == label_module; }
   /// Calls on one source line are equal, although a compiler may have given them several addresses.
   std::strong_ordering operator<=>(const Frame& other) const { return identity() <=> other.identity(); }
   bool operator==(const Frame& other) const { return identity() == other.identity(); }

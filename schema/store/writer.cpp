@@ -92,6 +92,7 @@ void Writer::store_batch(std::uint64_t stop, bool skip_unpublished) {
       }
     }
     ledger_.settle();
+    details_.flush();
     store_changes(database_, ledger_.state(), context_);
     if (new_refusals_ != 0) fold_refusals(database_);
     store_progress();
@@ -145,7 +146,8 @@ void Writer::dispatch(const Event& event, Order order) {
                                                 {"path", module.path},
                                                 {"buildId", module.build_id},
                                                 {"loadAddress", module.load_address},
-                                                {"pythonModule", python_module}});
+                                                {"pythonModule", python_module},
+                                                {"labelModule", label_module}});
     }
     case EventType::stack_node:
       return store(event.as<event::StackNode>());
@@ -214,6 +216,19 @@ void Writer::dispatch(const Event& event, Order order) {
       return database_.run(sql::insert_allocator_settings,
                            {{"pool", chosen.pool}, {"settings", chosen.settings}});
     }
+    case EventType::feature:
+      return details_.store(event.as<event::HasFeature>());
+    case EventType::use:
+      if (!context_.detail_until) details_.store(event.as<event::Use>(), order);
+      return;
+    case EventType::migration:
+      if (!context_.detail_until) details_.store(event.as<event::Migration>(), order);
+      return;
+    case EventType::invalid_free:
+      return details_.store(event.as<event::InvalidFree>(), order);
+    case EventType::pinned_request:
+      if (!context_.detail_until) details_.store(event.as<event::PinnedRequest>());
+      return;
     case EventType::neighbour: {
       const auto other = event.as<event::Neighbour>();
       return database_.run(sql::insert_neighbour, {{"gpuKey", context_.gpu_key(other.device)},

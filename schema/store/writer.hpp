@@ -8,6 +8,7 @@
 #include "schema/events/ring.hpp"
 #include "schema/ledger/ledger.hpp"
 #include "schema/store/coarsen.hpp"
+#include "schema/store/details_store.hpp"
 #include "schema/store/ending.hpp"
 #include "schema/store/ledger_store.hpp"
 
@@ -53,6 +54,7 @@ class Writer {
   Database& database_;
   Ring& ring_;
   Ledger ledger_;
+  DetailsStore details_{database_, ledger_};
   Coarsener coarsener_;
   RowContext context_;
   std::map<DeviceId, LaunchTally> new_launches_;

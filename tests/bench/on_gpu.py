@@ -78,11 +78,10 @@ def step_time(job):
     return float(next(line for line in job.stdout if line.startswith("step ")).split()[1])
 
 
-def step(rounds):
+def compare_steps(what, commands, rounds, check):
     """Each round has a fresh process for each variant. These take turns on the same cores, in short bursts."""
     ratios, bare = {}, []
     for _ in range(rounds):
-        commands = {tool: [*wrapper, *STEP] for tool, wrapper in wrappers().items()} | {"snapshot": [*STEP, "snapshot"]}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
         jobs = {tool: subprocess.Popen([*PINNED, *command], **pipes) for tool, command in commands.items()}
         for job in jobs.values():
@@ -93,14 +92,34 @@ def step(rounds):
         for turn in range(12):
             bursts.append({tool: steps(jobs[tool], 10) or step_time(jobs[tool]) for tool in rotated(list(jobs), turn)})
         own = {tool: job.communicate()[0] for tool, job in jobs.items()}["memtally"]
-        in_use = checked_device("app.db")["in_use"]
-        assert {"peak": in_use["peak_bytes"], "blocks": in_use["count"]} == last_json(own)
+        check(checked_device("app.db")["in_use"], last_json(own))
         bare.append(statistics.median(burst["bare"] / 1e6 for burst in bursts))
         for tool in list(jobs)[1:]:
             ratios.setdefault(tool, []).append(statistics.median(burst[tool] / burst["bare"] for burst in bursts))
-    show("Training step, bare, ms", summary(bare, 1))
+    show(f"{what}, bare, ms", summary(bare, 1))
     for tool, values in ratios.items():
         show(f"  {tool} over bare", summary(values, 3))
+
+
+def check_blocks(in_use, own):
+    assert {"peak": in_use["peak_bytes"], "blocks": in_use["count"]} == own
+
+
+def step(rounds):
+    commands = {tool: [*wrapper, *STEP] for tool, wrapper in wrappers().items()} | {"snapshot": [*STEP, "snapshot"]}
+    compare_steps("Training step", commands, rounds, check_blocks)
+
+
+def uses(rounds):
+    commands = {"bare": STEP, "memtally": [*recorded("app.db"), *STEP],
+                "memtally --uses": ["env", "MEMTALLY_USES=1", *recorded("uses.db"), *STEP]}
+    compare_steps("Training step", commands, rounds, check_blocks)
+    assert checked_device("uses.db")["unused"]["tight_peak_bytes"] > 0
+
+
+def jax(rounds):
+    job = ["env", "XLA_PYTHON_CLIENT_MEM_FRACTION=0.05", "python3", KIT / "bench/step_jax.py"]
+    compare_steps("Training step in JAX", {"bare": job, "memtally": [*recorded("app.db"), *job]}, rounds, check_blocks)
 
 
 def ending(_):
@@ -114,7 +133,7 @@ def ending(_):
     show("From the end of a PyTorch job to its report, s", summary(waits))
 
 
-parts = {part.__name__: part for part in (calls, start, memory, step, ending)}
+parts = {part.__name__: part for part in (calls, start, memory, step, uses, jax, ending)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--rounds", type=int, default=7)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))

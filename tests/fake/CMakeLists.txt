@@ -1,5 +1,5 @@
 # Stand-ins for libcuda, libcupti and NVML, found through LD_LIBRARY_PATH and never installed.
-add_library(fake_cuda SHARED devices.cpp driver.cpp footprint.cpp graphs.cpp handles.cpp kernels.cpp memory.cpp modules.cpp
+add_library(fake_cuda SHARED copies.cpp devices.cpp driver.cpp footprint.cpp graphs.cpp handles.cpp kernels.cpp memory.cpp modules.cpp
             objects.cpp pools.cpp)
 add_library(fake_cupti_code OBJECT cupti.cpp)
 add_library(fake_cupti SHARED)
@@ -39,6 +39,14 @@ set_target_properties(fake_c10 fake_torch fake_torch_without_hook PROPERTIES
                       OUTPUT_NAME c10_cuda CXX_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY "${test_root}/fake/torch")
 set_target_properties(fake_c10 PROPERTIES OUTPUT_NAME c10)
 set_target_properties(fake_torch_without_hook PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${test_root}/fake/torch/without_hook")
+
+# Stand-ins for XLA's plugin: one that memtally knows, and one whose allocator has another layout.
+foreach(layout known other)
+  add_library(fake_xla_${layout} MODULE xla_plugin.cpp)
+  target_link_libraries(fake_xla_${layout} PRIVATE fake_cuda)
+  set_target_properties(fake_xla_${layout} PROPERTIES OUTPUT_NAME xla_cuda_plugin PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${test_root}/fake/xla/${layout}")
+endforeach()
+target_compile_definitions(fake_xla_other PRIVATE OTHER_LAYOUT)
 
 file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/packages" packages/*.py)
 foreach(script IN LISTS scripts)

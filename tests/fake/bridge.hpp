@@ -6,8 +6,10 @@
 //   FAKE_CUDA_CONTEXT_MS  how long NVML shows a new context before it is announced
 //   FAKE_CUDA_SHARED      a folder through which processes share the GPUs' memory
 //   FAKE_CUDA_ODD_IMAGES  the images of modules are not ELF files
-//   FAKE_CUPTI_LOG        a file that gets the driver calls for which callbacks are enabled, and those that
-//   come FAKE_NVML             how NVML fails; see nvml.cpp CUDA_MODULE_LOADING   as in the real driver
+//   FAKE_CUPTI_LOG        a file that lists the calls whose callbacks are enabled, and those that come
+//   FAKE_CUPTI_NO_COUNTERS  the counters of managed memory are not permitted
+//   FAKE_NVML             how NVML fails; see nvml.cpp
+//   CUDA_MODULE_LOADING   as in the real driver
 //   FAKE_CUPTI_VERSION    what cuptiGetVersion answers
 //   CUDA_VISIBLE_DEVICES  as in the real driver, over two GPUs
 #pragma once
@@ -60,6 +62,7 @@ class Listener {
   virtual void callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) = 0;
   virtual void variable_loaded(const Variable& variable, int device) = 0;
   virtual void kernel_ran(const Execution& execution) = 0;
+  virtual void migrated(CUdeviceptr address, std::uint64_t bytes, bool to_gpu) = 0;
   /// Memory that came from no pool, or from another process's.
   virtual void freeing_foreign_memory_in_stream() = 0;
 

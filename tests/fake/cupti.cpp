@@ -23,6 +23,7 @@ constexpr std::size_t callbacks = 1024;
 union Record {
   CUpti_ActivityMemory3 memory;
   CUpti_ActivityKernel9 kernel;
+  CUpti_ActivityUnifiedMemoryCounter2 counter;
 };
 
 /// Whatever the headers' minor version, it plays a release whose records are the ones above.
@@ -85,6 +86,26 @@ struct Cupti final : Listener {
     record.blockZ = static_cast<std::int32_t>(execution.config->blockDimZ);
     record.correlationId = execution.correlation;
     record.name = execution.name;
+  }
+
+  void migrated(CUdeviceptr address, std::uint64_t bytes, bool to_gpu) override {
+    if (!kinds.at(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER)) return;
+    const std::scoped_lock lock(mutex);
+    const auto add = [&](CUpti_ActivityUnifiedMemoryCounterKind counter, std::uint64_t value) {
+      CUpti_ActivityUnifiedMemoryCounter2& record = (records.emplace_back().counter = {});
+      record.kind = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER;
+      record.counterKind = counter;
+      record.value = value;
+      record.start = timestamp();
+      record.address = address;
+    };
+    // A fault of the CPU has the address of the instruction for its value.
+    add(to_gpu ? CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT
+               : CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT,
+        to_gpu ? 1 : 0x401000);
+    add(to_gpu ? CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD
+               : CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
+        bytes);
   }
 
   // CUPTI 13.0 crashes on this while it records memory activity.
@@ -243,6 +264,11 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
     Cupti::request = request;
     Cupti::complete = complete;
   });
+}
+
+CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig* /*counters*/,
+                                                       uint32_t /*count*/) {
+  return knob("FAKE_CUPTI_NO_COUNTERS", 0) != 0 ? CUPTI_ERROR_INSUFFICIENT_PRIVILEGES : CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {

@@ -111,7 +111,7 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
 }
 
 CUresult cuDeviceGetCount(int* count) {
-  return plain_call([&] { *count = static_cast<int>(state().visible.size()); });
+  return traced(CALL(cuDeviceGetCount, count), [&] { *count = static_cast<int>(state().visible.size()); });
 }
 
 CUresult cuDeviceGetName(char* name, int length, CUdevice device) {

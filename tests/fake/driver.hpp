@@ -48,6 +48,7 @@ struct CUfunc_st {
   bool calls_malloc = false;
   CUmodule module = nullptr;
   CUlibrary library = nullptr;  ///< In the module's place, for a CUkernel.
+  std::size_t parameters = 0;   ///< Each has 8 bytes.
 };
 
 struct CUgraphNode_st {
@@ -86,6 +87,7 @@ struct Allocation {
   CUcontext context = nullptr;  ///< The one that takes it along when destroyed.
   CUmemoryPool pool = nullptr;
   int references = 1;
+  enum class Place { nowhere, host, gpu } place = Place::nowhere;  ///< This is for managed memory.
 };
 
 struct State {
@@ -141,6 +143,8 @@ void unload(CUmodule module);
 /// With eager loading, those that were registered before the context.
 void load_libraries(CUcontext context);
 void load_code(CUfunction function);
+/// Moves a block to the side that touches it, if it is managed.
+void touch(CUdeviceptr address, Allocation::Place side);
 void run_kernel(CUfunction function, const CUlaunchConfig& config);
 
 /// A resource callback. The caller holds the driver's lock, which is let go meanwhile.

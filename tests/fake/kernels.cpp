@@ -25,7 +25,13 @@ CUresult traced_launch(CUpti_CallbackId id, const char* name, const Params& para
       params.gridDimX,  params.gridDimY,       params.gridDimZ, params.blockDimX, params.blockDimY,
       params.blockDimZ, params.sharedMemBytes, stream,          nullptr,          0};
   return traced(
-      id, name, params, [&] { launch(params.f, config); }, params.f->name.c_str());
+      id, name, params,
+      [&] {
+        launch(params.f, config);
+        for (std::size_t i = 0; params.kernelParams != nullptr && i < params.f->parameters; ++i)
+          touch(*static_cast<CUdeviceptr*>(params.kernelParams[i]), Allocation::Place::gpu);
+      },
+      params.f->name.c_str());
 }
 
 }  // namespace

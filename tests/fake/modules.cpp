@@ -82,8 +82,14 @@ CUfunc_st describe_kernel(const std::string& ptx, const std::string& name) {
   const std::size_t start = std::min(ptx.find(".entry " + name + "("), ptx.size());
   const std::string body = ptx.substr(start, ptx.find('}', start) - start);
   const std::size_t local = body.find(".local ");
-  return {name, local != std::string::npos ? std::stoull(body.substr(body.find('[', local) + 1)) : 0,
-          body.find("malloc") != std::string::npos};
+  std::size_t parameters = 0;
+  for (std::size_t at = 0; (at = body.find(".param ", at + 1)) < body.find(')');) ++parameters;
+  return {name,
+          local != std::string::npos ? std::stoull(body.substr(body.find('[', local) + 1)) : 0,
+          body.find("malloc") != std::string::npos,
+          nullptr,
+          nullptr,
+          parameters};
 }
 
 /// The handles of functions that have gone come again, the latest first.

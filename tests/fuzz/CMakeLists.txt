@@ -10,5 +10,5 @@ function(add_fuzzer name library)
 endfunction()
 
 add_fuzzer(readers memtally_tools)
-add_fuzzer(module_image memtally_schema ../../inject/cuda/module_image.cpp)
+add_fuzzer(module_image memtally_schema ../../inject/cuda/module_image.cpp ../../inject/host/symbol_table.cpp ../../inject/host/modules.cpp)
 add_fuzzer(cache_settings memtally_tools)

@@ -1,8 +1,9 @@
-// Fuzzes the reader of cubins, which runs inside the user's program.
+// Fuzzes the readers of cubins and of symbol tables, which run inside the user's program.
 #include "inject/cuda/module_image.hpp"
 
 #include <cstdlib>
 
+#include "inject/host/symbol_table.hpp"
 #include "tests/support/cubin.hpp"
 
 namespace {
@@ -12,6 +13,10 @@ void read_all_of(const std::vector<char>& bytes) {
   for (const auto& variable : image.value_or(memtally::ModuleImage()).variables) {
     if (variable.name.find('\0') != std::string_view::npos) std::abort();
   }
+  memtally::for_each_symbol_in({bytes.data(), bytes.size()},
+                               [](std::string_view name, memtally::Export /*symbol*/) {
+                                 if (name.find('\0') != std::string_view::npos) std::abort();
+                               });
 }
 
 }  // namespace

@@ -184,7 +184,7 @@ TEST_CASE("every call that is followed is made by some scenario") {
       "every_load every_instantiation older_launches launch_on_two_gpus every_context many_streams "
       "older_imports nodes_of_any_type pool_for_a_location green_context no_room_for_small_things "
       "refuse_rare_calls plain pitched host_and_managed arrays current_pool_changes handles reset exporter "
-      "graph_branches graph_updated objects_pile_up handles_pile_up every_part");
+      "graph_branches graph_updated objects_pile_up handles_pile_up every_part invalid_frees");
   for (std::string name; names >> name;) record(scenario({name}));
   for (const char* name : {"pools", "launches", "graph"}) {
     for (const char* program : {"bin/scenarios", "bin/scenarios_per_thread"}) record({kit(program), name});

@@ -12,6 +12,14 @@ std::string measured(const std::string& name) {
   return folder.path(name + ".db");
 }
 
+/// This folder has recordings from a GPU, and their programs, that are easy to misjudge.
+std::string tricky(const std::string& name) {
+  static Workspace folder;
+  if (folder.files().empty())
+    REQUIRE(folder.run({"tar", "-xf", SOURCE_FOLDER "/tests/corpus/models.tar.xz"}).status == 0);
+  return folder.path(name + ".db");
+}
+
 Json fit_of(Workspace& here, const Words& arguments) {
   return here.json(Words{"fit"} + arguments).at("processes").at(0).at("devices").at(0);
 }
@@ -177,6 +185,50 @@ TEST_CASE("a key-value cache is named, whether a library or the program extends 
   CHECK(cache_bytes("decoding-32") == std::uint64_t{2} * 6 * 32 * 160 * 1024 * 2);
   CHECK(cache_bytes("own_attention-8") > 200 * mib);
   CHECK(cache_bytes("gpt2-4") == 0);
+}
+
+TEST_CASE("calls of a model are told apart by their line and their thread") {
+  Workspace here;
+  const auto device_of = [&](const std::string& name) {
+    return here.report({tricky(name)})["processes"][0]["devices"][0];
+  };
+  const auto first_change = [&](const std::string& name) { return device_of(name).at("changes").at(0); };
+  CHECK(first_change("distill")["kind"] == "no_grad");
+  CHECK(first_change("distill")["location"] == "distill.py:8 in <module>");
+  // Four threads each have one graph at a time, and none of them keeps it.
+  CHECK(first_change("server_global")["kind"] == "no_grad");
+  for (const char* name : {"tv4096", "tv_async"})
+    CHECK_THAT(first_change(name)["change"].get<std::string>(), contains("set_grad_enabled(is_training)"));
+  CHECK(first_change("tv_oom")["kind"] == "checkpointing");
+
+  const auto role_bytes = [&](const std::string& name, std::size_t role) {
+    return device_of(name)["in_use"]["roles"][role]["bytes"].get<std::uint64_t>() / mib;
+  };
+  CHECK(role_bytes("fsdp", 0) == 192);
+  CHECK(role_bytes("saliency", 1) == 0);
+  CHECK(role_bytes("mixed", 7) == 136);
+  // The target network has its 64 MiB of weights, and neither gradients nor state.
+  const Json modules = device_of("dqn")["in_use"]["modules"];
+  const auto target =
+      std::ranges::find(modules, Json("Net#2"), [](const Json& module) { return module["name"]; });
+  REQUIRE(target != modules.end());
+  CHECK((*target)["bytes"].get<std::uint64_t>() / mib == 64);
+  check_fit_refuses({"--sizes", "2,8", "--at", "16", tricky("hf2"), tricky("hf8ck")},
+                    "differ in more than their size");
+}
+
+TEST_CASE("compiling, generating text and filling the cache of pinned memory are no growth") {
+  Workspace here;
+  for (const auto& [name, steps] : {std::pair("compiled", 8),
+                                    {"gen", 13},
+                                    {"loader32", 32},
+                                    {"functional", 8},
+                                    {"hf2", 5},
+                                    {"hf8ck", 5}}) {
+    INFO(name);
+    CHECK(here.json({"leaks", tricky(name)}).at("growing").empty());
+    CHECK(here.report({tricky(name)})["processes"][0]["devices"][0]["steps"]["count"] == steps);
+  }
 }
 
 TEST_CASE("a window of time has the roles of its own peak") {

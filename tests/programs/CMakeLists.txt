@@ -40,6 +40,9 @@ add_library(sleeper MODULE libraries/sleeper.cpp)
 target_link_libraries(sleeper PRIVATE fake_cuda)
 set_target_properties(sleeper PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
+add_library(kokkos_tool MODULE libraries/kokkos_tool.cpp)
+set_target_properties(kokkos_tool PROPERTIES CXX_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
 add_executable(restricted restricted.cpp)
 
 if(MEMTALLY_NVCC)

@@ -22,6 +22,19 @@ constexpr const char* ptx = R"(.version 7.0
   st.global.u32 [shared_counter], value;
   ret;
 }
+.visible .entry write(.param .u64 count, .param .u64 block) {
+  .reg .b64 address, end;
+  .reg .pred goes_on;
+  ld.param.u64 address, [block];
+  ld.param.u64 end, [count];
+  add.u64 end, end, address;
+next_page:
+  st.global.u64 [address], end;
+  add.u64 address, address, 4096;
+  setp.lt.u64 goes_on, address, end;
+  @goes_on bra next_page;
+  ret;
+}
 .visible .entry idle() { ret; }
 .visible .entry crash() { trap; }
 )";

@@ -4,6 +4,7 @@
 
 #include "tools/analysis/frames.hpp"
 #include "tools/analysis/library_calls.hpp"
+#include "tools/analysis/owners.hpp"
 
 namespace memtally {
 namespace {
@@ -13,6 +14,11 @@ Stack frames_where(const Stack& stack, Wanted is_wanted) {
   Stack frames;
   std::ranges::copy_if(stack, std::back_inserter(frames), is_wanted);
   return frames;
+}
+
+bool is_binding_code(const Frame& frame) {
+  return frame.file.find("/numba/") != std::string::npos ||
+         frame.file.find("-packages/cuda/") != std::string::npos;
 }
 
 /// Under Python, a native frame counts as the user's only if it has a source line.
@@ -33,11 +39,23 @@ void attribute_to_script(const Stack& stack, Attribution& attribution) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(misc-no-recursion): a stack has one label at most.
 Attribution attribution_of(const Stack& stack) {
   if (stack.empty()) return {.activity = "no stack"};
+  if (stack.front()->is_label() && stack.size() > 1 && !stack[1]->is_label()) {
+    Attribution attribution = attribution_of({stack.begin() + 1, stack.end()});
+    attribution.inner_line.reset();
+    attribution.library = stack.front()->function;
+    return attribution;
+  }
   Attribution attribution{.library = library_call_of(stack).name};
   if (std::ranges::any_of(stack, is_python)) {
     attribute_to_script(stack, attribution);
+    // The lines within these two only pass the call on.
+    if (const std::string owner = owner_of(stack); owner == numba || owner == cuda_python) {
+      if (attribution.inner_line && is_binding_code(*attribution.inner_line)) attribution.inner_line.reset();
+      attribution.library = owner;
+    }
     return attribution;
   }
   attribution.activity = autograd_step(stack);

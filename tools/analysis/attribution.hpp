@@ -15,7 +15,7 @@ struct Attribution {
   /// One line of the user's may run a whole model, so the innermost line within it is told too.
   std::optional<SharedFrame> inner_line{};
   /// The library call or the library through which the memory was taken, if that is not the user's own
-  /// module.
+  /// module. If the block has a label, this is that.
   std::string library{};
   /// This stands in for frames where those would say nothing, as in PyTorch's backward pass.
   std::string activity{};

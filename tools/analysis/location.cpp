@@ -16,6 +16,7 @@ constexpr std::size_t longest_function = 48;
 }  // namespace
 
 std::string describe(const Frame& frame) {
+  if (frame.is_label()) return frame.function;
   std::string function = frame.is_python() ? frame.function : short_function_name(frame.function);
   const std::string module = frame.module.empty() ? "unknown code" : file_name(frame.module);
   if (!frame.file.empty()) {

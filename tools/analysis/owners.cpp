@@ -1,8 +1,10 @@
 #include "tools/analysis/owners.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "schema/events/allocators.hpp"
+#include "tools/analysis/frames.hpp"
 
 namespace memtally {
 namespace {
@@ -39,7 +41,15 @@ std::string owner_of(const std::string& module_path) {
     if (!allocator.library.empty() && module_path.find(allocator.library) != std::string::npos)
       return std::string(allocator.owner);
   }
+  if (module_path.find("/cuda/bindings/") != std::string::npos) return cuda_python;
   return file.empty() ? "unknown code" : file;
+}
+
+std::string owner_of(const Stack& stack) {
+  std::string owner = owner_of(stack.empty() ? "" : stack.front()->module);
+  if (owner != cuda_python && !owner.starts_with("libffi") && !owner.starts_with("_ctypes")) return owner;
+  const auto script = std::ranges::find_if(stack, is_python);
+  return script != stack.end() && (*script)->file.find("/numba/cuda/") != std::string::npos ? numba : owner;
 }
 
 }  // namespace memtally

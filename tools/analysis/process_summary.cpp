@@ -1,5 +1,7 @@
 #include "tools/analysis/process_summary.hpp"
 
+#include "tools/analysis/owners.hpp"
+
 #include <algorithm>
 
 #include "schema/base/secrets.hpp"
@@ -32,6 +34,17 @@ void add_footprint(const SummaryContext& context, const Account& account, Proces
       std::ranges::none_of(device->footprint->parts, is_context)) {
     process.warnings.push_back({"the size of the context on GPU " + std::to_string(account.device) +
                                 " could not be measured, so the footprint leaves it out"});
+  }
+}
+
+/// The footprint knows only the library that called the driver. Where all its sites are Numba's, it gets that
+/// name.
+void name_numba_in_footprint(DeviceSummary& device) {
+  if (!device.footprint || device.allocated.owned_by(numba).count == 0 ||
+      device.allocated.owned_by(cuda_python).count != 0)
+    return;
+  for (PartSummary& part : device.footprint->parts) {
+    if (part.kind == PartKind::allocated && part.name == cuda_python) part.name = numba;
   }
 }
 
@@ -107,6 +120,7 @@ void add_verdicts(const SummaryContext& context, const std::vector<Account>& acc
                   ProcessSummary& process) {
   const ProcessRecord& record = process.record;
   std::ranges::for_each(process.devices, leave_out_final_frees);
+  std::ranges::for_each(process.devices, name_numba_in_footprint);
   const Time last_work = process.last_work = last_work_of(context.stacks.recording(), record, accounts);
   const bool has_framework = std::ranges::any_of(process.devices, &DeviceSummary::has_caching_pool);
   process.steps = read_steps(context.stacks, record, has_framework, last_work);

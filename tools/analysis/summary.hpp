@@ -10,6 +10,7 @@
 
 #include "schema/events/allocators.hpp"
 #include "schema/ledger/ranges.hpp"
+#include "tools/analysis/details/findings.hpp"
 #include "tools/analysis/fit/answers.hpp"
 #include "tools/analysis/growth/steps.hpp"
 #include "tools/analysis/roles/role.hpp"
@@ -163,9 +164,10 @@ struct DeviceSummary {
   std::optional<FootprintSummary> footprint{};
   std::vector<Failure> failures{};
   std::vector<Advice> advice{};  ///< This advice does not depend on a refusal.
-  // These two take a replay, so only the commands that show them fill them in. See tools/open/replays.hpp.
+  // These three take a replay, so only the commands that show them fill them in. See tools/open/replays.hpp.
   std::optional<RolesAtPeak> roles{};
   std::optional<Fit> fit{};
+  std::optional<UnusedMemory> unused{};
 
   [[nodiscard]] bool has_pool(const AllocatorTraits& allocator) const;
   /// Returns whether the blocks of an allocator that caches were recorded on this GPU.
@@ -207,6 +209,10 @@ struct ProcessSummary {
   /// Each of these says why some growth could have gone unseen.
   std::vector<std::string> blind_spots{};
   bool ended_out_of_memory = false;  ///< This stays true when a filter has left that GPU out.
+  // Only the commands that show these three fill them in.
+  std::vector<InvalidFree> invalid_frees{};
+  std::optional<Migrations> migrations{};
+  std::optional<PinnedCache> pinned_cache{};
 
   /// The file that this was read from. All its processes share the pointer.
   std::shared_ptr<const RecordingSource> source{};

@@ -42,6 +42,8 @@ void add_run(CLI::App& app, RunOptions& options) {
   run->add_flag("-q,--quiet", options.quiet, "Print no summary");
   run->add_flag("--kernel-times", options.kernel_times,
                 "Record when kernels ran on the GPU (slows graphs about 2.5x)");
+  run->add_flag("--uses", options.uses, "Find the memory that no kernel or copy uses");
+  run->add_flag("--migrations", options.migrations, "Count how managed memory moves, and its faults");
   run->add_option("--max-size", options.max_size,
                   "Past this size per process, keep figures but no more rows [1GiB]")
       ->type_name("SIZE");

@@ -21,6 +21,7 @@ Variables injection_variables(const Path& output_pattern) {
   Variables variables{{"CUDA_INJECTION64_PATH", library}, {"MEMTALLY_OUTPUT", output_pattern}};
   variables["NVTX_INJECTION64_PATH"] = library;
   if (const auto path = python_path_with_hook(library)) variables["PYTHONPATH"] = *path;
+  for (const auto& [name, value] : kokkos_variables(library)) variables[name] = value;
   // The program may change its directory before CUDA starts.
   for (const char* name : {"MEMTALLY_LOG", "MEMTALLY_CUPTI"}) {
     const std::string value = environment(name);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "tools/analysis/details/details.hpp"
 #include "tools/analysis/fit/job_fit.hpp"
 #include "tools/analysis/fit/scaling.hpp"
 #include "tools/analysis/roles/at_peak.hpp"
@@ -44,11 +45,23 @@ SizedRun sized_run_at(const SizedJob& sized, Placement place) {
   return run;
 }
 
+void add_details(StackReader& stacks, ProcessSummary& process) {
+  process.invalid_frees = invalid_frees_of(stacks, process);
+  process.migrations = migrations_of(stacks, process);
+  process.pinned_cache = pinned_cache_of(stacks, process);
+  for (DeviceSummary& device : process.devices) device.unused = unused_memory_on(stacks, process, device);
+  if (!process.record.detail_until) return;
+  if (stacks.recording().has_feature(process.record.key, Feature::uses))
+    process.warnings.push_back({"unused memory is unknown, since the recording reached --max-size"});
+  if (process.migrations)
+    process.warnings.push_back({"migrations are counted only until the recording reached --max-size"});
+}
+
 }  // namespace
 
 void add_brief_replays(ProcessSummary& process) {
-  if (std::ranges::none_of(process.devices, &DeviceSummary::has_caching_pool)) return;
   with_stacks(process, [&](StackReader& stacks) {
+    add_details(stacks, process);
     for (DeviceSummary& device : process.devices) {
       device.roles = roles_at_peak(stacks, process, device);
       if (!process.window) device.fit = brief_fit_of(stacks, process, device);

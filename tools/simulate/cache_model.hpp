@@ -30,7 +30,7 @@ struct CacheRules {
   }
 };
 
-/// `kind` must be one of the two that have segments.
+/// `kind` must be one of those that have segments.
 const CacheRules& rules_of(CacheKind kind);
 
 /// A cache with a limit on what it may take from the driver.
@@ -78,13 +78,13 @@ class CacheModel {
   const CacheSettings settings_;
   Chunks chunks_;
   std::uint64_t reserved_ = 0;
+  std::uint64_t limit_;
+  std::uint64_t limit_used_ = 0;
 
  private:
   Chunks::Id grow_within_limit(const Workload::Request& request, std::uint32_t list, std::uint64_t bytes);
 
-  std::uint64_t limit_;
   std::uint64_t peak_reserved_ = 0;
-  std::uint64_t limit_used_ = 0;
   std::vector<bool> is_private_;
   /// These chunks could be released when they became idle, so that a release need not look at all idle
   /// chunks.
@@ -95,6 +95,9 @@ class CacheModel {
 /// A cache that takes whole segments from the driver, and can give back only those that are wholly idle.
 std::unique_ptr<CacheModel> make_segment_cache(const Workload& workload, const CacheRules& rules,
                                                const CacheSettings& settings, std::uint64_t limit);
+/// A cache that takes one region or a few, and keeps them.
+std::unique_ptr<CacheModel> make_arena_cache(const Workload& workload, const CacheRules& rules,
+                                             const CacheSettings& settings, std::uint64_t limit);
 /// A cache that maps pages into one long range of addresses, and can give back any page that is idle.
 std::unique_ptr<CacheModel> make_expandable_cache(const Workload& workload, const CacheRules& rules,
                                                   const CacheSettings& settings, std::uint64_t limit);

@@ -11,6 +11,8 @@ namespace {
 constexpr std::uint64_t no_limit = UINT64_MAX;
 
 std::unique_ptr<CacheModel> model_of(const Workload& workload, const Cache& cache, std::uint64_t limit) {
+  if (cache.kind == CacheKind::arena)
+    return make_arena_cache(workload, rules_of(cache.kind), cache.settings, limit);
   const auto make = cache.settings.expandable_segments ? make_expandable_cache : make_segment_cache;
   return make(workload, rules_of(cache.kind), cache.settings, limit);
 }

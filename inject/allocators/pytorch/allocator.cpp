@@ -3,6 +3,7 @@
 
 #include "inject/allocators/adapter.hpp"
 #include "inject/allocators/pytorch/model_watcher.hpp"
+#include "inject/allocators/pytorch/pinned_cache.hpp"
 #include "inject/host/dynamic_section.hpp"
 #include "inject/host/log.hpp"
 #include "inject/host/redirect.hpp"
@@ -129,6 +130,8 @@ void on_refusal(std::int64_t bytes, std::size_t in_use, std::size_t reserved, To
 }
 
 void hook_pytorch(const LoadedModule& module) {
+  if (module.file_name().starts_with("libtorch") || module.file_name().starts_with("libc10_cuda"))
+    hook_pinned_cache();
   if (allocator_module != nullptr || !module.file_name().starts_with("libc10_cuda")) return;
   // The originals are looked up in libc10, because an import slot that is bound lazily does not hold them
   // yet.

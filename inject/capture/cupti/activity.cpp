@@ -1,6 +1,7 @@
 #include "inject/capture/cupti/activity.hpp"
 
 #include <cstdlib>
+#include <vector>
 
 #include "inject/cuda/shape.hpp"
 #include "inject/host/log.hpp"
@@ -16,10 +17,35 @@ Activity* activity_instance = nullptr;
 
 }  // namespace
 
-void Activity::start() {
-  const auto give_up = [&](const std::string& reason) {
-    emitter_.add_gap("kernel times are not recorded: " + reason);
-  };
+/// Without migrations every other figure is still whole, so their loss is only a warning.
+void Activity::note_missing(const std::string& how) {
+  if (wanted_.kernel_times) emitter_.add_gap("kernel times " + how);
+  if (wanted_.migrations) emitter_.add_notice("migrations " + how);
+}
+
+void Activity::start_counters() {
+  if (!counters_are_due_.exchange(false)) return;
+  std::vector<CUpti_ActivityUnifiedMemoryCounterConfig> counters;
+  for (const auto& [counter, kind] : migration_counters)
+    counters.push_back({CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, counter, 0, 1});
+  CUptiResult result =
+      is_recording_ && cupti_.configure_counters != nullptr
+          ? cupti_.configure_counters(counters.data(), static_cast<std::uint32_t>(counters.size()))
+          : CUPTI_ERROR_NOT_SUPPORTED;
+  if (result == CUPTI_SUCCESS) result = cupti_.enable_activity(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+  if (result == CUPTI_SUCCESS) {
+    emitter_.push(event::HasFeature{Feature::migrations});
+  } else {
+    emitter_.add_notice(
+        "migrations are not recorded, since CUPTI does not permit the counters of managed memory here: " +
+        cupti_.explain(result));
+  }
+}
+
+void Activity::start(Wanted wanted) {
+  const auto give_up = [&](const std::string& reason) { note_missing("are not recorded: " + reason); };
+  if (!wanted.kernel_times && !wanted.migrations) return;
+  wanted_ = wanted;
   activity_instance = this;
   if (!knows_records_of(cupti_.version)) {
     give_up("this memtally does not know the records of CUPTI " + std::to_string(cupti_.version));
@@ -33,9 +59,10 @@ void Activity::start() {
   } else if (outcome == Outcome::unverified) {
     give_up("memtally cannot tell whether a profiler in the program uses CUPTI's buffers");
   } else {
-    if (outcome == Outcome::registered)
+    if (outcome == Outcome::registered && wanted.kernel_times)
       result = cupti_.enable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
     is_recording_ = result == CUPTI_SUCCESS;
+    counters_are_due_ = is_recording_ && wanted.migrations;
     if (!is_recording_) give_up(cupti_.explain(result));
   }
 }
@@ -52,7 +79,8 @@ void Activity::flush(bool at_exit) {
 
 bool Activity::stop() {
   if (!is_recording_.exchange(false)) return false;
-  cupti_.disable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  if (wanted_.kernel_times) cupti_.disable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  if (wanted_.migrations) cupti_.disable_activity(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
   cupti_.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   return true;
 }
@@ -61,9 +89,7 @@ void Activity::yield() {
   if (stop()) note_lost_buffers();
 }
 
-void Activity::note_lost_buffers() {
-  emitter_.add_gap("kernel times stop where the program started its own profiler");
-}
+void Activity::note_lost_buffers() { note_missing("stop where the program started its own profiler"); }
 
 void Activity::provide_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* most_records) {
   const ProgramThreadGuard guard;
@@ -93,10 +119,16 @@ void Activity::read(std::span<std::uint8_t> records) {
   CUpti_Activity* record = nullptr;
   while (!records.empty() && cupti_.next_record(records.data(), records.size(), &record) == CUPTI_SUCCESS) {
     if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) take(read_kernel_record(*record), offset);
+    if (record->kind != CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER) continue;
+    if (std::optional<event::Migration> migration = read_migration_record(*record)) {
+      migration->time += offset;
+      emitter_.push(*migration);
+    }
   }
   std::size_t dropped = 0;
   if (cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS && dropped != 0) {
-    emitter_.add_gap("CUPTI dropped some kernel times");
+    if (wanted_.kernel_times) emitter_.add_gap("CUPTI dropped some kernel times");
+    if (wanted_.migrations) emitter_.add_notice("CUPTI dropped some migrations");
   }
 }
 

@@ -9,14 +9,24 @@
 
 namespace memtally {
 
-/// Takes kernel times, which no callback shows, from CUPTI's activity records. Unless they are asked for, it
-/// is never started, and the program's CUPTI records nothing for us. A process has at most one Activity.
+/// Takes kernel times and migrations, which no callback shows, from CUPTI's activity records. Unless one of
+/// them is asked for, it is never started, and the program's CUPTI records nothing for us. A process has at
+/// most one Activity.
 class Activity {
  public:
   Activity(const Cupti& cupti, Emitter& emitter, Devices& devices)
       : cupti_(cupti), emitter_(emitter), devices_(devices) {}
 
-  void start();
+  struct Wanted {
+    bool kernel_times = false;
+    bool migrations = false;
+  };
+
+  void start(Wanted wanted);
+  /// CUPTI accepts the counters of managed memory only between cuInit and the first context. So they are
+  /// started at the first call that is decoded.
+  [[nodiscard]] bool awaits_counters() const { return counters_are_due_.load(std::memory_order_relaxed); }
+  void start_counters();
   /// Asks CUPTI for the records that are complete or, at the exit, for all of them.
   void flush(bool at_exit = false);
   /// Stops recording for good. Returns false if it was not recording.
@@ -30,6 +40,7 @@ class Activity {
   static void CUPTIAPI take_buffer(CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t,
                                    std::size_t used);
 
+  void note_missing(const std::string& how);
   void note_lost_buffers();
   void read(std::span<std::uint8_t> records);
   void take(const KernelRecord& kernel, Time offset);
@@ -38,7 +49,9 @@ class Activity {
   Emitter& emitter_;
   Devices& devices_;
   BufferRegistration registration_;
+  Wanted wanted_;
   std::atomic<bool> is_recording_{false};
+  std::atomic<bool> counters_are_due_{false};
 };
 
 }  // namespace memtally

@@ -142,6 +142,7 @@ Cupti::Cupti(int driver_version) {
   need(flush, "cuptiActivityFlushAll");
   need(next_record, "cuptiActivityGetNextRecord");
   need(dropped_records, "cuptiActivityGetNumDroppedRecords");
+  bind_function(configure_counters, loaded.library, "cuptiActivityConfigureUnifiedMemoryCounter");
   bind_function(register_buffers_v2, loaded.library, "cuptiActivityRegisterCallbacks_v2");
   bind_function(enable_activity_v2, loaded.library, "cuptiActivityEnable_v2");
   bind_function(enable_and_dump_v2, loaded.library, "cuptiActivityEnableAndDump_v2");

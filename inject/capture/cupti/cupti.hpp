@@ -45,6 +45,7 @@ struct Cupti final : HandleIds {
   decltype(&cuptiActivityFlushAll) flush = nullptr;
   decltype(&cuptiActivityGetNextRecord) next_record = nullptr;
   decltype(&cuptiActivityGetNumDroppedRecords) dropped_records = nullptr;
+  decltype(&cuptiActivityConfigureUnifiedMemoryCounter) configure_counters = nullptr;  ///< This may be null.
 
   // These take a subscriber's handle, and are only called on a guest's behalf. They are null before
   // CUPTI 13.2.

@@ -24,4 +24,16 @@ KernelRecord read_kernel_record(const CUpti_Activity& record) {
           .name = kernel.name};
 }
 
+// Counter3 (12.6) only adds to the end of Counter2.
+std::optional<event::Migration> read_migration_record(const CUpti_Activity& record) {
+  const auto& counted = reinterpret_cast<const CUpti_ActivityUnifiedMemoryCounter2&>(record);
+  for (const auto& [counter, kind] : migration_counters) {
+    // A fault of the CPU has a record of its own, whose value is the instruction's address.
+    if (counter == counted.counterKind)
+      return event::Migration{counted.start, counted.address,
+                              kind == MigrationKind::cpu_fault ? 1 : counted.value, kind};
+  }
+  return std::nullopt;
+}
+
 }  // namespace memtally

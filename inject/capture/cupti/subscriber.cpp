@@ -29,7 +29,7 @@ std::map<std::string_view, CUpti_CallbackId> callback_ids_by_name(const Cupti& c
 
 }  // namespace
 
-Subscriber::Subscriber(const Cupti& cupti, Recorder& recorder, bool kernel_times)
+Subscriber::Subscriber(const Cupti& cupti, Recorder& recorder, Activity::Wanted activities)
     : cupti_(cupti), recorder_(recorder) {
   const CUptiResult result = cupti.subscribe(&handle_, on_callback, this);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
@@ -45,7 +45,7 @@ Subscriber::Subscriber(const Cupti& cupti, Recorder& recorder, bool kernel_times
     enable_driver_calls();
     for (const CUpti_CallbackId id : resource_callbacks) enable({CUPTI_CB_DOMAIN_RESOURCE, id}, true);
     enable(fatal_error, false);
-    if (kernel_times) activity_.start();
+    activity_.start(activities);
     guest_.emplace(cupti, handle_, enabled_, activity_);
   } catch (...) {
     cupti.unsubscribe(handle_);
@@ -57,7 +57,7 @@ Subscriber::Subscriber(const Cupti& cupti, Recorder& recorder, bool kernel_times
 
 void Subscriber::enable_driver_calls() {
   const auto ids = callback_ids_by_name(cupti_);
-  for (const Decoder& decoder : all_decoders()) {
+  for (const Decoder& decoder : all_decoders(recorder_.use_scanner != nullptr)) {
     const auto id = ids.find(decoder.name);
     if (id == ids.end() && decoder.is_newer) continue;
     if (id == ids.end()) throw Error(cupti_.path + " does not know " + std::string(decoder.name));
@@ -120,6 +120,7 @@ void Subscriber::decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data
                           .kernel_name = data.symbolName,
                           .correlation = data.correlationId};
   if (data.callbackSite == CUPTI_API_ENTER) {
+    if (activity_.awaits_counters()) recorder_.emitter.guarded([&] { activity_.start_counters(); });
     decoders_[id].enter(recorder_, call);
   } else {
     decoders_[id].leave(recorder_, call);

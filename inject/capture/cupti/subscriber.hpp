@@ -13,9 +13,9 @@ namespace memtally {
 class Subscriber {
  public:
   /// If CUPTI refuses, this throws an error that names the likely cause.
-  Subscriber(const Cupti& cupti, Recorder& recorder, bool kernel_times);
+  Subscriber(const Cupti& cupti, Recorder& recorder, Activity::Wanted activities);
 
-  /// Collects kernel times, and stops the recording if another tool has shut CUPTI down. It is called
+  /// Collects activity records, and stops the recording if another tool has shut CUPTI down. It is called
   /// periodically.
   void poll();
   /// This is for the process's exit, just before CUPTI's own exit handlers run.

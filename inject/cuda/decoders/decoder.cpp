@@ -2,7 +2,7 @@
 
 namespace memtally {
 
-std::vector<Decoder> all_decoders() {
+std::vector<Decoder> all_decoders(bool follows_uses) {
   std::vector<Decoder> all;
   for (const auto rows :
        {pointer_decoders(), array_decoders(), pool_decoders(), handle_decoders(), context_decoders()})
@@ -11,6 +11,11 @@ std::vector<Decoder> all_decoders() {
   // These take memory only now and then, and their decoders say when.
   for (const auto rows : {module_decoders(), launch_decoders(), graph_decoders(), other_decoders()})
     all.insert(all.end(), rows.begin(), rows.end());
+  if (!follows_uses) return all;
+  for (const Decoder& row : use_decoders()) {
+    const auto known = std::ranges::find(all, row.name, &Decoder::name);
+    (known != all.end() ? *known : all.emplace_back(row)).note_uses = row.note_uses;
+  }
   return all;
 }
 
@@ -28,6 +33,7 @@ void Decoder::leave(Recorder& recorder, const CapturedCall& captured) const {
   recorder.emitter.guarded([&] {
     if (moves_memory) call.stop_clock();
     if (at_exit != nullptr) at_exit(call);
+    if (note_uses != nullptr && call.succeeded()) note_uses(call);
     if (moves_memory) call.footprint().memory_call_ended();
   });
 }

@@ -22,13 +22,15 @@ struct Decoder {
   /// Whether the call always allocates or frees. all_decoders() sets this for each of the lists below, not
   /// row by row.
   bool moves_memory = false;
+  /// Under --uses, this follows `at_exit` if the call succeeded.
+  Hook note_uses = nullptr;
 
   // Whatever intercepts the driver's function, such as CUPTI's callback, calls these before and after it.
   void enter(Recorder& recorder, const CapturedCall& captured) const;
   void leave(Recorder& recorder, const CapturedCall& captured) const;
 };
 
-std::vector<Decoder> all_decoders();
+std::vector<Decoder> all_decoders(bool follows_uses = false);
 
 // The rows of each file in this folder.
 std::span<const Decoder> pointer_decoders();
@@ -40,6 +42,8 @@ std::span<const Decoder> module_decoders();
 std::span<const Decoder> launch_decoders();
 std::span<const Decoder> graph_decoders();
 std::span<const Decoder> other_decoders();
+/// These have only a name and `note_uses`.
+std::span<const Decoder> use_decoders();
 
 /// The exit of most freeing calls.
 inline void end_free(const Call& call) { call.end_free(call.succeeded()); }

@@ -25,7 +25,8 @@ void build_multicast_object(const Call& call) {
 }
 
 /// An allocator is hooked when its library first appears on a stack. Under a memory limit, PyTorch's can
-/// refuse its very first request after no other driver call than this query.
+/// refuse its very first request after no other driver call than a query of the free memory. And its cache of
+/// pinned memory may be the first to need a context, after PyTorch has only counted the GPUs.
 void look_for_allocators(const Call& call) { call.recorder().stacks.capture_caller(); }
 
 }  // namespace
@@ -44,6 +45,7 @@ std::span<const Decoder> other_decoders() {
       {"cuMulticastBindAddr", nullptr, build_multicast_object, Decoder::newer},
       {"cuMulticastBindAddr_v2", nullptr, build_multicast_object, Decoder::newer},
       {"cuMemGetInfo_v2", look_for_allocators},
+      {"cuDeviceGetCount", look_for_allocators},
   });
   return rows;
 }

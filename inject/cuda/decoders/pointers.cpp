@@ -62,6 +62,11 @@ void begin_free(const Call& call) {
   call.begin_free(Space::pointer, call.argument<Pointer>());
 }
 
+void end_free_of_block(const Call& call) {
+  end_free(call);
+  call.record_if_invalid_free();
+}
+
 void begin_close_ipc_handle(const Call& call) {
   begin_measuring(call);
   begin_free<CUdeviceptr>(call);
@@ -81,9 +86,9 @@ std::span<const Decoder> pointer_decoders() {
       {"cuIpcOpenMemHandle", begin_measuring, end_import<open_ipc_handle>},
       {"cuIpcOpenMemHandle_v2", begin_measuring, end_import<open_ipc_handle>},
       {"cuExternalMemoryGetMappedBuffer", begin_measuring, end_import<map_external_buffer>},
-      {"cuMemFree_v2", begin_free<CUdeviceptr>, end_free},
+      {"cuMemFree_v2", begin_free<CUdeviceptr>, end_free_of_block},
       {"cuIpcCloseMemHandle", begin_close_ipc_handle, end_import<end_free>},
-      {"cuMemFreeHost", begin_free<void*>, end_free},
+      {"cuMemFreeHost", begin_free<void*>, end_free_of_block},
       {"cuMemHostUnregister", begin_free<void*>, end_free},
   });
   return rows;

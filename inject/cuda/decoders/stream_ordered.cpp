@@ -44,6 +44,7 @@ void begin_free_in_stream(const Call& call) { call.begin_free(Space::pointer, ca
 void end_free_in_stream(const Call& call) {
   const bool is_captured = call.succeeded() && call.is_capturing(call.argument<CUdeviceptr, CUstream>());
   call.end_free(call.succeeded() && !is_captured);
+  call.record_if_invalid_free();
   if (is_captured) call.recorder().graphs.node_captured(call.recorder().stacks.capture());
 }
 

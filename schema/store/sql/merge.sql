@@ -165,6 +165,21 @@ INSERT INTO main.AllocatorSettings (processKey, pool, settings)
 SELECT processKey + s.process, pool + (pool <> 0) * s.text, settings + (settings <> 0) * s.text
 FROM shift s, source.AllocatorSettings;
 
+INSERT INTO main.Feature (processKey, feature) SELECT processKey + s.process, feature FROM shift s, source.Feature;
+
+INSERT INTO main.BlockUse (processKey, allocOrder, firstOrder, lastOrder, how)
+SELECT processKey + s.process, allocOrder, firstOrder, lastOrder, how FROM shift s, source.BlockUse;
+
+INSERT INTO main.PinnedRequest (processKey, allocOrder, bytes)
+SELECT processKey + s.process, allocOrder, bytes FROM shift s, source.PinnedRequest;
+
+INSERT INTO main.Migration (processKey, eventOrder, time, address, amount, kind)
+SELECT processKey + s.process, eventOrder, time, address, amount, kind FROM shift s, source.Migration;
+
+INSERT INTO main.InvalidFree (processKey, stack, eventOrder, time, address, api, count)
+SELECT processKey + s.process, stack + (stack <> 0) * s.node, eventOrder, time, address, api + (api <> 0) * s.text, count
+FROM shift s, source.InvalidFree;
+
 INSERT INTO main.CacheSegment (block, requestBytes, stack, streamId, captureId)
 SELECT c.block + s.block, requestBytes, stack + (stack <> 0) * s.node, streamId, captureId
 FROM shift s, source.CacheSegment c;
@@ -219,6 +234,11 @@ DELETE FROM main.FrameworkBlock WHERE processKey NOT IN (SELECT _id_ FROM main.P
 DELETE FROM main.FrameworkPool WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.ModelTensor WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.AllocatorSettings WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.Feature WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.BlockUse WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.PinnedRequest WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.Migration WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
+DELETE FROM main.InvalidFree WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.CacheAtFailure WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.PinAtFailure WHERE processKey NOT IN (SELECT _id_ FROM main.Process);
 DELETE FROM main.NamedRange WHERE processKey NOT IN (SELECT _id_ FROM main.Process);

@@ -453,6 +453,47 @@ CREATE TABLE AllocatorSettings (
   PRIMARY KEY (processKey, pool)
 ) WITHOUT ROWID;
 
+CREATE TABLE Feature (processKey INTEGER NOT NULL, feature INTEGER NOT NULL, PRIMARY KEY (processKey, feature)) WITHOUT ROWID;
+
+-- These two name a block of the driver's, or of a framework's, by its allocOrder.
+CREATE TABLE BlockUse (
+  processKey INTEGER NOT NULL,
+  allocOrder INTEGER NOT NULL,
+  firstOrder INTEGER NOT NULL,
+  lastOrder INTEGER NOT NULL,
+  how INTEGER NOT NULL,
+  PRIMARY KEY (processKey, allocOrder)
+) WITHOUT ROWID;
+
+CREATE TABLE PinnedRequest (
+  processKey INTEGER NOT NULL,
+  allocOrder INTEGER NOT NULL,
+  bytes INTEGER NOT NULL,
+  PRIMARY KEY (processKey, allocOrder)
+) WITHOUT ROWID;
+
+CREATE TABLE Migration (
+  processKey INTEGER NOT NULL,
+  eventOrder INTEGER NOT NULL,
+  time INTEGER NOT NULL,
+  address INTEGER NOT NULL,
+  amount INTEGER NOT NULL,
+  kind INTEGER NOT NULL,
+  PRIMARY KEY (processKey, eventOrder)
+) WITHOUT ROWID;
+
+-- A row stands for all invalid frees from one stack, and describes the first.
+CREATE TABLE InvalidFree (
+  processKey INTEGER NOT NULL,
+  stack INTEGER NOT NULL,
+  eventOrder INTEGER NOT NULL,
+  time INTEGER NOT NULL,
+  address INTEGER NOT NULL,
+  api INTEGER NOT NULL,
+  count INTEGER NOT NULL,
+  PRIMARY KEY (processKey, stack)
+) WITHOUT ROWID;
+
 -- The request for which a cache took a block of the driver's. `block` is a row of CUPTI_ACTIVITY_KIND_MEMORY.
 CREATE TABLE CacheSegment (
   block INTEGER PRIMARY KEY,

@@ -21,7 +21,8 @@ VALUES (:id, :value) ON CONFLICT (_id_) DO UPDATE SET value = value || excluded.
 INSERT OR REPLACE INTO Module (_id_, processKey, path, buildId, loadAddress, resolved)
 VALUES (:id, 1, coalesce((SELECT value FROM StringTable WHERE _id_ = :path), ''),
         coalesce((SELECT value FROM StringTable WHERE _id_ = :buildId), ''), :loadAddress,
-        (SELECT value FROM StringTable WHERE _id_ = :path) IS :pythonModule)
+        (SELECT value FROM StringTable WHERE _id_ = :path) IS :pythonModule
+          OR (SELECT value FROM StringTable WHERE _id_ = :path) IS :labelModule)
 
 -- name: insert_source_line
 INSERT OR REPLACE INTO Symbol (module, offset, inlineDepth, function, file, line, isCuda)

@@ -112,7 +112,8 @@ CacheTrace read_cache_trace(StackReader& stacks, const ProcessSummary& process, 
     if (reserve == 0 && !allocator->layer_caller.empty()) trace.tensors_in_pool = blocks;
     if (reserve <= trace.recorded_reserve) continue;
     trace.cache = {allocator->cache_kind};
-    trace.name = std::string(allocator->pool_name) + "'s cache";
+    trace.name = allocator->cache_kind == CacheKind::arena ? std::string(allocator->owner)
+                                                           : std::string(allocator->pool_name) + "'s cache";
     trace.allocator = allocator;
     trace.blocks = std::move(blocks);
     trace.segments = std::move(segments);

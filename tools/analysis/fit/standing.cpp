@@ -2,15 +2,13 @@
 
 #include <fmt/ranges.h>
 
-#include "tools/analysis/owners.hpp"
-
 namespace memtally {
 namespace {
 
 /// Returns the owner of a cache that holds over a tenth of the allocated peak, but whose blocks were not
 /// recorded.
 std::string unseen_cache_on(const DeviceSummary& device) {
-  std::vector<std::string> owners{xla_arena};
+  std::vector<std::string> owners;
   for (const AllocatorTraits& allocator : known_allocators()) {
     if (allocator.caches && !device.has_pool(allocator) && device.record.pools == 0)
       owners.emplace_back(allocator.owner);
@@ -55,6 +53,11 @@ void add_assumptions(const CacheTrace& trace, const ProcessSummary& process, con
                      std::vector<std::string>& notes) {
   if (trace.allocator != nullptr && !process.counts_streams())
     notes.emplace_back("This recording does not give the streams of blocks, so one stream is assumed.");
+  if (trace.allocator != nullptr && trace.cache.kind == CacheKind::arena)
+    notes.push_back(
+        fmt::format("The arena must be allowed to take the smallest cache. On a card that is only just large "
+                    "enough, raise {}.",
+                    trace.allocator->limit_setting));
   if (!trace.ignored_settings.empty())
     notes.push_back(
         fmt::format("The model does not follow the setting {}.", fmt::join(trace.ignored_settings, ",")));

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "tools/analysis/growth/trend.hpp"
-#include "tools/analysis/owners.hpp"
 
 namespace memtally {
 namespace {
@@ -30,12 +29,22 @@ std::string why_too_short(const ProcessSummary& process, std::uint64_t work) {
 
 /// By default XLA takes a few large blocks, its arena, and keeps them. With its platform allocator it takes a
 /// block for each array instead, so that it has many blocks, and frees most of those that it takes.
-bool has_xla_arena(const DeviceSummary& device) {
+bool has_arena(const DeviceSummary& device, std::uint64_t held) {
   constexpr std::uint64_t few_blocks = 8;
-  const std::uint64_t held = device.allocated.owned_by(xla_arena).count;
   std::uint64_t at_peak = 0;
   for (const Site& site : device.allocated.peak_sites) at_peak += site.amount.count;
-  return held != 0 && (held < few_blocks || device.allocated.total.count <= 2 * at_peak);
+  return held < few_blocks || device.allocated.total.count <= 2 * at_peak;
+}
+
+std::string why_blocks_are_unseen(const AllocatorTraits& allocator, const ProcessSummary& process) {
+  if (allocator.cache_kind != CacheKind::arena)
+    return fmt::format("the blocks within the cache of {} cannot be seen", allocator.pool_name);
+  if (!process.counts_streams())
+    return fmt::format("the arrays within {} cannot be seen. To see them, record with this release",
+                       allocator.owner);
+  return fmt::format(
+      "the arrays within {} cannot be seen, since memtally does not know the layout of this {}'s allocator",
+      allocator.owner, allocator.pool_name);
 }
 
 }  // namespace
@@ -47,17 +56,15 @@ std::vector<std::string> blind_spots_of(const ProcessSummary& process, std::uint
     if (std::ranges::any_of(process.devices, is_so)) spots.push_back(std::move(sentence));
   };
   if (std::string why = why_too_short(process, work); !why.empty()) spots.push_back(std::move(why));
-  add_if_on_a_gpu(has_xla_arena,
-                  "the arrays within XLA's arena cannot be seen. To see them, record with "
-                  "XLA_PYTHON_CLIENT_ALLOCATOR=platform");
   for (const AllocatorTraits& allocator : known_allocators()) {
     if (allocator.owner.empty()) continue;
     add_if_on_a_gpu(
         [&](const DeviceSummary& device) {
-          return !device.has_pool(allocator) &&
-                 device.allocated.owned_by(std::string(allocator.owner)).count != 0;
+          const std::uint64_t held = device.allocated.owned_by(std::string(allocator.owner)).count;
+          return !device.has_pool(allocator) && held != 0 &&
+                 (allocator.cache_kind != CacheKind::arena || has_arena(device, held));
         },
-        fmt::format("the blocks within the cache of {} cannot be seen", allocator.pool_name));
+        why_blocks_are_unseen(allocator, process));
   }
   const std::string& tool = process.record.identity.made_by;
   if (!tool.empty()) {

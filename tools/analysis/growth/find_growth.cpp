@@ -48,6 +48,8 @@ bool is_few_events(const Growth& growth) {
   return growth.site.amount.count < (is_asked_for ? through_a_package : within_a_framework);
 }
 
+bool has_label(const Stack& stack) { return !stack.empty() && stack.front()->is_label(); }
+
 bool has_same_line(const Growth& one, const Growth& other) {
   return !one.site.stack.empty() && !other.site.stack.empty() &&
          leading_frame(one.site.stack) == leading_frame(other.site.stack);
@@ -57,6 +59,7 @@ bool has_same_line(const Growth& one, const Growth& other) {
 void drop_echoes(std::vector<Growth>& growing) {
   std::vector<Growth> causes;
   std::ranges::copy_if(growing, std::back_inserter(causes), [](const Growth& growth) {
+    if (growth.layer == Layer::in_use && has_label(growth.members.front().stack)) return true;
     return growth.layer == Layer::allocated &&
            (growth.kind == GrowthKind::objects || growth.kind == GrowthKind::outgrown_segments);
   });
@@ -64,6 +67,10 @@ void drop_echoes(std::vector<Growth>& growing) {
     return is_few_events(growth) || std::ranges::any_of(causes, [&](const Growth& cause) {
              if (cause.kind == GrowthKind::outgrown_segments)
                return growth.kind == GrowthKind::larger_requests;
+             // Kokkos takes each labelled block from the driver.
+             if (cause.layer == Layer::in_use)
+               return growth.layer == Layer::allocated && growth.kind == GrowthKind::kept_blocks &&
+                      has_same_line(growth, cause);
              // A library's handle has streams and events of its own.
              return counts_objects(growth.layer) && has_same_line(growth, cause);
            });

@@ -20,6 +20,8 @@ struct RunOptions {
   bool force = false;
   bool quiet = false;
   bool kernel_times = false;
+  bool uses = false;
+  bool migrations = false;
   std::vector<std::string> command;
 };
 int run_command(RunOptions options);

@@ -86,6 +86,8 @@ Variables variables_for(const RunOptions& options, const Path& output) {
         "PYTHONPATH cannot name memtally's folder, which has a colon in it, so CuPy's arrays will not be "
         "seen");
   if (options.kernel_times) variables["MEMTALLY_KERNEL_TIMES"] = "1";
+  if (options.uses) variables["MEMTALLY_USES"] = "1";
+  if (options.migrations) variables["MEMTALLY_MIGRATIONS"] = "1";
   if (!options.max_size.empty()) variables["MEMTALLY_MAX_SIZE"] = options.max_size;
   for (const char* name : {"CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"}) {
     const std::string rival = environment(name);

@@ -18,6 +18,8 @@ Environment:
   MEMTALLY_FORCE         1 for run's --force
   MEMTALLY_QUIET         1 for run's --quiet
   MEMTALLY_KERNEL_TIMES  1 for run's --kernel-times
+  MEMTALLY_USES          1 for run's --uses
+  MEMTALLY_MIGRATIONS    1 for run's --migrations
   MEMTALLY_MAX_SIZE      As run's --max-size
   MEMTALLY_RING_SIZE     How much may wait to be written [16MiB]
   MEMTALLY_CUPTI         The CUPTI library to use, or its folder

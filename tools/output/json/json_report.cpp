@@ -3,6 +3,7 @@
 #include <array>
 
 #include "schema/ledger/spelling.hpp"
+#include "tools/output/json/json_details.hpp"
 #include "tools/output/json/json_fit.hpp"
 #include "tools/output/json/json_writer.hpp"
 #include "tools/output/text/advice.hpp"
@@ -235,6 +236,7 @@ void write_device_members(JsonWriter& out, const DeviceSummary& device, const Sc
   } else {
     out.members({{"fit", nullptr}, {"changes", nullptr}});
   }
+  write_unused(out.key("unused"), device.unused, scope.top);
   write_usage(out.key("static"), device.statics, scope);
   write_usage(out.key("imported"), device.imported, scope);
   out.key("mapped_by").list(device.shared, [&](const SharedMemory& memory) { write_shared(out, memory); });
@@ -266,8 +268,15 @@ void write_process_members(JsonWriter& out, const ProcessSummary& process, std::
        {"launcher", process.is_launcher()},
        {"blind_spots", process.blind_spots},
        {"window", window_json(process.window)}});
-  write_usage(out.key("pinned"), process.pinned, scope);
-  write_usage(out.key("managed"), process.managed, scope);
+  out.key("pinned").object([&] {
+    write_usage_members(out, process.pinned, scope);
+    write_pinned_cache(out.key("cache"), process.pinned_cache, top);
+  });
+  out.key("managed").object([&] {
+    write_usage_members(out, process.managed, scope);
+    write_migrations(out.key("migrations"), process.migrations, top);
+  });
+  write_invalid_frees(out.key("invalid_frees"), process.invalid_frees, top);
   out.key("devices").list(process.devices, [&](const DeviceSummary& device) {
     out.object([&] { write_device_members(out, device, scope); });
   });

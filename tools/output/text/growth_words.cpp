@@ -28,8 +28,10 @@ std::string line_of(const Growth& growth) {
   if (attribution.frames.empty())
     return printable((attribution.activity.starts_with("backward") ? "the " : "") + attribution.activity);
   const Frame& frame = attribution.frames.front();
-  return printable(frame.file.empty() ? describe(frame)
-                                      : fmt::format("{}:{}", file_name(frame.file), frame.line));
+  const Frame& innermost = growth.site.stack.front();
+  return printable(
+      (frame.file.empty() ? describe(frame) : fmt::format("{}:{}", file_name(frame.file), frame.line)) +
+      (innermost.is_label() ? ", for " + innermost.function + "," : ""));
 }
 
 std::string span_of(const Growth& growth) {
@@ -73,9 +75,11 @@ std::string cure_for_kept_blocks(const Finding& finding) {
       std::ranges::all_of(finding.growth->members, concatenates))
     return "It is extended by concatenation, as a key-value cache is for each token. Make sure that its "
            "length has a limit.";
-  const AllocatorTraits* cache = finding.layer == Layer::in_use ? cache_on(finding.device) : nullptr;
-  if (cache != nullptr && !cache->hint_for_kept_blocks.empty())
-    return std::string(cache->hint_for_kept_blocks) + ".";
+  for (const AllocatorTraits& allocator : known_allocators()) {
+    if (finding.layer == Layer::in_use && finding.device != nullptr && finding.device->has_pool(allocator) &&
+        !allocator.hint_for_kept_blocks.empty())
+      return std::string(allocator.hint_for_kept_blocks) + ".";
+  }
   return "Free each block once it has been used, on every path, or allocate one and reuse it.";
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "schema/base/text.hpp"
+#include "tools/output/text/text_details.hpp"
 #include "tools/output/text/text_failures.hpp"
 #include "tools/output/text/text_fit.hpp"
 #include "tools/output/text/text_footprint.hpp"
@@ -198,6 +199,8 @@ std::string process_detail(const ProcessSummary& process, std::size_t top, const
   Page page(top, style);
   for (const DeviceSummary& device : process.devices) add_device(page, device, process.end());
   add_host(page, process);
+  add_pinned_cache(page, process);
+  add_invalid_frees(page, process);
   add_failures(page, process);
   add_growth(page, growing_sites(process), false);
   for (const DeviceSummary& device : process.devices) {
@@ -207,6 +210,7 @@ std::string process_detail(const ProcessSummary& process, std::size_t top, const
     add_launches_at_peak(page, device);
     if (device.in_use && !is_mostly_cache(device))
       add_peak_sites(page, layer_place(Layer::allocated, &device), device.allocated);
+    add_unused_memory(page, device);
     add_shared_memory(page, device);
     add_ranges(page, device);
     add_footprint(page, device);
@@ -216,6 +220,7 @@ std::string process_detail(const ProcessSummary& process, std::size_t top, const
     add_peak_sites(page, "of managed memory", process.managed);
   if (process.pinned.peak_bytes > process.highest_peak())
     add_peak_sites(page, "of pinned memory", process.pinned);
+  add_migrations(page, process);
   add_churn(page, process);
   add_fit_summary(page, process);
   return page.finish();

@@ -1,0 +1,51 @@
+#include "schema/store/details_store.hpp"
+
+#include "sql/details.hpp"
+
+namespace memtally {
+
+void DetailsStore::store(const event::HasFeature& feature) {
+  database_.run(sql::insert_feature, {{"feature", feature.feature}});
+}
+
+void DetailsStore::store(const event::Use& use, Order order) {
+  if (use.continues == 0 || call_ == 0) call_ = order;
+  for (const std::uint64_t address : use.addresses) {
+    const Order block = address != 0 ? ledger_.innermost_block_at(address) : 0;
+    if (block == 0) continue;
+    Uses& uses = uses_.try_emplace(block, Uses{call_}).first->second;
+    uses.last = call_;
+    uses.how |= use.how;
+  }
+}
+
+void DetailsStore::store(const event::Migration& migration, Order order) {
+  database_.run(sql::insert_migration, {{"eventOrder", order},
+                                        {"time", migration.time},
+                                        {"address", migration.address},
+                                        {"amount", migration.amount},
+                                        {"kind", migration.kind}});
+}
+
+void DetailsStore::store(const event::InvalidFree& free, Order order) {
+  database_.run(sql::upsert_invalid_free, {{"stack", free.stack},
+                                           {"eventOrder", order},
+                                           {"time", free.time},
+                                           {"address", free.address},
+                                           {"api", free.api}});
+}
+
+void DetailsStore::store(const event::PinnedRequest& request) {
+  if (const Order block = ledger_.innermost_block_at(request.address); block != 0)
+    database_.run(sql::upsert_pinned_request, {{"allocOrder", block}, {"bytes", request.bytes}});
+}
+
+void DetailsStore::flush() {
+  for (const auto& [block, uses] : uses_)
+    database_.run(
+        sql::upsert_block_use,
+        {{"allocOrder", block}, {"firstOrder", uses.first}, {"lastOrder", uses.last}, {"how", uses.how}});
+  uses_.clear();
+}
+
+}  // namespace memtally

@@ -1,0 +1,82 @@
+// Programs that use an allocator of XLA's, or that do what Kokkos does.
+#include <dlfcn.h>
+
+#include <array>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+
+#include "tests/programs/scenario.hpp"
+
+// NOLINTNEXTLINE(readability-identifier-naming): reports pass over the frames of this namespace.
+namespace Kokkos {
+
+/// This loads a tool, and calls it, in the way that Kokkos does.
+class Tools {
+ public:
+  Tools() {
+    const char* variable = std::getenv("KOKKOS_TOOLS_LIBS");
+    const std::string tools = variable != nullptr ? variable : "";
+    if (!tools.empty()) tool_ = dlopen(tools.substr(0, tools.find(';')).c_str(), RTLD_NOW | RTLD_GLOBAL);
+    if (auto* start = find<void()>("kokkosp_init_library")) start();
+    if (find<void()>("kokkosp_begin_parallel_for") != nullptr) std::puts("a fence around each kernel");
+  }
+
+  void tell(const char* event, std::array<char, 64> space, const char* label, CUdeviceptr block,
+            std::uint64_t bytes) const {
+    if (auto* callback = find<void(std::array<char, 64>, const char*, CUdeviceptr, std::uint64_t)>(event))
+      callback(space, label, block, bytes);
+  }
+
+ private:
+  template <class Function>
+  Function* find(const char* name) const {
+    return tool_ != nullptr ? reinterpret_cast<Function*>(dlsym(tool_, name)) : nullptr;
+  }
+
+  void* tool_ = nullptr;
+};
+
+/// A View's data follows a header of this size.
+constexpr std::size_t view_header = 128;
+
+[[gnu::noinline]] CUdeviceptr make_view(const Tools& tools, const char* label, std::size_t bytes) {
+  CUdeviceptr block = 0;
+  OK(cuMemAlloc(&block, view_header + bytes));
+  tools.tell("kokkosp_allocate_data", {"Cuda"}, label, block, bytes);
+  return block;
+}
+
+}  // namespace Kokkos
+
+SCENARIO(kokkos_leak) {
+  start_cuda();
+  const Kokkos::Tools tools;
+  CUfunction kernel = load_kernel("idle");
+  tools.tell("kokkosp_allocate_data", {"Host"}, "mirror", 4096, 64 * mib);
+  for (int step = 0; step < 20; ++step) {
+    const CUdeviceptr scratch = Kokkos::make_view(tools, "scratch", 8 * mib);
+    Kokkos::make_view(tools, "halo <'x'>", mib), MARK_LINE("leak");
+    launch(kernel, nullptr);
+    tools.tell("kokkosp_deallocate_data", {"Cuda"}, "scratch", scratch, 8 * mib);
+    OK(cuMemFree(scratch));
+  }
+}
+
+/// The arguments are the plugin, and how many arrays of 4 MiB to keep in an arena of 100 MiB.
+SCENARIO(arena_fills) {
+  insist(dlopen(arguments.at(0).c_str(), RTLD_NOW | RTLD_GLOBAL) != nullptr, "the plugin loads");
+  const auto new_arena = reinterpret_cast<void* (*)(std::size_t, bool)>(symbol_named("new_arena"));
+  const auto take = reinterpret_cast<void* (*)(void*, std::size_t)>(symbol_named("take_array"));
+  const auto give_back = reinterpret_cast<void (*)(void*, void*)>(symbol_named("return_array"));
+  void* arena = new_arena(100 * mib, false);
+  void* host_arena = new_arena(8 * mib, true);
+  CUfunction kernel = load_kernel("idle");
+  for (int step = 0; step < std::stoi(arguments.at(1)); ++step) {
+    give_back(host_arena, take(host_arena, 6 * mib));
+    void* scratch = take(arena, 1000);
+    if (MARK_LINE("leak"), take(arena, 4 * mib) == nullptr) std::exit(1);
+    launch(kernel, nullptr);
+    give_back(arena, scratch);
+  }
+}
