@@ -14,22 +14,6 @@ using Kind = Advice::Kind;
 /// For a refusal of unknown size, advice that would free less than this is not given.
 constexpr std::uint64_t worth_trying = std::uint64_t{256} << 20U;
 
-/// Returns the size of XLA's preallocation, or 0. XLA preallocates a share of the card in one block, whereas
-/// an arena that grows on demand does so in powers of two.
-std::uint64_t preallocation_of(const DeviceSummary& device) {
-  for (const Site& site : device.allocated.peak_sites) {
-    const auto arena = site.owners.find(xla_arena);
-    if (arena == site.owners.end()) continue;
-    const auto [bytes, count] = arena->second;
-    // A block of less than 5% of the card is too small to be the preallocation, or to be worth advice.
-    const std::uint64_t smallest_share = device.record.capacity / 20;
-    if (count == 1 && bytes >= smallest_share && !std::has_single_bit(bytes)) {
-      return bytes;
-    }
-  }
-  return 0;
-}
-
 /// Returns what a process's contexts take on a GPU where it launched nothing and allocated less than that, or
 /// else 0.
 std::uint64_t needless_context_of(const DeviceSummary& device) {
@@ -117,6 +101,20 @@ void advise(Failure& failure, const DeviceSummary& device, const std::vector<Pro
 }
 
 }  // namespace
+
+std::uint64_t preallocation_of(const DeviceSummary& device) {
+  for (const Site& site : device.allocated.peak_sites) {
+    const auto arena = site.owners.find(xla_arena);
+    if (arena == site.owners.end()) continue;
+    const auto [bytes, count] = arena->second;
+    // A block of less than 5% of the card is too small to be the preallocation, or to be worth advice.
+    const std::uint64_t smallest_share = device.record.capacity / 20;
+    if (count == 1 && bytes >= smallest_share && !std::has_single_bit(bytes)) {
+      return bytes;
+    }
+  }
+  return 0;
+}
 
 void add_advice(std::vector<ProcessSummary>& processes) {
   for (ProcessSummary& process : processes) {

@@ -84,7 +84,10 @@ bool sets_up_model(const Frame& frame) {
 bool compiles_model(const Frame& frame) {
   constexpr auto compilers = std::to_array<std::string_view>(
       {"/torch/_dynamo/convert_frame.py", "/torch/_inductor/compile_fx.py",
-       "/torch/_inductor/runtime/benchmarking.py", "/triton/runtime/autotuner.py"});
+       "/torch/_inductor/runtime/benchmarking.py", "/triton/runtime/autotuner.py", "/jax/_src/compiler.py"});
+  if (frame.function.starts_with("xla::"))
+    return frame.function.find("Autotun") != std::string::npos ||
+           frame.function.find("GpuProfiler") != std::string::npos;
   if (frame.file.ends_with("/torch/_inductor/runtime/triton_heuristics.py")) return frame.function != "run";
   return frame.function != "run" &&
          std::ranges::any_of(compilers, [&](std::string_view file) { return frame.file.ends_with(file); });

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tools/analysis/advice.hpp"
+
 namespace memtally {
 namespace {
 
@@ -35,6 +37,13 @@ void forecast(const std::vector<ProcessSummary>& processes, const ProcessSummary
               DeviceSummary& device) {
   device.seconds_until_full.reset();
   if (rate_of(device) <= 0 || device.record.capacity == 0) return;
+  // An arena that was taken in advance never grows, whatever else the card has free.
+  if (const std::uint64_t arena = preallocation_of(device);
+      arena != 0 && device.in_use && rate_of(*device.in_use) > 0) {
+    device.seconds_until_full =
+        static_cast<double>(arena - std::min(arena, device.in_use->peak_bytes)) / rate_of(*device.in_use);
+    return;
+  }
   // The processes of a job do not all end in the same instant, so those count that ran at 90% of this one's
   // time.
   const Time instant = process.record.identity.start + process.end() - process.end() / 10;

@@ -123,7 +123,9 @@ void add_verdicts(const SummaryContext& context, const std::vector<Account>& acc
   std::ranges::for_each(process.devices, name_numba_in_footprint);
   const Time last_work = process.last_work = last_work_of(context.stacks.recording(), record, accounts);
   const bool has_framework = std::ranges::any_of(process.devices, &DeviceSummary::has_caching_pool);
-  process.steps = read_steps(context.stacks, record, has_framework, last_work);
+  // XLA waits for ten seconds before it refuses a block, which is no pause of the program's.
+  process.steps = read_steps(context.stacks, record, has_framework, last_work,
+                             process.ended_out_of_memory ? last_work : record.end);
   process.blind_spots = blind_spots_of(process, record.work);
 
   std::vector<const Account*> judged;

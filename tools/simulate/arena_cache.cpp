@@ -17,10 +17,10 @@ class ArenaCache final : public CacheModel {
     return best != chunks_.idle(list).end() ? best->id : Chunks::none;
   }
 
-  /// Regions that are taken on demand are powers of two. So one of another size is a preallocation, which
-  /// takes all that the limit allows.
+  /// Regions that are taken on demand are powers of two. So a first one of another size is a preallocation,
+  /// which takes all that the limit allows.
   [[nodiscard]] bool preallocates() const {
-    return workload_.recorded_segments.size() == 1 &&
+    return !workload_.recorded_segments.empty() &&
            !std::has_single_bit(workload_.recorded_segments.front().bytes);
   }
 

@@ -131,7 +131,13 @@ BfcLibrary jax_library{jax_files, jax_adapter};
 BfcLibrary tensorflow_library{tensorflow_files, tensorflow_adapter};
 
 void hook_jax(const LoadedModule& module) { hook_bfc<jax_library>(module); }
-void hook_tensorflow(const LoadedModule& module) { hook_bfc<tensorflow_library>(module); }
+
+/// It may be another of TensorFlow's libraries that starts CUDA. Each of them depends on the one with the
+/// allocator.
+void hook_tensorflow(const LoadedModule& module) {
+  if (!module.file_name().starts_with("libtensorflow")) return;
+  for (const LoadedModule& other : loaded_modules()) hook_bfc<tensorflow_library>(other);
+}
 
 }  // namespace
 }  // namespace memtally

@@ -89,7 +89,8 @@ RecordedWorkload workload_of(const CacheTrace& trace) {
   recorded.may_be_padded.resize(trace.blocks.size());
   if (trace.cache.kind == CacheKind::none) return recorded;
   for (const DriverBlockRecord& segment : trace.segments) {
-    if (!segment.is_mapped) workload.recorded_segments.push_back({segment.bytes, segment.address});
+    if (!segment.is_mapped || trace.cache.kind == CacheKind::arena)
+      workload.recorded_segments.push_back({segment.bytes, segment.address});
   }
   if (trace.cache.kind == CacheKind::stream_ordered) {
     for (const TracedBlock& block : trace.blocks) workload.recorded_addresses.push_back(block.address);

@@ -12,7 +12,7 @@ namespace memtally {
 struct Action {
   enum class Type : std::uint8_t { block, object, launch, range };
   /// What a block's stack shows of a framework's work.
-  enum class Phase : std::uint8_t { other, builds_model, calls_model, backward };
+  enum class Phase : std::uint8_t { other, builds_model, compiles_model, calls_model, backward };
 
   std::uint32_t key = 0;  ///< Actions with the same stack or name have the same key. Keys count up from 0.
   Type type = Type::block;

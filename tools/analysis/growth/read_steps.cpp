@@ -28,7 +28,8 @@ bool names_step(const std::string& words) {
 }
 
 Action::Phase phase_of(const Stack& stack) {
-  if (builds_model(stack) || std::ranges::any_of(stack, compiles_model)) return Action::Phase::builds_model;
+  if (std::ranges::any_of(stack, compiles_model)) return Action::Phase::compiles_model;
+  if (builds_model(stack)) return Action::Phase::builds_model;
   if (!autograd_step(stack).empty()) return Action::Phase::backward;
   return std::ranges::any_of(stack, calls_layer) ? Action::Phase::calls_model : Action::Phase::other;
 }
@@ -68,11 +69,10 @@ class ActionMaker {
                 .names_step = names_step(words)};
     } else if (counts_objects(activity.layer)) {
       action.type = Action::Type::object;
-      if (std::ranges::any_of(stacks_.read(activity.stack), compiles_model))
-        action.phase = Action::Phase::builds_model;
-    } else if (activity.layer == Layer::in_use) {
-      action.phase = phase_of(stacks_.read(activity.stack));
     }
+    if (activity.type != Activity::Type::block) return action;
+    const Action::Phase phase = phase_of(stacks_.read(activity.stack));
+    if (activity.layer == Layer::in_use || phase == Action::Phase::compiles_model) action.phase = phase;
     return action;
   }
 
@@ -83,7 +83,8 @@ class ActionMaker {
 
 }  // namespace
 
-Steps read_steps(StackReader& stacks, const ProcessRecord& process, bool has_framework, Time last_work) {
+Steps read_steps(StackReader& stacks, const ProcessRecord& process, bool has_framework, Time last_work,
+                 Time last_seen) {
   const Recording& recording = stacks.recording();
   // Past the size limit, only the blocks that stayed have rows.
   const Order end =
@@ -103,7 +104,7 @@ Steps read_steps(StackReader& stacks, const ProcessRecord& process, bool has_fra
                                  .shows_launches = process.identity.made_by != made_by_pytorch,
                                  .is_start_of_run = i == 0,
                                  .is_end_of_run = i + 1 == count && !process.detail_until,
-                                 .end = process.end}};
+                                 .end = last_seen}};
     recording.for_each_start(process.key, from, [&](const Activity& activity) {
       if (activity.order > from + length) return false;
       // What a snapshot held before its history began is all put at its start.
