@@ -48,6 +48,7 @@ inline constexpr auto library_modules = std::to_array<PathPattern>({
     {PathPattern::at_start_of_file_name, "libtorch"},
     {PathPattern::at_start_of_file_name, "libc10"},
     {PathPattern::at_start_of_file_name, "libkokkos"},
+    {PathPattern::at_start_of_file_name, "libmemtally"},
     {PathPattern::anywhere, "label]"},  // This stands for label_module, whose first letter is a wildcard.
 });
 

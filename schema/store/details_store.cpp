@@ -11,12 +11,22 @@ void DetailsStore::store(const event::HasFeature& feature) {
 void DetailsStore::store(const event::Use& use, Order order) {
   if (use.continues == 0 || call_ == 0) call_ = order;
   for (const std::uint64_t address : use.addresses) {
-    const Order block = address != 0 ? ledger_.innermost_block_at(address) : 0;
-    if (block == 0) continue;
-    Uses& uses = uses_.try_emplace(block, Uses{call_}).first->second;
-    uses.last = call_;
-    uses.how |= use.how;
+    if (address == 0) continue;
+    const Order block = ledger_.innermost_block_at(address);
+    note_use(block, use.how);
+    // An array that is indexed from 1, or that has a halo, may be passed by an address just before its block.
+    constexpr std::uint64_t alignment = 256;
+    const Order next =
+        address % alignment != 0 ? ledger_.innermost_block_at((address / alignment + 1) * alignment) : 0;
+    if (next != block) note_use(next, reached::indirectly);
   }
+}
+
+void DetailsStore::note_use(Order block, unsigned how) {
+  if (block == 0) return;
+  Uses& uses = uses_.try_emplace(block, Uses{call_}).first->second;
+  uses.last = call_;
+  uses.how |= how;
 }
 
 void DetailsStore::store(const event::Migration& migration, Order order) {

@@ -27,6 +27,8 @@ class DetailsStore {
     unsigned how = 0;
   };
 
+  void note_use(Order block, unsigned how);
+
   Database& database_;
   const Ledger& ledger_;
   Order call_ = 0;  ///< All uses of one call get the order of its first, so that they count as one instant.

@@ -53,7 +53,8 @@ def run_in_child(script, arguments, setting, limit, answer):
         if limit and "import torch" in script.read_text():
             torch.cuda.set_per_process_memory_fraction(limit / torch.cuda.mem_get_info()[1])
         peaks = runpy.run_path(str(script), run_name="__main__").get("peaks")
-        answer.send(peaks or {"in_use": torch.cuda.max_memory_allocated(), "reserved": torch.cuda.max_memory_reserved()})
+        answer.send(peaks or {"in_use": torch.cuda.max_memory_allocated(),
+                              "reserved": torch.cuda.max_memory_reserved()})
     except Exception:
         if not limit or not re.search("out of memory|unable to find an engine", traceback.format_exc(), re.IGNORECASE):
             raise

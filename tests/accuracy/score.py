@@ -40,7 +40,8 @@ class Scores:
     def add(self, row, what, answer, truth, whole=None):
         error = 100 * abs(answer - truth) / max(whole or truth, 1)
         self.errors[row].append(error)
-        print(f"{'' if error <= ROWS[row][2] else 'OUTSIDE':8}{what:66}{answer / MIB:10.1f}{truth / MIB:10.1f} MiB{error:7.2f}%")
+        print(f"{'' if error <= ROWS[row][2] else 'OUTSIDE':8}{what:66}"
+              f"{answer / MIB:10.1f}{truth / MIB:10.1f} MiB{error:7.2f}%")
 
     def score_roles(self, name, recording, truth):
         in_use = self.device_in("report", recording)["in_use"]
@@ -62,7 +63,8 @@ class Scores:
                 rows = ("pools", "pools")
             elif recorded_setting and not setting:
                 rows = ("back", "back")
-            for row, figure, key in zip(rows, ("reserved", "smallest"), ("reserved_peak_bytes", "smallest_cache_bytes")):
+            keys = ("reserved_peak_bytes", "smallest_cache_bytes")
+            for row, figure, key in zip(rows, ("reserved", "smallest"), keys):
                 if row:
                     self.add(row, f"{name}, {setting or 'default'}: {figure}", options[setting][key], truth[figure])
 
@@ -95,7 +97,8 @@ class Scores:
         lines = ["| Figure | Compared with | Cases | Median error | Largest error |", "|---|---|---|---|---|"]
         for row, (name, against, _) in ROWS.items():
             errors = sorted(self.errors[row]) or [float("nan")]
-            lines.append(f"| {name} | {against} | {len(errors)} | {errors[len(errors) // 2]:.1f}% | {errors[-1]:.1f}% |")
+            median = errors[len(errors) // 2]
+            lines.append(f"| {name} | {against} | {len(errors)} | {median:.1f}% | {errors[-1]:.1f}% |")
         return "\n".join(lines)
 
 

@@ -143,7 +143,8 @@ def fit():
     counts = (100_000, 1_000_000)
     environment = dict(os.environ, PYTHONPATH=KIT / "fake/site-packages")
     for count in counts:
-        run([*recorded(f"{count}.db"), "python3", KIT / "scripts/tensors.py", "changing_lengths", count], env=environment)
+        run([*recorded(f"{count}.db"), "python3", KIT / "scripts/tensors.py", "changing_lengths", count],
+            env=environment)
         assert checked_device(f"{count}.db")["in_use"]["count"] == count
     show_scaling("fit by blocks", counts, lambda count: timed("fit", f"{count}.db")[0])
     large = f"{counts[1]}.db"

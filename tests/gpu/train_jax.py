@@ -34,7 +34,8 @@ def flax():
         return optax.apply_updates(weights, updates), moments
 
     for step in range(20):
-        weights, moments = jax.block_until_ready(train(weights, moments, jax.random.normal(jax.random.key(step), (4096, 512))))
+        batch = jax.random.normal(jax.random.key(step), (4096, 512))
+        weights, moments = jax.block_until_ready(train(weights, moments, batch))
 
 
 (flax if sys.argv[1] == "flax" else keep)()

@@ -54,8 +54,8 @@ TEST_CASE("a block that a graph or a stored pointer reaches is not called unused
   const Outcome outcome = here.record_cleanly(scenario({"roundabout_uses"}), Way::injection, with_uses);
   const Json unused = here.only_device()["unused"];
   CHECK(unused["at_peak_bytes"] == 0);
-  CHECK(unused["tight_peak_bytes"] == 31 * mib);
-  REQUIRE(bytes_by_kind(unused) == std::map<std::string, std::uint64_t>{{"not_seen", 2 * mib}});
+  CHECK(unused["tight_peak_bytes"] == 32 * mib);
+  REQUIRE(bytes_by_kind(unused) == std::map<std::string, std::uint64_t>{{"not_seen", 3 * mib}});
   check_line(unused["sites"][0], outcome, "not_seen");
 }
 

@@ -35,6 +35,7 @@ next_page:
   @goes_on bra next_page;
   ret;
 }
+.visible .entry ignore(.param .u64 count, .param .u64 block) { ret; }
 .visible .entry idle() { ret; }
 .visible .entry crash() { trap; }
 )";

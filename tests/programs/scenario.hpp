@@ -46,8 +46,8 @@ void mark_line(const char* label, int line);
 CUcontext start_cuda(CUdevice device = 0);
 CUstream new_stream();
 CUmodule load_module();
-/// "touch" uses two static variables, "write" writes to each page of so many bytes of a block, "idle" does
-/// nothing and "crash" traps.
+/// "touch" uses two static variables, "write" writes to each page of so many bytes of a block, "ignore" has
+/// the same parameters, "idle" does nothing and "crash" traps.
 CUfunction load_kernel(const char* name);
 /// Inline, so that it takes the _ptsz form where its caller does.
 inline void launch(CUfunction kernel, CUstream stream) {

@@ -45,6 +45,7 @@ SCENARIO(planted_waste) {
 /// Each block is used, and each in another way.
 SCENARIO(roundabout_uses) {
   start_cuda();
+  CUfunction ignore = load_kernel("ignore");
   CUfunction kernel = load_kernel("write");
   CUstream stream = new_stream();
   const CUdeviceptr pointed_to = (MARK_LINE("not_seen"), allocate(2 * mib));
@@ -52,6 +53,7 @@ SCENARIO(roundabout_uses) {
   const CUdeviceptr in_graph = allocate(4 * mib);
   const CUdeviceptr copied = allocate(8 * mib);
   const CUdeviceptr filled = allocate(16 * mib);
+  const CUdeviceptr from_one = allocate(mib);
   OK(cuMemcpyHtoD(table, &pointed_to, sizeof pointed_to));
   CUgraphExec graph = nullptr;
   OK(cuGraphInstantiateWithFlags(&graph, capture(stream, [&] { write_to(kernel, in_graph, stream); }), 0));
@@ -59,6 +61,7 @@ SCENARIO(roundabout_uses) {
     OK(cuMemsetD32Async(filled, 0, 16, stream));
     OK(cuMemcpyDtoDAsync(copied, table, 8, stream));
     OK(cuGraphLaunch(graph, stream));
+    write_to(ignore, from_one - 8, stream);
   }
   OK(cuCtxSynchronize());
 }
@@ -81,6 +84,12 @@ SCENARIO(rarer_uses) {
   copy.dstDevice = blocks[6];
   copy.srcPitch = copy.dstPitch = copy.WidthInBytes = copy.Height = width;
   OK(call_driver("cuMemcpy2DAsync_v2", &copy, stream));
+  const std::array<CUdeviceptr, 4> table{0, 0, 0, allocate(mib)};
+  copy.srcMemoryType = CU_MEMORYTYPE_HOST;
+  copy.srcHost = table.data();
+  copy.srcPitch = copy.WidthInBytes = sizeof table / 2;
+  copy.Height = 2;
+  OK(call_driver("cuMemcpy2D_v2", &copy));
 
   CUgraph graph = nullptr;
   CUgraphNode node = nullptr;

@@ -117,6 +117,17 @@ TEST_CASE("a convolution does with a smaller workspace where its own is refused"
   CHECK(needs_of(script, pytorch_cache).smallest_cache == 200 * meg);
 }
 
+TEST_CASE("an arena grows by regions that double, unless it was taken in advance") {
+  constexpr Cache arena{CacheKind::arena};
+  Script script;
+  for (const std::uint64_t size : {1U, 3U, 3U, 20U}) script.take(size * meg);
+  CHECK(endless_reserve(script, arena) == (2 + 4 + 8 + 32) * meg);
+  script.recorded_segments = {{1000 * meg, 0}};
+  CHECK(endless_reserve(script, arena) == 1000 * meg);
+  CHECK(runs_within(script, arena, 27 * meg));
+  CHECK_FALSE(runs_within(script, arena, 26 * meg));
+}
+
 TEST_CASE("a stream-ordered pool reserves the pages that live blocks touch") {
   Script script;
   script.take(2 * meg);
@@ -142,7 +153,7 @@ TEST_CASE("settings are read as PyTorch reads them, and what is not modelled is 
 }
 
 TEST_CASE("any workload runs in its smallest cache, and never in less than it holds") {
-  const Cache cache = GENERATE(pytorch_cache, expandable_cache, cupy_cache,
+  const Cache cache = GENERATE(as<Cache>(), pytorch_cache, expandable_cache, cupy_cache,
                                pytorch_with("max_split_size_mb:32"), Cache{CacheKind::stream_ordered});
   REQUIRE(rc::check([&](const std::vector<std::pair<std::uint8_t, std::uint16_t>>& choices) {
     Script script = random_script(choices);

@@ -14,6 +14,10 @@ using Kind = Advice::Kind;
 /// For a refusal of unknown size, advice that would free less than this is not given.
 constexpr std::uint64_t worth_trying = std::uint64_t{256} << 20U;
 
+/// A block of less than 5% of the card is too small to be worth advice, or to be taken for the preallocation
+/// if its arrays are not known.
+std::uint64_t smallest_preallocation(const DeviceSummary& device) { return device.record.capacity / 20; }
+
 /// Returns what a process's contexts take on a GPU where it launched nothing and allocated less than that, or
 /// else 0.
 std::uint64_t needless_context_of(const DeviceSummary& device) {
@@ -66,7 +70,9 @@ void advise_on_cache(Failure& failure) {
   if (failure.cause == Cause::fragmentation && !cache.is_expandable &&
       !allocator->fragmentation_setting.empty())
     failure.advice.push_back({Kind::expand_segments, cache.idle_bytes, "", allocator->fragmentation_setting});
-  if (failure.cause == Cause::limit && !allocator->limit_setting.empty())
+  const bool is_arena_in_pieces = failure.cause == Cause::fragmentation &&
+                                  allocator->cache_kind == CacheKind::arena && !failure.asked_driver;
+  if ((failure.cause == Cause::limit || is_arena_in_pieces) && !allocator->limit_setting.empty())
     failure.advice.push_back({Kind::raise_limit, cache.in_use_bytes + cache.idle_bytes, failure.record.name,
                               allocator->limit_setting});
 }
@@ -107,11 +113,8 @@ std::uint64_t preallocation_of(const DeviceSummary& device) {
     const auto arena = site.owners.find(xla_arena);
     if (arena == site.owners.end()) continue;
     const auto [bytes, count] = arena->second;
-    // A block of less than 5% of the card is too small to be the preallocation, or to be worth advice.
-    const std::uint64_t smallest_share = device.record.capacity / 20;
-    if (count == 1 && bytes >= smallest_share && !std::has_single_bit(bytes)) {
-      return bytes;
-    }
+    const std::uint64_t least = device.in_use ? device.in_use->peak_bytes : smallest_preallocation(device);
+    if (count == 1 && bytes >= least && !std::has_single_bit(bytes)) return bytes;
   }
   return 0;
 }
@@ -120,7 +123,8 @@ void add_advice(std::vector<ProcessSummary>& processes) {
   for (ProcessSummary& process : processes) {
     const bool ran_somewhere = !std::ranges::all_of(process.devices, &DeviceSummary::ran_nothing);
     for (DeviceSummary& device : process.devices) {
-      if (const std::uint64_t bytes = preallocation_of(device); bytes != 0)
+      if (const std::uint64_t bytes = preallocation_of(device);
+          bytes != 0 && bytes >= smallest_preallocation(device))
         device.advice.push_back({Kind::no_preallocation, bytes});
       if (const std::uint64_t bytes = needless_context_of(device); bytes != 0 && ran_somewhere)
         device.advice.push_back({Kind::drop_context, bytes});

@@ -58,7 +58,9 @@ Attribution attribution_of(const Stack& stack) {
     }
     return attribution;
   }
-  attribution.activity = autograd_step(stack);
+  // Without Python frames, only XLA's own threads compile.
+  attribution.activity = std::ranges::any_of(stack, compiles_model) ? "XLA's autotuning, while it compiles"
+                                                                    : autograd_step(stack);
   if (!attribution.activity.empty()) return attribution;
 
   attribution.frames = frames_where(stack, is_user_code);

@@ -26,6 +26,7 @@ void Activity::note_missing(const std::string& how) {
 void Activity::start_counters() {
   if (!counters_are_due_.exchange(false)) return;
   std::vector<CUpti_ActivityUnifiedMemoryCounterConfig> counters;
+  counters.reserve(migration_counters.size());
   for (const auto& [counter, kind] : migration_counters)
     counters.push_back({CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, counter, 0, 1});
   CUptiResult result =

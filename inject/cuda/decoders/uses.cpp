@@ -49,10 +49,22 @@ void note_upload(const Call& call) {
   scanner_of(call).scan_upload(source, bytes);
 }
 
+/// Of a copy from the host, the first rows of the first slice are searched for addresses.
 template <class Description, class... Before>
 void note_described_copy(const Call& call) {
-  scanner_of(call).scan(call.argument<const Description*>(), sizeof(Description),
-                        way_of<Before...>(call, reached::by_copy));
+  constexpr std::size_t most_rows = 64;
+  const Description& copy = *call.argument<const Description*>();
+  scanner_of(call).scan(&copy, sizeof copy, way_of<Before...>(call, reached::by_copy));
+  if (copy.srcMemoryType != CU_MEMORYTYPE_HOST && copy.srcMemoryType != CU_MEMORYTYPE_UNIFIED) return;
+  CUdeviceptr first_row =
+      (copy.srcMemoryType == CU_MEMORYTYPE_HOST ? address_of(copy.srcHost) : copy.srcDevice) +
+      copy.srcY * copy.srcPitch + copy.srcXInBytes;
+  if constexpr (requires { copy.Depth; }) {
+    if (copy.Depth == 0) return;
+    first_row += copy.srcZ * copy.srcHeight * copy.srcPitch;
+  }
+  for (std::size_t row = 0; row < std::min(copy.Height, most_rows); ++row)
+    scanner_of(call).scan_upload(first_row + row * copy.srcPitch, copy.WidthInBytes);
 }
 
 /// Such a batch cannot be captured.

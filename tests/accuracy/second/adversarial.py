@@ -7,7 +7,8 @@ from torch import nn
 widths = [1024, 512, 256, 128, 64]
 pairs = list(zip(widths, widths[1:]))
 generator = nn.Sequential(nn.ConvTranspose2d(128, 1024, 4), *(
-    nn.Sequential(nn.ConvTranspose2d(a, b, 4, 2, 1), nn.BatchNorm2d(b), nn.ReLU()) for a, b in pairs), nn.Conv2d(64, 3, 1))
+    nn.Sequential(nn.ConvTranspose2d(a, b, 4, 2, 1), nn.BatchNorm2d(b), nn.ReLU()) for a, b in pairs),
+    nn.Conv2d(64, 3, 1))
 discriminator = nn.Sequential(nn.Conv2d(3, 64, 1), *(
     nn.Sequential(nn.Conv2d(b, a, 4, 2, 1), nn.LeakyReLU()) for a, b in pairs[::-1]), nn.Conv2d(1024, 1, 4))
 both = nn.ModuleList([generator, discriminator]).cuda()

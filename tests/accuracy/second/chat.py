@@ -6,8 +6,8 @@ import torch
 from common import note, size
 from transformers import AutoModelForCausalLM, Qwen2Config
 
-config = Qwen2Config(vocab_size=16000, hidden_size=1024, intermediate_size=4096, num_hidden_layers=6, num_attention_heads=16,
-                     num_key_value_heads=4)
+config = Qwen2Config(vocab_size=16000, hidden_size=1024, intermediate_size=4096, num_hidden_layers=6,
+                     num_attention_heads=16, num_key_value_heads=4)
 with torch.device("cuda"):
     model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
 lengths = random.Random(11)

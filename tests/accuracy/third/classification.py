@@ -6,7 +6,8 @@ from common import change, noted, size
 from transformers import BertConfig, BertForSequenceClassification
 
 model = BertForSequenceClassification(BertConfig(
-    vocab_size=8000, hidden_size=384, num_hidden_layers=6, num_attention_heads=6, intermediate_size=1536)).cuda().train()
+    vocab_size=8000, hidden_size=384, num_hidden_layers=6, num_attention_heads=6,
+    intermediate_size=1536)).cuda().train()
 if change:
     model.gradient_checkpointing_enable()
 optimizer = noted(model, torch.optim.AdamW(model.parameters()))

@@ -23,8 +23,8 @@ PeakSpan span_of_peak(const std::vector<TracedBlock>& blocks) {
   for (const TracedBlock& block : blocks) {
     for (; !ends.empty() && ends.top().first <= block.order; ends.pop()) held -= ends.top().second;
     ends.emplace(block.end_order, block.bytes);
-    if ((held += block.bytes) > peak)
-      std::tie(peak, span) = std::pair(held, PeakSpan{block.order, ends.top().first});
+    held += block.bytes;
+    if (held > peak) std::tie(peak, span) = std::pair(held, PeakSpan{block.order, ends.top().first});
   }
   return span;
 }
@@ -75,7 +75,7 @@ class UseSearch {
       if (is_array_[i] || (use.how & reached::by_graph) != 0 || is_kept_by_library(block)) continue;
       // The host can write an address into memory that kernels read, and nothing shows that.
       const bool is_certain = !hides_uses_ && (use.how & reached::indirectly) == 0 &&
-                              !(kernels_read_host_memory_ && (use.how & reached::by_kernel) == 0);
+                              (!kernels_read_host_memory_ || (use.how & reached::by_kernel) != 0);
       if (is_certain && use.how == 0) tight[i].bytes = 0;
       if (is_certain && use.how != 0)
         std::tie(tight[i].order, tight[i].end_order) = std::pair(use.first, use.last + 1);

@@ -65,6 +65,8 @@ struct Fit {
   std::string
       cache{};  ///< "PyTorch", for example. It is empty if the program has no cache that can be replayed.
   std::string_view settings_variable{};
+  std::string_view
+      arena_setting{};  ///< For an arena, this is the setting that says how much of a card it may take.
   std::string recorded_settings{};
   Standing standing = Standing::sound;
   /// This is the replay's distance from the recorded reserve, as a share of that.

@@ -70,6 +70,8 @@ Replayable prepare_replay(const CacheTrace& trace, const Recording& recording, c
                  .outside_is_known = device.footprint.has_value()};
   Fit& fit = run.fit;
   if (trace.allocator != nullptr) fit.settings_variable = trace.allocator->settings_variable;
+  if (trace.allocator != nullptr && trace.cache.kind == CacheKind::arena)
+    fit.arena_setting = trace.allocator->limit_setting;
   fit.outside_is_estimate = !device.footprint || device.footprint->estimated;
   const std::uint64_t requested = requested_peak(run.recorded.workload);
   if (trace.cache.kind == CacheKind::none) {

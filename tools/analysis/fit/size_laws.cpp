@@ -98,8 +98,9 @@ RequestPairs pair_by_stack(const SizedRun& smaller, const SizedRun& larger) {
   const double ratio = static_cast<double>(larger.size) / static_cast<double>(smaller.size);
   for (auto& [kind, small] : pairs) {
     const auto& [stack, large] = kind;
-    if (small.meets(large) || small.meets(large.over(ratio)) || small.meets(large.over(ratio * ratio)))
-      continue;
+    // So does one that only seems to grow with the square, since both runs have blocks of its size.
+    const bool is_square = small.meets(large.over(ratio * ratio)) && !pairs.contains({stack, small});
+    if (small.meets(large) || small.meets(large.over(ratio)) || is_square) continue;
     for (const double factor : {ratio, 1.0}) {
       if (small_sizes.contains({stack, large.high / factor})) small = large.over(factor);
     }

@@ -54,10 +54,8 @@ void add_assumptions(const CacheTrace& trace, const ProcessSummary& process, con
   if (trace.allocator != nullptr && !process.counts_streams())
     notes.emplace_back("This recording does not give the streams of blocks, so one stream is assumed.");
   if (trace.allocator != nullptr && trace.cache.kind == CacheKind::arena)
-    notes.push_back(
-        fmt::format("The arena must be allowed to take the smallest cache. On a card that is only just large "
-                    "enough, raise {}.",
-                    trace.allocator->limit_setting));
+    notes.push_back(fmt::format("This assumes that {} lets the arena take the smallest cache.",
+                                trace.allocator->limit_setting));
   if (!trace.ignored_settings.empty())
     notes.push_back(
         fmt::format("The model does not follow the setting {}.", fmt::join(trace.ignored_settings, ",")));

@@ -83,16 +83,16 @@ bool runs_over_layers(std::span<const Action> actions, const Places& inner,
   const auto is_outside_model = [](const Action& action) {
     return action.type == Action::Type::block && action.phase == Action::Phase::other;
   };
-  const bool is_backward = std::ranges::none_of(last_iteration, [](const Action& action) {
-    return action.type == Action::Type::block && action.phase != Action::Phase::backward;
-  });
+  const bool is_backward =
+      actions[inner.back()].phase == Action::Phase::backward &&
+      std::ranges::none_of(last_iteration, [](const Action& action) {
+        return action.type == Action::Type::block && action.phase != Action::Phase::backward;
+      });
   if (module != 0 && module_before != 0 && module != module_before &&
       std::ranges::none_of(last_iteration, is_outside_model))
     return true;
   const std::uint32_t gap = typical_gap(inner);
-  if (!(is_backward && actions[inner.back()].phase == Action::Phase::backward) &&
-      gap >= blocks_held[inner.front()])
-    return false;
+  if (!is_backward && gap >= blocks_held[inner.front()]) return false;
   const auto has = [](std::span<const Action> part, Action::Phase phase) {
     return std::ranges::count(part, phase, &Action::phase) != 0;
   };

@@ -177,7 +177,6 @@ bool makes_weights(const Candidate& found, std::span<const Action> actions) {
 
 bool is_loading(const Candidate& found, std::span<const Action> actions, const LoopContext& context,
                 bool has_other_steps) {
-  if (found.mostly(Action::Phase::compiles_model)) return true;
   if (has_other_steps && found.reloads() &&
       (found.mostly(Action::Phase::builds_model) || found.is_burst(found.stretches)))
     return true;
@@ -245,8 +244,7 @@ std::vector<Loop> find_loops(std::span<const Action> actions, const LoopContext&
   for (Candidate& found : candidates) {
     const bool loads = !found.is_named && is_loading(found, actions, context, has_work);
     found.loop.has_steps = found.is_named || !(loads || is_one_pass(found, context));
-    found.loop.loads_repeatedly = loads && !found.mostly(Action::Phase::compiles_model) && has_work &&
-                                  found.stretches >= min_repeated_loads;
+    found.loop.loads_repeatedly = loads && has_work && found.stretches >= min_repeated_loads;
     loops.push_back(std::move(found.loop));
   }
   return loops;

@@ -34,6 +34,22 @@ Action::Phase phase_of(const Stack& stack) {
   return std::ranges::any_of(stack, calls_layer) ? Action::Phase::calls_model : Action::Phase::other;
 }
 
+/// A compiler times its kernels in loops that are none of the program's. This removes its blocks, and the
+/// launches between two of them.
+void drop_compilation(std::vector<Action>& actions) {
+  std::size_t kept = 0;
+  std::optional<std::size_t> kept_at_last_compilation;
+  for (const Action& action : actions) {
+    if (action.phase == Action::Phase::compiles_model) {
+      kept_at_last_compilation = kept = kept_at_last_compilation.value_or(kept);
+      continue;
+    }
+    if (action.type == Action::Type::block) kept_at_last_compilation.reset();
+    actions[kept++] = action;
+  }
+  actions.resize(kept);
+}
+
 /// Gives equal keys to the activities that have the same stack or name.
 class ActionMaker {
  public:
@@ -115,6 +131,7 @@ Steps read_steps(StackReader& stacks, const ProcessRecord& process, bool has_fra
         sample.actions.push_back(maker.make(activity));
       return true;
     });
+    drop_compilation(sample.actions);
     if (sample.actions.empty()) continue;
     if (i == 0) {
       held = static_cast<std::uint64_t>(std::ranges::count_if(sample.actions, [&](const Action& action) {

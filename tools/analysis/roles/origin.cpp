@@ -39,7 +39,7 @@ void describe_operator(const Stack& stack, Origin& origin) {
     if (has_any(name, {"run_conv_plan", "allocate_workspace", "try_plans", "try_configs"}))
       origin.is_cudnn_workspace = true;
     if (has_any(name, {"gpu_reduce_kernel"})) origin.is_reduction_buffer = true;
-    if (origin.is_cudnn_workspace || origin.is_reduction_buffer ||
+    if (origin.is_cudnn_workspace || origin.is_reduction_buffer || compiles_model(frame) ||
         has_any(name, {"Workspace", "getCurrentCUDABlasHandle", "_workspace"}))
       origin.kind = Origin::Kind::workspace;
     if (has_any(name, {"c10d::Reducer::initialize_buckets"})) origin.kind = Origin::Kind::bucket;

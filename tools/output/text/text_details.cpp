@@ -22,7 +22,9 @@ std::string fault_in_words(const InvalidFree& free) {
     case InvalidFree::Kind::inside_block:
       return fmt::format("an address within a block of {}, and not its start", human_bytes(free.bytes));
     case InvalidFree::Kind::wrong_call:
-      return fmt::format("a block of {} that another call must free", human_bytes(free.bytes));
+      return fmt::format(
+          "a block of {} of another sort: cudaFreeHost frees pinned memory, and cudaFree all the rest",
+          human_bytes(free.bytes));
     case InvalidFree::Kind::unknown:
       break;
   }
@@ -33,23 +35,28 @@ std::string fault_in_words(const InvalidFree& free) {
 
 void add_unused_memory(Page& page, const DeviceSummary& device) {
   constexpr auto headings = std::to_array<const char*>(
-      {"Never used:", "Taken long before its first use:", "Kept long after its last use:",
+      {"Never used:", "Taken long before its first use:",
+       "Kept long after its last use, unless a kernel stored its address for later ones:",
        "Not seen to be used, but the GPU may reach it in a way that cannot be followed:"});
   if (!device.unused) return;
   const UnusedMemory& unused = *device.unused;
+  const std::uint64_t peak = device.innermost_layer().peak_bytes;
   page.line("\n{}", page.style.strong(
                         fmt::format("{} of the peak of {} on GPU {} is unused",
                                     unused.at_peak_bytes != 0 ? human_bytes(unused.at_peak_bytes) : "None",
-                                    human_bytes(device.innermost_layer().peak_bytes), device.record.id)));
+                                    human_bytes(peak), device.record.id)));
   for (std::size_t kind = 0; kind < headings.size(); ++kind) {
     std::vector<Site> sites;
     for (const UnusedMemory::Entry& entry : unused.sites) {
-      if (static_cast<std::size_t>(entry.kind) == kind) sites.push_back(entry.site);
+      // A site with less than a thousandth of the peak is worth nobody's time.
+      if (static_cast<std::size_t>(entry.kind) == kind && entry.site.amount.bytes >= peak / 1000)
+        sites.push_back(entry.site);
     }
     if (sites.empty()) continue;
     page.line("  {}", page.style.faint(headings[kind]));
     page.sites(sites);
   }
+  if (human_bytes(unused.tight_peak_bytes) == human_bytes(peak)) return;
   page.line("  If each block lived only from its first use to its last, the peak would be {}.",
             human_bytes(unused.tight_peak_bytes));
 }
@@ -84,12 +91,15 @@ void add_invalid_frees(Page& page, const ProcessSummary& process) {
 }
 
 void add_pinned_cache(Page& page, const ProcessSummary& process) {
-  // Reading a single number from the GPU also goes through this cache.
   constexpr std::uint64_t worth_telling = std::uint64_t{1} << 20U;
-  if (!process.pinned_cache || process.pinned_cache->held_bytes < worth_telling) return;
+  if (!process.pinned_cache ||
+      process.pinned_cache->held_bytes - process.pinned_cache->asked_bytes < worth_telling)
+    return;
   const PinnedCache& cache = *process.pinned_cache;
-  page.line("  PyTorch held {} of pinned memory, for requests of {}. It rounds each up to a power of two.",
-            human_bytes(cache.held_bytes), human_bytes(cache.asked_bytes));
+  page.line(
+      "  PyTorch held {} of pinned memory, for requests of {}. It rounds each up to a power of two, most of "
+      "all here:",
+      human_bytes(cache.held_bytes), human_bytes(cache.asked_bytes));
   for (const PinnedCache::Entry& entry : page.first_of(cache.sites)) {
     if (entry.site.amount.bytes - entry.asked_bytes < worth_telling) break;
     page.site(entry.site.amount, {page.lines_of(entry.site.stack).front() +

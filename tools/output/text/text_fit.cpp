@@ -1,5 +1,7 @@
 #include "tools/output/text/text_fit.hpp"
 
+#include <cmath>
+
 #include "schema/base/text.hpp"
 #include "tools/output/text/growth_words.hpp"
 #include "tools/output/text/text_savings.hpp"
@@ -71,6 +73,11 @@ void add_answer(Page& page, const JobSummary& job, const JobFit& answer, std::op
         looks_equal ? fmt::format("needs {} more{}", human_bytes(first.as_it_ran().needs - *card), length)
                     : need,
         is_unlucky ? ", but under this very limit its cache breaks into pieces that are too small" : "");
+  }
+  if (card && answer.fits == true && !fit.arena_setting.empty() && fit.standing == Fit::Standing::sound) {
+    page.line(
+        "{} must let the arena take {:.0f}% of that card.", fit.arena_setting,
+        std::ceil(100 * static_cast<double>(first.as_it_ran().smallest_cache) / static_cast<double>(*card)));
   }
   if (const std::string better = better_setting_of(fit); !better.empty()) page.line("{}", better);
   if (!answer.largest_sizes.empty()) add_largest_size(page, answer, card.value_or(0));
