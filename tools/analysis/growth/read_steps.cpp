@@ -36,11 +36,14 @@ Action::Phase phase_of(const Stack& stack) {
 
 /// A compiler times its kernels in loops that are none of the program's. This removes its blocks, and the
 /// launches between two of them.
-void drop_compilation(std::vector<Action>& actions) {
+void drop_compilation(RunSample& sample) {
+  std::vector<Action>& actions = sample.actions;
   std::size_t kept = 0;
   std::optional<std::size_t> kept_at_last_compilation;
   for (const Action& action : actions) {
     if (action.phase == Action::Phase::compiles_model) {
+      if (!kept_at_last_compilation) sample.compilations.emplace_back(action.time, action.time);
+      sample.compilations.back().second = action.time;
       kept_at_last_compilation = kept = kept_at_last_compilation.value_or(kept);
       continue;
     }
@@ -131,7 +134,7 @@ Steps read_steps(StackReader& stacks, const ProcessRecord& process, bool has_fra
         sample.actions.push_back(maker.make(activity));
       return true;
     });
-    drop_compilation(sample.actions);
+    drop_compilation(sample);
     if (sample.actions.empty()) continue;
     if (i == 0) {
       held = static_cast<std::uint64_t>(std::ranges::count_if(sample.actions, [&](const Action& action) {

@@ -67,6 +67,7 @@ Steps::Steps(std::span<const RunSample> samples, Loop::Iteration last) {
 std::vector<Steps::Stretch> Steps::add_loops_of(std::span<const RunSample> samples) {
   const RunSample& sample = samples.front();
   std::vector<Stretch> steps;
+  set_ups_.insert(set_ups_.end(), sample.compilations.begin(), sample.compilations.end());
   for (const Loop& loop : find_loops(sample.actions, sample.context)) {
     const Time start = loop.iterations.front().start;
     if (!loop.has_steps) {

@@ -12,6 +12,7 @@ namespace memtally {
 /// A stretch of a run whose actions were all read. A long run is known only from a few of them.
 struct RunSample {
   std::vector<Action> actions{};
+  std::vector<std::pair<Time, Time>> compilations{};  ///< These spans have been taken out of `actions`.
   LoopContext context{};
 };
 

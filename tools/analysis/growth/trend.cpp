@@ -128,6 +128,10 @@ bool lasts_until_end_of_loop(Rises rises, RunEnd end, const Steps& steps) {
 
 /// Where no steps are known, a burst is told by its small share of the run.
 bool lasts_long_enough(Rises rises, RunEnd end, const Steps& steps) {
+  // Warming up may be most of a short run's work. What has stopped by the middle of the steps was a part of
+  // that.
+  if (steps.count() >= min_steps && 2 * steps.number_at(rises.back().time) <= steps.number_at(end.time))
+    return false;
   // Not all of one pass over a model repeats, so some of it lies outside the loops that were found.
   constexpr Time longest_pass = 2'000'000'000;
   if (steps.has_set_up() && rises.back().time < rises.front().time + longest_pass) return false;
