@@ -168,3 +168,9 @@ TEST_CASE("a range does not clear a leak that happens outside it") {
   CHECK_THAT(here.memtally({"check", "--no-growth", "--range", "forward", recording}).out,
              contains("the run has growth outside these ranges") && !contains("nothing keeps growing"));
 }
+
+TEST_CASE("a quick loop that keeps what it computes is no loading even if the exit is slow") {
+  Workspace here;
+  here.record_cleanly(scenario({"leak_and_linger"}));
+  CHECK(here.json({"leaks", "app.db"}).at("growing").at(0)["bytes_per_step"] == 4 * mib);
+}

@@ -147,3 +147,16 @@ SCENARIO(watched) {
   wait_for_file("go");
   allocate(8 * mib);
 }
+
+/// Like JAX, it creates an event in each step. And like Python, it takes a while to exit.
+SCENARIO(leak_and_linger) {
+  start_cuda();
+  CUfunction kernel = load_kernel("idle");
+  for (int step = 0; step < 20; ++step) {
+    allocate(4 * mib);
+    launch(kernel, nullptr);
+    CUevent done = nullptr;
+    OK(cuEventCreate(&done, 0));
+  }
+  std::this_thread::sleep_for(std::chrono::seconds(1));
+}

@@ -32,6 +32,7 @@ struct Candidate {
   std::size_t actions = 0;
   std::size_t launches = 0;
   std::size_t blocks = 0;  ///< This includes objects, such as the streams of a pool.
+  std::size_t objects = 0;
   std::size_t kept_blocks = 0;
   std::size_t stretches = 0;  ///< A stretch is a series of iterations that nothing else interrupts.
   std::size_t blocks_kept_through_stretch = 0;
@@ -102,6 +103,7 @@ Candidate take_loop(std::span<const Action> actions, const Places& places, std::
       if (action.type == Action::Type::launch) ++found.launches;
       if (action.type != Action::Type::block && action.type != Action::Type::object) continue;
       ++found.blocks;
+      if (action.type == Action::Type::object) ++found.objects;
       ++found.phases[action.phase];
       if (action.type == Action::Type::block && action.phase == Action::Phase::other)
         outside_model.insert(action.key);
@@ -184,7 +186,8 @@ bool is_loading(const Candidate& found, std::span<const Action> actions, const L
   // Converting a model to another type frees each old weight, and is loading all the same.
   if (!found.only_takes()) return found.mostly(Action::Phase::builds_model) && found.is_burst();
   if (found.mostly(Action::Phase::builds_model)) return true;
-  const bool computes = found.launches >= found.blocks;
+  // The first iteration may also load code, and the last one may lack its launch.
+  const bool computes = found.launches != 0 && 10 * found.launches >= 9 * (found.blocks - found.objects);
   if (computes && !found.is_burst()) return false;
 
   const auto later = std::ranges::upper_bound(actions, found.last_order, {}, &Action::order);
