@@ -69,8 +69,11 @@ TEST_CASE("advice on a fragmented cache names the setting in its allocator's row
     add_advice(processes);
 
     const std::vector<Advice>& advice = processes[0].devices[0].failures[0].advice;
-    REQUIRE(advice.size() == (allocator.fragmentation_setting.empty() ? 0 : 1));
-    if (!advice.empty()) CHECK(advice[0].setting == allocator.fragmentation_setting);
+    // An arena has no setting against fragmentation, but a larger one has more room.
+    const std::string_view setting =
+        allocator.cache_kind == CacheKind::arena ? allocator.limit_setting : allocator.fragmentation_setting;
+    REQUIRE(advice.size() == (setting.empty() ? 0 : 1));
+    if (!advice.empty()) CHECK(advice[0].setting == setting);
   }
 }
 
