@@ -43,6 +43,21 @@ TEST_CASE("requests that get larger in each step grow although each is freed", "
   CHECK(growing[0]["stack"][0]["line"] == outcome.marked_line("larger"));
 }
 
+TEST_CASE("requests of random size grow only if they drift upwards") {
+  // With each of these seeds, either the reserve or the smallest size to come rises several times by chance.
+  const auto [seed, steps] = GENERATE(table<std::string, std::string>(
+      {{"18", "12"}, {"29", "12"}, {"6", "40"}, {"12", "40"}, {"21", "200"}}));
+  Workspace steady;
+  steady.record_cleanly(script("tensors.py", {"request_sizes", seed, steps, "0"}), Way::run,
+                        with_frameworks());
+  CHECK(growing_in(steady) == Json::array());
+
+  Workspace drifting;
+  drifting.record_cleanly(script("tensors.py", {"request_sizes", seed, "200", "1"}), Way::run,
+                          with_frameworks());
+  CHECK(growing_in(drifting).at(0)["cause"] == "shapes");
+}
+
 TEST_CASE("growth that no call accounts for is unexplained") {
   Workspace here;
   here.record_cleanly(scenario({"grow_unseen"}));

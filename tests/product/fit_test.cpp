@@ -256,3 +256,8 @@ TEST_CASE("the settings that a job ran with are recorded and replayed", "[both]"
   CHECK_THAT(fit["options"].dump(), !contains("max_split_size_mb"));
   CHECK_THAT(fit["notes"].dump(), contains("garbage_collection_threshold:0.9"));
 }
+
+TEST_CASE("a reserve that images of random size have enlarged is no growth") {
+  Workspace here;
+  CHECK(here.json({"leaks", measured("cupy_pyramids-2")}).at("growing") == Json::array());
+}

@@ -29,6 +29,18 @@ def changing_lengths():
         del saved
 
 
+def request_sizes():
+    """Serves requests of random size. The arguments are the seed, the number of requests, and the MiB that each adds."""
+    seed, count, drift = map(int, sys.argv[2:])
+    sizes = random.Random(seed)
+    for step in range(count):
+        size = (sizes.randrange(16, 80) + drift * step) * MIB
+        first = tensor(size)
+        second = tensor(size // 2)
+        third = tensor(size // 4)
+        del first, second, third
+
+
 def steps():
     weights = tensor(64 * MIB), driver.mark_line("weights")
     for step in (3, 2, 1):

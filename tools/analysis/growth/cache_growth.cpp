@@ -105,6 +105,26 @@ void add_blame(const GrowthSearch& search, const IdleCause& cause, Growth& growt
   growth.members = {{growth.site.stack, growth.site.amount, 1}};
 }
 
+/// Returns whether the stacks that left much of the idle memory went on asking for more than ever before.
+/// Requests of random size also outgrow a few segments, but they soon stop setting records, and the reserve
+/// then levels off.
+bool requests_keep_rising(const GrowthSearch& search, const Account& in_use, const IdleCause& cause) {
+  std::uint64_t idle = 0;
+  for (const auto& entry : cause.idle_by_stack) idle += entry.second.bytes;
+  std::uint64_t idle_of_rising = 0;
+  search.for_each_timeline(in_use, [&](StackId stack, std::span<const WorkBucket> timeline) {
+    const auto blamed = cause.idle_by_stack.find(stack);
+    if (blamed == cause.idle_by_stack.end()) return;
+    std::vector<Climb> ceilings;
+    ceilings.reserve(search.ends.size());
+    for (const RunEnd& end : search.ends) ceilings.push_back(ceiling_of(timeline, end));
+    if (search.trend_of(ceilings)) idle_of_rising += blamed->second.bytes;
+  });
+  // A library may pick other kernels as the sizes rise, and each of those stacks sees only a part of the
+  // rise.
+  return 3 * idle_of_rising >= idle;
+}
+
 std::optional<Trend> trend_until_level(const GrowthSearch& search, Climb reserve) {
   if (reserve.rises.size() < many_streams) return std::nullopt;
   reserve.sort();
@@ -116,7 +136,7 @@ std::optional<Trend> trend_until_level(const GrowthSearch& search, Climb reserve
 }  // namespace
 
 std::optional<Growth> growth_of_cache(const GrowthSearch& search, const DeviceSummary& device,
-                                      std::span<const Climb> reserve) {
+                                      const Account& in_use, std::span<const Climb> reserve) {
   if (reserve.empty() || !device.in_use) return std::nullopt;
   // The blocks needed as much as their peak, so only the reserve beyond that is idle for no good reason.
   const std::uint64_t reserved = std::ranges::max(reserve, {}, &Climb::bytes).bytes();
@@ -132,6 +152,8 @@ std::optional<Growth> growth_of_cache(const GrowthSearch& search, const DeviceSu
   const IdleCause cause =
       cause_of_idle(segments, device.streams.total.count != 0 || !search.process.counts_streams());
   if (has_levelled_off && (cause.kind != GrowthKind::tied_to_streams || cause.holders < many_streams))
+    return std::nullopt;
+  if (cause.kind == GrowthKind::outgrown_segments && !requests_keep_rising(search, in_use, cause))
     return std::nullopt;
 
   Growth growth = search.growth_from(*trend, {Layer::allocated, device.record.id}, cause.kind);

@@ -101,8 +101,12 @@ std::vector<Growth> find_growth(const SummaryContext& context, const ProcessSumm
     if (counts_objects(account->layer)) estimate_object_sizes(search, *account, found.growing);
     std::ranges::for_each(found.growing, name_holder);
     std::ranges::move(found.growing, std::back_inserter(growing));
-    if (found.reserve.empty()) continue;
-    if (auto growth = growth_of_cache(search, *device, found.reserve)) growing.push_back(std::move(*growth));
+    const auto in_use = std::ranges::find_if(accounts, [&](const Account* other) {
+      return other->layer == Layer::in_use && other->device == account->device;
+    });
+    if (found.reserve.empty() || in_use == accounts.end()) continue;
+    if (auto growth = growth_of_cache(search, *device, **in_use, found.reserve))
+      growing.push_back(std::move(*growth));
   }
   drop_echoes(growing);
   for (const DeviceSummary& device : process.devices) {

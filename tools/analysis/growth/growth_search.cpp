@@ -4,6 +4,26 @@
 
 namespace memtally {
 
+void GrowthSearch::for_each_timeline(
+    const Account& account, const std::function<void(StackId, std::span<const WorkBucket>)>& visit) const {
+  const ProcessRecord& record = summary.process;
+  if (summary.replay) {
+    for (const auto& [stack, site] : account.sites) visit(stack, site.new_work_buckets);
+  } else if (record.first_format >= 2) {
+    recording().for_each_work_timeline(account, visit);
+  } else {
+    // Format 1 did not count work, so time stands in for it.
+    for (const auto& [stack, site] : account.sites) {
+      std::vector<WorkBucket> timeline;
+      for (const Bucket& bucket : recording().site_timeline(account, stack))
+        timeline.push_back({{bucket.start - std::min(bucket.start, record.identity.recording_start),
+                             bucket.low, bucket.high, bucket.last},
+                            bucket.start});
+      visit(stack, timeline);
+    }
+  }
+}
+
 std::optional<Trend> GrowthSearch::trend_of(std::span<const Climb> climbs, std::size_t fewest_rises) const {
   for (std::size_t i = 0; i < climbs.size(); ++i) {
     if (climbs[i].rises.size() < fewest_rises) continue;

@@ -1,6 +1,8 @@
 // What the searches for each kind of growth share.
 #pragma once
 
+#include <functional>
+
 #include "tools/analysis/growth/growth.hpp"
 #include "tools/analysis/growth/trend.hpp"
 #include "tools/analysis/summary.hpp"
@@ -20,6 +22,9 @@ struct GrowthSearch {
   [[nodiscard]] const Recording& recording() const { return summary.stacks.recording(); }
   [[nodiscard]] const Steps& steps() const { return process.steps; }
 
+  /// Visits the timeline that each of an account's stacks has in units of work.
+  void for_each_timeline(const Account& account,
+                         const std::function<void(StackId, std::span<const WorkBucket>)>& visit) const;
   /// `climbs` has one entry for each of the ends. Returns the trend up to the first end at which there is
   /// one.
   [[nodiscard]] std::optional<Trend> trend_of(std::span<const Climb> climbs,

@@ -25,24 +25,10 @@ struct StackClimbs {
   std::uint64_t highest = 0;
 };
 
-void for_each_timeline(const GrowthSearch& search, const Account& account,
-                       const std::function<void(StackId, std::span<const WorkBucket>)>& visit) {
-  const ProcessRecord& process = search.summary.process;
-  if (search.summary.replay) {
-    for (const auto& [stack, site] : account.sites) visit(stack, site.new_work_buckets);
-  } else if (process.first_format >= 2) {
-    search.recording().for_each_work_timeline(account, visit);
-  } else {
-    // Format 1 did not count work, so time stands in for it.
-    for (const auto& [stack, site] : account.sites) {
-      std::vector<WorkBucket> timeline;
-      for (const Bucket& bucket : search.recording().site_timeline(account, stack))
-        timeline.push_back({{bucket.start - std::min(bucket.start, process.identity.recording_start),
-                             bucket.low, bucket.high, bucket.last},
-                            bucket.start});
-      visit(stack, timeline);
-    }
-  }
+/// A level of more than a few mean blocks comes from their number, and not from their size.
+bool is_few_blocks(std::uint64_t level, const SiteTally& site) {
+  constexpr std::uint64_t few_blocks = 6;
+  return level / few_blocks <= site.total.bytes / std::max<std::uint64_t>(site.total.count, 1);
 }
 
 /// Describes what a stack has piled up. Its rates are left to the caller.
@@ -115,11 +101,7 @@ std::optional<Growth> growth_of_requests(const GrowthSearch& search, const Accou
                                          std::span<const WorkBucket> timeline) {
   if (counts_objects(account.layer) || !search.summary.process.has_stacks()) return std::nullopt;
   const Climb ceiling = ceiling_of(timeline, search.ends.front());
-  // A highest level of more than a few mean blocks comes from their number, and not from their size.
-  constexpr std::uint64_t few_blocks = 6;
-  const Amount total = account.sites.at(stack).total;
-  if (ceiling.bytes() / few_blocks > total.bytes / std::max<std::uint64_t>(total.count, 1))
-    return std::nullopt;
+  if (!is_few_blocks(ceiling.bytes(), account.sites.at(stack))) return std::nullopt;
   const auto trend =
       search.trend_of({&ceiling, 1}, search.ends.front().of == RunEnd::Of::refusal ? min_steps : min_records);
   if (trend && grows_with_one_text(search, account, stack, *trend)) return std::nullopt;
@@ -152,6 +134,14 @@ bool is_resized_now_and_then(const SiteTally& site, const StackClimbs& stack) {
   return site.total.count < min_records && stack.highest != site.total.bytes && site.live.count < min_rises;
 }
 
+/// The floor of a buffer that is replaced by one of random size rises a few times by chance. It then gains
+/// about as much as the size has fallen before.
+bool is_resized_at_random(const SiteTally& site, const StackClimbs& stack) {
+  const Climb& climb = *std::ranges::max_element(stack.climbs, {}, &Climb::bytes);
+  return is_few_blocks(stack.highest, site) && site.live.count < min_rises &&
+         climb.bytes() - climb.rises.front().bytes <= 2 * climb.cleared_bytes;
+}
+
 }  // namespace
 
 LayerGrowth growth_in(const GrowthSearch& search, const Account& account) {
@@ -161,23 +151,23 @@ LayerGrowth growth_in(const GrowthSearch& search, const Account& account) {
   LayerGrowth found;
   std::vector<Growth> by_stack;
   std::vector<StackClimbs> others;
-  for_each_timeline(search, account, [&](StackId id, std::span<const WorkBucket> timeline) {
+  search.for_each_timeline(account, [&](StackId id, std::span<const WorkBucket> timeline) {
     if (timeline.empty() || !account.sites.contains(id)) return;
     if (is_bounded(search, account, id)) return;
+    const SiteTally& site = account.sites.at(id);
     StackClimbs stack{.id = id, .highest = std::ranges::max(timeline, {}, &WorkBucket::high).high};
     for (const RunEnd& end : search.ends) stack.climbs.push_back(floor_of(timeline, end));
     if (may_feed_cache && device->feeds_cache(search.summary.stacks.read(id))) {
       add_climbs(found.reserve, stack.climbs);
     } else if (const auto trend = search.trend_of(stack.climbs, fewest_rises_for(search, account, id));
-               trend && !is_resized_now_and_then(account.sites.at(id), stack)) {
+               trend && !is_resized_now_and_then(site, stack) && !is_resized_at_random(site, stack)) {
       if (!grows_with_one_text(search, account, id, *trend))
         by_stack.push_back(
             growth_of(search, account, *trend, std::array{static_cast<const StackClimbs*>(&stack)}));
     } else if (auto growth = growth_of_requests(search, account, id, timeline)) {
       by_stack.push_back(std::move(*growth));
     } else if (std::ranges::any_of(stack.climbs, &Climb::bytes) &&
-               !has_levelled_off(search, stack.climbs.front()) &&
-               !is_temporary(search, account.sites.at(id), stack)) {
+               !has_levelled_off(search, stack.climbs.front()) && !is_temporary(search, site, stack)) {
       others.push_back(std::move(stack));
     }
   });
