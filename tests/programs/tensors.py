@@ -30,7 +30,7 @@ def changing_lengths():
 
 
 def request_sizes():
-    """Serves requests of random size. The arguments are the seed, the number of requests, and the MiB that each adds."""
+    """Serves requests of random size. The arguments are the seed, their number, and the MiB that each adds."""
     seed, count, drift = map(int, sys.argv[2:])
     sizes = random.Random(seed)
     for step in range(count):
