@@ -185,8 +185,9 @@ void check_sizes(const RequestPairs& pairs, const SizedRun& smaller, const Sized
   std::vector<double> ratios;
   std::size_t linear = 0;
   std::size_t quadratic = 0;
-  for (const auto& [kind, small] : pairs) {
-    const ByteRange& large = kind.second;
+  for (const auto& entry : pairs) {
+    const ByteRange& small = entry.second;
+    const ByteRange& large = entry.first.second;
     if (std::max(large.high, small.high) < smallest_telling_request || large.meets(small)) continue;
     ratios.push_back(large.high / std::max(small.high, 1.0));
     const auto grows_by = [&](double factor) {
