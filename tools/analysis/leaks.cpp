@@ -38,8 +38,9 @@ void forecast(const std::vector<ProcessSummary>& processes, const ProcessSummary
   device.seconds_until_full.reset();
   if (rate_of(device) <= 0 || device.record.capacity == 0) return;
   // An arena that was taken in advance never grows, whatever else the card has free.
-  if (const std::uint64_t arena = preallocation_of(device);
-      arena != 0 && device.in_use && rate_of(*device.in_use) > 0) {
+  const std::uint64_t arena = preallocation_of(device);
+  device.fills_arena = arena != 0 && device.in_use && rate_of(*device.in_use) > 0;
+  if (device.in_use && device.fills_arena) {
     device.seconds_until_full =
         static_cast<double>(arena - std::min(arena, device.in_use->peak_bytes)) / rate_of(*device.in_use);
     return;

@@ -161,6 +161,8 @@ struct DeviceSummary {
   std::vector<LaunchNearPeak> launches_at_peak{};  ///< These surround the peak of innermost_layer().
   /// This assumes that all recorded processes on this GPU keep growing at their rates.
   std::optional<double> seconds_until_full{};
+  bool fills_arena =
+      false;  ///< That time is the one until XLA's preallocated arena is full, and not the GPU.
   std::optional<FootprintSummary> footprint{};
   std::vector<Failure> failures{};
   std::vector<Advice> advice{};  ///< This advice does not depend on a refusal.

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "schema/base/text.hpp"
-#include "tools/analysis/advice.hpp"
 #include "tools/output/text/growth_words.hpp"
 #include "tools/output/text/text_verdict.hpp"
 #include "tools/output/text/words.hpp"
@@ -73,10 +72,8 @@ void add_forecast(Page& page, const std::vector<Finding>& findings) {
       soonest = finding.device;
   }
   if (soonest == nullptr || std::ranges::any_of(soonest->failures, &Failure::fatal)) return;
-  const bool is_arena =
-      preallocation_of(*soonest) != 0 && soonest->in_use && !soonest->in_use->growing.empty();
-  page.line("  At this rate {}GPU {} is full in {}.", is_arena ? "XLA's arena on " : "", soonest->record.id,
-            rough_duration(*soonest->seconds_until_full));
+  page.line("  At this rate {}GPU {} is full in {}.", soonest->fills_arena ? "XLA's arena on " : "",
+            soonest->record.id, rough_duration(*soonest->seconds_until_full));
 }
 
 }  // namespace
