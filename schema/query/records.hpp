@@ -38,6 +38,8 @@ struct ProcessRecord {
     return account_resolution.width_at(
         std::max(start - std::min(start, since_start(identity.recording_start)), coarse_until));
   }
+  /// Returns whether the file had reached its size limit by then.
+  [[nodiscard]] bool is_past_size_limit(Time time) const { return detail_until && time > *detail_until; }
   /// The file of another tool does not tell how the program ended.
   [[nodiscard]] bool is_known_to_have_succeeded() const {
     return ended == Ended::exit && exit_status.value_or(0) == 0 && identity.made_by.empty();

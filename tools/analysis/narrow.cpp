@@ -131,7 +131,7 @@ void narrow_device(const ProcessRecord& process, DeviceSummary& device, const Sp
 }
 
 void note_missing_rows(ProcessSummary& process, const Window& window) {
-  if (window.to <= process.record.detail_until.value_or(window.to)) return;
+  if (!process.record.is_past_size_limit(window.to)) return;
   process.warnings.push_back(
       {"this window reaches past the size limit, so blocks that were freed after it are missing from these "
        "figures",

@@ -32,7 +32,7 @@ void add_launches_at_peak(const Recording& recording, ProcessSummary& process) {
   const ProcessRecord& record = process.record;
   for (DeviceSummary& device : process.devices) {
     const Time peak = record.identity.start + device.innermost_layer().peak_time;
-    if (device.innermost_layer().peak_bytes == 0 || peak > record.detail_until.value_or(peak)) continue;
+    if (device.innermost_layer().peak_bytes == 0 || record.is_past_size_limit(peak)) continue;
     std::vector<Activity> launches = recording.launches_around(record.key, peak, reach);
     std::erase_if(launches, [&](const Activity& launch) { return launch.device != device.record.id; });
     const auto before = static_cast<std::size_t>(

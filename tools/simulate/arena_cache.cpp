@@ -13,8 +13,7 @@ class ArenaCache final : public CacheModel {
 
  private:
   [[nodiscard]] Chunks::Id find_idle(std::uint32_t list, std::uint64_t bytes) const override {
-    const auto best = chunks_.idle(list).lower_bound({.bytes = bytes});
-    return best != chunks_.idle(list).end() ? best->id : Chunks::none;
+    return chunks_.best_fit(list, bytes);
   }
 
   /// Regions that are taken on demand are powers of two. So a first one of another size is a preallocation,

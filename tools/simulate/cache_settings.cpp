@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 
+#include "schema/base/text.hpp"
 #include "tools/simulate/workload.hpp"
 
 namespace memtally {
@@ -25,13 +25,6 @@ std::vector<std::string> entries_of_settings(std::string_view text) {
   return entries;
 }
 
-/// Returns 0 unless all of the text is a number.
-std::uint32_t whole_number_in(std::string_view text) {
-  std::uint32_t number = 0;
-  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && rest == text.data() + text.size() ? number : 0;
-}
-
 }  // namespace
 
 std::vector<std::string> CacheSettings::apply(std::string_view text) {
@@ -39,7 +32,8 @@ std::vector<std::string> CacheSettings::apply(std::string_view text) {
   for (const std::string& entry : entries_of_settings(text)) {
     const std::string key = entry.substr(0, entry.find(':'));
     const std::string value = entry.substr(std::min(key.size() + 1, entry.size()));
-    const std::uint32_t number = whole_number_in(value);
+    const std::int64_t count = parse_count(value).value_or(0);
+    const auto number = static_cast<std::uint32_t>(count <= UINT32_MAX ? count : 0);
     if (key == "expandable_segments" && (value == "True" || value == "False")) {
       expandable_segments = value == "True";
     } else if (key == "max_split_size_mb" && number != 0) {

@@ -39,6 +39,11 @@ class Chunks {
   const Chunk& operator[](Id id) const { return chunks_[id]; }
   /// Returns the idle chunks of a list, by size and then by address.
   [[nodiscard]] const List& idle(std::uint32_t list) const { return idle_[list]; }
+  /// Returns the smallest idle chunk of a list that has so many bytes, and of those the lowest, or none.
+  [[nodiscard]] Id best_fit(std::uint32_t list, std::uint64_t bytes) const {
+    const auto best = idle_[list].lower_bound({.bytes = bytes});
+    return best != idle_[list].end() ? best->id : none;
+  }
   /// Returns the unmapped chunks of a list, by address. The size in each entry is 0.
   [[nodiscard]] const List& unmapped(std::uint32_t list) const { return unmapped_[list]; }
 

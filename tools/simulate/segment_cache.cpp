@@ -11,12 +11,12 @@ class SegmentCache final : public CacheModel {
 
  private:
   [[nodiscard]] Chunks::Id find_idle(std::uint32_t list, std::uint64_t bytes) const override {
-    const auto best = chunks_.idle(list).lower_bound({.bytes = bytes});
-    if (best == chunks_.idle(list).end()) return Chunks::none;
+    const Chunks::Id best = chunks_.best_fit(list, bytes);
+    if (best == Chunks::none) return best;
     // A block that is too large to be split serves only requests of nearly its own size.
     const std::uint64_t too_large =
         bytes < settings_.max_split_bytes ? settings_.max_split_bytes : bytes + rules_.medium_segment;
-    return best->bytes < too_large ? best->id : Chunks::none;
+    return chunks_[best].bytes < too_large ? best : Chunks::none;
   }
 
   Chunks::Id grow(std::uint32_t list, std::uint64_t bytes) override {

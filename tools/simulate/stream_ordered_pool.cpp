@@ -23,9 +23,8 @@ std::vector<std::uint64_t> best_fit_addresses(const Workload& workload) {
     if (kind != OperationKind::take) continue;
     const std::uint64_t bytes =
         round_up(std::max<std::uint64_t>(workload.requests[index].bytes, 1), alignment);
-    const auto best = chunks.idle(0).lower_bound({.bytes = bytes});
-    if (best == chunks.idle(0).end()) continue;
-    const Chunks::Id block = blocks[index] = best->id;
+    const Chunks::Id block = blocks[index] = chunks.best_fit(0, bytes);
+    if (block == Chunks::none) continue;
     chunks.claim(block);
     if (chunks[block].bytes > bytes) chunks.settle(chunks.split(block, bytes), Chunks::State::idle);
     addresses[index] = chunks[block].address;

@@ -25,8 +25,7 @@ std::vector<InvalidFree> invalid_frees_of(StackReader& stacks, const ProcessSumm
                                                        .time = process.since_start(record.time),
                                                        .api = record.api,
                                                        .stack = stacks.read(record.stack)});
-    if (found.size() > most_searches || record.time > process.record.detail_until.value_or(record.time))
-      continue;
+    if (found.size() > most_searches || process.record.is_past_size_limit(record.time)) continue;
     const auto block = stacks.recording().former_block_at(process.record.key, record.address, record.order);
     free.kind = kind_of_free(record, block);
     if (!block || free.kind == InvalidFree::Kind::never_handed_out) continue;

@@ -119,8 +119,7 @@ class UseSearch {
                                                  PeakSpan peak) const {
     if ((use.how & (reached::by_copy | reached::by_kernel)) == 0) return Kind::never_used;
     // A framework decides how long these live, and needs them again in the next step.
-    const Role role = roles_.has_seen_a_model() ? roles_.role_of(block) : Role::other;
-    if (role == Role::weights || role == Role::gradients || role == Role::optimizer) return std::nullopt;
+    if (roles_.has_seen_a_model() && is_model_state(roles_.role_of(block))) return std::nullopt;
     // In a short program, a few launches are a long time.
     constexpr std::size_t shortest_wait = 4;
     constexpr std::size_t long_wait = 16;

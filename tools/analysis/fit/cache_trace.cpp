@@ -19,7 +19,7 @@ std::map<TextId, std::vector<TracedBlock>> read_pool_blocks(const Recording& rec
   Order reached = 0;
   recording.for_each_start(process.key, 0, [&](const Activity& activity) {
     on_progress();
-    if (activity.order > last || activity.start > process.detail_until.value_or(activity.start)) {
+    if (activity.order > last || process.is_past_size_limit(activity.start)) {
       trace.cut_at = reached;
       return false;
     }

@@ -250,9 +250,8 @@ Scaling::Law law_of(const SizedRun& smaller, const SizedRun& larger, std::size_t
   if (larger.is_reduction_buffer[request])
     return {.linear = bytes.high / large_size, .ceiling = std::max(bytes.high, largest_reduction_buffer)};
   if (!partner) {
-    const bool is_models_own = role == Role::weights || role == Role::gradients || role == Role::optimizer;
-    return is_models_own ? Scaling::Law{.constant = bytes.high}
-                         : Scaling::Law{.linear = bytes.high / large_size};
+    return is_model_state(role) ? Scaling::Law{.constant = bytes.high}
+                                : Scaling::Law{.linear = bytes.high / large_size};
   }
   // A workspace that grew faster than the data shows that its library picked another algorithm, which says
   // nothing about further sizes.

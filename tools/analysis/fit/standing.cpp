@@ -8,15 +8,12 @@ namespace {
 /// Returns the owner of a cache that holds over a tenth of the allocated peak, but whose blocks were not
 /// recorded.
 std::string unseen_cache_on(const DeviceSummary& device) {
-  std::vector<std::string> owners;
   for (const AllocatorTraits& allocator : known_allocators()) {
-    if (allocator.caches && !device.has_pool(allocator) && device.record.pools == 0)
-      owners.emplace_back(allocator.owner);
+    if (!allocator.caches || device.has_pool(allocator) || device.record.pools != 0) continue;
+    std::string owner(allocator.owner);
+    if (device.allocated.owned_by(owner).bytes > device.allocated.peak_bytes / 10) return owner;
   }
-  const auto found = std::ranges::find_if(owners, [&](const std::string& owner) {
-    return device.allocated.owned_by(owner).bytes > device.allocated.peak_bytes / 10;
-  });
-  return found != owners.end() ? *found : "";
+  return "";
 }
 
 /// Returns why the replay itself cannot be trusted, or "". The bounds are corrected to what still holds.

@@ -1,7 +1,6 @@
 #include "tools/analysis/roles/at_peak.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "tools/analysis/roles/modules.hpp"
 
@@ -17,7 +16,7 @@ std::vector<TracedBlock> read_around(const Recording& recording, const ProcessRe
   std::vector<TracedBlock> blocks;
   recording.for_each_start(process.key, middle - std::min(middle, events_around_peak),
                            [&](const Activity& activity) {
-                             if (activity.start > process.detail_until.value_or(activity.start)) return false;
+                             if (process.is_past_size_limit(activity.start)) return false;
                              if (activity.device == device) classifier.add(activity);
                              if (activity.device == device && activity.layer == Layer::in_use)
                                blocks.push_back(TracedBlock::of(activity));
@@ -47,7 +46,7 @@ void add_blocks_without_rows(const std::map<StackId, std::uint64_t>& missing,
   for (const auto& [stack, lacking] : missing) {
     const BytesByRole& roles = seen[stack];
     const auto* const most = std::ranges::max_element(roles);
-    const bool is_clear = *most > std::accumulate(roles.begin(), roles.end(), std::uint64_t{0}) / 10 * 9;
+    const bool is_clear = *most > roles.total() / 10 * 9;
     bytes[is_clear ? static_cast<Role>(most - roles.begin()) : Role::other] += lacking;
   }
 }
@@ -88,7 +87,7 @@ std::optional<RolesAtPeak> roles_at_peak(StackReader& stacks, const ProcessSumma
       });
   add_blocks_without_rows(missing, sample, classifier, roles.bytes);
 
-  const std::uint64_t found = std::accumulate(roles.bytes.begin(), roles.bytes.end(), std::uint64_t{0});
+  const std::uint64_t found = roles.bytes.total();
   if (!classifier.has_seen_a_model() || found > device.in_use->peak_bytes) return std::nullopt;
   roles.bytes[Role::other] += device.in_use->peak_bytes - found;
   roles.modules = module_shares(live, classifier, [&](TextId label) { return recording.text(label); });

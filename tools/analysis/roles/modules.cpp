@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <set>
 
 namespace memtally {
@@ -85,7 +84,7 @@ std::vector<ModuleShare> module_shares(std::span<const TracedBlock> blocks, cons
     for (std::string path = text_of(label);; path = parent_path(path)) {
       ModuleShare& module = by_path[path];
       module.name = path;
-      module.bytes = std::accumulate(roles.begin(), roles.end(), module.bytes);
+      module.bytes += roles.total();
       std::ranges::transform(roles, module.roles, module.roles.begin(), std::plus());
       if (path.find('.') == std::string::npos) break;
     }

@@ -15,7 +15,7 @@ std::vector<RoleSample> roles_over_time(const Recording& recording, const Proces
   RoleClassifier classifier = classifier_for(stacks, record.key);
   recording.for_each_start(record.key, 0, [&](const Activity& activity) {
     on_progress();
-    if (activity.start > record.detail_until.value_or(activity.start)) return false;
+    if (record.is_past_size_limit(activity.start)) return false;
     if (activity.device == device.record.id) classifier.add(activity);
     return true;
   });

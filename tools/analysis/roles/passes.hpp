@@ -80,7 +80,6 @@ class Passes {
   void add_launch(Order order, std::uint32_t thread);
 
   [[nodiscard]] const std::vector<Forward>& forwards() const { return forwards_; }
-  [[nodiscard]] const std::vector<Pass>& backwards() const { return backwards_; }
   /// Returns the last call that the block's thread had begun by then, or null.
   [[nodiscard]] const Forward* forward_of(const TracedBlock& block) const;
   /// These two return the last one that started by then, or null.

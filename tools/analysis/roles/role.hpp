@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <numeric>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,10 +29,16 @@ inline constexpr auto role_names =
     std::to_array<std::string_view>({"weights", "gradients", "optimizer", "activations", "key-value cache",
                                      "inputs", "workspace", "padding", "temporary", "other"});
 
+/// Returns whether a role's blocks have the sizes of a model's weights, and so do not depend on the batch.
+inline bool is_model_state(Role role) {
+  return role == Role::weights || role == Role::gradients || role == Role::optimizer;
+}
+
 struct BytesByRole : std::array<std::uint64_t, role_names.size()> {
   using array::operator[];
   std::uint64_t& operator[](Role role) { return (*this)[static_cast<std::size_t>(role)]; }
   std::uint64_t operator[](Role role) const { return (*this)[static_cast<std::size_t>(role)]; }
+  [[nodiscard]] std::uint64_t total() const { return std::accumulate(begin(), end(), std::uint64_t{0}); }
 };
 
 /// What an nn.Module holds at the peak.

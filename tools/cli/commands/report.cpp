@@ -18,13 +18,12 @@ int report_command(const Query& query, const std::string& page) {
     return 0;
   }
   JobSummary job = summarise(open_inputs(query.files), query.filter);
-  for (ProcessSummary& process : job.processes) {
-    // The text has the details of only one process.
-    if (query.json || &process == &job.worst_process()) add_brief_replays(process);
-  }
   if (query.json) {
+    std::ranges::for_each(job.processes, add_brief_replays);
     write_report_json(job, query.max_entries(), print_result);
   } else {
+    // The text has the details of only one process.
+    add_brief_replays(job.worst_process());
     print_result(render_text(job, query.max_entries(), Style(STDOUT_FILENO)));
   }
   return 0;
