@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/select.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <string>
-#include <vector>
 
 #include "inject/host/threads.hpp"
-#include "schema/base/file.hpp"
 
 namespace memtally {
 namespace {
@@ -37,6 +37,16 @@ bool use_private_descriptors() {
   // Whatever the C library prints from this thread must not land in a recording.
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) ::open("/dev/null", O_RDWR);
   return true;
+}
+
+std::vector<Descriptor> occupy_low_descriptors() {
+  // The host's other threads must still get numbers meanwhile, and ones that select() can take.
+  const long first_free = std::min<long>(::sysconf(_SC_OPEN_MAX), FD_SETSIZE) / 2;
+  std::vector<Descriptor> occupied;
+  do {
+    occupied.emplace_back("/", O_PATH);
+  } while (occupied.back() && occupied.back().get() + 1 < first_free);
+  return occupied;
 }
 
 }  // namespace memtally

@@ -31,6 +31,7 @@ constexpr Time mark_delay = 500'000'000;
 constexpr std::uint64_t urgent_backlog_divisor = 16;
 constexpr int lock_timeout_ms = 200;
 constexpr int max_names = 1000;
+constexpr const char* descriptors_closed = "the program closed memtally's file descriptors";
 
 /// app.db, then app.PID.db, app.PID-2.db and so on: containers may share a pid.
 Path candidate_name(const Path& wanted, std::int64_t pid, int attempt) {
@@ -65,25 +66,30 @@ void WriterThread::finish(int exit_status) {
 void WriterThread::run() noexcept {
   try {
     has_private_descriptors_ = use_private_descriptors();
+    auto low_descriptors = has_private_descriptors_ ? std::vector<Descriptor>() : occupy_low_descriptors();
     create_files();
     ring_name_ = WatchedName(ring_path(path_));
     connect();
     Writer writer(*database_, ring());
+    low_descriptors.clear();
     began_ = true;
-    enter(State::writing);
+    // The search opens and closes descriptors. Where those are the host's too, the host has to wait for it.
+    if (has_private_descriptors_) enter(State::writing);
     release_dead_rings(ring_path(path_));
+    enter(State::writing);
     write_until_exit(writer);
     finish_files(writer);
   } catch (const std::exception& error) {
     // The database stays open, because its descriptors may be the host's by now.
+    const char* reason = began_ && !ring_file_->descriptor_is_intact() ? descriptors_closed : error.what();
     if (began_) {
-      ring_file_->note_fault(error.what());
+      ring_file_->note_fault(reason);
     } else {
       if (!leave_mark(no_room_mark(options_.wanted, process_.pid)))
         report_absence(options_.wanted.parent_path(), process_.pid);
       if (!path_.empty()) remove_recording(path_);
     }
-    warn(path_.empty() ? error.what() : "cannot write " + path_.string() + ": " + error.what());
+    warn(path_.empty() ? reason : "cannot write " + path_.string() + ": " + reason);
   }
   if (ring_file_) ring().stop_consuming();
   enter(State::done);
@@ -245,7 +251,7 @@ void WriterThread::warn(const std::string& message) {
 
 // This can fail only if the kernel refused this thread a descriptor table of its own.
 void WriterThread::check_descriptors() const {
-  if (!ring_file_->descriptor_is_intact()) throw Error("the program closed memtally's file descriptors");
+  if (!ring_file_->descriptor_is_intact()) throw Error(descriptors_closed);
 }
 
 void WriterThread::enter(State state) {

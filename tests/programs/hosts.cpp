@@ -80,9 +80,13 @@ SCENARIO(deep_stack) {
 // It closes all but the standard descriptors and gives their numbers to files of its own, which must stay as
 // they are. Only on the fake: the real driver needs its descriptors.
 SCENARIO(close_all) {
+  const std::set<int> own = open_descriptors();
   start_cuda();
   allocate(mib);
   constexpr int files = 32;
+  // Only a write that is under way during the closing would show this fault, so its cause is tested.
+  for (const int fd : open_descriptors())
+    insist(own.contains(fd) || fd >= 3 + files, "no number that is about to be reused is memtally's", fd);
   for (int fd = 3; fd < 1024; ++fd) close(fd);
   for (int i = 0; i < files; ++i) {
     const int fd = open(("own" + std::to_string(i)).c_str(), O_RDWR | O_CREAT, 0600);
