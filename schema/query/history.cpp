@@ -16,11 +16,14 @@ struct Table {
   const char* query;
   Activity::Type type;
   std::optional<Layer> layer{};  ///< Without this, the layer follows from each row's kind of memory.
+  BlockColumns columns = BlockColumns::all;
 };
 
 constexpr Table launches{sql::walk_launches, Activity::Type::launch};
 constexpr Table blocks{sql::walk_blocks, Activity::Type::block};
 constexpr Table pool_blocks{sql::walk_pool_blocks, Activity::Type::block, Layer::in_use};
+constexpr Table brief_pool_blocks{sql::walk_brief_pool_blocks, Activity::Type::block, Layer::in_use,
+                                  BlockColumns::brief};
 // Each HistoryScope reads a longer prefix of this list.
 constexpr std::array tables{Table{sql::walk_ranges, Activity::Type::range},
                             blocks,
@@ -36,28 +39,9 @@ class Cursor {
       : Cursor(table, database.query(table.query, {{"firstId", first_id}})) {}
 
   void advance() {
-    Activity& to = activity;
-    has_row = rows_.next({{"_id_", id},
-                          {"processKey", process},
-                          {"memoryKind", to.kind},
-                          {"deviceId", to.device},
-                          {"stack", to.stack},
-                          {"bytes", to.bytes},
-                          {"address", to.address},
-                          {"start", to.start},
-                          {"end", to.end},
-                          {"startOrder", to.order},
-                          {"endOrder", to.end_order},
-                          {"callTime", to.call_time},
-                          {"name", to.name},
-                          {"threadId", to.thread},
-                          {"streamId", to.stream},
-                          {"captureId", to.capture},
-                          {"label", to.label},
-                          {"gradEnabled", to.grad_enabled},
-                          {"paddingBytes", to.padding}});
-    to.type = table_.type;
-    to.layer = table_.layer.value_or(layer_of(to.kind));
+    has_row = table_.columns == BlockColumns::brief ? read_brief_row() : read_whole_row();
+    activity.type = table_.type;
+    activity.layer = table_.layer.value_or(layer_of(activity.kind));
   }
   [[nodiscard]] bool is_in(std::int64_t process_key) const { return has_row && process == process_key; }
 
@@ -67,6 +51,42 @@ class Cursor {
   Activity activity;
 
  private:
+  bool read_brief_row() {
+    Activity& to = activity;
+    return rows_.next({{"processKey", process},
+                       {"deviceId", to.device},
+                       {"stack", to.stack},
+                       {"bytes", to.bytes},
+                       {"start", to.start},
+                       {"end", to.end},
+                       {"allocOrder", to.order},
+                       {"freeOrder", to.end_order},
+                       {"label", to.label}});
+  }
+
+  bool read_whole_row() {
+    Activity& to = activity;
+    return rows_.next({{"_id_", id},
+                       {"processKey", process},
+                       {"memoryKind", to.kind},
+                       {"deviceId", to.device},
+                       {"stack", to.stack},
+                       {"bytes", to.bytes},
+                       {"address", to.address},
+                       {"start", to.start},
+                       {"end", to.end},
+                       {"startOrder", to.order},
+                       {"endOrder", to.end_order},
+                       {"callTime", to.call_time},
+                       {"name", to.name},
+                       {"threadId", to.thread},
+                       {"streamId", to.stream},
+                       {"captureId", to.capture},
+                       {"label", to.label},
+                       {"gradEnabled", to.grad_enabled},
+                       {"paddingBytes", to.padding}});
+  }
+
   Table table_;
   Rows rows_;
 };
@@ -93,11 +113,14 @@ std::int64_t first_id(Database& database, const Table& table, std::int64_t proce
 }
 
 std::vector<Cursor> cursors_from(Database& database, std::span<const Table> wanted, std::int64_t process_key,
-                                 Order from) {
+                                 Order from, BlockColumns columns) {
   std::vector<Cursor> cursors;
   cursors.reserve(wanted.size());
-  for (const Table& table : wanted)
-    cursors.emplace_back(database, table, first_id(database, table, process_key, from));
+  for (const Table& table : wanted) {
+    const bool is_brief = columns == BlockColumns::brief && table.layer == Layer::in_use;
+    cursors.emplace_back(database, is_brief ? brief_pool_blocks : table,
+                         first_id(database, table, process_key, from));
+  }
   return cursors;
 }
 
@@ -114,8 +137,9 @@ Cursor* earliest_of(std::vector<Cursor>& cursors, std::int64_t process_key) {
 }  // namespace
 
 void Recording::for_each_start(std::int64_t process_key, Order from,
-                               const std::function<bool(const Activity&)>& visit) const {
-  std::vector<Cursor> cursors = cursors_from(*database_, tables, process_key, from);
+                               const std::function<bool(const Activity&)>& visit,
+                               BlockColumns columns) const {
+  std::vector<Cursor> cursors = cursors_from(*database_, tables, process_key, from, columns);
   for (Cursor* next = nullptr;
        (next = earliest_of(cursors, process_key)) != nullptr && visit(next->activity);)
     next->advance();
@@ -150,7 +174,6 @@ std::vector<DriverBlockRecord> Recording::driver_blocks(std::int64_t process_key
                   {"bytes", block.bytes},
                   {"allocStack", block.stack},
                   {"freeStack", block.free_stack},
-                  {"streamId", block.stream},
                   {"poolId", block.pool},
                   {"isMapped", block.is_mapped}});)
     found.push_back(block);
@@ -169,10 +192,12 @@ Order Recording::order_at(std::int64_t process_key, Time time) const {
 }
 
 void Recording::for_each_step(std::int64_t process_key, HistoryScope what,
-                              const std::function<bool(const HistoryStep&)>& visit) const {
+                              const std::function<bool(const HistoryStep&)>& visit,
+                              BlockColumns columns) const {
   const std::size_t count =
       what == HistoryScope::ranges ? 1 : tables.size() - (what == HistoryScope::everything ? 0 : 1);
-  std::vector<Cursor> cursors = cursors_from(*database_, std::span(tables).first(count), process_key, 0);
+  std::vector<Cursor> cursors =
+      cursors_from(*database_, std::span(tables).first(count), process_key, 0, columns);
 
   const auto ends_later = [](const Activity& one, const Activity& other) {
     return one.end_order > other.end_order;

@@ -47,4 +47,8 @@ struct HistoryStep {
 /// Which activities to visit. Only `everything` includes launches.
 enum class HistoryScope : std::uint8_t { ranges, blocks_and_ranges, everything };
 
+/// Most of the time of a walk goes into reading the columns of blocks in the in-use layer. `brief` reads only
+/// their device, stack, bytes, times, orders and label.
+enum class BlockColumns : std::uint8_t { all, brief };
+
 }  // namespace memtally

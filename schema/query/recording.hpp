@@ -94,10 +94,11 @@ class Recording {
   /// Visits a process's steps in the order in which they happened, for as long as `visit` returns true. It
   /// needs memory only for the blocks and ranges that are live at one time.
   void for_each_step(std::int64_t process_key, HistoryScope what,
-                     const std::function<bool(const HistoryStep&)>& visit) const;
+                     const std::function<bool(const HistoryStep&)>& visit,
+                     BlockColumns columns = BlockColumns::all) const;
   /// Visits only the starts, from an order on, for as long as `visit` returns true.
-  void for_each_start(std::int64_t process_key, Order from,
-                      const std::function<bool(const Activity&)>& visit) const;
+  void for_each_start(std::int64_t process_key, Order from, const std::function<bool(const Activity&)>& visit,
+                      BlockColumns columns = BlockColumns::all) const;
   /// Visits the blocks of the in-use, allocated, pinned or managed layer that were live just after an event.
   void for_each_block_live_at(std::int64_t process_key, AccountKey account, Order order,
                               const std::function<void(const Activity&)>& visit) const;

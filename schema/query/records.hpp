@@ -154,7 +154,6 @@ struct DriverBlockRecord {
   std::uint64_t bytes = 0;
   StackId stack = 0;
   StackId free_stack = 0;
-  std::uint32_t stream = 0;
   std::uint32_t pool = 0;  ///< This is 0 unless it came from a stream-ordered pool.
   bool is_mapped = false;  ///< It came from cuMemCreate, so `address` is only a handle.
 };

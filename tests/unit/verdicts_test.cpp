@@ -5,6 +5,7 @@
 #include "tools/analysis/combined_peak.hpp"
 #include "tools/analysis/difference.hpp"
 #include "tools/analysis/failures.hpp"
+#include "tools/output/text/growth_words.hpp"
 
 using namespace memtally;
 
@@ -150,4 +151,17 @@ TEST_CASE("a GPU that one process had to itself needs no block for its peak") {
   const auto gpus = combine_by_gpu({process_with_peak(gibibyte)},
                                    [](const RecordingSource&, const BlockVisitor&) { FAIL(); });
   CHECK(gpus.at(0).peak_bytes == gibibyte);
+}
+
+TEST_CASE("a pace of less than a byte a step is given for many steps") {
+  Growth growth;
+  growth.site = site_in("train", 512);
+  growth.bytes_per_second = 1;
+  growth.since_step = 1;
+  growth.bytes_per_step = 0.25;
+  CHECK(growth_claim(growth) == "app.cpp:1 keeps 250 B more in 1,000 steps on average, since step 1");
+  growth.bytes_per_step = 0.0005;
+  CHECK(growth_in_steps(growth) == "500 B in 1,000,000 steps, since step 1");
+  growth.bytes_per_step = 2;
+  CHECK(growth_in_steps(growth) == "2 B a step, since step 1");
 }

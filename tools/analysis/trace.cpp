@@ -196,7 +196,7 @@ Trace trace_of(const Recording& recording, const ProcessSummary& process, const 
   RangeKeeper ranges(limits.ranges);
 
   const Time last = std::min(to, process.since_start(record.detail_until.value_or(record.end)));
-  recording.for_each_step(record.key, HistoryScope::blocks_and_ranges, [&](const HistoryStep& step) {
+  const auto apply_step = [&](const HistoryStep& step) {
     on_progress();
     Activity activity = step.activity;
     const Time time = process.since_start(step.time());
@@ -212,7 +212,8 @@ Trace trace_of(const Recording& recording, const ProcessSummary& process, const 
       ++trace.range_count;
     }
     return true;
-  });
+  };
+  recording.for_each_step(record.key, HistoryScope::blocks_and_ranges, apply_step, BlockColumns::brief);
   for (auto& [key, builder] : builders) trace.tracks.push_back(builder.finish(recording, process));
   for (Track& track : trace.tracks) {
     if (track.layer == Layer::in_use)

@@ -1,6 +1,6 @@
--- All the walk_ statements give the same columns, from an id on. A table holds its processes one after the other, in the order
--- of their keys, and the rows of each in the order in which they began. The numbers under memoryKind are those of
--- MemoryKind: 3 is device memory, and 64 a graph.
+-- The walk_ statements give rows from an id on, and all but the brief one have the same columns. A table holds its processes one
+-- after the other, in the order of their keys, and the rows of each in the order in which they began.
+-- The numbers under memoryKind are those of MemoryKind: 3 is device memory, and 64 a graph.
 
 -- name: walk_blocks
 SELECT _id_, processKey, memoryKind, deviceId, allocStack AS stack, bytes, address, start, end,
@@ -25,6 +25,10 @@ FROM DriverObject WHERE _id_ >= :firstId ORDER BY _id_
 SELECT _id_, processKey, 3 AS memoryKind, deviceId, stack, bytes, address, start, end, allocOrder AS startOrder,
        freeOrder AS endOrder, 0 AS callTime, pool AS name, threadId, streamId, captureId, label, gradEnabled,
        nullif(paddingBytes, -1) AS paddingBytes
+FROM FrameworkBlock WHERE _id_ >= :firstId ORDER BY _id_
+
+-- name: walk_brief_pool_blocks
+SELECT processKey, deviceId, stack, bytes, start, end, allocOrder, freeOrder, label
 FROM FrameworkBlock WHERE _id_ >= :firstId ORDER BY _id_
 
 -- name: walk_ranges
@@ -57,7 +61,7 @@ FROM FrameworkBlock WHERE _id_ >= :firstId AND _id_ < :endId AND (freeOrder = 0 
 
 -- name: select_driver_blocks
 -- The kind 4 is an array.
-SELECT allocOrder, freeOrder, address, bytes, allocStack, freeStack, streamId, poolId,
+SELECT allocOrder, freeOrder, address, bytes, allocStack, freeStack, poolId,
        coalesce((SELECT value = 'cuMemCreate' FROM StringTable s WHERE s._id_ = api), 0) AS isMapped
 FROM CUPTI_ACTIVITY_KIND_MEMORY
 WHERE _id_ >= :firstId AND _id_ < :endId AND deviceId = :deviceId AND memoryKind IN (3, 4) ORDER BY _id_

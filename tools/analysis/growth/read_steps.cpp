@@ -124,7 +124,7 @@ Steps read_steps(StackReader& stacks, const ProcessRecord& process, bool has_fra
                                  .is_start_of_run = i == 0,
                                  .is_end_of_run = i + 1 == count && !process.detail_until,
                                  .end = last_seen}};
-    recording.for_each_start(process.key, from, [&](const Activity& activity) {
+    const auto add_action = [&](const Activity& activity) {
       if (activity.order > from + length) return false;
       // What a snapshot held before its history began is all put at its start.
       if (process.identity.made_by == made_by_pytorch && activity.start == process.identity.start)
@@ -133,7 +133,8 @@ Steps read_steps(StackReader& stacks, const ProcessRecord& process, bool has_fra
       if (activity.layer != Layer::statics && !segments.contains(activity.order))
         sample.actions.push_back(maker.make(activity));
       return true;
-    });
+    };
+    recording.for_each_start(process.key, from, add_action, BlockColumns::brief);
     drop_compilation(sample);
     if (sample.actions.empty()) continue;
     if (i == 0) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <unordered_map>
 
 namespace memtally {
 namespace {
@@ -12,12 +12,16 @@ namespace {
 /// stack takes over.
 bool goes_on_after(const Loop& loop, std::span<const RunSample> samples) {
   const Loop::Iteration& last = loop.iterations.back();
-  std::map<std::uint32_t, std::pair<std::size_t, bool>>
-      later;  // By key: the count, and whether it is a launch.
+  struct Seen {
+    std::size_t count = 0;
+    bool is_launch = false;
+  };
+  std::unordered_map<std::uint32_t, Seen> later;
   for (const RunSample& sample : samples) {
     for (const Action& action : sample.actions) {
       if (action.time <= last.end || action.type == Action::Type::range) continue;
-      later[action.key] = {later[action.key].first + 1, action.type == Action::Type::launch};
+      Seen& seen = later[action.key];
+      seen = {seen.count + 1, action.type == Action::Type::launch};
     }
   }
   const std::size_t often = std::max<std::size_t>(loop.iterations.size() / 10, 4);

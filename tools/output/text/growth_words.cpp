@@ -18,15 +18,34 @@ std::string rounded_bytes(double bytes) {
   return human_bytes(static_cast<std::uint64_t>(std::clamp(std::round(bytes), 0.0, largest_safe_amount)));
 }
 
-std::string bytes_per_step_of(const Growth& growth) {
-  return (growth.steps_are_estimated ? "about " : "") + rounded_bytes(growth.bytes_per_step.value_or(0));
+/// The number of steps for which a pace is given. It is more than 1 where a step adds less than a byte.
+std::uint64_t steps_of_pace(const Growth& growth) {
+  constexpr std::uint64_t most_steps = 1'000'000'000;
+  const double bytes = growth.bytes_per_step.value_or(0);
+  std::uint64_t steps = 1;
+  while (bytes > 0 && bytes * static_cast<double>(steps) < 1 && steps < most_steps) steps *= 1000;
+  return steps;
+}
+
+std::string bytes_of_pace(const Growth& growth) {
+  return (growth.steps_are_estimated ? "about " : "") +
+         rounded_bytes(growth.bytes_per_step.value_or(0) * static_cast<double>(steps_of_pace(growth)));
+}
+
+std::string period_of_pace(const Growth& growth) {
+  const std::uint64_t steps = steps_of_pace(growth);
+  return steps == 1 ? "a step" : fmt::format("in {} steps", grouped(steps));
 }
 
 std::string line_of(const Growth& growth) {
   const Attribution attribution = attribution_of(growth.site.stack);
   if (growth.site.stack.empty()) return "the program";
-  if (attribution.frames.empty())
-    return printable((attribution.activity.starts_with("backward") ? "the " : "") + attribution.activity);
+  if (attribution.frames.empty()) {
+    // An activity such as "backward pass, in MmBackward0" needs its second comma within a sentence.
+    const std::string& activity = attribution.activity;
+    return printable((activity.starts_with("backward") ? "the " : "") + activity +
+                     (activity.find(", ") != std::string::npos ? "," : ""));
+  }
   const Frame& frame = attribution.frames.front();
   const Frame& innermost = growth.site.stack.front();
   return printable(
@@ -46,7 +65,8 @@ std::string pace_of(const Growth& growth) {
   if (growth.bytes_per_second <= 0)
     return growth.bytes_per_step ? fmt::format("{:.3g} a step", growth.count_per_step)
                                  : fmt::format("{:.1f} a second", growth.count_per_second);
-  return growth.bytes_per_step ? bytes_per_step_of(growth) + " a step" : human_rate(growth.bytes_per_second);
+  return growth.bytes_per_step ? bytes_of_pace(growth) + " " + period_of_pace(growth)
+                               : human_rate(growth.bytes_per_second);
 }
 
 std::string holders_of(const Growth& growth) {
@@ -98,9 +118,9 @@ std::string growth_claim(const Growth& growth) {
       if (!growth.bytes_per_step) return fmt::format("{} keeps more and more memory: {}", line, pace);
       // Blocks that are kept on only a few steps have an average.
       const bool is_every_step = growth.count_per_step > 0.9;
-      return fmt::format("{} {} {} more {}, {}", line, growth.until_step ? "kept" : "keeps",
-                         bytes_per_step_of(growth), is_every_step ? "in every step" : "a step on average",
-                         span_of(growth));
+      return fmt::format(
+          "{} {} {} more {}, {}", line, growth.until_step ? "kept" : "keeps", bytes_of_pace(growth),
+          is_every_step ? "in every step" : period_of_pace(growth) + " on average", span_of(growth));
     }
     case GrowthKind::larger_requests:
       return fmt::format("{} asks for a larger block each time: {}", line, pace);
