@@ -23,6 +23,10 @@ add_subdirectory(toy_allocator)
 add_library(layouts OBJECT portability/layouts.cpp)
 target_link_libraries(layouts PRIVATE memtally_schema memtally::cuda_headers)
 
+add_executable(unlinked_with_sanitizer programs/unlinked.cpp)
+target_link_libraries(unlinked_with_sanitizer PRIVATE memtally::cuda_headers ${CMAKE_DL_LIBS})
+target_link_options(unlinked_with_sanitizer PRIVATE -fsanitize=address)
+
 find_package(Catch2 REQUIRED)
 find_package(rapidcheck REQUIRED)
 
@@ -47,7 +51,8 @@ add_test(NAME ring_under_thread_sanitizer COMMAND setarch -R $<TARGET_FILE:ring_
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp)
 list(FILTER unit_tests EXCLUDE REGEX "/ring_test\\.cpp$")
 add_test_program(unit_tests ${unit_tests} support/recording.cpp ../inject/cuda/array_size.cpp ../inject/stacks/join.cpp
-                 ../inject/cuda/module_image.cpp ../inject/cuda/first_uses.cpp)
+                 ../inject/cuda/module_image.cpp ../inject/cuda/first_uses.cpp ../inject/capture/direct/forms.cpp)
+target_compile_definitions(unit_tests PRIVATE "SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\"" "CUDA_HEADERS=\"${CUDA_INCLUDE_DIR}\"")
 target_link_libraries(unit_tests PRIVATE memtally_tools memtally::cuda_headers rapidcheck)
 add_test(NAME units_and_properties COMMAND unit_tests)
 
@@ -75,6 +80,13 @@ endif()
 foreach(subject IN LISTS subjects)
   add_test(NAME fake_${subject} COMMAND product_tests ${fail_on_no_tests} --filenames-as-tags "[#${subject}_test]~[gpu]~[pprof]")
   set_tests_properties(fake_${subject} PROPERTIES FIXTURES_REQUIRED prefix TIMEOUT 600)
+endforeach()
+# The subjects that are about recording run once more, by direct capture.
+foreach(subject allocators caches calls causes database endings figures fit footprint hosts jobs leading_frames leaks long_runs
+        missing other_tools out_of_memory python ranges uses)
+  add_test(NAME direct_${subject} COMMAND product_tests ${fail_on_no_tests} --filenames-as-tags
+           "[#${subject}_test]~[gpu]~[cupti]~[free-threaded]")
+  set_tests_properties(direct_${subject} PROPERTIES FIXTURES_REQUIRED prefix TIMEOUT 600 ENVIRONMENT MEMTALLY_TEST_CAPTURE=direct)
 endforeach()
 foreach(version 3.9 3.10 3.11 3.12 3.13 3.14 3.15 3.14t)
   set(tags "[#python_test]~[free-threaded]")

@@ -12,6 +12,12 @@ CUstream Call::explicit_stream(CUstream stream) const {
   return stream == nullptr && name_.ends_with("_ptsz") ? CU_STREAM_PER_THREAD : stream;
 }
 
+const char* Call::kernel_name(CUfunction kernel) const {
+  // After any other result, the handle may be invalid.
+  const bool may_ask = captured_.kernel_name == nullptr && (succeeded() || ran_out_of_memory());
+  return may_ask ? recorder_.ids.name_of(kernel) : captured_.kernel_name;
+}
+
 CallScope Call::scope(CUstream stream) const {
   return succeeded() ? recorder_.devices.scope_of(captured_.context, explicit_stream(stream)) : scope();
 }

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "inject/cuda/recorder.hpp"
+#include "inject/host/machine.hpp"
 #include "schema/base/process.hpp"
 
 namespace memtally {
@@ -15,8 +16,10 @@ struct CapturedCall {
   const void* arguments = nullptr;
   const CUresult* result = nullptr;   ///< This is valid only at the exit.
   CUcontext context = nullptr;        ///< The calling thread's current context.
-  const char* kernel_name = nullptr;  ///< For a launch, the kernel's mangled name.
+  const char* kernel_name = nullptr;  ///< For a launch, the kernel's mangled name, if it comes with the call.
   std::uint32_t correlation = 0;      ///< The number that ties a launch to its kernel's times.
+  /// Whether `arguments` are instead as the processor passes them, each in a word of its own.
+  bool is_in_words = false;
 };
 
 /// What an allocating call asked for.
@@ -70,11 +73,16 @@ class Call {
   /// `runs_kernel` says whether a kernel ran if the call succeeded.
   [[nodiscard]] FootprintHooks::Outcome outcome(bool runs_kernel) const;
 
+  /// At the exit of a launch, returns the kernel's mangled name, or null.
+  [[nodiscard]] const char* kernel_name(CUfunction kernel) const;
+
   /// Returns the current context and its GPU.
   [[nodiscard]] CallScope scope() const { return recorder_.devices.scope_of(captured_.context); }
   /// Returns those of a stream. If the call failed, the stream may be invalid, so the current context is
   /// used.
   [[nodiscard]] CallScope scope(CUstream stream) const;
+  /// In the _ptsz form of a call, the null stream means the thread's own default stream.
+  [[nodiscard]] CUstream explicit_stream(CUstream stream) const;
   /// Whether a valid stream is being captured, so that work on it goes into a graph and does not run.
   [[nodiscard]] bool is_capturing(CUstream stream) const;
 
@@ -140,6 +148,12 @@ class Call {
   Type next_argument(std::size_t& offset) const {
     // NOLINTNEXTLINE(bugprone-sizeof-expression): for a handle, it is the pointer's size that is meant.
     constexpr std::size_t size = sizeof(Type);
+    if (captured_.is_in_words) {
+      const auto* words = static_cast<const std::uint64_t*>(captured_.arguments);
+      const std::size_t index = offset++;
+      return field_of<Type>(size > sizeof *words ? large_argument(words, index) : address_of(words + index),
+                            0);
+    }
     offset = (offset + alignof(Type) - 1) / alignof(Type) * alignof(Type) + size;
     return field_of<Type>(address_of(captured_.arguments), offset - size);
   }
@@ -151,8 +165,6 @@ class Call {
     if (time_ == 0) time_ = now();
     return time_;
   }
-  /// In the _ptsz form of a call, the null stream means the thread's own default stream.
-  [[nodiscard]] CUstream explicit_stream(CUstream stream) const;
 
   static inline thread_local Time entry_time = 0;
 

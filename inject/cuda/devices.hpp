@@ -25,6 +25,8 @@ class HandleIds {
   [[nodiscard]] virtual std::optional<std::uint32_t> device_of(CUcontext context) const = 0;
   [[nodiscard]] virtual std::optional<std::uint32_t> id_of(CUcontext context) const = 0;
   [[nodiscard]] virtual std::optional<std::uint32_t> id_of(CUcontext context, CUstream stream) const = 0;
+  /// This is for a capture layer whose launches come without the kernel's name.
+  [[nodiscard]] virtual const char* name_of(CUfunction /*kernel*/) const { return nullptr; }
 
  protected:
   ~HandleIds() = default;

@@ -26,6 +26,8 @@ Driver::Driver() {
   need(device_attribute, "cuDeviceGetAttribute");
   need(graph_memory, "cuDeviceGetGraphMemAttribute");
   need(current_device, "cuCtxGetDevice");
+  need(current_context, "cuCtxGetCurrent");
+  need(primary_state, "cuDevicePrimaryCtxGetState");
   need(limit, "cuCtxGetLimit");
   need(loading_mode, "cuModuleGetLoadingMode");
   need(function_attribute, "cuFuncGetAttribute");
@@ -45,6 +47,10 @@ Driver::Driver() {
   need(graph_edges, "cuGraphGetEdges");
   bind_function(function_parameter, library, "cuFuncGetParamInfo");
   bind_function(kernel_parameter, library, "cuKernelGetParamInfo");
+  bind_function(function_name, library, "cuFuncGetName");
+  bind_function(kernel_name, library, "cuKernelGetName");
+  bind_function(context_of_green, library, "cuCtxFromGreenCtx");
+  bind_function(capture_nodes, library, "cuStreamGetCaptureInfo_v2");
   bind_function(capture_info, library, "cuStreamGetCaptureInfo");
   bind_function(graph_edges_with_data, library, "cuGraphGetEdges_v2");
 }

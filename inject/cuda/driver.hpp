@@ -42,6 +42,10 @@ struct Driver {
   decltype(&cuDeviceGetAttribute) device_attribute = nullptr;
   decltype(&cuDeviceGetGraphMemAttribute) graph_memory = nullptr;
   decltype(&cuCtxGetDevice) current_device = nullptr;
+  decltype(&cuCtxGetCurrent) current_context = nullptr;
+  decltype(&cuDevicePrimaryCtxGetState) primary_state = nullptr;
+  /// This is cuCtxFromGreenCtx, which every driver has that has green contexts.
+  CUresult (*context_of_green)(CUcontext*, void* green) = nullptr;
   decltype(&cuCtxGetLimit) limit = nullptr;
   decltype(&cuModuleGetLoadingMode) loading_mode = nullptr;
   decltype(&cuFuncGetAttribute) function_attribute = nullptr;
@@ -53,6 +57,9 @@ struct Driver {
   decltype(&cuStreamIsCapturing) is_capturing = nullptr;
   /// The first form of cuStreamGetCaptureInfo, which newer headers no longer declare.
   CUresult (*capture_info)(CUstream, CUstreamCaptureStatus*, cuuint64_t*) = nullptr;
+  /// Its second form, which also gives the nodes that the stream's next one will follow.
+  CUresult (*capture_nodes)(CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*, const CUgraphNode**,
+                            std::size_t*) = nullptr;
   decltype(&cuStreamGetCtx) stream_context = nullptr;
   decltype(&cuThreadExchangeStreamCaptureMode) exchange_capture_mode = nullptr;
   decltype(&cuGraphGetNodes) graph_nodes = nullptr;
@@ -65,6 +72,10 @@ struct Driver {
   using ParameterQuery = CUresult (*)(CUfunction, std::size_t index, std::size_t* offset, std::size_t* size);
   ParameterQuery function_parameter = nullptr;
   ParameterQuery kernel_parameter = nullptr;
+  /// These are cuFuncGetName and cuKernelGetName, and are null before CUDA 12.3.
+  using NameQuery = CUresult (*)(const char** name, CUfunction);
+  NameQuery function_name = nullptr;
+  NameQuery kernel_name = nullptr;
   /// This is null before CUDA 12.3. It is preferred, since `graph_edges` refuses a graph whose edges carry
   /// data.
   CUresult (*graph_edges_with_data)(CUgraph, CUgraphNode*, CUgraphNode*, void*, size_t*) = nullptr;

@@ -15,7 +15,16 @@ thread_local CUgraphNode latest_node = nullptr;
 
 void Graphs::node_created(CUgraphNode node) { latest_node = node; }
 
-void Graphs::node_captured(StackId stack) { node_added(std::exchange(latest_node, nullptr), stack); }
+void Graphs::node_captured(CUstream stream, StackId stack) {
+  if (latest_node != nullptr) return node_added(std::exchange(latest_node, nullptr), stack);
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  const CUgraphNode* last_nodes = nullptr;
+  std::size_t count = 0;
+  if (driver_.capture_nodes != nullptr &&
+      driver_.capture_nodes(stream, &status, nullptr, nullptr, &last_nodes, &count) == CUDA_SUCCESS &&
+      count == 1)
+    node_added(*last_nodes, stack);
+}
 
 void Graphs::node_added(CUgraphNode node, StackId stack) {
   const std::scoped_lock lock(mutex_);

@@ -32,11 +32,11 @@ class Graphs {
  public:
   Graphs(const Driver& driver, Devices& devices) : driver_(driver), devices_(devices) {}
 
-  /// A captured call does not return its node, so the capture layer reports the node here, during
-  /// the call and on the same thread.
+  /// A captured call does not return its node, so the capture layer reports the node here if it can, during
+  /// the call and on the same thread. Otherwise the stream is asked for it.
   static void node_created(CUgraphNode node);
   /// These note the stack of a memory node that this thread has just captured, or added directly.
-  void node_captured(StackId stack);
+  void node_captured(CUstream stream, StackId stack);
   void node_added(CUgraphNode node, StackId stack);
   void node_destroyed(CUgraphNode node);
 

@@ -25,6 +25,7 @@ class CudaModules {
 
   /// Whether any module so far calls malloc, and so may make the driver create the device heap.
   [[nodiscard]] bool any_calls_malloc() const { return any_calls_malloc_; }
+  void note_use_of_malloc() { any_calls_malloc_ = true; }
 
   /// Asks the driver whether it loads code eagerly. The first call must not come from within a driver call.
   bool ask_if_loading_is_eager();

@@ -23,8 +23,9 @@ struct Recorder {
     void (*pool_block_granted)(Recorder& recorder, const event::Allocation& block);
   };
 
-  Recorder(Emitter& its_emitter, const Driver& its_driver, const HandleIds& ids, const AllocatorHooks& hooks)
-      : emitter(its_emitter), driver(its_driver), allocators(hooks), devices(driver, ids, emitter) {}
+  Recorder(Emitter& its_emitter, const Driver& its_driver, const HandleIds& its_ids,
+           const AllocatorHooks& hooks)
+      : emitter(its_emitter), driver(its_driver), ids(its_ids), allocators(hooks) {}
 
   /// Hooks in other libraries get no argument of ours, and find the recorder here. It is null until CUDA
   /// starts.
@@ -46,9 +47,10 @@ struct Recorder {
 
   Emitter& emitter;
   const Driver& driver;
+  const HandleIds& ids;
   const AllocatorHooks allocators;
   StackTree stacks{emitter, allocators.library_seen};
-  Devices devices;
+  Devices devices{driver, ids, emitter};
   Pools pools{driver, devices, emitter};
   Graphs graphs{driver, devices};
   CudaModules modules{driver, emitter};

@@ -201,9 +201,9 @@ void OverheadTracker::context_created(const CallScope& scope) {
                                           .name = is_expected ? current.context_name : 0,
                                           .stack = recorder_.stacks.capture(),
                                           .kind = PartKind::context}};
-  if (max_bytes != Charge::unlimited) charges.back().max_bytes -= cupti_charge.max_bytes;
+  if (has_cupti_ && max_bytes != Charge::unlimited) charges.back().max_bytes -= cupti_charge.max_bytes;
   const Timing timing = is_first ? Timing::first_context : Timing::within_call;
-  sample(scope, charges, has_baseline, timing);
+  sample(scope, std::span(charges).subspan(has_cupti_ ? 0 : 1), has_baseline, timing);
   if (!is_expected) return;
   current.scope = scope;
   current.has_baseline = sampler_.sample(scope.device, {}, timing);

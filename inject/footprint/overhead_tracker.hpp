@@ -14,7 +14,8 @@ namespace memtally {
 /// added.
 class OverheadTracker final : public FootprintHooks {
  public:
-  OverheadTracker(Recorder& recorder, FootprintSampler& sampler) : recorder_(recorder), sampler_(sampler) {}
+  OverheadTracker(Recorder& recorder, FootprintSampler& sampler, bool has_cupti)
+      : recorder_(recorder), sampler_(sampler), has_cupti_(has_cupti) {}
 
   void memory_call_began() override { sampler_.call_began(); }
   void memory_call_ended() override { sampler_.call_ended(); }
@@ -55,6 +56,7 @@ class OverheadTracker final : public FootprintHooks {
 
   Recorder& recorder_;
   FootprintSampler& sampler_;
+  const bool has_cupti_;
   /// Whether a refused resize has left a GPU's context with no local memory at all.
   std::array<std::atomic<bool>, RingCounters::max_devices> local_memory_released_{};
 

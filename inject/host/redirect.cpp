@@ -46,13 +46,18 @@ bool redirect_imports(const DynamicSection& section, std::span<const Redirection
   bool done = true;
   for (const auto table : section.relocations()) {
     for (const Elf64_Rela& relocation : table) {
-      if (std::ranges::count(import_relocations, ELF64_R_TYPE(relocation.r_info)) == 0) continue;
+      if (ELF64_R_SYM(relocation.r_info) == STN_UNDEF) continue;
       const Elf64_Sym& symbol = section.symbol_of(relocation);
       // A module that defines the name has a copy of its own, such as a static CUPTI.
       const Redirection* match =
           symbol.st_shndx == SHN_UNDEF ? find(section.name_of(symbol), redirections) : nullptr;
-      if (match != nullptr)
-        done &= overwrite(section, section.bias() + relocation.r_offset, address_of(match->to));
+      if (match == nullptr) continue;
+      // A slot that is known by its contents may also be an entry in one of the module's own tables.
+      const std::uintptr_t slot = section.bias() + relocation.r_offset;
+      const bool is_meant =
+          match->from != 0 ? slot % sizeof slot == 0 && field_of(slot, 0) == match->from
+                           : std::ranges::count(import_relocations, ELF64_R_TYPE(relocation.r_info)) != 0;
+      if (is_meant) done &= overwrite(section, slot, address_of(match->to));
     }
   }
   return done;

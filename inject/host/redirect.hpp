@@ -10,11 +10,14 @@ namespace memtally {
 
 struct Redirection {
   template <class Function>
-  Redirection(std::string_view symbol, Function* replacement)
-      : name(symbol), to(reinterpret_cast<void*>(replacement)) {}
+  Redirection(std::string_view symbol, Function* replacement, std::uintptr_t original = 0)
+      : name(symbol), to(reinterpret_cast<void*>(replacement)), from(original) {}
 
   std::string_view name;
   void* to;
+  /// Unless this is 0, only the slots that hold it are changed. A library that has put a function of its own
+  /// in front of the original then stays in front.
+  std::uintptr_t from;
 };
 
 /// Whether the module that holds `inside` imports a function of that name.

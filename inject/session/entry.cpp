@@ -1,4 +1,5 @@
-// The ways into the library: the loader, the driver's injection, NVTX's, and the process's exit.
+// The ways into the library: the loader, the driver's injection, NVTX's, direct capture, and the process's
+// exit.
 #include <unistd.h>
 
 #include <atomic>
@@ -7,7 +8,8 @@
 #include "inject/allocators/nvtx/heaps.hpp"
 #include "inject/allocators/nvtx/ranges.hpp"
 #include "inject/host/log.hpp"
-#include "inject/host/modules.hpp"
+#include "inject/host/machine.hpp"
+#include "inject/host/redirect.hpp"
 #include "inject/host/threads.hpp"
 #include "inject/session/session.hpp"
 #include "schema/base/injection.hpp"
@@ -18,7 +20,7 @@ namespace {
 
 constexpr const char* injection_variable = "CUDA_INJECTION64_PATH";
 
-std::atomic<bool> injected{false};
+std::atomic<bool> has_started{false};
 Session* session = nullptr;
 // The program's working directory when this library was loaded. It is a plain pointer, because it must
 // outlive static destructors.
@@ -36,29 +38,72 @@ void shielded(const char* consequence, Work work) noexcept {
   }
 }
 
-bool is_preloaded() { return names_memtally(environment("LD_PRELOAD")); }
+bool is_preloaded() { return environment("LD_PRELOAD").find("libmemtally.so") != std::string::npos; }
+
+bool wants_direct_capture() {
+  bool is_wanted = false;
+  static std::once_flag warned;
+  try {
+    is_wanted = chosen_capture() == CaptureWay::direct;
+  } catch (const Error& error) {
+    std::call_once(warned, [&] { log::warn(std::string(error.what()) + "; it is ignored"); });
+  }
+  return is_wanted;
+}
 
 Session& start_session() {
   session = new Session(first_folder != nullptr ? first_folder : "/");
   return *session;
 }
 
+/// Starts the recording, unless that has been done.
+void follow_cuda(CaptureWay way) {
+  if (has_started.exchange(true)) return;
+  shielded("nothing is recorded", [&] {
+    watch_for_forks();
+    start_session().follow_cuda(way);
+    // Exit handlers run in reverse order, so this one runs before CUPTI's and the driver's.
+    std::atexit([] { shielded("the last records are missing", [] { session->begin_exit(); }); });
+  });
+}
+
+/// This follows a wrapped cuInit, during which the driver may have injected memtally already.
+void follow_wrapped_driver() {
+  // Such a tool starts CUDA only to look at the GPUs, and then runs the program that is meant.
+  if (has_started || rival_tool(own_executable())) return;
+  if (!wants_direct_capture())
+    log::warn("capturing directly, since another tool has taken memtally's place in the driver");
+  follow_cuda(CaptureWay::direct);
+}
+
+/// Gives libmemtally_direct.so the place that it would have had as a preloaded library.
+void load_direct_capture() {
+  // This is looked up first, so that it is the C library's.
+  void* original = ::dlvsym(RTLD_DEFAULT, "dlsym", dlsym_version);
+  const Path path = direct_capture_library(own_path());
+  if (dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr) return;
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  if (library == nullptr) throw Error(dlerror());
+  const std::array<Redirection, 1> in_front{{{"dlsym", dlsym(library, "dlsym"), address_of(original)}}};
+  if (!redirect_exports_of(original, in_front)) throw Error("dlsym cannot be wrapped in this process");
+}
+
 /// Leaves an incomplete recording if memtally was preloaded and CUDA was used, but the driver injected
 /// another tool.
 void note_displacement() {
   const std::string rival = environment(injection_variable);
-  if (rival.empty() || names_memtally(rival) || !is_preloaded()) return;
+  if (rival.empty() || names_memtally(rival) || !is_preloaded() || wants_direct_capture()) return;
   if (dlopen(rival.c_str(), RTLD_LAZY | RTLD_NOLOAD) == nullptr &&
       dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) == nullptr)
     return;
   start_session().give_up(
       std::string(injection_variable) + " names " + rival +
-      ", and the driver injects one tool only. Run without that tool, or unset the variable");
+      ", and the driver injects one tool only. Run without that tool, or set MEMTALLY_CAPTURE=direct");
 }
 
 void at_very_end(int status, void* /*unused*/) {
   shielded("the recording is unfinished", [&] {
-    if (!injected) note_displacement();
+    if (!has_started) note_displacement();
     if (session != nullptr) session->finish(status & 0xFF);
   });
 }
@@ -69,9 +114,9 @@ __attribute__((constructor)) void at_load() {
     if (!is_preloaded()) return;
     // The driver and NVTX read these when they start. If another tool has set one, it is left alone.
     const Path self = own_path();
-    for (const char* name : {injection_variable, "NVTX_INJECTION64_PATH"}) {
-      if (environment(name).empty()) ::setenv(name, self.c_str(), 1);
-    }
+    const bool is_direct = wants_direct_capture();
+    if (!is_direct && environment(injection_variable).empty()) ::setenv(injection_variable, self.c_str(), 1);
+    if (environment("NVTX_INJECTION64_PATH").empty()) ::setenv("NVTX_INJECTION64_PATH", self.c_str(), 1);
     if (const auto path = python_path_with_hook(self)) ::setenv("PYTHONPATH", path->c_str(), 1);
     for (const auto& [name, value] : kokkos_variables(self)) ::setenv(name.c_str(), value.c_str(), 1);
     // Children that start in another folder should record beside their parent.
@@ -79,6 +124,7 @@ __attribute__((constructor)) void at_load() {
     if (!output.empty() && output.is_relative() && first_folder != nullptr) {
       ::setenv("MEMTALLY_OUTPUT", (escape_output_pattern(first_folder) / output).c_str(), 1);
     }
+    if (is_direct) load_direct_capture();
   });
 }
 
@@ -93,14 +139,20 @@ __attribute__((destructor)) void at_unload() { ::on_exit(at_very_end, nullptr); 
 // NOLINTNEXTLINE(readability-identifier-naming): the driver's name.
 extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   using namespace memtally;
-  if (injected.exchange(true)) return 1;
   shielded("nothing is recorded", [] {
-    watch_for_forks();
-    start_session().attach();
-    // Exit handlers run in reverse order, so registering this after CUPTI's makes it run before them.
-    std::atexit([] { shielded("CUPTI's last records are missing", [] { session->begin_exit(); }); });
+    const bool is_direct = wants_direct_capture();
+    if (is_direct && !wrapped_symbols().empty()) return;
+    if (is_direct) log::warn("direct capture needs memtally run or LD_PRELOAD, so CUPTI is used");
+    follow_cuda(CaptureWay::cupti);
   });
   return 1;
+}
+
+/// libmemtally_direct.so calls this when the program first reaches for the driver.
+extern "C" __attribute__((visibility("default"))) void memtally_wrap_driver() {
+  using namespace memtally;
+  shielded("calls cannot be captured directly",
+           [] { wrap_driver(environment_flag("MEMTALLY_USES"), follow_wrapped_driver); });
 }
 
 /// NVTX calls this once for each library that uses it.

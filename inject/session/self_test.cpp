@@ -1,5 +1,5 @@
-// The part of `memtally doctor` that touches CUDA. It runs in a child of the command, never in a user's
-// program.
+// What the command needs to know of CUDA, above all for `memtally doctor`. It runs in a child of the command,
+// never in a user's program.
 #include "schema/base/self_test.hpp"
 
 #include <cuda.h>
@@ -10,7 +10,7 @@
 #include "inject/capture/cupti/search.hpp"
 #include "inject/footprint/nvml.hpp"
 #include "schema/base/error.hpp"
-#include "schema/base/process.hpp"
+#include "schema/base/settings.hpp"
 
 namespace memtally {
 namespace {
@@ -23,9 +23,9 @@ class SelfTest {
     const bool has_driver = check_driver();
     const bool has_gpu = has_driver && check_gpus();
     if (!has_driver) locate_cupti_without_driver();
-    const bool has_cupti = has_driver && check_cupti();
+    const bool can_capture = has_driver && (chosen_capture() == CaptureWay::direct || check_cupti());
     check_nvml();
-    return has_gpu && has_cupti && take_and_free_a_block();
+    return has_gpu && can_capture && take_and_free_a_block();
   }
 
  private:
@@ -141,5 +141,21 @@ extern "C" __attribute__((visibility("default"))) bool memtally_self_test(memtal
   } catch (const std::exception& error) {
     report("memtally", memtally::Health::problem, error.what(), "");
     return false;
+  }
+}
+
+extern "C" __attribute__((visibility("default"))) bool memtally_lacks_cupti() {
+  // Without a driver here, the job may yet run on another machine, of which nothing is known.
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  decltype(&cuDriverGetVersion) get_version = nullptr;
+  int version = 0;
+  if (driver == nullptr || !memtally::bind_function(get_version, driver, "cuDriverGetVersion") ||
+      get_version(&version) != CUDA_SUCCESS)
+    return false;
+  try {
+    const memtally::Cupti cupti(version);
+    return false;
+  } catch (const std::exception&) {
+    return true;
   }
 }

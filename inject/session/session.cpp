@@ -60,25 +60,46 @@ WriterThread& start_writer(const Path& folder, const ProcessIdentity& process) {
 
 Session::Session(const Path& folder) : writer_(start_writer(folder, process_)) {}
 
-Session::Capture::Capture(Emitter& emitter)
-    : recorder(emitter, driver, cupti, AllocatorAdapter::hooks_of_all()) {
+Session::Capture::Capture(Emitter& emitter, CaptureWay way)
+    : cupti(way == CaptureWay::cupti ? std::make_unique<Cupti>(driver.version) : nullptr),
+      recorder(emitter, driver, cupti ? static_cast<const HandleIds&>(*cupti) : handles,
+               AllocatorAdapter::hooks_of_all()) {
   recorder.footprint = &overheads;
+  if (environment_flag("MEMTALLY_USES")) recorder.follow_uses();
+  const Activity::Wanted activities{environment_flag("MEMTALLY_KERNEL_TIMES"),
+                                    environment_flag("MEMTALLY_MIGRATIONS")};
+  const std::string following = "following CUDA " + cuda_version_text(driver.version);
+  if (cupti) {
+    log::detail(following + " through " + cupti->path + " (version " + std::to_string(cupti->version) + ")");
+    subscriber.emplace(*cupti, recorder, activities);
+    return;
+  }
+  if (activities.kernel_times) emitter.add_notice("kernel times are not recorded, since they need CUPTI");
+  if (activities.migrations) emitter.add_notice("migrations are not recorded, since they need CUPTI");
+  log::detail(following + " directly");
+  direct.emplace(recorder, handles);
 }
 
-void Session::attach() {
+void Session::start_capture(CaptureWay way) {
+  try {
+    capture_ = std::make_unique<Capture>(emitter_, way);
+  } catch (const Error& error) {
+    if (way == CaptureWay::direct || wrapped_symbols().empty() || chosen_capture() == CaptureWay::cupti)
+      throw;
+    capture_ = std::make_unique<Capture>(emitter_, CaptureWay::direct);
+    // What follows the first sentence is advice, which is not needed now.
+    const std::string reason = error.what();
+    log::warn("capturing directly, since " + reason.substr(0, reason.find(". ")));
+  }
+}
+
+void Session::follow_cuda(CaptureWay way) {
   try {
     // Such a tool starts CUDA only to look at the GPUs. An empty recording of that would pass for the
     // program's.
     if (const auto tool = rival_tool(own_executable())) throw Error(displaced_by(*tool));
-    capture_ = std::make_unique<Capture>(emitter_);
-    const Cupti& cupti = capture_->cupti;
-    if (environment_flag("MEMTALLY_USES")) capture_->recorder.follow_uses();
-    subscriber_ = &capture_->subscriber.emplace(
-        cupti, capture_->recorder,
-        Activity::Wanted{environment_flag("MEMTALLY_KERNEL_TIMES"), environment_flag("MEMTALLY_MIGRATIONS")});
+    start_capture(way);
     send_early_ranges(capture_->recorder);
-    log::detail("following CUDA " + cuda_version_text(capture_->driver.version) + " through " + cupti.path +
-                " (version " + std::to_string(cupti.version) + ")");
   } catch (const std::exception& error) {
     give_up(error.what());
     return;
@@ -101,7 +122,7 @@ void Session::poll_until_exit() noexcept {
     std::call_once(relaxed, capture_->driver.exchange_capture_mode, &mode);
     sample_footprint();
     if (round % samples_between_polls == 0) {
-      subscriber_->poll();
+      if (capture_->subscriber) capture_->subscriber->poll();
       emitter_.guarded([&] { capture_->recorder.stacks.notice_unloads(); });
       report_writer_fault();
     }
@@ -120,18 +141,18 @@ void Session::report_writer_fault() {
 }
 
 void Session::begin_exit() {
-  if (subscriber_ == nullptr || ::getpid() != process_.pid) return;
+  if (!capture_ || ::getpid() != process_.pid) return;
   std::unique_lock lock(mutex_);
   if (polling_ == Polling::running) polling_ = Polling::stopping;
   changed_.notify_all();
   // If CUPTI has blocked the polling thread, it would block this one too.
   if (!changed_.wait_for(lock, poller_timeout, [&] { return polling_ == Polling::stopped; })) return;
   lock.unlock();
-  subscriber_->check_subscription();
+  if (capture_->subscriber) capture_->subscriber->check_subscription();
   const RelaxedCapture relaxed(capture_->driver);
   sample_footprint();
   capture_->sampler.stop();
-  subscriber_->prepare_for_exit();
+  if (capture_->subscriber) capture_->subscriber->prepare_for_exit();
 }
 
 void Session::finish(int exit_status) {

@@ -6,8 +6,10 @@
 #include <string>
 
 #include "inject/capture/cupti/subscriber.hpp"
+#include "inject/capture/direct/direct_capture.hpp"
 #include "inject/footprint/overhead_tracker.hpp"
 #include "inject/session/writer_thread.hpp"
+#include "schema/base/settings.hpp"
 
 namespace memtally {
 
@@ -18,8 +20,9 @@ class Session {
   /// Creates the recording's files, and throws if that fails. A relative output path is taken from `folder`.
   explicit Session(const Path& folder);
 
-  /// Starts to follow CUDA. If that fails, the recording says why.
-  void attach();
+  /// Starts to follow CUDA. If CUPTI fails and the driver has been wrapped, direct capture takes its place,
+  /// unless MEMTALLY_CAPTURE asks for CUPTI. If nothing works, the recording says why.
+  void follow_cuda(CaptureWay way);
   /// Leaves a recording that holds nothing but the reason why it is empty.
   void give_up(const std::string& reason);
   /// This must be called early in the exit, while CUPTI and the driver still work. Callbacks go on after it.
@@ -30,17 +33,21 @@ class Session {
  private:
   /// Everything that follows CUDA, in the order in which it is set up.
   struct Capture {
-    explicit Capture(Emitter& emitter);
+    Capture(Emitter& emitter, CaptureWay way);
 
     const Driver driver;
-    const Cupti cupti{driver.version};
+    const std::unique_ptr<const Cupti> cupti;  ///< This is null under direct capture.
+    HandleTable handles{driver};
     Recorder recorder;
     FootprintSampler sampler{driver, recorder.devices, recorder.pools, recorder.emitter};
-    OverheadTracker overheads{recorder, sampler};
+    OverheadTracker overheads{recorder, sampler, cupti != nullptr};
+    // One of these two is set.
     std::optional<Subscriber> subscriber;
+    std::optional<DirectCapture> direct;
   };
   enum class Polling { running, stopping, stopped };
 
+  void start_capture(CaptureWay way);
   void poll_until_exit() noexcept;
   void sample_footprint();
   void report_writer_fault();
@@ -48,8 +55,7 @@ class Session {
   const ProcessIdentity process_ = identify_this_process();
   WriterThread& writer_;
   Emitter emitter_{writer_.ring()};
-  std::unique_ptr<Capture> capture_;
-  Subscriber* subscriber_ = nullptr;  ///< This is null unless CUDA is being followed.
+  std::unique_ptr<Capture> capture_;  ///< This is null unless CUDA is being followed.
 
   std::mutex mutex_;
   std::condition_variable changed_;

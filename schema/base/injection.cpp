@@ -33,6 +33,11 @@ std::map<std::string, std::string> kokkos_variables(const Path& library) {
   return variables;
 }
 
+Path direct_capture_library(const Path& library) {
+  std::error_code ignored;
+  return std::filesystem::canonical(library, ignored).parent_path() / "memtally/libmemtally_direct.so";
+}
+
 std::optional<std::string> rival_tool(const Path& executable) {
   constexpr std::array<std::pair<const char*, const char*>, 3> rivals{
       {{"nsys", "libToolsInjection64.so"},
@@ -47,7 +52,8 @@ std::optional<std::string> rival_tool(const Path& executable) {
 
 std::string displaced_by(const std::string& tool) {
   return tool +
-         " puts its own injection in memtally's place in the program that it starts. Use one tool at a time";
+         " puts its own injection in memtally's place in the program that it starts. Use memtally run "
+         "--capture direct";
 }
 
 }  // namespace memtally

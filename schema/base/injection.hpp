@@ -27,6 +27,9 @@ std::optional<std::string> python_path_with_hook(const Path& library);
 /// none if that has been done.
 std::map<std::string, std::string> kokkos_variables(const Path& library);
 
+/// Returns the path of the small library, beside `library`, that is preloaded for direct capture.
+Path direct_capture_library(const Path& library);
+
 /// Returns the name of the CUDA tool that an executable belongs to, if that tool replaces our injection with
 /// its own. Such tools have helpers of many names, which are recognised by the library beside them.
 std::optional<std::string> rival_tool(const Path& executable);

@@ -1,4 +1,4 @@
-// How `memtally doctor` asks the library about CUDA.
+// How the command asks the library about CUDA.
 #pragma once
 
 #include <cstddef>
@@ -17,3 +17,5 @@ inline constexpr std::size_t self_test_bytes = 32;
 /// Checks the driver, the GPUs, CUPTI and NVML. Returns true if it then took and freed self_test_bytes on a
 /// GPU.
 extern "C" bool memtally_self_test(memtally::ReportFinding report);
+/// Returns true if there is a driver, and no CUPTI for it can be found. It does not start CUDA.
+extern "C" bool memtally_lacks_cupti();

@@ -133,6 +133,15 @@ Time parse_time(std::string_view text) {
   return static_cast<Time>(std::llround(*nanoseconds));
 }
 
+std::optional<CaptureWay> chosen_capture() {
+  const std::string text = environment("MEMTALLY_CAPTURE");
+  const std::string way = lower_case(trimmed(text));
+  if (way.empty()) return std::nullopt;
+  if (way != "cupti" && way != "direct")
+    throw Error("MEMTALLY_CAPTURE is '" + text + "', and must be cupti or direct");
+  return way == "cupti" ? CaptureWay::cupti : CaptureWay::direct;
+}
+
 bool environment_flag(const char* name) {
   const std::string value = lower_case(environment(name));
   return !value.empty() && value != "0" && value != "false" && value != "no" && value != "off";

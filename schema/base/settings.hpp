@@ -23,6 +23,11 @@ std::optional<std::string> missing_unit_note(std::string_view text);
 /// the reason, on anything else.
 Time parse_time(std::string_view text);
 
+enum class CaptureWay : std::uint8_t { cupti, direct };
+
+/// Returns the way that MEMTALLY_CAPTURE names, or nothing if it is not set. Throws if it names none.
+std::optional<CaptureWay> chosen_capture();
+
 /// Returns whether a variable is set to something other than 0, false, no or off.
 bool environment_flag(const char* name);
 

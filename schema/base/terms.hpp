@@ -27,6 +27,7 @@ enum class Feature : std::uint8_t {
   uses = 1,         ///< Launches, copies and memsets were matched against the live blocks.
   hidden_uses = 2,  ///< The program did work whose addresses could not be read.
   migrations = 3,
+  direct_capture = 4,  ///< Calls were captured without CUPTI, so static variables are not known.
 };
 
 /// How a block's address reached the GPU. These are bits, and part of the format.

@@ -257,6 +257,11 @@ std::int64_t Footprint::settle(const event::OverheadCharge& charge, std::int64_t
   };
   to_release -= shrink_parts(
       to_release, [&](const Part& part) { return is_same_name(part) && part.stack == charge.stack; });
+  // Direct capture cannot tell which library's code an unload releases, but it knows the stack that loaded
+  // it.
+  if (charge.kind == PartKind::code && charge.stack != 0)
+    to_release -= shrink_parts(
+        to_release, [&](const Part& part) { return is_same_kind(part) && part.stack == charge.stack; });
   to_release -= shrink_parts(to_release, is_same_name);
   to_release -= shrink_parts(to_release, is_same_kind);
   // A context's own part includes local memory for the default stack, so it can shrink with local memory too.

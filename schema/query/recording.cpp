@@ -105,6 +105,7 @@ std::vector<ProcessRecord> Recording::processes() const {
                   {"worldSize", who.world_size},
                   {"localWorldSize", who.local_world_size}});) {
     process.ended = ended == "exit" ? Ended::exit : ended == "running" ? Ended::running : Ended::cut_short;
+    process.is_direct = has_feature(process.key, Feature::direct_capture);
     processes.push_back(process);
   }
   return processes;

@@ -28,6 +28,7 @@ struct ProcessRecord {
   std::uint64_t work = 0;          ///< This counts its blocks and launches. See WorkBucket.
   std::optional<Time> shutdown;    ///< When Python began to shut down. Formats 1 and 2 do not tell.
   std::uint64_t first_format = 0;  ///< The format in which it was recorded, before any upgrade.
+  bool is_direct = false;          ///< Its calls were captured without CUPTI.
 
   /// Past the size limit, buckets up to this long after the recording's start were merged into wider ones.
   Time coarse_until = 0;

@@ -9,6 +9,7 @@
 #include <sstream>
 #include <thread>
 
+#include "tests/fake/addresses.hpp"
 #include "tests/fake/driver.hpp"
 
 using namespace fake;
@@ -90,6 +91,15 @@ CUresult cuInit(unsigned /*flags*/) {
   static std::once_flag once;
   std::call_once(once, start);
   return state().started ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+OTHER_FORM(cuGetProcAddress, const char* name, void** function, int version, cuuint64_t flags) {
+  return static_cast<CUresult>(look_up_address(name, function, version, flags));
+}
+
+CUresult cuGetProcAddress(const char* name, void** function, int version, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult* /*status*/) {
+  return static_cast<CUresult>(look_up_address(name, function, version, flags));
 }
 
 CUresult cuDriverGetVersion(int* version) {
@@ -211,6 +221,10 @@ CUresult cuGreenCtxCreate(CUgreenCtx* green, CUdevResourceDesc description, CUde
   });
 }
 
+CUresult cuCtxFromGreenCtx(CUcontext* context, CUgreenCtx green) {
+  return tool_call(__func__, [&] { *context = reinterpret_cast<CUcontext>(green); });
+}
+
 CUresult cuGreenCtxDestroy(CUgreenCtx green) {
   return traced(CALL(cuGreenCtxDestroy, green), [&] { destroy_context(reinterpret_cast<CUcontext>(green)); });
 }
@@ -265,4 +279,10 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
   thread_local CUstreamCaptureMode current = CU_STREAM_CAPTURE_MODE_GLOBAL;
   return plain_call([&] { std::swap(current, *mode); });
+}
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  // The real one takes no lock either.
+  *context = current_context();
+  return state().shut_down ? CUDA_ERROR_DEINITIALIZED : CUDA_SUCCESS;
 }

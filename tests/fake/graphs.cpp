@@ -140,6 +140,16 @@ OTHER_FORM(cuStreamGetCaptureInfo, CUstream stream, CUstreamCaptureStatus* statu
   return cuStreamIsCapturing(stream, status);
 }
 
+OTHER_FORM(cuStreamGetCaptureInfo_v2, CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* /*id*/,
+           CUgraph* /*graph*/, const CUgraphNode** last_nodes, std::size_t* count) {
+  return tool_call("cuStreamGetCaptureInfo_v2", [&] {
+    const std::vector<CUgraphNode>& nodes = real_stream(stream)->capture->nodes;
+    *status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    *count = nodes.empty() ? 0 : 1;
+    *last_nodes = nodes.data() + nodes.size() - *count;
+  });
+}
+
 CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) {
   return plain_call([&] { *graph = new CUgraph_st; });
 }

@@ -245,3 +245,17 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
   return traced(CALL(cuFuncSetAttribute, function, attribute, value), [&] { load_code(function); });
 }
+
+OTHER_FORM(cuFuncGetName, const char** name, CUfunction function) {
+  return tool_call("cuFuncGetName", [&] {
+    require(function->library == nullptr, CUDA_ERROR_INVALID_HANDLE);
+    *name = function->name.c_str();
+  });
+}
+
+OTHER_FORM(cuKernelGetName, const char** name, CUfunction kernel) {
+  return tool_call("cuKernelGetName", [&] {
+    require(kernel->library != nullptr, CUDA_ERROR_INVALID_HANDLE);
+    *name = kernel->name.c_str();
+  });
+}

@@ -27,7 +27,7 @@ TEST_CASE("every way to load code gives an object and its variables", "[both]") 
   CHECK(objects_made(here, 65) == Words{"cuModuleLoad|1", "cuModuleLoadData|1", "cuModuleLoadDataEx|1",
                                         "cuModuleLoadFatBinary|1", "cuLibraryLoadData|1",
                                         "cuLibraryLoadFromFile|1"});
-  CHECK(figures_of(here.only_device()["static"]) == Figures{600, 600, 6, 0});
+  if (!captures_directly()) CHECK(figures_of(here.only_device()["static"]) == Figures{600, 600, 6, 0});
 }
 
 TEST_CASE("code that a first question loads is measured") {
@@ -35,7 +35,7 @@ TEST_CASE("code that a first question loads is measured") {
   INFO(call);
   Workspace here;
   here.record_cleanly(scenario({"first_question", call}));
-  const Json parts = parts_against_nvml(here.only_device(), 534);
+  const Json parts = parts_against_nvml(here.only_device(), 522 + own_mib());
   CHECK(mib_of(parts, "code", "scenarios") == 4);
   CHECK(part_of(parts, "code")["estimated"] == false);
 }
@@ -94,7 +94,7 @@ TEST_CASE("streams with a priority are measured as they come and go") {
   Workspace here;
   here.record_cleanly(scenario({"many_streams"}));
   const Json device = here.only_device();
-  CHECK(mib_of(parts_against_nvml(device, 630), "context", "streams") == 100);
+  CHECK(mib_of(parts_against_nvml(device, 618 + own_mib()), "context", "streams") == 100);
   // The last few are within the range that is not measured.
   CHECK(device["footprint"]["live_at_end_bytes"] <= 540 * mib);
   CHECK(here.sql("SELECT count(*) FROM FootprintPart p JOIN StringTable s ON s._id_ = name "
@@ -119,7 +119,7 @@ TEST_CASE("imported memory that its owner has freed is a part of the importer's 
   CHECK(importer["footprint"]["live_at_end_bytes"] ==
         importer["footprint"]["peak_bytes"].get<std::uint64_t>() - 64 * mib);
   CHECK(here.sql("SELECT DISTINCT kind FROM FootprintPart WHERE moment = 0 ORDER BY 1") ==
-        Words{"context", "memtally"});
+        (captures_directly() ? Words{"context"} : Words{"context", "memtally"}));
 }
 
 TEST_CASE("memory in a locality domain is its GPU's") {
@@ -174,7 +174,7 @@ TEST_CASE("refusals of the rarer calls are recorded") {
 }
 
 // A new row fails this until a scenario makes its call. Each scenario here has a test of its figures.
-TEST_CASE("every call that is followed is made by some scenario") {
+TEST_CASE("every call that is followed is made by some scenario", "[cupti]") {
   Workspace here;
   const auto record = [&](const Words& command) {
     CHECK(here.record(command, Way::injection, {{"FAKE_CUPTI_LOG", "calls"}, {"MEMTALLY_OUTPUT", "%p.db"}})

@@ -129,7 +129,8 @@ TEST_CASE("forced runs that cannot record keep the last good recording") {
   const std::string good = here.read("app.db");
   const Words again = Words{"run", "--force", "-o", "app.db", "--"} + scenario({"tiny"});
   for (int attempt = 0; attempt < 2; ++attempt) {
-    CHECK_THAT(here.memtally(again, {{"MEMTALLY_CUPTI", "/gone"}}).err, contains("kept as app.db.earlier"));
+    CHECK_THAT(here.memtally(again, with_cupti_capture({{"MEMTALLY_CUPTI", "/gone"}})).err,
+               contains("kept as app.db.earlier"));
     CHECK(here.report()["complete"] == false);
     CHECK(here.read("app.db.earlier") == good);
   }
@@ -288,8 +289,9 @@ TEST_CASE("the library exports only its entry points and needs only the C librar
   Workspace here;
   CHECK(here.run({"nm", "-D", "--defined-only", "--format=just-symbols", library_path()}).out ==
         "InitializeInjection\nInitializeInjectionNvtx2\nInitializeInjectionNvtxExtension\n"
-        "memtally_cupy_block\nmemtally_cupy_block_on_stream\nmemtally_cupy_free_hook\nmemtally_self_test\n"
-        "memtally_view_returned\nmemtally_view_taken\n");
+        "memtally_cupy_block\nmemtally_cupy_block_on_stream\nmemtally_cupy_free_hook\nmemtally_lacks_"
+        "cupti\nmemtally_self_test\n"
+        "memtally_view_returned\nmemtally_view_taken\nmemtally_wrap_driver\n");
   const Outcome needed = here.run({"sh", "-c", "objdump -p " + library_path() + " | grep NEEDED"});
   CHECK_THAT(needed.out, contains("libc.so") && !contains("stdc++") && !contains("libcu") &&
                              !contains("sqlite") && !contains("unwind"));

@@ -66,7 +66,7 @@ TEST_CASE("the first twelve columns are nvprof's") {
         here.sql("SELECT name FROM pragma_table_info('CUPTI_ACTIVITY_KIND_MEMORY')"));
 }
 
-TEST_CASE("static variables have names and end with their module", "[both]") {
+TEST_CASE("static variables have names and end with their module", "[both][cupti]") {
   for (const Way way : every_way) {
     Workspace here;
     here.record_cleanly(scenario({"statics"}), way);
@@ -79,13 +79,14 @@ TEST_CASE("static variables have names and end with their module", "[both]") {
   }
 }
 
-TEST_CASE("a reset ends static variables too", "[both]") {
+TEST_CASE("a reset ends static variables too", "[both][cupti]") {
   Workspace here;
   here.record_cleanly(scenario({"reset"}));
   CHECK(figures_of(here.only_device().at("static")) == Figures{4160, 4160, 2, 0});
 }
 
-TEST_CASE("static variables are recorded after a free that CUPTI's memory records would crash on", "[both]") {
+TEST_CASE("static variables are recorded after a free that CUPTI's memory records would crash on",
+          "[both][cupti]") {
   Workspace here;
   here.record_cleanly(scenario({"plain_memory_freed_in_a_stream"}));
   CHECK(here.report().at("warnings").empty());
@@ -93,13 +94,13 @@ TEST_CASE("static variables are recorded after a free that CUPTI's memory record
         Words{"lookup_table|0x0", "shared_counter|0x0"});
 }
 
-TEST_CASE("static variables of a module whose image cannot be read are said to be missing") {
+TEST_CASE("static variables of a module whose image cannot be read are said to be missing", "[cupti]") {
   Workspace here;
   here.record_cleanly(scenario({"statics"}), Way::run, {{"FAKE_CUDA_ODD_IMAGES", "1"}});
   CHECK_THAT(here.report().at("warnings").dump(), contains("static variables are not recorded"));
 }
 
-TEST_CASE("every CUPTI gives the figures and only a known one gives kernel times") {
+TEST_CASE("every CUPTI gives the figures and only a known one gives kernel times", "[cupti]") {
   const auto [version, is_known] = GENERATE(table<std::string, bool>({{"18", true},
                                                                       {"28", true},
                                                                       {"29", false},

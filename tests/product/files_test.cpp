@@ -80,8 +80,8 @@ TEST_CASE("a killed run is kept through failed forced runs until there is a new 
   leave_killed_run(here);
   for (int attempt = 0; attempt < 2; ++attempt) {
     CHECK_THAT(here.memtally(forced_run({"false"})).err, contains("kept as app.db.earlier.parts"));
-    here.memtally(forced_run(scenario({"tiny"})), {{"MEMTALLY_CUPTI", "/gone"}});
-    leave_killed_run(here, {{"MEMTALLY_CUPTI", "/gone"}});
+    here.memtally(forced_run(scenario({"tiny"})), with_cupti_capture({{"MEMTALLY_CUPTI", "/gone"}}));
+    leave_killed_run(here, with_cupti_capture({{"MEMTALLY_CUPTI", "/gone"}}));
   }
   CHECK(peak_in(here, "app.db.earlier") == 3 * mib);
   CHECK(here.report({"."})["gpus"].empty());

@@ -52,7 +52,7 @@ TEST_CASE("every part of the footprint is found and they add up to NVML's figure
   CHECK(part_of(parts, "local_memory", "cudaDeviceSetLimit")["stack"][0]["line"] ==
         outcome.marked_line("limit"));
   CHECK(is_near(mib_of(parts, "device_heap", "hungry"), 258));
-  CHECK(part_of(parts, "memtally")["estimated"] == true);
+  if (!captures_directly()) CHECK(part_of(parts, "memtally")["estimated"] == true);
   CHECK(here.sql("SELECT function FROM footprint_at_peak WHERE kind = 'context' AND stack <> 0 ORDER BY 1") ==
         Words{"create_context", "start_cuda"});
   CHECK_THAT(text, contains("local memory for deep (16.0 KiB per thread)") && contains("(lazy loading)") &&
@@ -68,7 +68,8 @@ TEST_CASE("samples take nothing from a context that is slow to make") {
 }
 
 #if CUDA_VERSION >= 13000
-TEST_CASE("a context that an old CUPTI does not report is unexplained and its refusal is not listed") {
+TEST_CASE("a context that an old CUPTI does not report is unexplained and its refusal is not listed",
+          "[cupti]") {
   // With no call to wait for, a sample finds the memory before the context is announced.
   const Environment old_cupti{{"FAKE_CUPTI_VERSION", "18"}, {"FAKE_CUDA_CONTEXT_MS", "500"}};
   Workspace here;
@@ -107,7 +108,7 @@ TEST_CASE("a reset takes the context's parts along and sampling makes no new one
   const Outcome outcome = here.record_cleanly(scenario({"reset_and_rest"}));
   CHECK(end_mib(here.only_device()) == outcome.marked_line("end"));
   CHECK(here.sql("SELECT kind FROM FootprintPart WHERE moment = 0 ORDER BY 1") ==
-        Words{"context", "memtally", "pool_idle"});
+        (captures_directly() ? Words{"context", "pool_idle"} : Words{"context", "memtally", "pool_idle"}));
 }
 
 TEST_CASE("what other threads take during a measurement is not counted twice", "[both]") {
@@ -131,7 +132,7 @@ TEST_CASE("threads may start CUDA and load code all at once", "[both]") {
   CHECK(is_near(mib_of(parts, "local_memory"), 15 * local_mib_per_kib, 16));
 }
 
-TEST_CASE("code that is loaded eagerly is named so", "[both]") {
+TEST_CASE("code that is loaded eagerly is named so", "[both][cupti]") {
   for (const std::string mode : {"EAGER", "LAZY"}) {
     Workspace here;
     const Outcome outcome =
@@ -192,7 +193,7 @@ TEST_CASE("a client of MPS and a process that also draws are measured exactly") 
   Workspace here;
   here.record_cleanly(scenario({"hold", "100"}), Way::run, {{"FAKE_NVML", GENERATE("mps", "desktop")}});
   CHECK(here.only_device()["footprint"]["estimated"] == false);
-  parts_against_nvml(here.only_device(), 630);
+  parts_against_nvml(here.only_device(), 618 + own_mib());
 }
 
 TEST_CASE("at a refusal a display server and a client of MPS are among the holders") {

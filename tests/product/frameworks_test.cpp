@@ -122,7 +122,7 @@ TEST_CASE("the footprint of training with expandable segments", "[.gpu]") {
   check_training({}, {{"PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True"}});
 }
 
-TEST_CASE("the footprint of training with NCCL and eager loading", "[.gpu]") {
+TEST_CASE("the footprint of training with NCCL and eager loading", "[.gpu][cupti]") {
   const Json parts =
       check_training({"nccl"}, {{"CUDA_MODULE_LOADING", "EAGER"}, {"NCCL_SOCKET_IFNAME", "lo"}});
   CHECK(mib_of(parts, "allocated", "NCCL") > 0);

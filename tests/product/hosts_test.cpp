@@ -172,7 +172,7 @@ TEST_CASE("a bad setting is named and the default is used") {
   CHECK(here.only_device()["allocated"]["count"] == 1);
 }
 
-TEST_CASE("a missing or mismatched CUPTI gets one line with the remedy") {
+TEST_CASE("a missing or mismatched CUPTI gets one line with the remedy", "[cupti]") {
   check_not_recorded({{"MEMTALLY_CUPTI", "/gone/libcupti.so"}}, "MEMTALLY_CUPTI cannot be loaded");
   check_not_recorded({{"MEMTALLY_CUPTI", kit("fake/toolkit")}}, "which holds no " + cupti_name);
   check_not_recorded({{"MEMTALLY_CUPTI", kit("fake/driver/libcuda.so.1")}},
@@ -182,7 +182,7 @@ TEST_CASE("a missing or mismatched CUPTI gets one line with the remedy") {
   check_not_recorded({{"FAKE_CUDA_VERSION", "11080"}}, "the driver is for CUDA 11.8");
 }
 
-TEST_CASE("CUPTI is found where users have it") {
+TEST_CASE("CUPTI is found where users have it", "[cupti]") {
   Workspace here;
   const auto place = [&](const std::string& folder) {
     fs::create_directories(here.path(folder));
@@ -272,8 +272,9 @@ TEST_CASE("no failure of a call that memtally makes changes the program or hides
     if (job["complete"] == true)
       CHECK(figures_of(job["processes"][0]["devices"].at(0)["allocated"]) == right);
   }
-  for (const char* call : {"cuDriverGetVersion", "cuptiSubscribe", "cuptiEnableCallback",
-                           "cuptiActivityEnable", "cuDeviceGetUuid_v2"}) {
+  const Words of_cupti{"cuptiSubscribe", "cuptiEnableCallback", "cuptiActivityEnable"};
+  for (const std::string& call :
+       Words{"cuDriverGetVersion", "cuDeviceGetUuid_v2"} + (captures_directly() ? Words{} : of_cupti)) {
     CHECK(failed.contains(call));
   }
 }

@@ -190,7 +190,7 @@ TEST_CASE("GPUs are matched by UUID and not by number") {
                  "gpuKey GROUP BY 1") == Words{"Fake GPU A|1", "Fake GPU B|6"});
 }
 
-TEST_CASE("a merged file tells all that its sources did") {
+TEST_CASE("a merged file tells all that its sources did", "[cupti]") {
   Workspace here;
   const Environment apart{{"MEMTALLY_OUTPUT", "parts/%p.db"}, {"MEMTALLY_KERNEL_TIMES", "1"}};
   for (const Words& words :

@@ -40,7 +40,7 @@ TEST_CASE("past the limit on distinct stacks new ones keep their innermost frame
                  "a._id_ = account WHERE layer = 'in_use'") == Words{"1|1"});
 }
 
-TEST_CASE("static variables are recorded however frequent allocations are", "[both]") {
+TEST_CASE("static variables are recorded however frequent allocations are", "[both][cupti]") {
   Workspace here;
   here.record_cleanly(scenario({"frequent_allocations"}));
   const Json job = here.report();

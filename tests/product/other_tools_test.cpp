@@ -32,7 +32,7 @@ TEST_CASE("a profiler inside the program sees what it does alone and so does mem
   }
 }
 
-TEST_CASE("a profiler that names its subscription in every call sees what it does alone", "[both]") {
+TEST_CASE("a profiler that names its subscription in every call sees what it does alone", "[both][cupti]") {
   const Words command = with_cupti({"profile_by_handle"});
   const std::string alone = Workspace().run(command, cupti_at_hand()).out;
   if (on_gpu() && alone.empty()) {
@@ -49,7 +49,7 @@ TEST_CASE("a profiler that names its subscription in every call sees what it doe
   CHECK_THAT(timed.text_report(), contains("kernel times stop"));
 }
 
-TEST_CASE("a CUPTI for CUDA 11.8 is told from one for 12.0 that has the same version") {
+TEST_CASE("a CUPTI for CUDA 11.8 is told from one for 12.0 that has the same version", "[cupti]") {
   const std::string old_cupti = kit("fake/old/libcupti.so.11.8");
   Workspace here;
   const Outcome chosen = here.record(scenario({"tiny"}), Way::injection,
@@ -72,14 +72,14 @@ TEST_CASE("pages that memtally patches are read-only again", "[both]") {
   CHECK_THAT(Workspace().record_cleanly(scenario({"check_protection"}), way).out, !contains("writable"));
 }
 
-TEST_CASE("kernel times that a profiler takes over are said to be missing", "[both]") {
+TEST_CASE("kernel times that a profiler takes over are said to be missing", "[both][cupti]") {
   Workspace here;
   CHECK(here.record(with_cupti({"profile_twice"}), Way::run, with_kernel_times()).out ==
         "2 allocations, 2 streams, 4 kernels\n");
   CHECK(here.report()["complete"] == false);
 }
 
-TEST_CASE("a profiler that gets its buffers unseen keeps its records and so does memtally", "[both]") {
+TEST_CASE("a profiler that gets its buffers unseen keeps its records and so does memtally", "[both][cupti]") {
   const bool is_later = GENERATE(false, true);
   const Words command = with_cupti({"trace_unseen"}) + (is_later ? Words{"later"} : Words{});
   const std::string alone = Workspace().run(command, cupti_at_hand()).out;
@@ -100,7 +100,7 @@ TEST_CASE("a profiler that gets its buffers unseen keeps its records and so does
 }
 
 TEST_CASE("a program that has CUPTI and does not use it gets its static variables and kernel times",
-          "[both]") {
+          "[both][cupti]") {
   Workspace here;
   here.record_cleanly(with_cupti({"leave_cupti_unused"}), Way::run, with_kernel_times());
   CHECK(here.report()["warnings"].empty());
@@ -108,7 +108,7 @@ TEST_CASE("a program that has CUPTI and does not use it gets its static variable
   CHECK(here.sql("SELECT count(*) FROM CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL") == Words{"1"});
 }
 
-TEST_CASE("a tool that subscribed first keeps CUPTI and the report says so", "[both]") {
+TEST_CASE("a tool that subscribed first keeps CUPTI and the report says so", "[both][cupti]") {
   Workspace here;
   const Outcome outcome = here.record(with_cupti({"subscribe_before_cuda"}), Way::run, cupti_at_hand());
   CHECK(outcome.status == 0);
@@ -118,7 +118,7 @@ TEST_CASE("a tool that subscribed first keeps CUPTI and the report says so", "[b
              contains("INCOMPLETE") && contains("another tool") && !contains("0 B"));
 }
 
-TEST_CASE("cuptiFinalize behind our back makes the recording incomplete", "[both]") {
+TEST_CASE("cuptiFinalize behind our back makes the recording incomplete", "[both][cupti]") {
   Workspace here;
   const Words command = with_cupti({"finalize_behind_our_back"}) + GENERATE(Words{}, Words{"and wait"});
   const Outcome outcome = here.record(command, Way::run, cupti_at_hand());
@@ -127,15 +127,16 @@ TEST_CASE("cuptiFinalize behind our back makes the recording incomplete", "[both
   CHECK_THAT(here.memtally({"report", "app.db"}).out, contains("INCOMPLETE") && contains("shut CUPTI down"));
 }
 
-TEST_CASE("run warns before it displaces another injection") {
+TEST_CASE("run warns before it displaces another injection", "[cupti]") {
   Workspace here;
   const Outcome outcome =
-      here.record(scenario({"tiny"}), Way::run, {{"CUDA_INJECTION64_PATH", "/opt/libToolsInjection64.so"}});
+      here.record(scenario({"tiny"}), Way::run,
+                  with_cupti_capture({{"CUDA_INJECTION64_PATH", "/opt/libToolsInjection64.so"}}));
   CHECK_THAT(outcome.err, contains("libToolsInjection64.so; memtally takes its place"));
   CHECK(here.only_device()["allocated"]["count"] == 1);
 }
 
-TEST_CASE("a preloaded memtally leaves another injection in place and says so") {
+TEST_CASE("a preloaded memtally leaves another injection in place and says so", "[cupti]") {
   Workspace here;
   const Environment rival{{"CUDA_INJECTION64_PATH", kit("prefix/lib/memtally/libz.so.1")}};
   CHECK(here.record({"true"}, Way::preload, rival).err.empty());
@@ -145,9 +146,9 @@ TEST_CASE("a preloaded memtally leaves another injection in place and says so") 
   CHECK_THAT(here.memtally({"report", "app.db"}).out, contains("INCOMPLETE") && contains("libz.so.1"));
 }
 
-TEST_CASE("a tool that displaces memtally in the program it starts is named") {
+TEST_CASE("a tool that displaces memtally in the program it starts is named", "[cupti]") {
   Workspace here;
-  CHECK_THAT(here.record({"true", "./compute-sanitizer"}).err,
+  CHECK_THAT(here.record({"true", "./compute-sanitizer"}, Way::run, with_cupti_capture()).err,
              contains("compute-sanitizer puts its own injection"));
 
   // nsys has helpers that start CUDA themselves.
@@ -159,15 +160,17 @@ TEST_CASE("a tool that displaces memtally in the program it starts is named") {
   CHECK(here.report()["complete"] == false);
 }
 
-TEST_CASE("under nsys or compute-sanitizer the program runs and no figure is wrong in silence", "[.gpu]") {
+TEST_CASE("under nsys or compute-sanitizer the program runs and no figure is wrong in silence",
+          "[.gpu][cupti]") {
   const Words tool = GENERATE(Words{"compute-sanitizer"},
                               Words{"nsys", "profile", "--trace=cuda", "--sample=none", "-o", "nsys"});
   const Way way = GENERATE(Way::run, Way::preload);
   Workspace here;
-  const Outcome outcome = here.record(tool + scenario({"tiny"}), way);
+  const Outcome outcome = here.record(tool + scenario({"tiny"}), way, with_cupti_capture());
   INFO(tool.front() << " by " << way << ": " << outcome.out << outcome.err);
   CHECK(outcome.marked_line("free") > 0);
   CHECK_THAT(outcome.err + outcome.out,
-             contains("memtally: nothing") && (contains("one tool") || contains("another tool")));
+             contains("memtally: nothing") &&
+                 (contains("one tool") || contains("another tool") || contains("--capture direct")));
   if (std::filesystem::exists(here.path("app.db"))) CHECK(here.report()["complete"] == false);
 }

@@ -61,7 +61,8 @@ TEST_CASE("two runs of one job do not differ wherever they were loaded") {
 TEST_CASE("a run that could not be recorded is no saving and no proof against leaks") {
   Workspace here;
   here.record_cleanly(scenario({"tiny"}));
-  here.memtally(Words{"run", "-o", "blank.db", "--"} + scenario({"tiny"}), {{"MEMTALLY_CUPTI", "/gone"}});
+  here.memtally(Words{"run", "-o", "blank.db", "--"} + scenario({"tiny"}),
+                with_cupti_capture({{"MEMTALLY_CUPTI", "/gone"}}));
   for (const Words& pair : {Words{"app.db", "blank.db"}, Words{"blank.db", "app.db"}}) {
     CHECK_THAT(here.memtally(Words{"diff"} + pair).out,
                contains("The change is unknown.") && !contains(" 0 B"));

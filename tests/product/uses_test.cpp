@@ -102,7 +102,7 @@ TEST_CASE("managed memory that both sides touch in turn is named", "[both]") {
   CHECK(migrations["sites"].at(1)["back_and_forth"] == false);
 }
 
-TEST_CASE("where the counters are not permitted the rest is still recorded") {
+TEST_CASE("where the counters are not permitted the rest is still recorded", "[cupti]") {
   Workspace here;
   here.record_cleanly(scenario({"managed_in_turn"}), Way::run,
                       {{"MEMTALLY_MIGRATIONS", "1"}, {"FAKE_CUPTI_NO_COUNTERS", "1"}});

@@ -9,7 +9,7 @@ target_compile_options(scenario_support PUBLIC -g)
 target_link_libraries(scenario_support PUBLIC fake_cuda Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB scenario_files CONFIGURE_DEPENDS *.cpp)
-list(FILTER scenario_files EXCLUDE REGEX "/(edited|hot_path|profiler|restricted|scenario|taker)\\.cpp$")
+list(FILTER scenario_files EXCLUDE REGEX "/(edited|hot_path|profiler|restricted|scenario|taker|unlinked)\\.cpp$")
 add_program(scenarios ${scenario_files})
 target_link_libraries(scenarios PRIVATE nvtx_headers)
 set_target_properties(scenarios PROPERTIES ENABLE_EXPORTS ON)
@@ -42,6 +42,15 @@ set_target_properties(sleeper PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTI
 
 add_library(kokkos_tool MODULE libraries/kokkos_tool.cpp)
 set_target_properties(kokkos_tool PROPERTIES CXX_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
+add_library(early SHARED libraries/early.cpp)
+target_link_libraries(early PRIVATE fake_cuda)
+add_library(interposer MODULE libraries/interposer.cpp)
+target_link_libraries(interposer PRIVATE memtally::cuda_headers ${CMAKE_DL_LIBS})
+set_target_properties(early interposer PROPERTIES CXX_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
+add_executable(unlinked unlinked.cpp)
+target_link_libraries(unlinked PRIVATE memtally::cuda_headers ${CMAKE_DL_LIBS})
 
 add_executable(restricted restricted.cpp)
 

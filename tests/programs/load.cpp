@@ -16,9 +16,9 @@ namespace {
 using Hook = void (*)(int device, std::uint64_t address, std::int64_t change);
 
 Hook find_hook() {
-  const char* path = std::getenv("CUDA_INJECTION64_PATH");
-  if (path == nullptr) return [](int, std::uint64_t, std::int64_t) {};
-  return reinterpret_cast<Hook>(dlsym(dlopen(path, RTLD_NOW), "memtally_cupy_block"));
+  void* library = dlopen("libmemtally.so", RTLD_NOW | RTLD_NOLOAD);
+  if (library == nullptr) return [](int, std::uint64_t, std::int64_t) {};
+  return reinterpret_cast<Hook>(dlsym(library, "memtally_cupy_block"));
 }
 
 }  // namespace

@@ -60,6 +60,8 @@ std::string slurp(const Path& path) {
 
 bool on_gpu() { return !memtally::environment("MEMTALLY_TEST_ON_GPU").empty(); }
 
+bool captures_directly() { return memtally::environment("MEMTALLY_TEST_CAPTURE") == "direct"; }
+
 std::string kit(const std::string& name) {
   return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / name;
 }
@@ -159,6 +161,11 @@ Outcome Workspace::memtally(const Words& arguments, const Environment& variables
 
 Job Workspace::start_recording(const Words& command, Way way, Environment variables) {
   variables.try_emplace("MEMTALLY_OUTPUT", "app.db");
+  if (captures_directly()) {
+    variables.try_emplace("MEMTALLY_CAPTURE", "direct");
+    // The driver's injection comes too late for direct capture.
+    if (way == Way::injection) way = Way::preload;
+  }
   if (way == Way::run) return start(Words{memtally_path(), "run", "--quiet", "--"} + command, variables);
   variables.try_emplace(way == Way::injection ? "CUDA_INJECTION64_PATH" : "LD_PRELOAD", library_path());
   return start(command, variables);

@@ -24,6 +24,8 @@ inline constexpr std::uint64_t kib = 1024;
 inline constexpr std::uint64_t mib = 1024 * kib;
 
 bool on_gpu();
+/// With MEMTALLY_TEST_CAPTURE=direct, Workspace records by direct capture unless a test asks for CUPTI.
+bool captures_directly();
 /// A file of the test kit.
 std::string kit(const std::string& name);
 inline std::string memtally_path() { return kit("prefix/bin/memtally"); }
@@ -39,6 +41,14 @@ inline Environment with_frameworks(Environment variables = {}) {
   if (!on_gpu()) variables["PYTHONPATH"] += ":" + kit("fake/site-packages");
   return variables;
 }
+
+/// Keeps a run from capturing directly, also where CUPTI fails.
+inline Environment with_cupti_capture(Environment variables = {}) {
+  variables["MEMTALLY_CAPTURE"] = "cupti";
+  return variables;
+}
+/// The MiB that memtally takes with each context.
+inline int own_mib() { return captures_directly() ? 0 : 12; }
 
 struct Outcome {
   int status = -1;  ///< 128+N after signal N.

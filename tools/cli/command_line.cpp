@@ -40,6 +40,8 @@ void add_run(CLI::App& app, RunOptions& options) {
       ->check(file_name);
   run->add_flag("--force", options.force, "Replace the recording if it exists");
   run->add_flag("-q,--quiet", options.quiet, "Print no summary");
+  add_choice(*run, "--capture", options.capture,
+             "How calls are seen; direct works beside other tools [cupti]", {"cupti", "direct"});
   run->add_flag("--kernel-times", options.kernel_times,
                 "Record when kernels ran on the GPU (slows graphs about 2.5x)");
   run->add_flag("--uses", options.uses, "Find the memory that no kernel or copy uses");
@@ -256,7 +258,8 @@ std::unique_ptr<CLI::App> grammar_for(Invocation& wanted) {
   add_export(*app, wanted.query, wanted.exporting);
   add_merge(*app, wanted.merge);
   app->add_subcommand("doctor", "Check the driver, GPUs, CUPTI and settings, and make a test recording")
-      ->footer(doctor_footer);
+      ->footer(doctor_footer)
+      ->add_flag("--strict", wanted.is_strict, "Exit 1 if there is a problem");
   CLI::App* completion =
       app->add_subcommand("completion", "Print the script that completes memtally in a shell");
   add_choice(*completion->footer(completion_footer), "SHELL", wanted.shell, "The shell", {"bash", "zsh"})

@@ -16,6 +16,7 @@ struct Invocation {
   /// This is empty if no subcommand was named.
   std::string command;
   bool wants_library = false;
+  bool is_strict = false;
   RunOptions run;
   Query query;
   std::string page;

@@ -48,7 +48,7 @@ int dispatch(const Invocation& wanted) {
   if (command == "top") return top_command(wanted.query, wanted.top);
   if (command == "export") return export_command(wanted.query, wanted.exporting);
   if (command == "merge") return merge_command(wanted.merge);
-  if (command == "doctor") return doctor_command();
+  if (command == "doctor") return doctor_command(wanted.is_strict);
   if (command == "man") return answer_with(man_page(outline_of_command_line()));
   if (command == "completion")
     return answer_with(

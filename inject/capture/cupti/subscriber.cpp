@@ -34,7 +34,8 @@ Subscriber::Subscriber(const Cupti& cupti, Recorder& recorder, Activity::Wanted 
   const CUptiResult result = cupti.subscribe(&handle_, on_callback, this);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
     throw Error(
-        "another tool (a profiler, a debugger or compute-sanitizer) was using CUPTI first. Run without it");
+        "another tool (a profiler, a debugger or compute-sanitizer) was using CUPTI first. Run without it, "
+        "or use memtally run --capture direct");
   }
   if (result != CUPTI_SUCCESS) {
     throw Error(cupti.path + " (version " + std::to_string(cupti.version) +

@@ -10,11 +10,11 @@ namespace {
 /// `Config` is CUlaunchConfig or CUDA_LAUNCH_PARAMS, whose fields have the same names. Passing the id of the
 /// kernel's name saves hashing the name.
 template <class Config>
-void record_kernel(const Call& call, const Config& config, TextId name = 0) {
+void record_kernel(const Call& call, CUfunction kernel, const Config& config, TextId name = 0) {
   if (call.is_capturing(config.hStream)) return;
   call.record_launch({.shape = shape_of(config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX,
                                         config.blockDimY, config.blockDimZ),
-                      .name = name != 0 ? name : call.intern(call.captured().kernel_name),
+                      .name = name != 0 ? name : call.intern(call.kernel_name(kernel)),
                       .shared_bytes = config.sharedMemBytes},
                      call.scope(config.hStream));
 }
@@ -44,7 +44,7 @@ std::uint32_t local_bytes_of(const Call& call, CUfunction kernel) {
 
 void record_refused_launch(const Call& call, CUfunction kernel) {
   const Driver& driver = call.recorder().driver;
-  event::Failure failure{.name = call.intern(call.captured().kernel_name),
+  event::Failure failure{.name = call.intern(call.kernel_name(kernel)),
                          .device = call.scope().device,
                          .purpose = Purpose::launch};
   if (const std::uint32_t local = local_bytes_of(call, kernel);
@@ -63,13 +63,13 @@ void end_launch(const Call& call, CUfunction kernel, const CUlaunchConfig& confi
   const FirstUses::Key key = kernel_key(call, kernel);
   if (call.footprint().is_measuring()) {
     const bool is_captured = call.succeeded() && call.is_capturing(config.hStream);
-    const char* name = call.captured().kernel_name;
+    const char* name = call.kernel_name(kernel);
     call.footprint().end_run(name != nullptr ? name : "", call.outcome(!is_captured), PartKind::code, "");
     if (call.succeeded())
       call.uses().note(key, is_captured ? FirstUses::Use::captured : FirstUses::Use::done, call.intern(name));
   }
   if (call.ran_out_of_memory()) record_refused_launch(call, kernel);
-  if (call.succeeded()) record_kernel(call, config, call.uses().name_of(key));
+  if (call.succeeded()) record_kernel(call, kernel, config, call.uses().name_of(key));
 }
 
 CUlaunchConfig config_from_arguments(const Call& call) {
@@ -100,7 +100,8 @@ void end_launch_with_config(const Call& call) {
 void launch_on_several_devices(const Call& call) {
   if (!call.succeeded()) return;
   const auto [launches, count] = call.arguments<const CUDA_LAUNCH_PARAMS*, unsigned>();
-  for (const CUDA_LAUNCH_PARAMS& launch : std::span(launches, count)) record_kernel(call, launch);
+  for (const CUDA_LAUNCH_PARAMS& launch : std::span(launches, count))
+    record_kernel(call, launch.function, launch);
 }
 
 /// The oldest launches take their block size from an earlier call that is not followed, so it is recorded as
@@ -109,7 +110,7 @@ void record_oldest_launch(const Call& call, int width, int height, CUstream stre
   if (!call.succeeded()) return;
   const auto x = static_cast<unsigned>(width);
   const auto y = static_cast<unsigned>(height);
-  record_kernel(call, CUlaunchConfig{x, y, 1, 0, 0, 0, 0, stream, nullptr, 0});
+  record_kernel(call, call.argument<CUfunction>(), CUlaunchConfig{x, y, 1, 0, 0, 0, 0, stream, nullptr, 0});
 }
 
 void launch_one_block(const Call& call) { record_oldest_launch(call, 1, 1, nullptr); }

@@ -13,7 +13,7 @@ void allocate_in_stream(const Call& call, const CUdeviceptr* pointer, std::uint6
   if (call.succeeded() && *pointer == 0) return;
   // During a capture the call only adds a node, whose memory is counted at each launch of its graph.
   if (call.succeeded() && call.is_capturing(stream)) {
-    recorder.graphs.node_captured(recorder.stacks.capture());
+    recorder.graphs.node_captured(call.explicit_stream(stream), recorder.stacks.capture());
     return;
   }
 
@@ -42,10 +42,11 @@ void begin_free_in_stream(const Call& call) { call.begin_free(Space::pointer, ca
 /// During a capture the call only adds a node, so the free is taken back. The stream is not asked about a
 /// capture at the entry, because it is not yet known to be valid then.
 void end_free_in_stream(const Call& call) {
-  const bool is_captured = call.succeeded() && call.is_capturing(call.argument<CUdeviceptr, CUstream>());
+  CUstream stream = call.explicit_stream(call.argument<CUdeviceptr, CUstream>());
+  const bool is_captured = call.succeeded() && call.is_capturing(stream);
   call.end_free(call.succeeded() && !is_captured);
   call.record_if_invalid_free();
-  if (is_captured) call.recorder().graphs.node_captured(call.recorder().stacks.capture());
+  if (is_captured) call.recorder().graphs.node_captured(stream, call.recorder().stacks.capture());
 }
 
 void create_pool(const Call& call) {

@@ -11,12 +11,14 @@
 namespace memtally {
 
 inline constexpr int exit_over_budget = 1;
+inline constexpr int exit_problem_found = 1;
 inline constexpr int exit_bad_input = 2;
 inline constexpr int exit_cannot_judge = 3;
 
 struct RunOptions {
   std::string output;
   std::string max_size;
+  std::string capture;
   bool force = false;
   bool quiet = false;
   bool kernel_times = false;
@@ -81,6 +83,6 @@ struct MergeOptions {
 };
 int merge_command(const MergeOptions& options);
 
-int doctor_command();
+int doctor_command(bool is_strict);
 
 }  // namespace memtally

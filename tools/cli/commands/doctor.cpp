@@ -94,6 +94,12 @@ void check_settings() {
         fmt::format("Run: unset {}", name));
     found = true;
   }
+  try {
+    chosen_capture();
+  } catch (const Error& error) {
+    say("settings", Health::problem, error.what(), "Run: unset MEMTALLY_CAPTURE");
+    found = true;
+  }
   if (!found) say("settings", Health::fine, "no stale or rival variable is set");
 }
 
@@ -132,30 +138,38 @@ std::unique_ptr<ScratchFolder> check_output_folder() {
   }
 }
 
-[[noreturn]] void try_cuda(const Variables& variables) {
+[[noreturn]] void try_cuda(const Variables& variables, ReportFinding report) {
   ::alarm(timeout_seconds);
   for (const auto& [name, value] : variables) ::setenv(name.c_str(), value.c_str(), 1);
-  void* library = ::dlopen(variables.at("CUDA_INJECTION64_PATH").c_str(), RTLD_NOW);
+  void* library = ::dlopen(library_path().c_str(), RTLD_NOW);
   auto* self_test =
       library != nullptr
           ? reinterpret_cast<decltype(&memtally_self_test)>(::dlsym(library, "memtally_self_test"))
           : nullptr;
-  if (self_test == nullptr) say("memtally", Health::problem, ::dlerror(), "Install memtally again.");
-  const auto report = [](const char* subject, Health health, const char* text, const char* fix) {
-    say(subject, health, text, fix);
-  };
+  if (self_test == nullptr) report("memtally", Health::problem, ::dlerror(), "Install memtally again.");
   std::exit(self_test != nullptr && self_test(report) ? 0 : 1);
 }
 
 /// Tries CUDA in a child process, so that a driver that crashes or hangs can be reported too. Returns true if
 /// the test block was allocated.
-bool check_cuda(const Path& recording) {
+bool check_cuda(CaptureWay way, const Path& recording) {
   Variables variables = injection_variables(escape_output_pattern(recording.string()));
   variables["MEMTALLY_LOG"] = with_suffix(recording, ".log");
+  variables["MEMTALLY_CAPTURE"] = "cupti";
+  ReportFinding report = [](const char* subject, Health health, const char* text, const char* fix) {
+    say(subject, health, text, fix);
+  };
+  if (way == CaptureWay::direct) {
+    // With these, the library acts as if it had been preloaded. The first try has told all that it could
+    // find.
+    variables["MEMTALLY_CAPTURE"] = "direct";
+    variables["LD_PRELOAD"] = library_path();
+    report = [](const char*, Health, const char*, const char*) {};
+  }
   problems();
   const pid_t child = ::fork();
   if (child < 0) throw_errno("cannot start a process");
-  if (child == 0) try_cuda(variables);
+  if (child == 0) try_cuda(variables, report);
   int status = 0;
   ::waitpid(child, &status, 0);
   if (WIFSIGNALED(status)) {
@@ -167,37 +181,53 @@ bool check_cuda(const Path& recording) {
   return status == 0;
 }
 
-void check_recording(const Path& recording) {
-  const char* fix = "Run a program with MEMTALLY_LOG=stderr to see why.";
-  if (!name_is_taken(recording))
-    return say("recording", Health::problem, "the test program left no recording", fix);
+/// Returns what is wrong with a test recording, or nothing.
+std::optional<std::string> fault_of(const Path& recording, CaptureWay way) {
+  if (!name_is_taken(recording)) return "the test program left no recording";
   const JobSummary job = summarise(open_inputs({recording}), {});
   const ProcessSummary& process = job.processes.front();
-  if (!process.complete()) return say("recording", Health::problem, process.warnings.back().message);
-  if (process.highest_peak() != self_test_bytes || process.devices.front().allocated.live_at_end.bytes != 0) {
-    return say("recording", Health::problem,
-               fmt::format("a test block of {} bytes was not recorded as it should be", self_test_bytes),
-               fix);
+  if (!process.complete()) return process.warnings.back().message;
+  if (way == CaptureWay::direct && !process.record.is_direct)
+    return "the driver's functions could not be wrapped";
+  if (process.highest_peak() != self_test_bytes || process.devices.front().allocated.live_at_end.bytes != 0)
+    return fmt::format("a test block of {} bytes was not recorded as it should be", self_test_bytes);
+  return std::nullopt;
+}
+
+/// Returns whether that way works.
+bool check_capture(CaptureWay way, const Path& folder) {
+  const std::string how = way == CaptureWay::cupti ? "through CUPTI" : "by direct capture";
+  const Path recording = folder / (way == CaptureWay::cupti ? "cupti.db" : "direct.db");
+  if (!check_cuda(way, recording)) {
+    say("recording", Health::note,
+        fmt::format("{}, the test recording was skipped, for want of {}", how,
+                    way == CaptureWay::cupti ? "a GPU and a CUPTI that work" : "a GPU that works"));
+    return false;
   }
-  say("recording", Health::fine,
-      fmt::format("a test block of {} bytes was recorded and read back", self_test_bytes));
+  const auto fault = fault_of(recording, way);
+  if (fault) {
+    say("recording", Health::problem, how + ": " + *fault,
+        "Run a program with MEMTALLY_LOG=stderr to see why.");
+  } else {
+    say("recording", Health::fine,
+        fmt::format("{}, a test block of {} bytes was recorded and read back", how, self_test_bytes));
+  }
+  return !fault;
 }
 
 }  // namespace
 
-int doctor_command() {
+int doctor_command(bool is_strict) {
   check_settings();
   const auto scratch = check_output_folder();
-  const Path recording = scratch->path() / "test.db";
-  if (check_cuda(recording)) {
-    check_recording(recording);
-  } else {
-    say("recording", Health::note, "the test recording was skipped, for want of a GPU and a CUPTI that work");
-  }
-  print_result(problems() == 0
-                   ? "\nmemtally is ready.\n"
-                   : "\n" + counted(static_cast<std::uint64_t>(problems()), "problem") + " found.\n");
-  return 0;
+  const bool cupti_works = check_capture(CaptureWay::cupti, scratch->path());
+  const bool direct_works = check_capture(CaptureWay::direct, scratch->path());
+  std::string verdict = problems() == 0
+                            ? "memtally is ready."
+                            : counted(static_cast<std::uint64_t>(problems()), "problem") + " found.";
+  if (direct_works && !cupti_works) verdict += " memtally run --capture direct works all the same.";
+  print_result("\n" + verdict + "\n");
+  return is_strict && problems() != 0 ? exit_problem_found : 0;
 }
 
 }  // namespace memtally

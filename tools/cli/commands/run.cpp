@@ -5,7 +5,7 @@
 #include "schema/base/settings.hpp"
 #include "schema/store/format.hpp"
 #include "tools/cli/commands/commands.hpp"
-#include "tools/launch/child.hpp"
+#include "tools/launch/capture_choice.hpp"
 #include "tools/launch/earlier.hpp"
 #include "tools/launch/installation.hpp"
 #include "tools/launch/parts.hpp"
@@ -20,8 +20,8 @@ namespace {
 constexpr const char* likely_reasons = R"(  Likely reasons:
   - the program ended before its first CUDA call, or fell back to the CPU
   - there is no GPU or NVIDIA driver here (try memtally doctor), or CUDA_VISIBLE_DEVICES hides it
-  - the work ran where CUDA_INJECTION64_PATH did not follow: under sudo, in a container, on another node
-  - another tool, such as nsys or compute-sanitizer, put its own injection in memtally's place
+  - the work ran where memtally's variables did not follow: under sudo, in a container, on another node
+  - another tool, such as nsys or compute-sanitizer, put its own injection in memtally's place (try --capture direct)
   - memtally could not start in the program, and said why above
 )";
 
@@ -79,9 +79,20 @@ void apply_variables(RunOptions& options) {
   }
 }
 
+std::optional<CaptureWay> capture_for(const RunOptions& options) {
+  const std::optional<CaptureWay> way = options.capture.empty()       ? chosen_capture()
+                                        : options.capture == "direct" ? CaptureWay::direct
+                                                                      : CaptureWay::cupti;
+  if (way == CaptureWay::direct && (options.kernel_times || options.migrations))
+    throw Error(std::string(options.kernel_times ? "--kernel-times" : "--migrations") +
+                " needs CUPTI, and so does not go with direct capture");
+  return way;
+}
+
 Variables variables_for(const RunOptions& options, const Path& output) {
-  Variables variables = injection_variables(Parts::pattern_for(output));
-  if (!fits_python_path(variables.at("CUDA_INJECTION64_PATH")))
+  Variables variables =
+      recording_variables(capture_for(options), options.command, Parts::pattern_for(output));
+  if (!fits_python_path(library_path().string()))
     tell(
         "PYTHONPATH cannot name memtally's folder, which has a colon in it, so CuPy's arrays will not be "
         "seen");
@@ -89,20 +100,15 @@ Variables variables_for(const RunOptions& options, const Path& output) {
   if (options.uses) variables["MEMTALLY_USES"] = "1";
   if (options.migrations) variables["MEMTALLY_MIGRATIONS"] = "1";
   if (!options.max_size.empty()) variables["MEMTALLY_MAX_SIZE"] = options.max_size;
-  for (const char* name : {"CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"}) {
-    const std::string rival = environment(name);
-    if (!rival.empty() && !names_memtally(rival)) {
-      tell(std::string(name) + " names " + rival +
-           "; memtally takes its place for this run, so that tool will see nothing");
-    }
-  }
   return variables;
 }
 
-void explain_no_recording(const RunOptions& options, const Path& output, const ProcessIdentity& us,
-                          const Ending& ending) {
+void explain_no_recording(const RunOptions& options, const Variables& variables, const Path& output,
+                          const ProcessIdentity& us, const Ending& ending) {
   for (const std::string& word : options.command) {
-    if (const auto tool = rival_tool(word)) return tell("nothing was recorded: " + displaced_by(*tool));
+    const auto tool = rival_tool(word);
+    if (tool && !variables.contains("LD_PRELOAD"))
+      return tell("nothing was recorded: " + displaced_by(*tool));
   }
   tell("no process used CUDA, so nothing was recorded.");
   if (!options.quiet) write_all(STDERR_FILENO, likely_reasons);
@@ -139,7 +145,7 @@ int record_job(const RunOptions& options, const Variables& variables, const Path
         remove_run(earlier_path(output));
       if (!options.quiet) print_summary(output);
     } else {
-      explain_no_recording(options, output, us, ending);
+      explain_no_recording(options, variables, output, us, ending);
     }
   } catch (const std::exception& error) {
     tell(error.what());

@@ -17,6 +17,7 @@ Environment:
   MEMTALLY_OUTPUT        The recording, as run's -o
   MEMTALLY_FORCE         1 for run's --force
   MEMTALLY_QUIET         1 for run's --quiet
+  MEMTALLY_CAPTURE       As run's --capture
   MEMTALLY_KERNEL_TIMES  1 for run's --kernel-times
   MEMTALLY_USES          1 for run's --uses
   MEMTALLY_MIGRATIONS    1 for run's --migrations
@@ -28,7 +29,7 @@ Environment:
 
 Exit status:
   0  Success; but run exits as its program did
-  1  check found a limit exceeded
+  1  check found a limit exceeded, or doctor --strict a problem
   2  Bad usage, or a file that cannot be read or written
   3  check cannot judge)";
 
@@ -104,7 +105,8 @@ Example:
   memtally merge -o job.db out/)";
 
 inline constexpr const char* doctor_footer =
-    "It gives the fix for each problem, and exits 0 whatever it finds.";
+    "It says which ways of capture work, and gives the fix for each problem. Without --strict, it always "
+    "exits 0.";
 
 inline constexpr const char* completion_footer =
     R"(For a shell that does not find the installed one. In zsh this must come after compinit.

@@ -237,7 +237,11 @@ void write_device_members(JsonWriter& out, const DeviceSummary& device, const Sc
     out.members({{"fit", nullptr}, {"changes", nullptr}});
   }
   write_unused(out.key("unused"), device.unused, scope.top);
-  write_usage(out.key("static"), device.statics, scope);
+  if (process.is_direct) {
+    out.key("static").value(nullptr);
+  } else {
+    write_usage(out.key("static"), device.statics, scope);
+  }
   write_usage(out.key("imported"), device.imported, scope);
   out.key("mapped_by").list(device.shared, [&](const SharedMemory& memory) { write_shared(out, memory); });
   const bool counts_graphs = process.first_format >= 2 && process.identity.made_by.empty();
@@ -265,6 +269,7 @@ void write_process_members(JsonWriter& out, const ProcessSummary& process, std::
        {"signal", or_null(record.signal)},
        {"complete", process.complete()},
        {"made_by", or_null(who.made_by)},
+       {"capture", !who.made_by.empty() ? Json() : Json(record.is_direct ? "direct" : "cupti")},
        {"launcher", process.is_launcher()},
        {"blind_spots", process.blind_spots},
        {"window", window_json(process.window)}});
