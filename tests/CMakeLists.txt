@@ -58,8 +58,8 @@ add_test(NAME units_and_properties COMMAND unit_tests)
 
 file(GLOB product_tests CONFIGURE_DEPENDS product/*_test.cpp)
 list(TRANSFORM product_tests REPLACE ".*/(.+)_test\\.cpp$" "\\1" OUTPUT_VARIABLE subjects)
-# The first needs a GPU, and the second runs once for each version of Python.
-list(REMOVE_ITEM subjects frameworks python)
+# The first needs a GPU, the second runs once for each version of Python, and the third needs a debugger.
+list(REMOVE_ITEM subjects frameworks python attach)
 add_test_program(product_tests support/help.cpp support/parts.cpp support/workspace.cpp ${product_tests})
 target_link_libraries(product_tests PRIVATE memtally_schema memtally::sqlite memtally::cuda_headers memtally::protozero
                       memtally::json)
@@ -100,7 +100,9 @@ endforeach()
 add_test(NAME pprof COMMAND sh -c "command -v go || { echo 'SKIPPED: there is no go here.'; exit 77; }; \"$0\" [pprof]"
          $<TARGET_FILE:product_tests>)
 add_test(NAME page_in_chromium COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/html/run.sh" "${test_root}")
-set_tests_properties(pprof page_in_chromium PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 TIMEOUT 600)
+add_test(NAME fake_attach COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/with_gdb.sh" $<TARGET_FILE:product_tests> ${fail_on_no_tests}
+         --filenames-as-tags "[#attach_test]")
+set_tests_properties(pprof page_in_chromium fake_attach PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 TIMEOUT 600)
 foreach(set IN ITEMS first second released)
   # The released set has programs of the first, as the release that wrote format 2 recorded them.
   string(REPLACE released first programs ${set})

@@ -140,7 +140,9 @@ class Call {
   // call, so the call's events reuse these two readings.
   void start_clock() const { entry_time = time(); }
   void stop_clock() {
-    duration_ = static_cast<std::uint32_t>(std::min<Time>(time() - entry_time, UINT32_MAX));
+    // A call that was under way at an attach has had no entry.
+    if (entry_time != 0)
+      duration_ = static_cast<std::uint32_t>(std::min<Time>(time() - entry_time, UINT32_MAX));
   }
 
  private:

@@ -62,6 +62,8 @@ class Emitter {
 
   /// Ends the recording early, and stores the reason as a gap.
   void stop(const std::string& reason) noexcept;
+  /// Ends the recording as planned, with no gap.
+  void finish() { stopped_ = true; }
   [[nodiscard]] bool is_stopped() const { return stopped_; }
 
  private:

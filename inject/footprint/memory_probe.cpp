@@ -43,6 +43,16 @@ std::uint64_t MemoryProbe::context_created() {
   return choose_source(earlier);
 }
 
+void MemoryProbe::adopt_context() {
+  processes_before_.emplace();
+  context_created();
+}
+
+bool MemoryProbe::lists_this_process() const {
+  const auto all = nvml_.processes(handle_);
+  return all && find_pid(*all, static_cast<std::uint32_t>(::getpid())) != nullptr;
+}
+
 std::uint64_t MemoryProbe::choose_source(const std::optional<std::vector<nvml::Process>>& earlier) {
   const auto all = nvml_.processes(handle_);
   if (!all) {

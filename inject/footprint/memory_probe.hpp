@@ -23,6 +23,10 @@ class MemoryProbe {
   void context_refused();
   /// Returns the most memory that the new context can have taken, as far as that is known.
   std::uint64_t context_created();
+  /// Does the same for a context from before an attach. In a container, the process is then recognised only
+  /// if it is alone on the GPU.
+  void adopt_context();
+  [[nodiscard]] bool lists_this_process() const;
   void context_ending() { --contexts_; }
   [[nodiscard]] bool has_context() const { return contexts_ > 0; }
 

@@ -38,6 +38,21 @@ thread_local Measurement current;
 
 }  // namespace
 
+void OverheadTracker::adopt_earlier_contexts() {
+  for (int ordinal = 0; ordinal < static_cast<int>(RingCounters::max_devices); ++ordinal) {
+    unsigned flags = 0;
+    int has_primary = 0;
+    if (recorder_.driver.primary_state(ordinal, &flags, &has_primary) != CUDA_SUCCESS) break;
+    MemoryProbe& probe = sampler_.probe(static_cast<DeviceId>(ordinal));
+    if (has_primary == 0 && !probe.lists_this_process()) continue;
+    const DeviceId device = recorder_.devices.by_ordinal(ordinal);
+    adopted_.insert(device);
+    probe.adopt_context();
+    std::array charges{Charge{.kind = PartKind::before_attach}};
+    if (!samples_whole_gpu(device)) sample({.device = device}, charges, true, Timing::around_call);
+  }
+}
+
 bool OverheadTracker::is_measuring() const { return current.call != MeasuredCall::none; }
 
 void OverheadTracker::begin(const CallScope& scope, StackId site) {
@@ -211,7 +226,9 @@ void OverheadTracker::context_created(const CallScope& scope) {
 
 void OverheadTracker::context_ending(const CallScope& scope) {
   // CUPTI also reports the end of a green context that was refused, although it never reported its creation.
-  if (const std::scoped_lock lock(mutex_); contexts_.erase(scope.context) == 0) return;
+  if (const std::scoped_lock lock(mutex_);
+      contexts_.erase(scope.context) == 0 && adopted_.erase(scope.device) == 0)
+    return;
   if (can_sample(scope.device)) sampler_.probe(scope.device).context_ending();
 }
 

@@ -17,6 +17,9 @@ class OverheadTracker final : public FootprintHooks {
   OverheadTracker(Recorder& recorder, FootprintSampler& sampler, bool has_cupti)
       : recorder_(recorder), sampler_(sampler), has_cupti_(has_cupti) {}
 
+  /// At an attach, charges all that the process holds so far to one part on each of its GPUs.
+  void adopt_earlier_contexts();
+
   void memory_call_began() override { sampler_.call_began(); }
   void memory_call_ended() override { sampler_.call_ended(); }
 
@@ -63,6 +66,7 @@ class OverheadTracker final : public FootprintHooks {
   std::mutex mutex_;
   std::map<std::uint32_t, TextId> library_of_module_;
   std::set<std::uint32_t> contexts_;
+  std::set<DeviceId> adopted_;  ///< The GPUs that have a context from before an attach.
 };
 
 }  // namespace memtally

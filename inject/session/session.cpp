@@ -56,15 +56,26 @@ WriterThread& start_writer(const Path& folder, const ProcessIdentity& process) {
   return writer;
 }
 
+ProcessIdentity identify(bool is_attached) {
+  ProcessIdentity process = identify_this_process();
+  // One rank of a job is attached to by itself, and the others are not missing from its recording.
+  if (is_attached) process.world_size = process.local_world_size = std::nullopt;
+  return process;
+}
+
 }  // namespace
 
-Session::Session(const Path& folder) : writer_(start_writer(folder, process_)) {}
+Session::Session(const Path& folder, bool is_attached)
+    : is_attached_(is_attached), process_(identify(is_attached)), writer_(start_writer(folder, process_)) {
+  if (is_attached) emitter_.push(event::HasFeature{Feature::attached});
+}
 
-Session::Capture::Capture(Emitter& emitter, CaptureWay way)
+Session::Capture::Capture(Emitter& emitter, CaptureWay way, bool is_attached)
     : cupti(way == CaptureWay::cupti ? std::make_unique<Cupti>(driver.version) : nullptr),
       recorder(emitter, driver, cupti ? static_cast<const HandleIds&>(*cupti) : handles,
                AllocatorAdapter::hooks_of_all()) {
   recorder.footprint = &overheads;
+  if (is_attached) overheads.adopt_earlier_contexts();
   if (environment_flag("MEMTALLY_USES")) recorder.follow_uses();
   const Activity::Wanted activities{environment_flag("MEMTALLY_KERNEL_TIMES"),
                                     environment_flag("MEMTALLY_MIGRATIONS")};
@@ -82,11 +93,11 @@ Session::Capture::Capture(Emitter& emitter, CaptureWay way)
 
 void Session::start_capture(CaptureWay way) {
   try {
-    capture_ = std::make_unique<Capture>(emitter_, way);
+    capture_ = std::make_unique<Capture>(emitter_, way, is_attached_);
   } catch (const Error& error) {
     if (way == CaptureWay::direct || wrapped_symbols().empty() || chosen_capture() == CaptureWay::cupti)
       throw;
-    capture_ = std::make_unique<Capture>(emitter_, CaptureWay::direct);
+    capture_ = std::make_unique<Capture>(emitter_, CaptureWay::direct, is_attached_);
     // What follows the first sentence is advice, which is not needed now.
     const std::string reason = error.what();
     log::warn("capturing directly, since " + reason.substr(0, reason.find(". ")));
@@ -100,6 +111,8 @@ void Session::follow_cuda(CaptureWay way) {
     if (const auto tool = rival_tool(own_executable())) throw Error(displaced_by(*tool));
     start_capture(way);
     send_early_ranges(capture_->recorder);
+    // An allocator whose cache is warm may never call the driver again, and so never show on a stack.
+    if (is_attached_) emitter_.guarded([&] { capture_->recorder.stacks.report_loaded_modules(); });
   } catch (const std::exception& error) {
     give_up(error.what());
     return;
@@ -109,7 +122,7 @@ void Session::follow_cuda(CaptureWay way) {
   polling_ = Polling::running;
 }
 
-void Session::give_up(const std::string& reason) { emitter_.add_gap("nothing is recorded: " + reason); }
+void Session::give_up(const std::string& reason) { emitter_.add_gap(nothing_recorded + reason); }
 
 void Session::poll_until_exit() noexcept {
   // In relaxed mode, this thread's queries cannot invalidate a stream capture that another thread has open.
@@ -140,14 +153,24 @@ void Session::report_writer_fault() {
   if (const auto fault = writer_.take_fault()) log::warn(*fault);
 }
 
-void Session::begin_exit() {
-  if (!capture_ || ::getpid() != process_.pid) return;
+/// Returns false if CUPTI has blocked the polling thread. It would then block the caller too.
+bool Session::stop_polling() {
   std::unique_lock lock(mutex_);
   if (polling_ == Polling::running) polling_ = Polling::stopping;
   changed_.notify_all();
-  // If CUPTI has blocked the polling thread, it would block this one too.
-  if (!changed_.wait_for(lock, poller_timeout, [&] { return polling_ == Polling::stopped; })) return;
-  lock.unlock();
+  return changed_.wait_for(lock, poller_timeout, [&] { return polling_ == Polling::stopped; });
+}
+
+void Session::detach() {
+  const bool may_call_cupti = capture_ && stop_polling();
+  if (may_call_cupti) sample_footprint();
+  emitter_.finish();
+  if (may_call_cupti && capture_->subscriber) capture_->subscriber->release_callbacks();
+  writer_.detach();
+}
+
+void Session::begin_exit() {
+  if (!capture_ || ::getpid() != process_.pid || !stop_polling()) return;
   if (capture_->subscriber) capture_->subscriber->check_subscription();
   const RelaxedCapture relaxed(capture_->driver);
   sample_footprint();

@@ -18,13 +18,17 @@ namespace memtally {
 class Session {
  public:
   /// Creates the recording's files, and throws if that fails. A relative output path is taken from `folder`.
-  explicit Session(const Path& folder);
+  /// `is_attached` says that the process has been using CUDA for some time.
+  Session(const Path& folder, bool is_attached);
 
   /// Starts to follow CUDA. If CUPTI fails and the driver has been wrapped, direct capture takes its place,
   /// unless MEMTALLY_CAPTURE asks for CUPTI. If nothing works, the recording says why.
   void follow_cuda(CaptureWay way);
   /// Leaves a recording that holds nothing but the reason why it is empty.
   void give_up(const std::string& reason);
+  [[nodiscard]] bool is_recording() const { return capture_ && !emitter_.is_stopped(); }
+  /// Finishes the recording for good, and leaves the process to run on.
+  void detach();
   /// This must be called early in the exit, while CUPTI and the driver still work. Callbacks go on after it.
   void begin_exit();
   /// This must be called last of all.
@@ -33,7 +37,7 @@ class Session {
  private:
   /// Everything that follows CUDA, in the order in which it is set up.
   struct Capture {
-    Capture(Emitter& emitter, CaptureWay way);
+    Capture(Emitter& emitter, CaptureWay way, bool is_attached);
 
     const Driver driver;
     const std::unique_ptr<const Cupti> cupti;  ///< This is null under direct capture.
@@ -49,10 +53,12 @@ class Session {
 
   void start_capture(CaptureWay way);
   void poll_until_exit() noexcept;
+  bool stop_polling();
   void sample_footprint();
   void report_writer_fault();
 
-  const ProcessIdentity process_ = identify_this_process();
+  const bool is_attached_;
+  const ProcessIdentity process_;
   WriterThread& writer_;
   Emitter emitter_{writer_.ring()};
   std::unique_ptr<Capture> capture_;  ///< This is null unless CUDA is being followed.

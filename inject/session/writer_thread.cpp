@@ -63,6 +63,11 @@ void WriterThread::finish(int exit_status) {
   wait_while(State::finishing, exit_timeout);
 }
 
+void WriterThread::detach() {
+  is_detaching_ = true;
+  enter(State::finishing);
+}
+
 void WriterThread::run() noexcept {
   try {
     has_private_descriptors_ = use_private_descriptors();
@@ -96,13 +101,15 @@ void WriterThread::run() noexcept {
   if (began_) keep_heartbeat();
 }
 
-/// The thread never ends, since that would drop the lock that shows the process to be alive.
+/// The thread ends only after a detach, since its end drops the lock that shows the process to be alive.
 void WriterThread::keep_heartbeat() {
-  for (;;) {
+  while (!is_detaching_) {
     std::this_thread::sleep_for(std::chrono::seconds(1));
     if (has_private_descriptors_ && ring_file_->detach_if_cut_short()) ring().stop_consuming();
     ring_file_->header().heartbeat = now();
   }
+  // The mapping would keep the file's disk space in use for as long as the process lives.
+  if (ring_file_->detach()) ring().stop_consuming();
 }
 
 /// Opens the database. A later call replaces the connection in place, so that the Writer's reference holds.
@@ -184,7 +191,10 @@ void WriterThread::finish_files(Writer& writer) {
   log_limit_.reset();
   watch_names(true);
   const RingHeader& header = ring_file_->header();
-  writer.finish({.exited = true, .status = static_cast<int>(header.exit_status), .time = header.exit_time});
+  writer.finish(
+      is_detaching_
+          ? Ending{.time = now(), .detached = true}
+          : Ending{.exited = true, .status = static_cast<int>(header.exit_status), .time = header.exit_time});
   if (deleted_at_) {
     // A file that was only moved is whole after this. The side files are ours for as long as the ring is.
     database_->run_script("PRAGMA wal_checkpoint(TRUNCATE)");

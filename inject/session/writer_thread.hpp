@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -35,6 +36,8 @@ class WriterThread {
   std::optional<std::string> take_fault();
   /// Finishes the recording as one file. It waits a bounded time; what is left then stays in the ring.
   void finish(int exit_status);
+  /// Does the same for a process that runs on, without waiting. The thread then ends.
+  void detach();
 
  private:
   enum class State { starting, writing, finishing, done };
@@ -48,7 +51,7 @@ class WriterThread {
   void connect();
   void write_until_exit(Writer& writer);
   void finish_files(Writer& writer);
-  [[noreturn]] void keep_heartbeat();
+  void keep_heartbeat();
   void limit_log();
   void watch_names(bool is_last_look);
   void check_ring_size();
@@ -75,6 +78,7 @@ class WriterThread {
   std::condition_variable changed_;
   State state_ = State::starting;
   bool began_ = false;
+  std::atomic<bool> is_detaching_{false};
   std::optional<std::string> fault_;
 };
 

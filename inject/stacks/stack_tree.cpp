@@ -156,6 +156,15 @@ void StackTree::report_new_modules(Frames frames) {
   }
 }
 
+void StackTree::report_loaded_modules() {
+  const std::vector<LoadedModule> modules = loaded_modules();
+  // One of them may still be in the hands of another thread's dlopen, which dladdr waits for.
+  Dl_info unused{};
+  ::dladdr(reinterpret_cast<const void*>(&is_cuda_or_ours), &unused);
+  const std::scoped_lock observing(observer_mutex_);
+  for (const LoadedModule& module : modules) observer_(module);
+}
+
 void StackTree::start_python_frames(const LoadedModule& module) {
   has_seen_python_ = true;
   const std::string name = Path(module.absolute_path()).filename();

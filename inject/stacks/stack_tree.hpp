@@ -61,6 +61,9 @@ class StackTree {
   /// Returns the file name of the module that called CUDA.
   std::string calling_library();
 
+  /// Shows the observer every module that is loaded now, although it has not appeared on a stack.
+  void report_loaded_modules();
+
   /// Stops trusting known addresses if a module has been unloaded, since another may take its place. Modules
   /// that have shown on a stack announce their end, but for the few that are built without the C runtime's
   /// start files. For those, this must be called now and then.

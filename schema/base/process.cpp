@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdlib>
 #include <ctime>
 #include <sstream>
@@ -15,6 +16,8 @@
 
 namespace memtally {
 namespace {
+
+std::atomic<const std::map<std::string, std::string>*> overridden_variables{nullptr};
 
 constexpr std::uint64_t millisecond = 1'000'000;
 constexpr std::uint64_t second = 1'000'000'000;
@@ -140,7 +143,13 @@ std::string program_name(const std::vector<std::string>& arguments) {
   return name;
 }
 
+void override_environment(std::map<std::string, std::string> variables) {
+  overridden_variables = new std::map(std::move(variables));
+}
+
 std::string environment(const char* name) {
+  if (const auto* variables = overridden_variables.load(); variables != nullptr && variables->contains(name))
+    return variables->at(name);
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -48,5 +49,8 @@ std::string shell_quoted(const std::vector<std::string>& arguments);
 std::string program_name(const std::vector<std::string>& arguments);
 /// Returns the variable's value, or an empty string if it is not set.
 std::string environment(const char* name);
+/// Makes environment() give these values, and leaves the real variables alone, which other threads may be
+/// reading. It may be called only once.
+void override_environment(std::map<std::string, std::string> variables);
 
 }  // namespace memtally

@@ -28,6 +28,7 @@ enum class Feature : std::uint8_t {
   hidden_uses = 2,  ///< The program did work whose addresses could not be read.
   migrations = 3,
   direct_capture = 4,  ///< Calls were captured without CUPTI, so static variables are not known.
+  attached = 5,        ///< The recording began in a running process, whose earlier blocks are not known.
 };
 
 /// How a block's address reached the GPU. These are bits, and part of the format.
@@ -50,6 +51,9 @@ enum class MigrationKind : std::uint8_t {
 
 /// Process.madeBy has this for a recording that was converted from a snapshot of PyTorch's.
 inline constexpr const char* made_by_pytorch = "PyTorch";
+
+/// The notice of a process in which the library could not follow CUDA starts with this.
+inline constexpr const char* nothing_recorded = "nothing is recorded: ";
 
 /// The library keeps a limited number of range names, and records all ranges with further names under this
 /// one.
@@ -86,6 +90,7 @@ enum class PartKind : std::uint8_t {
   memtally,
   unexplained,
   imported,
+  before_attach,
 };
 
 /// A footprint's parts are stored in snapshots, which the column FootprintPart.moment tells apart. A positive

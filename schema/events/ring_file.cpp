@@ -151,11 +151,13 @@ void RingFile::release_unused_space(const Path& path) {
 }
 
 bool RingFile::detach_if_cut_short() {
-  const std::size_t size = header_.get_deleter().bytes;
   // Unlike fstat, this does not make NFS write the ring's pages back.
   const off_t end = ::lseek(file_.get(), 0, SEEK_END);
-  if (is_detached_ || end < 0 || static_cast<std::size_t>(end) >= size) return false;
-  is_detached_ = ::mmap(header_.get(), size, PROT_READ | PROT_WRITE,
+  return !is_detached_ && end >= 0 && static_cast<std::size_t>(end) < header_.get_deleter().bytes && detach();
+}
+
+bool RingFile::detach() {
+  is_detached_ = ::mmap(header_.get(), header_.get_deleter().bytes, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) != MAP_FAILED;
   return is_detached_;
 }

@@ -75,6 +75,8 @@ class RingFile {
   /// If the file has been truncated, replaces the mapping with anonymous memory and returns true, since any
   /// access would raise SIGBUS. Only the owner may call this, and only while descriptor_is_intact().
   bool detach_if_cut_short();
+  /// Replaces the mapping with anonymous memory whatever state the file is in. Returns false if that fails.
+  bool detach();
   void note_exit(int status);
   void note_fault(const std::string& message);
 

@@ -26,14 +26,19 @@ enum class Layer : std::uint8_t {
   modules,
   streams,
   events,
+  earlier_frees,  ///< How many blocks and objects from before an attach have been freed so far.
 };
 
 /// Returns whether the layer's "bytes" are really a number of objects, whose sizes the driver does not tell.
 inline bool counts_objects(Layer layer) { return layer >= Layer::graphs; }
 /// Returns whether the layer consists of blocks, each with a row and a call stack, and is not just a level.
-inline bool has_blocks(Layer layer) { return layer != Layer::footprint && layer != Layer::idle; }
+inline bool has_blocks(Layer layer) {
+  return layer != Layer::footprint && layer != Layer::idle && layer != Layer::earlier_frees;
+}
 /// Returns whether the layer has an account for each GPU.
-inline bool is_per_gpu(Layer layer) { return layer != Layer::pinned && layer != Layer::managed; }
+inline bool is_per_gpu(Layer layer) {
+  return layer != Layer::pinned && layer != Layer::managed && layer != Layer::earlier_frees;
+}
 Layer layer_of(MemoryKind kind);
 
 struct Amount {

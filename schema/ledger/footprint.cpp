@@ -43,6 +43,8 @@ Part part_for(const event::OverheadCharge& charge, std::int64_t bytes) {
           charge.detail, charge.stack, bytes, charge.estimated != 0};
 }
 
+bool is_before_attach(const Part& part) { return part.kind == PartKind::before_attach; }
+
 bool has_bound(const event::OverheadCharge& charge) {
   return charge.max_bytes != event::OverheadCharge::unlimited;
 }
@@ -130,6 +132,9 @@ void Footprint::apply(const event::Pool& pool, Order order) {
   if (pool.reserved_bytes == 0) state_.reserves.erase(pool.id);
   add_to_part(idle_part(pool.id, idle_in(pool.id) - was_idle));
   state_.last_change = order;
+  // A pool that shows only after an attach may have had its reserve all along. If not, the next sample tells.
+  if (std::ranges::any_of(state_.parts, is_before_attach) && pools_since_attach_.insert(pool.id).second)
+    moved_to_pools_ += shrink_parts(bounded(pool.reserved_bytes), is_before_attach);
 }
 
 // A pool that was destroyed while it had live blocks has no known reserve, and so nothing idle.
@@ -178,7 +183,10 @@ void Footprint::apply(const event::FootprintSample& sample, Order order, std::ui
     if (is_charged) defer(charge);
     return;
   }
-  std::int64_t rest = difference;
+  const std::int64_t moved_wrongly =
+      std::clamp<std::int64_t>(difference, 0, std::exchange(moved_to_pools_, 0));
+  add_to_part({.kind = PartKind::before_attach, .bytes = moved_wrongly});
+  std::int64_t rest = difference - moved_wrongly;
   for (const event::OverheadCharge& earlier : std::exchange(state_.waiting, {}))
     rest -= settle(earlier, rest);
   if (is_charged) {
@@ -213,6 +221,10 @@ void Footprint::add_uncharged(std::int64_t bytes, std::int64_t imported_bytes) {
     bytes += shrink_parts(std::min(-bytes, -room), is_imported);
   }
   add_to_part({.bytes = bytes});
+  // What is missing for no known reason is memory from before an attach, which has been freed unseen.
+  const auto rest = std::ranges::find(state_.parts, PartKind::unexplained, &Part::kind);
+  if (rest != state_.parts.end() && rest->bytes < 0)
+    add_to_part({.bytes = shrink_parts(-rest->bytes, is_before_attach)});
 }
 
 /// Keeps a charge for the next usable sample. Only one without a bound can wait, since it takes all that is
@@ -292,6 +304,13 @@ std::int64_t Footprint::shrink_parts(std::int64_t bytes, auto is_wanted) {
 
 void Footprint::end_context(std::uint32_t context, Order order) {
   const auto is_in_context = [&](const auto& each) { return each.context == context; };
+  const auto is_its_own = [&](const Part& part) {
+    return is_in_context(part) && part.kind == PartKind::context && part.name == 0;
+  };
+  // A context that has no part of its own was there before an attach. Most processes have only the one.
+  if (context != 0 && std::ranges::none_of(state_.parts, is_its_own) &&
+      shrink_parts(max_total_bytes, is_before_attach) != 0)
+    state_.last_change = order;
   if (context == 0 || std::ranges::none_of(state_.parts, is_in_context)) return;
   shrink_parts(max_total_bytes, is_in_context);
   std::erase_if(state_.waiting, is_in_context);

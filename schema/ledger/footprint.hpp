@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -82,6 +83,9 @@ class Footprint {
   /// How many blocks touch each page. Only a block's first and last page can be shared, so only those are
   /// counted.
   std::unordered_map<std::uint64_t, std::int64_t> blocks_on_page_;
+  std::set<std::uint32_t> pools_since_attach_;
+  std::int64_t moved_to_pools_ =
+      0;  ///< What has gone from the part before the attach to pools since the last sample.
 };
 
 }  // namespace memtally

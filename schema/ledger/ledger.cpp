@@ -82,6 +82,7 @@ void Ledger::apply(const event::FreeBegun& free, Order order) {
        hold != state_.holds.end() && starts_before_end_of(hold->first, key, free.length); ++hold) {
     pending.targets.push_back({hold->first, hold->second.order});
   }
+  if (free.immediate != 0 && pending.targets.empty() && state_.is_attached) note_unknown_free(free.time);
   if (free.immediate != 0) return drop_references(pending, free.time, order);
 
   if (pending.targets.empty()) pending.targets.push_back({key, 0});
@@ -96,8 +97,17 @@ void Ledger::apply(const event::FreeEnded& free, Order order) {
   if (pending.empty() || free.succeeded == 0) return;
   // Handles and mappings may belong to multicast objects, which hold no memory and are not followed.
   const PendingFree::Target& first = pending.mapped().targets.front();
-  if (first.order == 0 && first.key.space == Space::pointer) ++state_.mismatches;
+  if (first.order == 0 && (first.key.space == Space::pointer || state_.is_attached))
+    note_unknown_free(free.time);
   drop_references(pending.mapped(), free.time, order);
+}
+
+void Ledger::note_unknown_free(Time time) {
+  if (state_.is_attached) {
+    state_.accounts.of(Layer::earlier_frees, no_device).add(0, {1, 0}, time);
+  } else {
+    ++state_.mismatches;
+  }
 }
 
 void Ledger::apply(const event::Retain& retain, Order order) {

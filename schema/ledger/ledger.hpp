@@ -101,6 +101,7 @@ struct LedgerState {
   std::uint64_t blocks_seen = 0;
   /// Frees of blocks that were never seen, and blocks that were replaced with no free seen.
   std::uint64_t mismatches = 0;
+  bool is_attached = false;  ///< The process may free blocks that it took before the recording began.
   Accounts accounts{};
   std::unordered_map<std::uint64_t, Block> live{};
   std::map<HoldKey, Hold> holds{};
@@ -141,6 +142,7 @@ class Ledger {
   void apply(const event::Mapping& mapping, Order order);
   void apply(const event::ContextEnded& context, Order order);
   void apply(const event::Pool& pool, Order order);
+  void note_attach() { state_.is_attached = true; }
   void apply(const event::ProbeSource& probe, Order order);
   void apply(const event::FootprintSample& sample, Order order);
   void apply(const event::Failure& failure, Order order);
@@ -188,6 +190,7 @@ class Ledger {
   [[nodiscard]] std::uint32_t module_of(const Block& block) const;
   template <class Change>
   void change_footprint(DeviceId device, Time time, Change change);
+  void note_unknown_free(Time time);
   void mark_changed(Block& block);
   void add_hold(Block& block, HoldKey key, std::uint64_t length, Order order);
   void add_reference(Hold& hold);

@@ -3,6 +3,7 @@
 
 #include "schema/events/allocators.hpp"
 #include "schema/ledger/ledger.hpp"
+#include "schema/ledger/spans.hpp"
 
 namespace memtally {
 
@@ -32,6 +33,8 @@ void Ledger::note_new_segments(const event::BlockTaken& block, std::span<const S
 
 void Ledger::apply(const event::BlockReturned& block, Order order) {
   if (state_.shutdown && puts_off(block, order)) return;
+  if (state_.is_attached && overlap(state_.caches.blocks, block.address, block.length) == 0)
+    return note_unknown_free(block.time);
   state_.mismatches += state_.caches.give_back(state_.accounts, block, order);
 }
 

@@ -6,12 +6,12 @@
 namespace memtally {
 namespace {
 
-constexpr std::array<std::string_view, 12> layer_names{"allocated", "pinned",    "managed", "static",
-                                                       "imported",  "footprint", "in_use",  "idle",
-                                                       "graphs",    "modules",   "streams", "events"};
-constexpr std::array<std::string_view, 11> kind_names{
-    "allocated",    "rounding",    "pool_idle", "graph",       "context", "code",
-    "local_memory", "device_heap", "memtally",  "unexplained", "imported"};
+constexpr std::array<std::string_view, 13> layer_names{
+    "allocated", "pinned", "managed", "static",  "imported", "footprint",    "in_use",
+    "idle",      "graphs", "modules", "streams", "events",   "earlier_frees"};
+constexpr std::array<std::string_view, 12> kind_names{
+    "allocated",    "rounding",    "pool_idle", "graph",       "context",  "code",
+    "local_memory", "device_heap", "memtally",  "unexplained", "imported", "before_attach"};
 constexpr std::array<std::string_view, 3> source_names{"process", "matched", "device"};
 constexpr std::array<std::string_view, 7> purpose_names{"allocation", "launch",  "module", "graph",
                                                         "limit",      "context", "block"};

@@ -104,7 +104,11 @@ std::vector<ProcessRecord> Recording::processes() const {
                   {"shutdown", process.shutdown},
                   {"worldSize", who.world_size},
                   {"localWorldSize", who.local_world_size}});) {
-    process.ended = ended == "exit" ? Ended::exit : ended == "running" ? Ended::running : Ended::cut_short;
+    process.ended = ended == "exit"       ? Ended::exit
+                    : ended == "running"  ? Ended::running
+                    : ended == "detached" ? Ended::detached
+                                          : Ended::cut_short;
+    process.is_attached = has_feature(process.key, Feature::attached);
     process.is_direct = has_feature(process.key, Feature::direct_capture);
     processes.push_back(process);
   }

@@ -10,7 +10,7 @@
 
 namespace memtally {
 
-enum class Ended { exit, cut_short, running };
+enum class Ended { exit, cut_short, running, detached };
 
 struct ProcessRecord {
   std::int64_t key = 0;
@@ -29,6 +29,7 @@ struct ProcessRecord {
   std::optional<Time> shutdown;    ///< When Python began to shut down. Formats 1 and 2 do not tell.
   std::uint64_t first_format = 0;  ///< The format in which it was recorded, before any upgrade.
   bool is_direct = false;          ///< Its calls were captured without CUPTI.
+  bool is_attached = false;        ///< The recording began while it ran, so its earlier blocks are not known.
 
   /// Past the size limit, buckets up to this long after the recording's start were merged into wider ones.
   Time coarse_until = 0;

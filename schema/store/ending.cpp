@@ -6,7 +6,9 @@
 namespace memtally {
 
 void store_ending(Database& database, const Ending& ending) {
-  database.run(sql::update_ending, {{"ended", ending.exited ? "exit" : "cut_short"},
+  database.run(sql::update_ending, {{"ended", ending.detached ? "detached"
+                                              : ending.exited ? "exit"
+                                                              : "cut_short"},
                                     {"exitStatus", ending.status},
                                     {"signal", ending.signal},
                                     {"end", ending.time}});

@@ -16,6 +16,7 @@ struct Ending {
   std::optional<int> status{};
   std::optional<int> signal{};
   Time time = 0;
+  bool detached = false;  ///< Only the recording has ended, and the process runs on.
 };
 
 void store_ending(Database& database, const Ending& ending);

@@ -247,6 +247,8 @@ LedgerState load_ledger(Database& database) {
              {"mismatches", state.mismatches},
              {"work", state.accounts.work},
              {"shutdown", state.shutdown}});
+  database.query(sql::select_has_feature, {{"feature", Feature::attached}})
+      .next({{"found", state.is_attached}});
   for (Account& account : load_accounts(database, 1)) {
     account.origin = state.accounts.origin;
     account.settled_bytes = account.high_since_mark = account.totals.live.bytes;

@@ -217,6 +217,7 @@ void Writer::dispatch(const Event& event, Order order) {
                            {{"pool", chosen.pool}, {"settings", chosen.settings}});
     }
     case EventType::feature:
+      if (event.as<event::HasFeature>().feature == Feature::attached) ledger_.note_attach();
       return details_.store(event.as<event::HasFeature>());
     case EventType::use:
       if (!context_.detail_until) details_.store(event.as<event::Use>(), order);

@@ -144,6 +144,7 @@ CUresult cuCtxGetDevice(CUdevice* device) {
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
   return plain_call([&] {
+    physical(device);
     *flags = 0;
     *active = state().primary_contexts.contains(device) ? 1 : 0;
   });
@@ -284,5 +285,6 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
 CUresult cuCtxGetCurrent(CUcontext* context) {
   // The real one takes no lock either.
   *context = current_context();
+  if (!state().started) return CUDA_ERROR_NOT_INITIALIZED;
   return state().shut_down ? CUDA_ERROR_DEINITIALIZED : CUDA_SUCCESS;
 }

@@ -93,7 +93,7 @@ struct Allocation {
 struct State {
   std::mutex mutex;
   std::recursive_mutex injecting;  ///< NVML cannot start on another thread meanwhile.
-  bool started = false;
+  std::atomic<bool> started{false};
   std::atomic<bool> shut_down{false};
   std::atomic<CUresult> sticky_error{CUDA_SUCCESS};
   std::vector<int> visible;

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the tests that are tagged [both] or [gpu] on the real driver. It lies in the test kit, and needs nothing
-# outside it but CUPTI, mpirun, compute-sanitizer, nsys, and a python3 with PyTorch, JAX and CuPy.
+# outside it but CUPTI, mpirun, compute-sanitizer, nsys, ncu, gdb or cuda-gdb, and a python3 with PyTorch, JAX and CuPy.
 # With --both, it runs only the tests with that tag, which need no framework: for trying a CUPTI in MEMTALLY_CUPTI.
 set -euo pipefail
 kit=$(dirname "$(readlink -f "$0")")
@@ -19,25 +19,29 @@ trap 'rm -r "$logs"' EXIT
 
 names() {
   # Catch2 2 and 3 spell this differently, and 2 exits with the number of tests.
-  { "$tests" "$1" --list-test-names-only 2>/dev/null || true; } | grep . || "$tests" "$1" --list-tests --verbosity quiet
+  { "$tests" -# "$1" --list-test-names-only 2>/dev/null || true; } | grep . || "$tests" -# "$1" --list-tests --verbosity quiet
 }
 
 run_one() {
   local log
   log=$(mktemp -p "$logs")
   if timeout "${MEMTALLY_TEST_TIMEOUT:-300}" "$tests" "$1" >"$log" 2>&1; then
-    echo "passed in $SECONDS s: $1$(sed -n 's/^measured:/;/p' "$log" | tr -d '\n')"
+    echo "passed in $SECONDS s, by $MEMTALLY_TEST_CAPTURE: $1$(sed -n 's/^measured:/;/p' "$log" | tr -d '\n')"
   else
     cat "$log"
-    echo "FAILED: $1"
+    echo "FAILED: by $MEMTALLY_TEST_CAPTURE: $1"
   fi
 }
 export -f run_one
 export tests logs
 
 # Those tagged [alone] take most of the card's memory.
-run_all() { names "$1" | xargs -d '\n' -n 1 -P "$2" bash -c 'run_one "$@"' _; }
-{
+run_all() { names "$1$left_out" | xargs -d '\n' -n 1 -P "$2" bash -c 'run_one "$@"' _; }
+for way in ${MEMTALLY_TEST_CAPTURE:-cupti direct}; do
+  export MEMTALLY_TEST_CAPTURE=$way
+  left_out=""
+  # The tests of attaching and of direct capture choose their own way.
+  [ "$way" = cupti ] || left_out='~[cupti]~[#attach_test]~[#direct_test]'
   if [ "${1:-}" = --both ]; then
     run_all '[both]~[alone]' "$(nproc)"
     run_all '[both][alone]' 1
@@ -47,7 +51,7 @@ run_all() { names "$1" | xargs -d '\n' -n 1 -P "$2" bash -c 'run_one "$@"' _; }
     wait
     run_all '[alone]' 1
   fi
-} | tee "$logs/all"
+done | tee "$logs/all"
 
 passed=$(grep -c '^passed' "$logs/all" || true)
 failed=$(grep -c '^FAILED: ' "$logs/all" || true)

@@ -1,6 +1,7 @@
 // restricted WHAT COMMAND...: runs a command on a kernel that seems to lack something.
 //   locks         as on NFS or Lustre mounted without them
 //   descriptors   as in a container on an old kernel, where a thread cannot have a table of its own
+//   ptrace        as in a container that allows no debugger
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -42,6 +43,8 @@ int main(int count, char** words) {
     allow();
     load(offsetof(seccomp_data, args[1]));
     for (const int command : {F_GETLK, F_SETLK, F_SETLKW}) fail_if(static_cast<unsigned>(command), ENOLCK);
+  } else if (std::string_view(words[1]) == "ptrace") {
+    fail_if(SYS_ptrace, EPERM);
   } else {
     fail_if(close_range_call, ENOSYS);
     fail_if(SYS_unshare, EPERM);

@@ -44,7 +44,7 @@ void hold_to(const JobSummary& job, Layer layer, std::uint64_t limit, Verdict& v
 void compare_with_baseline(const JobSummary& job, const Budget& budget, Verdict& verdict) {
   const JobSummary& baseline = *budget.baseline;
   const auto is_whole_run = [](const ProcessSummary& process) {
-    return process.record.ended == Ended::exit && !process.ended_out_of_memory;
+    return process.record.ended == Ended::exit && !process.ended_out_of_memory && !process.record.is_attached;
   };
   // The peaks of such a baseline are too low, so an increase over them proves nothing.
   if (!baseline.complete() || !std::ranges::all_of(baseline.processes, is_whole_run)) {
@@ -93,7 +93,11 @@ Verdict judge(const JobSummary& job, const Budget& budget) {
     }
     if (process.ended_out_of_memory && (!process.window || process.fatal_failure() != nullptr))
       verdict.starved.push_back(&process);
-    if (process.record.ended != Ended::exit)
+    const bool is_about_whole_run =
+        !budget.limits.empty() || budget.baseline != nullptr || budget.forbids_leftovers;
+    if (process.record.is_attached && is_about_whole_run)
+      verdict.doubts.push_back(who(process) + " was recorded only from an attach on");
+    if (process.record.ended != Ended::exit && process.record.ended != Ended::detached)
       verdict.doubts.push_back(
           who(process) + (process.record.ended == Ended::running ? " is still running" : " was cut short"));
   }

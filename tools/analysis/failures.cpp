@@ -184,7 +184,8 @@ Cause cause_of(const Failure& failure, const DeviceSummary* device) {
 void add_failures(StackReader& stacks, ProcessSummary& process) {
   const Recording& recording = stacks.recording();
   const ProcessRecord& record = process.record;
-  const bool ended_badly = !record.is_known_to_have_succeeded() && record.ended != Ended::running;
+  const bool ended_badly = !record.is_known_to_have_succeeded() && record.ended != Ended::running &&
+                           record.ended != Ended::detached;
   std::map<std::pair<DeviceId, std::int64_t>, std::shared_ptr<const PartList>> snapshots;
 
   std::vector<Failure> failures = read_refusals(stacks, record);

@@ -37,6 +37,8 @@ std::string part_name(const PartRecord& part) {
       return "CUPTI";
     case PartKind::imported:
       return "memory imported from another process";
+    case PartKind::before_attach:
+      return "before attach";
     case PartKind::unexplained:
       break;
   }
@@ -59,8 +61,18 @@ void add(PartList& parts, PartSummary part) {
 PartList parts_at(StackReader& stacks, std::int64_t process_key, const DeviceRecord& device,
                   std::int64_t snapshot) {
   const bool is_exact = device.source == SampleSource::process;
+  const bool is_attached = stacks.recording().has_feature(process_key, Feature::attached);
   PartList parts;
   for (const PartRecord& part : stacks.recording().footprint_parts(process_key, device.gpu_key, snapshot)) {
+    // What looks idle in a pool may hold blocks from before the attach.
+    if (is_attached &&
+        (part.kind == PartKind::pool_idle || (part.kind == PartKind::graph && part.name.empty()))) {
+      add(parts, {.kind = PartKind::before_attach,
+                  .name = "before attach, or idle, in " + part_name(part),
+                  .bytes = part.bytes,
+                  .estimated = !is_exact});
+      continue;
+    }
     // Code and graphs are kept by the site that made them, and listed by their name alone.
     const bool lists_site = part.kind != PartKind::code && part.kind != PartKind::graph;
     add(parts, {.kind = part.kind,

@@ -75,6 +75,10 @@ void add_warnings(ProcessSummary& process) {
              "that memtally does not follow",
          true});
   }
+  if (record.is_attached)
+    process.warnings.push_back(
+        {"what the process took before the attach shows only in the footprint; the other figures count what "
+         "it took since"});
   std::uint64_t shed = 0;
   for (const DeviceSummary& device : process.devices) shed += device.record.shed_launches;
   if (shed != 0) {
@@ -159,6 +163,8 @@ ProcessSummary summarise_process(const Recording& recording, const ProcessRecord
   for (const Account& account : accounts) {
     if (account.layer == Layer::footprint) {
       add_footprint(context, account, process);
+    } else if (account.layer == Layer::earlier_frees) {
+      process.earlier_frees = timeline_of(context, account);
     } else if (Usage* usage = process.place_of(account.layer, account.device)) {
       *usage = usage_of(context, account);
     } else if (account.layer == Layer::allocated) {

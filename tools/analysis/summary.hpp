@@ -208,6 +208,8 @@ struct ProcessSummary {
   Time last_work = 0;  ///< This is when it last allocated or launched, since the Unix epoch.
   Steps steps{};
   std::vector<std::pair<SharedBlockRecord, Stack>> shared_blocks{};
+  /// After an attach, this counts the blocks and objects from before it that have been freed so far.
+  std::vector<Bucket> earlier_frees{};
   /// Each of these says why some growth could have gone unseen.
   std::vector<std::string> blind_spots{};
   bool ended_out_of_memory = false;  ///< This stays true when a filter has left that GPU out.

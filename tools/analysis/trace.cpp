@@ -174,7 +174,9 @@ class RangeKeeper {
 Trace trace_of(const Recording& recording, const ProcessSummary& process, const TraceLimits& limits,
                const ProgressCallback& on_progress) {
   const ProcessRecord& record = process.record;
-  const Time from = process.window ? process.window->from : 0;
+  const Time from = process.window       ? process.window->from
+                    : record.is_attached ? process.since_start(record.identity.recording_start)
+                                         : 0;
   const Time to = std::max(process.end(), from);
   Trace trace;
   const auto add_stored = [&](Layer layer, const DeviceSummary& device, const std::vector<Bucket>& timeline) {

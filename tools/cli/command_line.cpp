@@ -72,6 +72,22 @@ void add_time(CLI::App& command, const std::string& name, const char* descriptio
   command.add_option_function<std::string>(name, parse, description)->type_name("T");
 }
 
+void add_attach(CLI::App& app, AttachOptions& options) {
+  CLI::App* attach =
+      app.add_subcommand("attach", "Record a process that is running already, and leave it running")
+          ->footer(attach_footer);
+  attach->add_option("PID", options.pid, "A process of yours that uses CUDA")
+      ->required()
+      ->type_name("")
+      ->check(whole_number);
+  attach->add_option("-o,--output", options.output, "The recording [memtally.PID.db]")
+      ->type_name("FILE")
+      ->check(file_name);
+  add_time(*attach, "--for", "How long to record, as in 60s or 5min [until Ctrl-C]",
+           [&](Time time) { options.duration = time; });
+  attach->add_flag("-q,--quiet", options.quiet, "Print no summary");
+}
+
 void add_device_filter(CLI::App& command, Filter& filter) {
   command.add_option("--device", filter.device, "Only this GPU: its number, or the start of its UUID")
       ->type_name("D");
@@ -249,6 +265,7 @@ std::unique_ptr<CLI::App> grammar_for(Invocation& wanted) {
   app->add_flag("--library", wanted.wants_library, "Print where libmemtally.so is and exit");
   app->require_subcommand(0, 1);
   add_run(*app, wanted.run);
+  add_attach(*app, wanted.attach);
   add_report(*app, wanted.query, wanted.page);
   add_leaks(*app, wanted.query, wanted.suppressions);
   add_fit(*app, wanted.query, wanted.fit);

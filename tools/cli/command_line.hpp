@@ -18,6 +18,7 @@ struct Invocation {
   bool wants_library = false;
   bool is_strict = false;
   RunOptions run;
+  AttachOptions attach;
   Query query;
   std::string page;
   std::string suppressions;

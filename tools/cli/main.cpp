@@ -40,6 +40,7 @@ int dispatch(const Invocation& wanted) {
   if (command == "run") return run_command(wanted.run);
   // This comes after run, whose program would inherit the signal mask.
   const DeferredBrokenPipe deferred;
+  if (command == "attach") return attach_command(wanted.attach);
   if (command == "report") return report_command(wanted.query, wanted.page);
   if (command == "leaks") return leaks_command(wanted.query, wanted.suppressions);
   if (command == "fit") return fit_command(wanted.query, wanted.fit);

@@ -60,11 +60,18 @@ void Guest::forward(CallbackKey key, const void* data) const {
   if (const CUpti_CallbackFunc callback = callback_) callback(callback_data_, key.domain, key.id, data);
 }
 
+void Guest::release_ours() {
+  has_released_ours_ = true;
+  for (const CallbackKey key : ours_) {
+    if (!wanted_[key.domain][key.id]) cupti_.enable_callback(0, handle_, key.domain, key.id);
+  }
+}
+
 bool Guest::is_guest_handle(CUpti_SubscriberHandle handle) const { return subscribed_ && handle == handle_; }
 
 CUptiResult Guest::set_wanted(CallbackKey key, bool wanted) {
   if (!fits(key)) return CUPTI_ERROR_INVALID_PARAMETER;
-  const bool is_ours = std::ranges::count(ours_, key) != 0;
+  const bool is_ours = !has_released_ours_ && std::ranges::count(ours_, key) != 0;
   const CUptiResult result =
       is_ours ? CUPTI_SUCCESS : cupti_.enable_callback(wanted ? 1 : 0, handle_, key.domain, key.id);
   wanted_[key.domain][key.id] = wanted && result == CUPTI_SUCCESS;

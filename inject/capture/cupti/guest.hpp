@@ -31,6 +31,8 @@ class Guest {
         Activity& activity);
 
   void forward(CallbackKey key, const void* data) const;
+  /// Disables those of our callbacks that the guest has not enabled too.
+  void release_ours();
 
  private:
   // The guest's calls of CUPTI's functions are redirected to these.
@@ -66,6 +68,7 @@ class Guest {
   const std::vector<CallbackKey>& ours_;
   Activity& activity_;
 
+  std::atomic<bool> has_released_ours_{false};
   std::atomic<bool> subscribed_{false};
   std::atomic<CUpti_CallbackFunc> callback_{nullptr};
   std::atomic<void*> callback_data_{nullptr};

@@ -21,6 +21,10 @@ class Subscriber {
   /// This is for the process's exit, just before CUPTI's own exit handlers run.
   void prepare_for_exit();
   void check_subscription();
+  /// Turns memtally's callbacks off for good. The subscription stays, since a guest may be sharing it.
+  void release_callbacks() {
+    if (guest_) guest_->release_ours();
+  }
 
  private:
   static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,

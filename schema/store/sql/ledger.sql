@@ -89,6 +89,9 @@ DO UPDATE SET lowBytes = min(lowBytes, excluded.lowBytes), highBytes = max(highB
 -- name: update_ledger_counters
 UPDATE Process SET blocksSeen = :blocksSeen, mismatches = :mismatches, work = :work, shutdown = :shutdown
 
+-- name: select_has_feature
+SELECT count(*) AS found FROM Feature WHERE feature = :feature
+
 -- name: select_ledger_counters
 SELECT recordingStart, blocksSeen, mismatches, work, shutdown FROM Process WHERE _id_ = 1
 

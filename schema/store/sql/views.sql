@@ -54,7 +54,7 @@ SELECT p.pid, p.program, a.layer, nullif(a.deviceId, -1) AS device, g.name AS gp
        CASE WHEN a.layer NOT IN ('footprint', 'idle') THEN a.totalBytes END AS total_bytes,
        CASE WHEN a.layer NOT IN ('footprint', 'idle') THEN a.totalCount END AS count, a.liveBytes AS live_at_end_bytes
 FROM Account a JOIN Process p ON p._id_ = a.processKey LEFT JOIN Gpu g ON g._id_ = a.gpuKey
-WHERE a.layer NOT IN ('graphs', 'modules', 'streams', 'events');
+WHERE a.layer NOT IN ('graphs', 'modules', 'streams', 'events', 'earlier_frees');
 
 -- A row sums the stacks of one site. Its frame and its stack are those of the first of them.
 CREATE VIEW sites AS
@@ -68,7 +68,7 @@ JOIN Account a ON a._id_ = s.account
 JOIN Process p ON p._id_ = a.processKey
 LEFT JOIN leading_frames f ON f.stack = s.stack
 LEFT JOIN StackSite g ON g.stack = s.stack
-WHERE a.layer NOT IN ('footprint', 'idle', 'graphs', 'modules', 'streams', 'events')
+WHERE a.layer NOT IN ('footprint', 'idle', 'graphs', 'modules', 'streams', 'events', 'earlier_frees')
 GROUP BY s.account, coalesce(g.site, s.stack);
 
 CREATE VIEW footprint_at_peak AS
@@ -87,7 +87,7 @@ CREATE VIEW timeline_by_layer AS
 SELECT p.pid, a.layer, nullif(a.deviceId, -1) AS device, (t.start - p.start) / 1e9 AS seconds,
        t.lowBytes AS low_bytes, t.highBytes AS high_bytes, t.lastBytes AS last_bytes
 FROM Timeline t JOIN Account a ON a._id_ = t.account JOIN Process p ON p._id_ = a.processKey
-WHERE a.layer NOT IN ('graphs', 'modules', 'streams', 'events');
+WHERE a.layer NOT IN ('graphs', 'modules', 'streams', 'events', 'earlier_frees');
 
 CREATE VIEW allocations AS
 SELECT m._id_ AS id, p.pid, nullif(m.deviceId, -1) AS device,

@@ -145,7 +145,7 @@ std::optional<Fit> brief_fit_of(StackReader& stacks, const ProcessSummary& proce
   // second.
   constexpr Order events_after_peaks = 200'000;
   constexpr Order most_events = 1'500'000;
-  if (!device.has_caching_pool()) return std::nullopt;
+  if (!device.has_caching_pool() || process.record.is_attached) return std::nullopt;
   const Order last = order_of_peaks(stacks.recording(), process, device) + events_after_peaks;
   if (std::min(last, process.record.events) > most_events) return std::nullopt;
 

@@ -55,6 +55,7 @@ void add_blocks_without_rows(const std::map<StackId, std::uint64_t>& missing,
 
 bool may_have_roles(const ProcessSummary& process, const DeviceSummary& device) {
   return device.in_use && device.in_use->peak_bytes != 0 && process.record.has_stacks() &&
+         !process.record.is_attached &&
          std::ranges::any_of(known_allocators(), [&](const AllocatorTraits& allocator) {
            return !allocator.layer_caller.empty() && device.has_pool(allocator);
          });

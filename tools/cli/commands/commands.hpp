@@ -27,6 +27,16 @@ struct RunOptions {
   std::vector<std::string> command;
 };
 int run_command(RunOptions options);
+/// Prints the report on a recording that has just been made, on stderr.
+void print_summary(const Path& output);
+
+struct AttachOptions {
+  int pid = 0;
+  std::string output;
+  std::optional<Time> duration;
+  bool quiet = false;
+};
+int attach_command(const AttachOptions& options);
 
 /// What the commands that read recordings have in common.
 struct Query {

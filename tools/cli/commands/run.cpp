@@ -116,13 +116,6 @@ void explain_no_recording(const RunOptions& options, const Variables& variables,
   if (us.rank && us.world_size > 1 && ending.status == 0) leave_idle_note(output, {*us.rank, *us.world_size});
 }
 
-void print_summary(const Path& output) {
-  JobSummary job = summarise(open_inputs({output}), {});
-  add_brief_replays(job.worst_process());
-  write_all(STDERR_FILENO, "\n" + render_text(job, default_top, Style(STDERR_FILENO)) + "\n");
-  tell("saved as " + output.string());
-}
-
 /// Runs the job into an output whose name is free, and returns its exit status.
 int record_job(const RunOptions& options, const Variables& variables, const Path& output,
                const ProcessIdentity& us, const std::optional<Permissions>& permissions) {
@@ -181,6 +174,13 @@ int replace_with_job(const RunOptions& options, const Variables& variables, cons
 }
 
 }  // namespace
+
+void print_summary(const Path& output) {
+  JobSummary job = summarise(open_inputs({output}), {});
+  add_brief_replays(job.worst_process());
+  write_all(STDERR_FILENO, "\n" + render_text(job, default_top, Style(STDERR_FILENO)) + "\n");
+  tell("saved as " + output.string());
+}
 
 int run_command(RunOptions options) {
   apply_variables(options);

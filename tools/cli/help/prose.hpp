@@ -43,6 +43,13 @@ Examples:
   memtally run -o app.db -- ./app --size 4096
   memtally run -o job.db -- mpirun -n 4 ./solver)";
 
+inline constexpr const char* attach_footer =
+    R"(It needs gdb or cuda-gdb, CUPTI, and permission to debug the process. What the process took earlier is one
+part of its footprint. A process can be attached to only once. Exits 0, or 2 if nothing could be recorded.
+
+Example:
+  memtally attach -o app.db --for 60s 4121)";
+
 inline constexpr const char* report_footer =
     R"(Peak is the most that was held at one instant; total is the sum of all granted requests.
 Exits 0, or 2 on bad usage or a file that cannot be read.

@@ -13,7 +13,7 @@ namespace memtally {
 namespace {
 
 constexpr std::array cause_names{"too_large", "fragmentation", "limit", "device_full", "host", "unknown"};
-constexpr std::array ending_names{"exit", "cut_short", "running"};
+constexpr std::array ending_names{"exit", "cut_short", "running", "detached"};
 
 /// What all parts of a process's object need.
 struct Scope {
@@ -237,7 +237,7 @@ void write_device_members(JsonWriter& out, const DeviceSummary& device, const Sc
     out.members({{"fit", nullptr}, {"changes", nullptr}});
   }
   write_unused(out.key("unused"), device.unused, scope.top);
-  if (process.is_direct) {
+  if (process.is_direct || process.is_attached) {
     out.key("static").value(nullptr);
   } else {
     write_usage(out.key("static"), device.statics, scope);
@@ -270,6 +270,7 @@ void write_process_members(JsonWriter& out, const ProcessSummary& process, std::
        {"complete", process.complete()},
        {"made_by", or_null(who.made_by)},
        {"capture", !who.made_by.empty() ? Json() : Json(record.is_direct ? "direct" : "cupti")},
+       {"attached", record.is_attached},
        {"launcher", process.is_launcher()},
        {"blind_spots", process.blind_spots},
        {"window", window_json(process.window)}});

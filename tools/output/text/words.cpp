@@ -70,6 +70,7 @@ std::string process_ending(const ProcessSummary& process) {
   const ProcessRecord& record = process.record;
   if (!record.identity.made_by.empty()) return "was recorded by " + printable(record.identity.made_by);
   if (record.ended == Ended::running) return "is still running";
+  if (record.ended == Ended::detached) return "was left running";
   if (process.ended_out_of_memory)
     return "ended out of memory" + (record.signal ? fmt::format(", by signal {}", *record.signal) : "");
   if (record.signal)
@@ -80,6 +81,13 @@ std::string process_ending(const ProcessSummary& process) {
 }
 
 std::string process_story(const ProcessSummary& process, const Style& style) {
+  if (process.record.is_attached) {
+    const Time attach = process.since_start(process.record.identity.recording_start);
+    return fmt::format("{} was recorded for {}, from {} after its start, and {}.",
+                       style.strong(process_title(process)),
+                       human_duration(process.duration() - std::min(attach, process.duration())),
+                       human_duration(attach), process_ending(process));
+  }
   const Failure* fatal = process.fatal_failure();
   const std::uint64_t step =
       fatal != nullptr && !process.record.signal && process.record.identity.made_by.empty()

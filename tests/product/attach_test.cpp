@@ -1,0 +1,192 @@
+// memtally attach, through a real debugger.
+#include <csignal>
+#include <random>
+#include <thread>
+
+#include "tests/support/parts.hpp"
+
+namespace {
+
+/// A program that was started without memtally, and is ready.
+class Running {
+ public:
+  Running(Workspace& here, const Words& command, const Environment& variables = {})
+      : here_(here), job_(here.start(command, variables)) {
+    here.wait_for("ready");
+  }
+
+  [[nodiscard]] Words attach(const Words& options = {}, const std::string& output = "app.db") const {
+    return Words{memtally_path(), "attach", "-q", "-o", output} + options + Words{std::to_string(job_.pid())};
+  }
+  [[nodiscard]] std::string proc_file(const std::string& name) const {
+    return memtally::read_file("/proc/" + std::to_string(job_.pid()) + "/" + name, mib);
+  }
+  /// Waits until the library follows its calls.
+  void wait_for_recording() const {
+    Workspace::wait_until([&] {
+      return here_.run({"sh", "-c", "cat /proc/" + std::to_string(job_.pid()) + "/task/*/comm"})
+                 .out.find("memtally-poll") != std::string::npos;
+    });
+  }
+  /// The program must have noticed nothing.
+  Outcome stop() {
+    here_.write("stop", "");
+    Outcome outcome = job_.wait();
+    CHECK(outcome.status == 0);
+    CHECK(outcome.err.empty());
+    return outcome;
+  }
+
+ private:
+  Workspace& here_;
+  Job job_;
+};
+
+void check_succeeds(const Outcome& outcome) {
+  INFO(outcome.err);
+  REQUIRE(outcome.status == 0);
+}
+
+void check_refused(const Outcome& outcome, const std::string& reason) {
+  CHECK(outcome.status == 2);
+  CHECK_THAT(outcome.err, contains(reason));
+}
+
+}  // namespace
+
+TEST_CASE("an attach finds growth and refusals until Ctrl-C and earlier memory is one part", "[both]") {
+  Workspace here;
+  Running program(here, scenario({"leak_when_told"}));
+  Job attach = here.start(program.attach());
+  program.wait_for_recording();
+  here.write("go", "");
+  here.wait_for("done");
+  check_refused(here.run(program.attach({}, "second.db")), "is being recorded already");
+  kill(-attach.pid(), SIGINT);
+  check_succeeds(attach.wait());
+  here.write("detached", "");
+  CHECK_THAT(program.proc_file("maps"), !contains("app.db"));
+  check_refused(here.run(program.attach({}, "second.db")), "can record a process only once");
+  const int line = program.stop().marked_line("leak");
+
+  CHECK(here.files() == Words{"app.db", "detached", "done", "go", "ready", "stop"});
+  const Json process = here.only_process();
+  CHECK(process["attached"] == true);
+  CHECK(process["ended"] == "detached");
+  CHECK(process["invalid_frees"].empty());
+  const Json& device = process["devices"][0];
+  CHECK(device["allocated"]["peak_bytes"] == 204 * mib);
+  CHECK(device["allocated"]["growing"].at(0)["stack"][0]["line"] == line);
+  CHECK(device["failures"].at(0)["fatal"] == false);
+  const Json parts = checked_parts(device);
+  INFO(parts);
+  CHECK(std::abs(mib_of(parts, "before_attach") - 718) <= (on_gpu() ? 16 : 0));
+  CHECK(std::abs(mib_of(parts, "unexplained")) <= (on_gpu() ? 16 : 0));
+  CHECK_THAT(here.text_report(), contains("was left running") && contains("MiB  before attach"));
+
+  CHECK(here.memtally({"check", "--no-growth", "app.db"}).status == 1);
+  CHECK_THAT(here.memtally({"check", "--max-peak", "1GiB", "app.db"}).out,
+             contains("only from an attach on"));
+  CHECK(here.json({"fit", "--card", "80GiB", "app.db"})["processes"][0]["devices"][0]["fits"].is_null());
+}
+
+TEST_CASE("attaching to a PyTorch job that leaks within its cache names the line", "[both]") {
+  Workspace here;
+  Running program(here, script("warm_cache.py"), with_frameworks({{"RANK", "3"}, {"WORLD_SIZE", "8"}}));
+  check_succeeds(here.run(program.attach({"--for", "1s"})));
+  program.stop();
+  CHECK(here.only_device()["allocated"]["count"] == 0);
+  CHECK_THAT(here.text_report(), contains("warm_cache.py:23 keeps 2.0 MiB more in every step"));
+}
+
+TEST_CASE("blocks that only replace earlier ones are not called a leak", "[both]") {
+  Workspace here;
+  Running program(here, scenario({"long_queue"}));
+  check_succeeds(here.run(program.attach({"--for", "1s"})));
+  program.stop();
+  CHECK(here.only_device()["allocated"]["growing"].empty());
+  CHECK_THAT(here.text_report(), contains("may only be taking their place"));
+  CHECK(here.memtally({"check", "--no-growth", "app.db"}).status != 1);
+}
+
+TEST_CASE("the reserve of a pool from before the attach is not counted twice", "[both]") {
+  Workspace here;
+  Running program(here, scenario({"warm_pool"}));
+  const std::string odd_name = "a \"caf\u00e9\" at 100%p\\\n.db";
+  check_succeeds(here.run(program.attach({"--for", "0.5s"}, odd_name)));
+  program.stop();
+  std::filesystem::rename(here.path(odd_name), here.path("app.db"));
+  const Json device = here.only_device();
+  CHECK(std::abs(device["footprint"]["peak_bytes"].get<double>() / mib - (518 + 1024)) <=
+        (on_gpu() ? 16 : 0));
+  CHECK(mib_of(checked_parts(device), "pool_idle") == 0);
+  CHECK(here.memtally({"check", "--no-growth", "app.db"}).status == 0);
+}
+
+TEST_CASE("a process that ends during an attach leaves a whole recording", "[both]") {
+  Workspace here;
+  Running program(here, scenario({"warm_pool"}));
+  Job attach = here.start(program.attach());
+  program.wait_for_recording();
+  program.stop();
+  check_succeeds(attach.wait());
+  CHECK(here.only_process()["ended"] == "exit");
+}
+
+TEST_CASE("the recording ends by itself if the command is killed") {
+  Workspace here;
+  Running program(here, scenario({"warm_pool"}));
+  Job attach = here.start(program.attach());
+  program.wait_for_recording();
+  kill(attach.pid(), SIGKILL);
+  attach.wait();
+  Workspace::wait_until([&] { return program.proc_file("maps").find("app.db") == std::string::npos; });
+  program.stop();
+  CHECK(here.report({"app.db.parts"})["processes"][0]["ended"] == "detached");
+}
+
+TEST_CASE("attaches at random moments harm no process", "[both]") {
+  const std::string wanted = memtally::environment("MEMTALLY_TEST_ATTACHES");
+  std::mt19937 random(19);
+  for (int attaches = !wanted.empty() ? std::stoi(wanted) : on_gpu() ? 50 : 10; attaches > 0; --attaches) {
+    Workspace here;
+    Running program(here, scenario({"never_idle"}));
+    std::this_thread::sleep_for(std::chrono::microseconds(random() % 50'000));
+    check_succeeds(here.run(program.attach({"--for", std::to_string(20 + random() % 100) + "ms"})));
+    program.stop();
+    CHECK(here.only_process()["attached"] == true);
+  }
+}
+
+TEST_CASE("what keeps an attach from working is named and the process runs on") {
+  Workspace here;
+  check_refused(here.memtally({"attach", "4194305"}), "there is no process 4194305");
+  const Job sleeper = here.start({"sh", "-c", "touch asleep; exec sleep 100"});
+  here.wait_for("asleep");
+  check_refused(here.memtally({"attach", std::to_string(sleeper.pid())}), "does not use CUDA");
+
+  Running program(here, scenario({"before_cuda"}));
+  check_refused(here.run(program.attach()), "has not started CUDA yet");
+  here.write("go", "");
+  here.wait_for("done");
+  check_refused(here.run(program.attach(), {{"PATH", "/nowhere"}}), "needs a debugger");
+  check_refused(here.run(Words{kit("bin/restricted"), "ptrace"} + program.attach()),
+                "no permission to attach");
+  check_refused(here.run(program.attach({}, "asleep/app.db")), "cannot write");
+  check_refused(here.run(program.attach(), {{"MEMTALLY_CUPTI", "/gone"}}), "MEMTALLY_CUPTI cannot be loaded");
+  program.stop();
+  CHECK(here.files() == Words{"asleep", "done", "go", "ready", "stop"});
+}
+
+TEST_CASE("a process that run records or that forbids debuggers is not attached to") {
+  Workspace here;
+  Running recorded(here, scenario({"warm_pool"}),
+                   {{"CUDA_INJECTION64_PATH", library_path()}, {"MEMTALLY_OUTPUT", "own.db"}});
+  check_refused(here.run(recorded.attach()), "is being recorded already");
+  recorded.stop();
+
+  Workspace there;
+  Running forbidding(there, scenario({"forbid_debuggers"}));
+  check_refused(there.run(Words{kit("bin/restricted"), "ptrace"} + forbidding.attach()), "no permission");
+  forbidding.stop();
+}
