@@ -12,6 +12,12 @@ CUstream Call::explicit_stream(CUstream stream) const {
   return stream == nullptr && name_.ends_with("_ptsz") ? CU_STREAM_PER_THREAD : stream;
 }
 
+TextId Call::interned_name() const {
+  const std::atomic_ref id(name_id_);
+  if (id.load(std::memory_order_acquire) == 0) id = intern(name_);
+  return id.load(std::memory_order_acquire);
+}
+
 const char* Call::kernel_name(CUfunction kernel) const {
   // After any other result, the handle may be invalid.
   const bool may_ask = captured_.kernel_name == nullptr && (succeeded() || ran_out_of_memory());
@@ -38,7 +44,7 @@ void Call::record_block(const Request& request, std::uint64_t key, StackId stack
                                .bytes = request.bytes,
                                .thread = thread_id(),
                                .stack = stack,
-                               .api = intern(name_),
+                               .api = interned_name(),
                                .detail = duration_,
                                .stream = request.scope.stream,
                                .context = request.scope.context,
@@ -71,7 +77,7 @@ void Call::end_free(bool freed) const {
 void Call::record_if_invalid_free() const {
   if (result() != CUDA_ERROR_INVALID_VALUE || argument<CUdeviceptr>() == 0) return;
   recorder_.emitter.push(
-      event::InvalidFree{time(), argument<CUdeviceptr>(), recorder_.stacks.capture(), intern(name_)});
+      event::InvalidFree{time(), argument<CUdeviceptr>(), recorder_.stacks.capture(), interned_name()});
 }
 
 void Call::record_object(MemoryKind kind, const void* handle) const {
@@ -130,7 +136,7 @@ void Call::record_refusal(event::Failure failure) const {
   const char* error = nullptr;
   recorder_.driver.error_name(result(), &error);
   failure.stack = recorder_.stacks.capture();
-  failure.api = intern(name_);
+  failure.api = interned_name();
   failure.error = intern(error);
   recorder_.refused(failure, ran_out_of_memory());
 }

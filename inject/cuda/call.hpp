@@ -43,8 +43,9 @@ struct Request {
 /// A driver call at its entry or its exit, with the steps that several decoders share.
 class Call {
  public:
-  Call(Recorder& recorder, std::string_view name, const CapturedCall& captured)
-      : recorder_(recorder), name_(name), captured_(captured) {}
+  /// All calls of one function share `name_id`, so that its name is hashed only once.
+  Call(Recorder& recorder, std::string_view name, TextId& name_id, const CapturedCall& captured)
+      : recorder_(recorder), name_(name), name_id_(name_id), captured_(captured) {}
 
   /// The function's exported symbol, such as "cuMemAlloc_v2".
   [[nodiscard]] std::string_view name() const { return name_; }
@@ -161,6 +162,7 @@ class Call {
   }
   static std::uint64_t key_value(std::uint64_t key) { return key; }
   static std::uint64_t key_value(const void* key) { return address_of(key); }
+  [[nodiscard]] TextId interned_name() const;
   void push_free_begun(Space space, std::uint64_t key, std::uint64_t length) const;
   void record_refusal(const Request& request) const;
   [[nodiscard]] Time time() const {
@@ -172,6 +174,7 @@ class Call {
 
   Recorder& recorder_;
   std::string_view name_;
+  TextId& name_id_;
   const CapturedCall& captured_;
   std::uint32_t duration_ = 0;
   mutable Time time_ = 0;

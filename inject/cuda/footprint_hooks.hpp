@@ -50,6 +50,8 @@ class FootprintHooks {
   virtual void module_loaded(const CallScope& scope, std::uint32_t id) = 0;
   virtual void module_unloading(std::uint32_t id) = 0;
 
+  /// This follows the events of the first block that a pool grants.
+  virtual void pool_first_used(DeviceId device) = 0;
   /// Records what the GPU holds at a refusal for lack of memory, and fills in how much was free.
   virtual void sample_at_refusal(event::Failure& failure) = 0;
 

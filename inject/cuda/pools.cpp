@@ -142,6 +142,7 @@ Pools::Pool& Pools::add(CUmemoryPool handle, MemoryLocation location, bool repla
   pool.handle = handle;
   pool.id = ++last_id_;
   pool.location = location;
+  pool.has_granted = false;
   by_handle_.set({address_of(handle)}, address_of(&pool));
   if (location.kind == MemoryKind::device) {
     followed_.push_back(&pool);

@@ -30,6 +30,7 @@ class Pools {
     std::uint32_t id = event::Pool::of_graphs;
     MemoryLocation location;
     std::atomic<std::uint64_t> reserved{0};
+    mutable std::atomic<bool> has_granted{false};
   };
 
   Pools(const Driver& driver, Devices& devices, Emitter& emitter)

@@ -265,6 +265,12 @@ void OverheadTracker::module_unloading(std::uint32_t id) {
     current.has_baseline = sampler_.sample(current.scope.device, {}, Timing::within_call);
 }
 
+// Only a sample tells how much of its reserve the pool had before an attach.
+void OverheadTracker::pool_first_used(DeviceId device) {
+  if (const std::scoped_lock lock(mutex_); !adopted_.contains(device)) return;
+  sampler_.sample(device);
+}
+
 void OverheadTracker::sample_at_refusal(event::Failure& failure) {
   if (!can_sample(failure.device)) return;
   sampler_.sample(failure.device);

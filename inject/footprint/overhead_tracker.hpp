@@ -40,6 +40,7 @@ class OverheadTracker final : public FootprintHooks {
   void module_loaded(const CallScope& scope, std::uint32_t id) override;
   void module_unloading(std::uint32_t id) override;
 
+  void pool_first_used(DeviceId device) override;
   void sample_at_refusal(event::Failure& failure) override;
 
  private:

@@ -27,7 +27,8 @@ class LookupTable {
 
   LookupTable() { grow(); }
 
-  [[nodiscard]] std::optional<std::uint64_t> find(Key key) const {
+  // A call that returns the result through memory takes longer than the search.
+  [[nodiscard, gnu::always_inline]] std::optional<std::uint64_t> find(Key key) const {
     for (;; std::this_thread::yield()) {
       const std::uint64_t erasures = erasures_.load(std::memory_order_acquire);
       const Table& table = *current_.load(std::memory_order_acquire);

@@ -119,7 +119,7 @@ AttachAnswer attach(const Path& lease_path) {
 /// This follows a wrapped cuInit, during which the driver may have injected memtally already.
 void follow_wrapped_driver() {
   // Such a tool starts CUDA only to look at the GPUs, and then runs the program that is meant.
-  if (has_started || rival_tool(own_executable())) return;
+  if (has_started || !is_in_wrapped_call() || rival_tool(own_executable())) return;
   if (!wants_direct_capture())
     log::warn("capturing directly, since another tool has taken memtally's place in the driver");
   follow_cuda(CaptureWay::direct);
@@ -163,9 +163,9 @@ __attribute__((constructor)) void at_load() {
     if (!is_preloaded()) return;
     // The driver and NVTX read these when they start. If another tool has set one, it is left alone.
     const Path self = own_path();
-    const bool is_direct = wants_direct_capture();
-    if (!is_direct && environment(injection_variable).empty()) ::setenv(injection_variable, self.c_str(), 1);
-    if (environment("NVTX_INJECTION64_PATH").empty()) ::setenv("NVTX_INJECTION64_PATH", self.c_str(), 1);
+    for (const char* name : {injection_variable, "NVTX_INJECTION64_PATH"}) {
+      if (environment(name).empty()) ::setenv(name, self.c_str(), 1);
+    }
     if (const auto path = python_path_with_hook(self)) ::setenv("PYTHONPATH", path->c_str(), 1);
     for (const auto& [name, value] : kokkos_variables(self)) ::setenv(name.c_str(), value.c_str(), 1);
     // Children that start in another folder should record beside their parent.
@@ -173,7 +173,7 @@ __attribute__((constructor)) void at_load() {
     if (!output.empty() && output.is_relative() && first_folder != nullptr) {
       ::setenv("MEMTALLY_OUTPUT", (escape_output_pattern(first_folder) / output).c_str(), 1);
     }
-    if (is_direct) load_direct_capture();
+    if (wants_direct_capture()) load_direct_capture();
   });
 }
 
@@ -190,8 +190,11 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   using namespace memtally;
   shielded("nothing is recorded", [] {
     const bool is_direct = wants_direct_capture();
-    if (is_direct && !wrapped_symbols().empty()) return;
-    if (is_direct) log::warn("direct capture needs memtally run or LD_PRELOAD, so CUPTI is used");
+    if (is_direct && is_in_wrapped_call()) return;
+    if (is_direct)
+      log::warn(
+          "this process came to the driver without passing memtally's preloaded library, so CUPTI is used in "
+          "place of direct capture");
     follow_cuda(CaptureWay::cupti);
   });
   return 1;

@@ -95,8 +95,7 @@ void Session::start_capture(CaptureWay way) {
   try {
     capture_ = std::make_unique<Capture>(emitter_, way, is_attached_);
   } catch (const Error& error) {
-    if (way == CaptureWay::direct || wrapped_symbols().empty() || chosen_capture() == CaptureWay::cupti)
-      throw;
+    if (way == CaptureWay::direct || !is_in_wrapped_call() || chosen_capture() == CaptureWay::cupti) throw;
     capture_ = std::make_unique<Capture>(emitter_, CaptureWay::direct, is_attached_);
     // What follows the first sentence is advice, which is not needed now.
     const std::string reason = error.what();

@@ -195,6 +195,12 @@ void Ledger::apply(const event::Share& share, Order /*order*/) {
   state_.shared.push_back({hold->second.block, share.token});
 }
 
+std::vector<Block> Ledger::take_ended() {
+  std::vector<Block> ended = std::exchange(state_.ended, {});
+  state_.ended.reserve(ended.size());
+  return ended;
+}
+
 void Ledger::forget_changes() {
   for (const std::uint64_t id : state_.changed) {
     if (const auto block = state_.live.find(id); block != state_.live.end()) {

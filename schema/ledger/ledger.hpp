@@ -166,6 +166,8 @@ class Ledger {
   [[nodiscard]] const LedgerState& state() const { return state_; }
   /// This must be called before the state is stored, to update the figures of ranges that are still open.
   void settle() { state_.ranges.settle(state_.accounts); }
+  /// Hands over the driver's blocks that have ended, which then no longer count among the changes.
+  std::vector<Block> take_ended();
   /// This must be called once the changes have been stored, or are not needed.
   void forget_changes();
 

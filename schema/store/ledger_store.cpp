@@ -209,9 +209,13 @@ bool RowContext::keeps_row_of(Time start, Order order, Order free_order) {
   return true;
 }
 
+void store_ended_blocks(Database& database, std::span<const Block> blocks, RowContext& context) {
+  for (const Block& block : blocks) store_ended_block(database, block, context);
+}
+
 void store_changes(Database& database, const LedgerState& state, RowContext& context) {
   store_details_of_blocks(database, state);
-  for (const Block& block : state.ended) store_ended_block(database, block, context);
+  store_ended_blocks(database, state.ended, context);
   for (const std::uint64_t id : state.changed) {
     const auto block = state.live.find(id);
     if (block != state.live.end()) store_live_block(database, block->second, state, context);

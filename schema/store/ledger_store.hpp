@@ -33,6 +33,8 @@ inline int device_column(DeviceId device) { return device == no_device ? -1 : de
 
 /// Writes what has changed since Ledger::forget_changes().
 void store_changes(Database& database, const LedgerState& state, RowContext& context);
+/// Writes a part of that early: the rows of blocks from Ledger::take_ended().
+void store_ended_blocks(Database& database, std::span<const Block> blocks, RowContext& context);
 LedgerState load_ledger(Database& database);
 /// Loads one process's accounts with their sites. Layers that a later release added are left out.
 std::vector<Account> load_accounts(Database& database, std::int64_t process_key);

@@ -1,6 +1,8 @@
 #include "schema/store/writer.hpp"
 
 #include <algorithm>
+#include <future>
+#include <utility>
 
 #include "schema/events/ring_survey.hpp"
 #include "schema/ledger/spelling.hpp"
@@ -16,6 +18,16 @@ constexpr std::uint64_t largest_batch = 32768;
 constexpr std::uint64_t max_refusals_in_a_batch = 1024;
 
 constexpr const char* damage_notice = "its ring file is damaged, so some of its last events may be missing";
+
+/// This many rows take about a millisecond, which is far more than it takes to start a thread.
+constexpr std::size_t rows_in_a_round = 1024;
+
+/// Returns true for the frequent events that neither use the database nor change the RowContext.
+bool needs_no_database(EventType type) {
+  return type == EventType::allocation || type == EventType::free_begun || type == EventType::free_ended ||
+         type == EventType::block_taken || type == EventType::block_returned ||
+         type == EventType::footprint_sample || type == EventType::launch;
+}
 
 }  // namespace
 
@@ -81,8 +93,11 @@ void Writer::store_batch(std::uint64_t stop, bool skip_unpublished) {
   try {
     if (context_.detail_until) coarsener_.step(database_, ledger_.state().accounts, last_event_);
     new_refusals_ = 0;
+    const bool is_behind = stop > position_ + largest_batch && !context_.detail_until;
     stop = std::min(stop, position_ + largest_batch);
     for (; position_ < stop && new_refusals_ < max_refusals_in_a_batch; ++position_) {
+      while (is_behind && has_round_of_rows()) store_rows_beside_ledger(stop);
+      if (position_ == stop) break;
       if (const auto event = ring_.read(position_)) {
         dispatch(*event, position_ + 1);
       } else if (ring_.is_damaged(position_)) {
@@ -93,6 +108,8 @@ void Writer::store_batch(std::uint64_t stop, bool skip_unpublished) {
     }
     ledger_.settle();
     details_.flush();
+    store_launch_rows(launches_);
+    launches_.clear();
     store_changes(database_, ledger_.state(), context_);
     if (new_refusals_ != 0) fold_refusals(database_);
     store_progress();
@@ -105,6 +122,28 @@ void Writer::store_batch(std::uint64_t stop, bool skip_unpublished) {
   ledger_.forget_changes();
   // The ring's checks assume that every released slot was published, so skipped slots are not released.
   if (!skip_unpublished) ring_.release(position_);
+}
+
+bool Writer::has_round_of_rows() const {
+  return ledger_.state().ended.size() + launches_.size() >= rows_in_a_round;
+}
+
+/// SQLite takes longer for a row than the ledger takes for its events. So while the writer is behind, a
+/// second thread runs the ledger on, and this one writes the rows that are ready.
+void Writer::store_rows_beside_ledger(std::uint64_t stop) {
+  const std::vector<Block> ended = ledger_.take_ended();
+  const std::vector<LaunchRow> launches = std::exchange(launches_, {});
+  // If no thread can be started, get() does the work.
+  auto ledger_work = std::async(std::launch::async | std::launch::deferred, [&] {
+    for (; position_ < stop && !has_round_of_rows(); ++position_) {
+      const auto event = ring_.read(position_);
+      if (!event || !needs_no_database(event->type)) return;
+      dispatch(*event, position_ + 1);
+    }
+  });
+  store_ended_blocks(database_, ended, context_);
+  store_launch_rows(launches);
+  ledger_work.get();
 }
 
 void Writer::store_progress() {
@@ -291,24 +330,29 @@ void Writer::store(const event::Launch& launch, Order order) {
   last_event_ = std::max(last_event_, launch.time);
   ledger_.count_launch();
   new_launches_[launch.device].count(launch.graph != 0);
-  if (context_.detail_until) return;
-  const event::Shape& shape = launch.shape;
-  database_.insert_batched(sql::insert_launch, {{"gpuKey", context_.gpu_key(launch.device)},
-                                                {"time", launch.time},
-                                                {"name", launch.name},
-                                                {"graphId", launch.graph},
-                                                {"gridX", shape.grid_x},
-                                                {"gridY", shape.grid_y},
-                                                {"gridZ", shape.grid_z},
-                                                {"blockX", shape.block_x},
-                                                {"blockY", shape.block_y},
-                                                {"blockZ", shape.block_z},
-                                                {"dynamicSharedMemory", launch.shared_bytes},
-                                                {"contextId", launch.context},
-                                                {"streamId", launch.stream},
-                                                {"threadId", launch.thread},
-                                                {"correlationId", launch.correlation},
-                                                {"eventOrder", order}});
+  if (!context_.detail_until) launches_.push_back({launch, order});
+}
+
+void Writer::store_launch_rows(std::span<const LaunchRow> rows) {
+  for (const auto& [launch, order] : rows) {
+    const event::Shape& shape = launch.shape;
+    database_.insert_batched(sql::insert_launch, {{"gpuKey", context_.gpu_key(launch.device)},
+                                                  {"time", launch.time},
+                                                  {"name", launch.name},
+                                                  {"graphId", launch.graph},
+                                                  {"gridX", shape.grid_x},
+                                                  {"gridY", shape.grid_y},
+                                                  {"gridZ", shape.grid_z},
+                                                  {"blockX", shape.block_x},
+                                                  {"blockY", shape.block_y},
+                                                  {"blockZ", shape.block_z},
+                                                  {"dynamicSharedMemory", launch.shared_bytes},
+                                                  {"contextId", launch.context},
+                                                  {"streamId", launch.stream},
+                                                  {"threadId", launch.thread},
+                                                  {"correlationId", launch.correlation},
+                                                  {"eventOrder", order}});
+  }
 }
 
 void Writer::store(const event::ModelTensor& tensor, Order order) {

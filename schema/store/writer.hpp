@@ -35,7 +35,15 @@ class Writer {
   [[nodiscard]] std::uint64_t backlog() const { return ring_.claimed() - position_; }
 
  private:
+  struct LaunchRow {
+    event::Launch launch;
+    Order order = 0;
+  };
+
   void store_batch(std::uint64_t stop, bool skip_unpublished);
+  [[nodiscard]] bool has_round_of_rows() const;
+  void store_rows_beside_ledger(std::uint64_t stop);
+  void store_launch_rows(std::span<const LaunchRow> rows);
   void store_progress();
   void dispatch(const Event& event, Order order);
   void load_gpu_keys();
@@ -58,6 +66,7 @@ class Writer {
   Coarsener coarsener_;
   RowContext context_;
   std::map<DeviceId, LaunchTally> new_launches_;
+  std::vector<LaunchRow> launches_;  ///< Those of the current batch that have no row yet.
   std::uint64_t position_ = 0;
   std::uint64_t stored_position_ = 0;
   std::uint64_t overwritten_ = 0;   ///< Events that neither the ring nor the database has any more.

@@ -1,6 +1,6 @@
 // Times CUDA calls through the runtime API, and prints the result as JSON.
 //   calls ready               when the first CUDA call returned
-//   calls speed PAIRS         nanoseconds for a launch, a graph's replay and an allocation with its free
+//   calls speed PAIRS         nanoseconds for a launch, a graph's replay, and a pooled or plain allocation with its free
 //   calls memory REPLAYS      what the GPU has in use before and after so many replays
 #include <chrono>
 #include <cstdio>
@@ -10,6 +10,7 @@
 namespace {
 
 constexpr long launches = 100'000;
+constexpr long plain_pairs = 200'000;
 constexpr long replays = 4'000;
 constexpr int kernels_in_graph = 100;
 
@@ -77,12 +78,20 @@ int main(int count, char** words) {
 
   const double launch = nanoseconds_each(launches, stream, [&] { idle<<<1, 1, 0, stream>>>(); });
   const double graph_time = nanoseconds_each(replays, stream, replay);
+  // This keeps a page in use, so that the driver does not map and unmap one for each of the small blocks.
+  void* kept = nullptr;
+  check(cudaMalloc(&kept, 4096));
+  const double plain = nanoseconds_each(plain_pairs, stream, [&] {
+    void* block = nullptr;
+    check(cudaMalloc(&block, 4096));
+    check(cudaFree(block));
+  });
   const double pair = nanoseconds_each(rounds, stream, [&] {
     void* block = nullptr;
     check(cudaMallocAsync(&block, 4096, stream));
     check(cudaFreeAsync(block, stream));
   });
   std::printf(
-      "{\"launch\": %f, \"graph\": %f, \"pair\": %f, \"kernels\": %ld, \"graphs\": %ld, \"blocks\": %ld}\n",
-      launch, graph_time, pair, launches / 10 * 11, replays / 10 * 11, rounds / 10 * 11);
+      "{\"launch\": %f, \"graph\": %f, \"pair\": %f, \"plain\": %f, \"kernels\": %ld, \"graphs\": %ld, \"blocks\": %ld}\n",
+      launch, graph_time, pair, plain, launches / 10 * 11, replays / 10 * 11, rounds / 10 * 11 + plain_pairs / 10 * 11 + 1);
 }

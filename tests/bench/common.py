@@ -9,11 +9,12 @@ import subprocess
 
 KIT = pathlib.Path(__file__).resolve().parent.parent
 MEMTALLY = str(KIT / "prefix/bin/memtally")
+WAYS = ("cupti", "direct")
 CORES = sorted(os.sched_getaffinity(0))
 
 
-def recorded(output):
-    return [MEMTALLY, "run", "--force", "--quiet", "-o", str(output), "--"]
+def recorded(output, way="cupti"):
+    return [MEMTALLY, "run", "--force", "--quiet", "--capture", way, "-o", str(output), "--"]
 
 
 def pinned(cores):

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import time
 
-from common import CORES, KIT, MEMTALLY, checked_device, last_json, recorded, run, show, summary
+from common import CORES, KIT, MEMTALLY, WAYS, checked_device, last_json, recorded, rotated, run, show, summary
 
 os.environ.update(LD_LIBRARY_PATH=f"{KIT}/fake/driver:{KIT}/fake/nvml", CUDA_HOME=f"{KIT}/fake/toolkit")
 SCENARIOS = KIT / "bin/scenarios"
@@ -47,6 +47,21 @@ def threads():
     show("Cost of an event on one thread, ns", summary([each[1] for each in rounds], 0))
     for count in counts[1:]:
         show(f"  on {count} threads, over that", summary([each[count] / each[1] for each in rounds]))
+
+
+def calls():
+    count = 300_000
+    wrappers = {"bare": [], **{way: recorded(f"{way}.db", way) for way in WAYS}}
+    rounds = []
+    for turn in range(7):
+        rounds.append({tool: last_json(run([*wrappers[tool], SCENARIOS, "timed_calls", count]))
+                       for tool in rotated(list(wrappers), turn)})
+        for way in WAYS:
+            assert checked_device(f"{way}.db", keeps_launches=False)["allocated"]["count"] == 2 * count + 1
+    for key, what in (("launch", "A launch"), ("pair", "A pooled pair"), ("plain", "A plain pair")):
+        show(f"{what} on the fake driver, bare, ns", summary([each["bare"][key] for each in rounds], 0))
+        for way in WAYS:
+            show(f"  {way} over bare", summary([each[way][key] / each["bare"][key] for each in rounds]))
 
 
 def writer():
@@ -154,7 +169,7 @@ def fit():
 
 
 parts = {part.__name__: part for part in
-         (threads, writer, memory, report, processes, sites, refusals, ranges, renames, fit)}
+         (threads, calls, writer, memory, report, processes, sites, refusals, ranges, renames, fit)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
 chosen = parser.parse_args().parts or parts

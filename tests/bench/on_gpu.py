@@ -1,4 +1,4 @@
-"""on_gpu.py [--rounds N] [PART...]: memtally with its defaults against a bare run, nsys and PyTorch's snapshot."""
+"""on_gpu.py [--rounds N] [PART...]: memtally, by each way of capture, against a bare run, nsys and PyTorch's snapshot."""
 
 import argparse
 import glob
@@ -9,7 +9,8 @@ import subprocess
 import tempfile
 import time
 
-from common import CORES, KIT, MEMTALLY, checked_device, last_json, pinned, recorded, rotated, run, show, summary
+from common import (CORES, KIT, MEMTALLY, WAYS, checked_device, last_json, pinned, recorded, rotated, run, show,
+                    summary)
 
 CALLS = KIT / "bin/calls"
 STEP = ["python3", KIT / "bench/step.py"]
@@ -17,9 +18,10 @@ NSYS = shutil.which("nsys") or glob.glob("/opt/nvidia/nsight-compute/*/host/targ
 PINNED = pinned(CORES[-4:])
 
 
-def wrappers(name="app"):
+def wrappers():
     nsys = [NSYS, "profile", "--trace=cuda", "--cuda-memory-usage=true", "--sample=none", "--cpuctxsw=none"]
-    return {"bare": [], "memtally": recorded(name + ".db"), "nsys": [*nsys, "--force-overwrite=true", "-o", name]}
+    ours = {way: recorded(f"{way}.db", way) for way in WAYS}
+    return {"bare": [], **ours, "nsys": [*nsys, "--force-overwrite=true", "-o", "app"]}
 
 
 def measure(tool, arguments):
@@ -33,21 +35,24 @@ def show_added(what, results, key, unit, scale=1):
         return [(result[tool][key] - result["bare"][key]) / scale for result in results]
 
     show(f"{what}, bare, {unit}", summary([result["bare"][key] / scale for result in results], 0))
-    for tool in ("memtally", "nsys"):
-        show(f"  added by {tool}", summary(added(tool), 0))
-    show("  memtally's over nsys's", summary([ours / theirs for ours, theirs in zip(added("memtally"), added("nsys"))]))
+    show("  added by nsys", summary(added("nsys"), 0))
+    for way in WAYS:
+        show(f"  added by {way}", summary(added(way), 0))
+        show("    over what nsys adds", summary([ours / theirs for ours, theirs in zip(added(way), added("nsys"))]))
 
 
 def calls(rounds):
     results = []
     for turn in range(rounds):
         results.append({tool: measure(tool, ["speed", "1000000"]) for tool in rotated(list(wrappers()), turn)})
-        own, device = results[-1]["memtally"], checked_device("app.db")
-        assert device["launches"] == {"kernels": own["kernels"], "graphs": own["graphs"]}
-        assert device["allocated"]["count"] == own["blocks"] and device["allocated"]["peak_bytes"] == 4096
+        for way in WAYS:
+            own, device = results[-1][way], checked_device(f"{way}.db")
+            assert device["launches"] == {"kernels": own["kernels"], "graphs": own["graphs"]}
+            assert device["allocated"]["count"] == own["blocks"] and device["allocated"]["peak_bytes"] == 2 * 4096
     show_added("Kernel launch", results, "launch", "ns")
     show_added("cudaMallocAsync + cudaFreeAsync", results, "pair", "ns")
-    for tool in ("memtally", "nsys"):
+    show_added("cudaMalloc + cudaFree of 4 KiB", results, "plain", "ns")
+    for tool in (*WAYS, "nsys"):
         ratios = [each[tool]["graph"] / each["bare"]["graph"] for each in results]
         show(f"Graph replay, {tool} over bare", summary(ratios, 3))
 
@@ -62,11 +67,13 @@ def start(rounds):
 
 
 def memory(_):
-    bare, own = measure("bare", ["memory", "1000"]), measure("memtally", ["memory", "300000"])
-    assert checked_device("app.db")["launches"]["graphs"] == own["graphs"]
-    taken = [(own[when] - bare["before"]) / 2**20 for when in ("before", "after")]
-    kernels = own["graphs"] * 100
-    show("GPU memory taken, MiB", f"{taken[0]:.0f} at first, {taken[1]:.0f} after {kernels:,} graph kernels")
+    bare = measure("bare", ["memory", "1000"])
+    for way in WAYS:
+        own = measure(way, ["memory", "300000"])
+        assert checked_device(f"{way}.db")["launches"]["graphs"] == own["graphs"]
+        taken = [(own[when] - bare["before"]) / 2**20 for when in ("before", "after")]
+        show(f"GPU memory taken by {way}, MiB",
+             f"{taken[0]:.0f} at first, {taken[1]:.0f} after {own['graphs'] * 100:,} graph kernels")
 
 
 def steps(job, count):
@@ -78,7 +85,7 @@ def step_time(job):
     return float(next(line for line in job.stdout if line.startswith("step ")).split()[1])
 
 
-def compare_steps(what, commands, rounds, check):
+def compare_steps(what, commands, rounds):
     """Each round has a fresh process for each variant. These take turns on the same cores, in short bursts."""
     ratios, bare = {}, []
     for _ in range(rounds):
@@ -91,8 +98,10 @@ def compare_steps(what, commands, rounds, check):
         bursts = []
         for turn in range(12):
             bursts.append({tool: steps(jobs[tool], 10) or step_time(jobs[tool]) for tool in rotated(list(jobs), turn)})
-        own = {tool: job.communicate()[0] for tool, job in jobs.items()}["memtally"]
-        check(checked_device("app.db")["in_use"], last_json(own))
+        outputs = {tool: job.communicate()[0] for tool, job in jobs.items()}
+        for way in set(WAYS) & set(jobs):
+            in_use = checked_device(f"{way}.db")["in_use"]
+            assert {"peak": in_use["peak_bytes"], "blocks": in_use["count"]} == last_json(outputs[way])
         bare.append(statistics.median(burst["bare"] / 1e6 for burst in bursts))
         for tool in list(jobs)[1:]:
             ratios.setdefault(tool, []).append(statistics.median(burst[tool] / burst["bare"] for burst in bursts))
@@ -101,25 +110,27 @@ def compare_steps(what, commands, rounds, check):
         show(f"  {tool} over bare", summary(values, 3))
 
 
-def check_blocks(in_use, own):
-    assert {"peak": in_use["peak_bytes"], "blocks": in_use["count"]} == own
+def under_each_tool(job, tools=("bare", *WAYS, "nsys")):
+    return {tool: [*wrappers()[tool], *job] for tool in tools}
 
 
 def step(rounds):
-    commands = {tool: [*wrapper, *STEP] for tool, wrapper in wrappers().items()} | {"snapshot": [*STEP, "snapshot"]}
-    compare_steps("Training step", commands, rounds, check_blocks)
+    compare_steps("Training step", under_each_tool(STEP) | {"snapshot": [*STEP, "snapshot"]}, rounds)
+
+
+def decode(rounds):
+    compare_steps("Decoding step", under_each_tool([*STEP, "decode"]), rounds)
 
 
 def uses(rounds):
-    commands = {"bare": STEP, "memtally": [*recorded("app.db"), *STEP],
-                "memtally --uses": ["env", "MEMTALLY_USES=1", *recorded("uses.db"), *STEP]}
-    compare_steps("Training step", commands, rounds, check_blocks)
+    with_uses = {"cupti with --uses": ["env", "MEMTALLY_USES=1", *recorded("uses.db"), *STEP]}
+    compare_steps("Training step", under_each_tool(STEP, ("bare", "cupti")) | with_uses, rounds)
     assert checked_device("uses.db")["unused"]["tight_peak_bytes"] > 0
 
 
 def jax(rounds):
     job = ["env", "XLA_PYTHON_CLIENT_MEM_FRACTION=0.05", "python3", KIT / "bench/step_jax.py"]
-    compare_steps("Training step in JAX", {"bare": job, "memtally": [*recorded("app.db"), *job]}, rounds, check_blocks)
+    compare_steps("Training step in JAX", under_each_tool(job, ("bare", *WAYS)), rounds)
 
 
 def ending(_):
@@ -133,7 +144,7 @@ def ending(_):
     show("From the end of a PyTorch job to its report, s", summary(waits))
 
 
-parts = {part.__name__: part for part in (calls, start, memory, step, uses, jax, ending)}
+parts = {part.__name__: part for part in (calls, start, memory, step, decode, uses, jax, ending)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--rounds", type=int, default=7)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))

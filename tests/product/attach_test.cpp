@@ -87,7 +87,6 @@ TEST_CASE("an attach finds growth and refusals until Ctrl-C and earlier memory i
   CHECK(here.memtally({"check", "--no-growth", "app.db"}).status == 1);
   CHECK_THAT(here.memtally({"check", "--max-peak", "1GiB", "app.db"}).out,
              contains("only from an attach on"));
-  CHECK(here.json({"fit", "--card", "80GiB", "app.db"})["processes"][0]["devices"][0]["fits"].is_null());
 }
 
 TEST_CASE("attaching to a PyTorch job that leaks within its cache names the line", "[both]") {
@@ -106,7 +105,41 @@ TEST_CASE("blocks that only replace earlier ones are not called a leak", "[both]
   program.stop();
   CHECK(here.only_device()["allocated"]["growing"].empty());
   CHECK_THAT(here.text_report(), contains("may only be taking their place"));
-  CHECK(here.memtally({"check", "--no-growth", "app.db"}).status != 1);
+  CHECK(here.memtally({"check", "--no-growth", "app.db"}).status == 3);
+}
+
+TEST_CASE("a leak beside such a queue is found where the footprint confirms it", "[both]") {
+  Workspace here;
+  Running program(here, scenario({"long_queue", "and leak"}));
+  check_succeeds(here.run(program.attach({"--for", "1s"})));
+  program.stop();
+  const Json growing = here.only_device()["allocated"]["growing"];
+  REQUIRE(growing.size() == 1);
+  CHECK(growing[0]["bytes"] == growing[0]["count"].get<std::uint64_t>() * 8 * mib);
+}
+
+TEST_CASE("a pool's first growth after the attach adds to the footprint", "[both]") {
+  Workspace here;
+  Running program(here, scenario({"cold_pool"}));
+  check_succeeds(here.run(program.attach({"--for", "0.3s"})));
+  program.stop();
+  const double peak = here.only_device()["footprint"]["peak_bytes"].get<double>() / mib;
+  // The attach may come while the pool has its reserve, which is then seen to go.
+  CHECK(std::abs(peak - (518 + 1000 + 512)) <= (on_gpu() ? 16 : 0));
+}
+
+TEST_CASE("what an attached recording cannot answer is unknown or refused") {
+  Workspace here;
+  Running program(here, scenario({"blocked_signals"}));
+  check_succeeds(here.run(program.attach({"--for", "0.2s"})));
+  program.stop();
+  here.memtally(Words{"run", "-o", "whole.db", "--"} + scenario({"hold", "100"}));
+  const std::string difference = here.memtally({"diff", "whole.db", "app.db"}).out;
+  CHECK_THAT(difference, contains("unknown") && !contains("allocated fell") && !contains("(gone)"));
+  check_refused(here.memtally({"report", "--to", "1ms", "app.db"}), "--to is before the attach");
+  CHECK_THAT(here.memtally({"fit", "app.db"}).out,
+             contains("before the attach are not known") && !contains("GiB"));
+  CHECK(here.memtally({"check", "--fits", "80GiB", "app.db"}).status == 3);
 }
 
 TEST_CASE("the reserve of a pool from before the attach is not counted twice", "[both]") {
@@ -173,7 +206,11 @@ TEST_CASE("what keeps an attach from working is named and the process runs on") 
   check_refused(here.run(Words{kit("bin/restricted"), "ptrace"} + program.attach()),
                 "no permission to attach");
   check_refused(here.run(program.attach({}, "asleep/app.db")), "cannot write");
-  check_refused(here.run(program.attach(), {{"MEMTALLY_CUPTI", "/gone"}}), "MEMTALLY_CUPTI cannot be loaded");
+  check_refused(here.run(program.attach({}, "asleep")), "asleep exists. Choose another name with -o\n");
+  check_refused(here.run(program.attach(), {{"MEMTALLY_CUPTI", "/gone"}}), "/gone, which does not exist");
+  check_refused(here.run(program.attach(), {{"MEMTALLY_RING_SIZE", "much"}}), "MEMTALLY_RING_SIZE");
+  check_refused(here.run(program.attach(), {{"MEMTALLY_CUPTI", "/bin/sh"}}),
+                "MEMTALLY_CUPTI cannot be loaded");
   program.stop();
   CHECK(here.files() == Words{"asleep", "done", "go", "ready", "stop"});
 }

@@ -107,6 +107,23 @@ TEST_CASE("a library in front of the driver stays there and its RTLD_NEXT is the
   CHECK(figures_of(here.only_device()["allocated"]) == Figures{64, 64, 1, 0});
 }
 
+TEST_CASE("a process that gets past the preloaded library is recorded through CUPTI") {
+  for (const Words& command : {Words{"env", "-u", "LD_PRELOAD"} + unlinked({"handle"}),
+                               unlinked({"deep_library", kit("bin/libearly.so")})}) {
+    Workspace here;
+    CHECK_THAT(here.record(command, Way::run, directly()).err, contains("so CUPTI is used"));
+    CHECK(here.only_process()["capture"] == "cupti");
+    CHECK(here.only_device()["allocated"]["count"] == 2);
+  }
+}
+
+TEST_CASE("Nsight Compute is not shown memtally's injection") {
+  Workspace here;
+  std::filesystem::copy("/usr/bin/env", here.path("ncu"));
+  CHECK_THAT(here.record({"sh", "-c", "./ncu"}, Way::run, directly()).out,
+             contains("LD_PRELOAD=") && !contains("CUDA_INJECTION64_PATH"));
+}
+
 TEST_CASE("a form of a call from a later CUDA is left alone and said to be missing") {
   Workspace known;
   known.record_cleanly(unlinked({"addresses", "99000", "0"}), Way::run, directly());
@@ -172,7 +189,7 @@ TEST_CASE("what does not go with direct capture is refused or named") {
 
   const Outcome injected =
       here.record(scenario({"tiny"}), Way::injection, {{"MEMTALLY_CAPTURE", " Direct "}});
-  CHECK_THAT(injected.err, contains("needs memtally run or LD_PRELOAD, so CUPTI is used"));
+  CHECK_THAT(injected.err, contains("so CUPTI is used"));
   CHECK(here.only_process()["capture"] == "cupti");
 
   Workspace eager;

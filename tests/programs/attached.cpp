@@ -57,13 +57,14 @@ SCENARIO(leak_when_told) {
   while (pauses_and_goes_on()) OK(cuMemFree(allocate(is_told_to("detached") ? 64 * mib : kib)));
 }
 
-// Each step replaces the oldest block of a long queue, so nothing grows.
+// Each step replaces the oldest block of a long queue, so nothing grows. With an argument, it also leaks.
 SCENARIO(long_queue) {
   start_cuda();
   std::deque<CUdeviceptr> queue;
   while (queue.size() < 10'000) queue.push_back(allocate(kib));
   get_ready();
   while (pauses_and_goes_on()) {
+    if (!arguments.empty()) allocate(8 * mib);
     OK(cuMemFree(queue.front()));
     queue.pop_front();
     queue.push_back(allocate(kib));
@@ -79,6 +80,29 @@ SCENARIO(warm_pool) {
     OK(cuMemAllocAsync(&block, mib, nullptr));
     OK(cuMemFreeAsync(block, nullptr));
   }
+}
+
+// The pool gives its reserve back in each step.
+SCENARIO(cold_pool) {
+  start_cuda();
+  allocate(1000 * mib);
+  get_ready();
+  while (pauses_and_goes_on()) {
+    CUdeviceptr block = 0;
+    OK(cuMemAllocAsync(&block, 512 * mib, nullptr));
+    OK(cuMemFreeAsync(block, nullptr));
+    OK(cuCtxSynchronize());
+  }
+}
+
+// All signals are blocked, as in a server that leaves them to one thread.
+SCENARIO(blocked_signals) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  start_cuda();
+  get_ready();
+  while (pauses_and_goes_on()) OK(cuMemFree(allocate(mib)));
 }
 
 // No thread ever waits, and each is often within the allocator, the loader or the driver.

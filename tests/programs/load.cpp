@@ -102,6 +102,29 @@ SCENARIO(live_stacks) {
     from_stack(stack, [&] { hook(0, arena + stack * bytes, static_cast<std::int64_t>(bytes)); });
 }
 
+// Prints the nanoseconds that a launch takes, and an allocation with its free, over so many in a row.
+SCENARIO(timed_calls) {
+  start_cuda();
+  const long count = std::stol(arguments.at(0));
+  const auto time_each = [&](const auto& work) {
+    const auto began = std::chrono::steady_clock::now();
+    for (long i = 0; i < count; ++i) work();
+    return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - began).count() /
+           static_cast<double>(count);
+  };
+  CUfunction kernel = load_kernel("idle");
+  CUstream stream = new_stream();
+  allocate(4 * kib);
+  CUdeviceptr block = 0;
+  const double plain = time_each([&] { OK(cuMemFree(allocate(4 * kib))); });
+  const double pair = time_each([&] {
+    OK(cuMemAllocAsync(&block, 4 * kib, stream));
+    OK(cuMemFreeAsync(block, stream));
+  });
+  std::printf("{\"plain\": %f, \"pair\": %f, \"launch\": %f}\n", plain, pair,
+              time_each([&] { launch(kernel, stream); }));
+}
+
 SCENARIO(frequent_allocations) {
   start_cuda();
   launch(load_kernel("touch"), nullptr);

@@ -84,8 +84,9 @@ int main(int count, char** words) {
   } else if (way == "default" || way == "next") {
     open_driver(RTLD_GLOBAL);
     use_cuda(by_symbol(way == "next" ? RTLD_NEXT : RTLD_DEFAULT));
-  } else if (way == "library") {
-    insist(dlopen(words[2], RTLD_LAZY) != nullptr, "the library loads");
+  } else if (way == "library" || way == "deep_library") {
+    insist(dlopen(words[2], way == "library" ? RTLD_LAZY : RTLD_LAZY | RTLD_DEEPBIND) != nullptr,
+           "the library loads");
   } else {
     insist(dlsym(RTLD_DEFAULT, "cuInit") == nullptr && dlerror() != nullptr,
            "no driver is found where none is loaded");

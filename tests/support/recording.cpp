@@ -22,8 +22,8 @@ std::vector<Step> random_steps() {
   return *rc::gen::scale(3, rc::gen::container<std::vector<Step>>(rc::gen::container<Step>(any_byte)));
 }
 
-TestRecording::TestRecording(std::uint64_t max_size)
-    : database_(create(folder_.path() / "test.db", max_size), Database::Access::write) {
+TestRecording::TestRecording(std::uint64_t max_size, std::size_t ring_slots)
+    : database_(create(folder_.path() / "test.db", max_size), Database::Access::write), memory_(ring_slots) {
   database_.run_script("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY");
   database_.run_script("INSERT INTO ProcessGpu (processKey, deviceId, gpuKey) VALUES (1, 0, 1), (1, 1, 2)");
   restart();

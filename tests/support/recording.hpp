@@ -19,7 +19,7 @@ class TestRecording {
  public:
   static constexpr memtally::Time origin = 1'000'000;
 
-  explicit TestRecording(std::uint64_t max_size = memtally::default_max_size);
+  explicit TestRecording(std::uint64_t max_size = memtally::default_max_size, std::size_t ring_slots = 2048);
 
   void push(const memtally::Event& event);
   template <class... Events>
@@ -44,6 +44,6 @@ class TestRecording {
  private:
   memtally::ScratchFolder folder_;
   memtally::Database database_;
-  MemoryRing memory_{2048};
+  MemoryRing memory_;
   std::optional<memtally::Writer> writer_;
 };

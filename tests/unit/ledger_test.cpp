@@ -79,6 +79,31 @@ TEST_CASE("a writer that is restarted from the database ends with the same recor
   }));
 }
 
+TEST_CASE("a writer that has fallen far behind stores the same rows as one that keeps up") {
+  TestRecording behind(default_max_size, 1U << 19U);
+  TestRecording keeping_up;
+  for (TestRecording* recording : {&behind, &keeping_up}) {
+    for (std::uint64_t i = 0; i < 30'000; ++i) {
+      // Most blocks end at once, and some only thousands of rounds later.
+      const std::uint64_t freed = i % 100 != 0 ? i : i - std::min<std::uint64_t>(i, 9000);
+      recording->push_all(block(0x1000 * (i + 1), i % 999 + 1),
+                          event::Launch{.correlation = static_cast<std::uint32_t>(i), .device = 0});
+      if (freed != i || i % 100 != 0)
+        recording->push_all(event::FreeBegun{.key = 0x1000 * (freed + 1)}, event::FreeEnded{.succeeded = 1});
+      if (i % 777 == 0) recording->push_all(event::Pool{.reserved_bytes = i, .id = 1, .device = 0});
+      if (recording == &keeping_up && i % 100 == 0) recording->commit();
+    }
+    recording->finish();
+    std::uint64_t launches = 0;
+    recording->database()
+        .query("SELECT count(*) AS launches FROM Launch WHERE correlationId = _id_ - 1")
+        .next({{"launches", launches}});
+    CHECK(launches == 30'000);
+  }
+  CHECK(behind.read().accounts(1).at(0).totals.total.count == 30'000);
+  CHECK((behind.dump() == keeping_up.dump()));
+}
+
 TEST_CASE("summaries stay exact when the size limit stops the rows") {
   CHECK(rc::check([] {
     const ModelDriver driver = play_random_steps();

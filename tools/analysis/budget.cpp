@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schema/ledger/spelling.hpp"
+#include "tools/analysis/growth/replacement.hpp"
 #include "tools/analysis/library_calls.hpp"
 
 namespace memtally {
@@ -48,7 +49,8 @@ void compare_with_baseline(const JobSummary& job, const Budget& budget, Verdict&
   };
   // The peaks of such a baseline are too low, so an increase over them proves nothing.
   if (!baseline.complete() || !std::ranges::all_of(baseline.processes, is_whole_run)) {
-    verdict.doubts.emplace_back("the baseline is incomplete, was cut short or ran out of memory");
+    verdict.doubts.emplace_back(
+        "the baseline is incomplete, was cut short or ran out of memory, or began at an attach");
     return;
   }
   const Difference difference = compare(baseline, job);
@@ -97,6 +99,8 @@ Verdict judge(const JobSummary& job, const Budget& budget) {
         !budget.limits.empty() || budget.baseline != nullptr || budget.forbids_leftovers;
     if (process.record.is_attached && is_about_whole_run)
       verdict.doubts.push_back(who(process) + " was recorded only from an attach on");
+    if (budget.forbids_growth && still_replaces_blocks(process))
+      verdict.doubts.push_back(who(process) + " was still freeing blocks from before the attach");
     if (process.record.ended != Ended::exit && process.record.ended != Ended::detached)
       verdict.doubts.push_back(
           who(process) + (process.record.ended == Ended::running ? " is still running" : " was cut short"));

@@ -94,6 +94,11 @@ void list_changes(const std::map<Key, Change>& sums, Add add_entry) {
   for (const auto& [key, change] : changes) add_entry(key, change);
 }
 
+bool began_at_attach(const JobSummary& job) {
+  return std::ranges::any_of(job.processes,
+                             [](const ProcessSummary& process) { return process.record.is_attached; });
+}
+
 bool has_stacks(const JobSummary& job) {
   return std::ranges::all_of(job.processes,
                              [](const ProcessSummary& process) { return process.record.has_stacks(); });
@@ -155,13 +160,19 @@ Difference compare(const JobSummary& before, const JobSummary& after) {
   sums.add_job(after, &Change::after);
   for (const std::string& name : sums.unknown_processes) sums.processes.erase(name);
 
+  // What was taken since an attach cannot be compared with what a whole run took. Only the footprint can.
+  const bool has_one_attach = began_at_attach(before) != began_at_attach(after);
+  const Side attached = began_at_attach(before) ? &Change::before : &Change::after;
   Difference difference;
   for (const Layer layer : compared_layers) {
     Difference::OfLayer& sum = sums.layers[layer];
     sum.layer = layer;
+    if (has_one_attach && layer != Layer::footprint)
+      sum.peak.*attached = sum.total.*attached = sum.count.*attached = std::nullopt;
     if (layer == Layer::allocated || sum.peak.before > 0 || sum.peak.after > 0)
       difference.layers.push_back(sum);
   }
+  if (has_one_attach) return difference;
   if (sums.layers[Layer::footprint].peak.is_known())
     list_changes(sums.parts, [&](const auto& key, Change change) {
       difference.parts.push_back({key.first, key.second, change});

@@ -152,6 +152,12 @@ std::string why_nothing_fits(const std::vector<ProcessSummary>& processes, const
         names.insert(device.ranges[i].name);
     }
   }
+  for (const ProcessSummary& process : processes) {
+    const Time attach = process.since_start(process.record.identity.recording_start);
+    if (process.record.is_attached && filter.to && *filter.to < attach)
+      return fmt::format("--to is before the attach, which came {:.3f} s after the process's start",
+                         static_cast<double>(attach) / 1e9);
+  }
   if (!filter.range || filter.from > longest)
     return fmt::format("--from is past the end: the run lasted {:.3f} s", static_cast<double>(longest) / 1e9);
   for (const ProcessSummary& process : processes) {
@@ -171,6 +177,7 @@ void narrow_process(const Recording& recording, ProcessSummary& process, const F
   const Time start = record.identity.start;
   Window window{.from = start + filter.from.value_or(0),
                 .to = start + std::min(filter.to.value_or(process.duration()), process.duration())};
+  if (record.is_attached) window.from = std::max(window.from, record.identity.recording_start);
   if (window.from > window.to || (filter.range && !fit_to_ranges(recording, record, *filter.range, window)))
     return;
 

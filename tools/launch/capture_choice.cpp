@@ -22,12 +22,9 @@ bool is_set_by_rival(const char* variable) {
   return !value.empty() && !names_memtally(value);
 }
 
-/// Returns the tool that is sure to have CUPTI in the job, or that would refuse to start beside our
-/// injection.
+/// Returns the tool that is sure to have CUPTI in the job.
 std::optional<std::string> rival_for(const std::vector<std::string>& command) {
   if (is_set_by_rival(cuda_variable)) return environment(cuda_variable);
-  if (std::ranges::any_of(command, [](const std::string& word) { return rival_tool(word) == "ncu"; }))
-    return "ncu";
   return rival_tool(command.front());
 }
 
@@ -86,9 +83,9 @@ Variables recording_variables(std::optional<CaptureWay> chosen, const std::vecto
 
   if (chosen == CaptureWay::direct) {
     preload(variables, direct_library);
-    // Nsight Compute refuses to start while this is set.
-    variables.erase(cuda_variable);
-    if (is_set_by_rival(nvtx_variable)) variables.erase(nvtx_variable);
+    for (const char* name : {cuda_variable, nvtx_variable}) {
+      if (is_set_by_rival(name)) variables.erase(name);
+    }
     return variables;
   }
   // CUPTI may be free after all, or the program may bring its own. So each process decides, and says so if it

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <sstream>
@@ -77,6 +78,8 @@ std::string Debugger::run(const std::string& command) {
     if (count <= 0) throw Error("the debugger has ended: " + std::string(trimmed(answer)));
     answer.append(bytes.data(), static_cast<std::size_t>(count));
   }
+  // An answer may end up in a message of one line.
+  std::ranges::replace(answer, '\n', ' ');
   return answer.substr(0, answer.find(end_mark));
 }
 

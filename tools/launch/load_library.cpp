@@ -31,7 +31,7 @@ constexpr std::array debugger_settings{"set confirm off",
 
 void stop_process(Debugger& gdb, const Target& target) {
   const std::string answer = gdb.run(fmt::format("attach {}", target.pid()));
-  if (!target.is_running()) throw Error(target.title() + " has ended");
+  if (!target.is_running()) throw Error("it has ended");
   if (answer.find("ptrace: ") == std::string::npos) return;
   constexpr std::size_t longest_setting = 8;
   const std::string scope(trimmed(read_file("/proc/sys/kernel/yama/ptrace_scope", longest_setting)));
@@ -59,7 +59,8 @@ void borrow_thread(Debugger& gdb, const Target& target) {
     gdb.run("detach");
   }
   throw Error("no thread of " + target.title() +
-              " came to a point at which a library can be loaded safely. Try again");
+              " came to a point at which a library can be loaded safely, as happens if all its threads block "
+              "the signals that it handles");
 }
 
 /// gdb before 14 cannot write the vector registers of a processor with AMX. It would find that out only after
@@ -112,10 +113,7 @@ class BorrowedThread {
   long errno_before_ = 0;
 };
 
-}  // namespace
-
-AttachAnswer load_library(const Target& target, const Path& debugger, const Path& library,
-                          const Path& lease) {
+AttachAnswer call_into(const Target& target, const Path& debugger, const Path& library, const Path& lease) {
   Debugger gdb(debugger);
   for (const char* setting : debugger_settings) gdb.run(setting);
   borrow_thread(gdb, target);
@@ -129,6 +127,19 @@ AttachAnswer load_library(const Target& target, const Path& debugger, const Path
   thread.restore_errno();
   if (entry == 0) throw Error(target.title() + " cannot load memtally's library: " + reason);
   return static_cast<AttachAnswer>(static_cast<int>(answer));
+}
+
+}  // namespace
+
+AttachAnswer load_library(const Target& target, const Path& debugger, const Path& library,
+                          const Path& lease) {
+  try {
+    return call_into(target, debugger, library, lease);
+  } catch (const Error&) {
+    // Whatever the debugger made of that is of no use.
+    if (!target.is_running()) throw Error(target.title() + " has ended meanwhile");
+    throw;
+  }
 }
 
 }  // namespace memtally

@@ -26,11 +26,13 @@ std::string status_of(const Path& task, const std::string& name) {
   return "";
 }
 
-/// A debugger's call ends in one of these signals. If the thread blocks it, the kernel drops the program's
-/// own handler for it.
-bool blocks_debuggers_signals(const Path& thread) {
-  const std::uint64_t blocked = std::strtoull(status_of(thread, "SigBlk").c_str(), nullptr, 16);
-  return (blocked >> (SIGSEGV - 1) & 1U) != 0 || (blocked >> (SIGTRAP - 1) & 1U) != 0;
+/// A debugger's call ends in SIGSEGV or SIGTRAP. If the thread blocks that signal, the kernel drops the
+/// program's own handler for it.
+bool would_lose_handler(const Path& thread) {
+  const auto signals = [&](const char* name) {
+    return std::strtoull(status_of(thread, name).c_str(), nullptr, 16);
+  };
+  return (signals("SigBlk") & signals("SigCgt") & (1U << (SIGSEGV - 1) | 1U << (SIGTRAP - 1))) != 0;
 }
 
 /// A thread that waits in one of these holds no lock of the allocator's or the loader's.
@@ -40,7 +42,8 @@ bool is_plain_wait(long call) {
       SYS_poll, SYS_select, SYS_epoll_wait, SYS_pause,
 #endif
       SYS_ppoll, SYS_pselect6, SYS_epoll_pwait, SYS_nanosleep, SYS_clock_nanosleep, SYS_accept, SYS_accept4,
-      SYS_wait4, SYS_waitid, SYS_recvfrom, SYS_recvmsg, SYS_restart_syscall});
+      SYS_wait4, SYS_waitid, SYS_recvfrom, SYS_recvmsg, SYS_rt_sigtimedwait, SYS_rt_sigsuspend,
+      SYS_restart_syscall});
   return std::ranges::count(waits, call) != 0;
 }
 
@@ -69,6 +72,8 @@ bool may_hold_lock(const Path& file) {
 
 Target::Target(pid_t pid, const Path& library)
     : pid_(pid), folder_("/proc/" + std::to_string(pid)), start_ticks_(process_start_ticks(pid)) {
+  if (!is_running() && threads().size() > 1)
+    throw Error("the main thread of " + title() + " has ended, and a debugger cannot attach without it");
   if (!is_running()) throw Error("there is no " + title());
   if (const std::string leader = status_of(folder_, "Tgid"); leader != std::to_string(pid))
     throw Error(std::to_string(pid) + " is a thread of process " + leader + ". Give that pid");
@@ -127,7 +132,7 @@ std::optional<pid_t> Target::safe_thread() const {
     long call = 0;
     std::uint64_t first = 0;
     std::uint64_t second = 0;
-    if (!(file >> call >> std::hex >> first >> second) || blocks_debuggers_signals(thread)) continue;
+    if (!(file >> call >> std::hex >> first >> second) || would_lose_handler(thread)) continue;
     const pid_t id = std::stoi(thread.filename());
     if (is_plain_wait(call) || is_wait_for_event(call, second) ||
         is_wait_for_input(call, thread / "fd" / std::to_string(first)))

@@ -36,6 +36,8 @@ std::vector<Placement> placements_in(const JobSummary& job) {
 
 SizedRun sized_run_at(const SizedJob& sized, Placement place) {
   const ProcessSummary& process = sized.job.processes[place.first];
+  if (process.record.is_attached)
+    throw Error("there is nothing to predict from: one of the recordings began at an attach");
   SizedRun run;
   with_stacks(process, [&](StackReader& stacks) {
     Progress progress("Replaying", process.record.events);
@@ -75,7 +77,8 @@ void add_fits(JobSummary& job, std::optional<std::uint64_t> card) {
     with_stacks(process, [&](StackReader& stacks) {
       for (DeviceSummary& device : process.devices) {
         Progress progress("Replaying", process.record.events);
-        if (!device.fit) device.fit = fit_of(stacks, process, device, card, [&] { progress.step(); });
+        if (!device.fit && !process.record.is_attached)
+          device.fit = fit_of(stacks, process, device, card, [&] { progress.step(); });
       }
     });
     all.step();

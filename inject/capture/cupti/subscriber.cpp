@@ -40,7 +40,8 @@ Subscriber::Subscriber(const Cupti& cupti, Recorder& recorder, Activity::Wanted 
   if (result != CUPTI_SUCCESS) {
     throw Error(cupti.path + " (version " + std::to_string(cupti.version) +
                 ") does not work with this driver (CUDA " + cuda_version_text(recorder.driver.version) +
-                "): " + cupti.explain(result) + ". Set MEMTALLY_CUPTI to one that matches it");
+                "): " + cupti.explain(result) +
+                ". Set MEMTALLY_CUPTI to one that matches it, or use memtally run --capture direct");
   }
   try {
     enable_driver_calls();

@@ -49,10 +49,11 @@ CUresult DirectCapture::handle(const WrappedCall& wrapped) {
   // The query fails only once the driver has shut down, when no call has an effect any more.
   if (is_forked_child() || recorder_.driver.current_context(&captured.context) != CUDA_SUCCESS)
     return wrapped.pass_on();
-  if (captured.context != nullptr && !live_contexts_.find({address_of(captured.context)}))
+  if (captured.context != nullptr && captured.context != latest_context_.load(std::memory_order_acquire) &&
+      !live_contexts_.find({address_of(captured.context)}))
     recorder_.emitter.guarded([&] { adopt_current(captured.context); });
 
-  const Row& row = rows_[wrapped.symbol];
+  Row& row = rows_[wrapped.symbol];
   row.decoder.enter(recorder_, captured);
   if (row.hooks.before != nullptr) run(row.hooks.before, row, captured);
   result = wrapped.pass_on();
@@ -61,8 +62,9 @@ CUresult DirectCapture::handle(const WrappedCall& wrapped) {
   return result;
 }
 
-void DirectCapture::run(Hook hook, const Row& row, const CapturedCall& captured) {
-  recorder_.emitter.guarded([&] { (this->*hook)(Call(recorder_, row.decoder.name, captured)); });
+void DirectCapture::run(Hook hook, Row& row, const CapturedCall& captured) {
+  recorder_.emitter.guarded(
+      [&] { (this->*hook)(Call(recorder_, row.decoder.name, row.decoder.name_id, captured)); });
 }
 
 void DirectCapture::missed(std::string_view name) {
@@ -91,12 +93,14 @@ void DirectCapture::begin_context(CUcontext context, CUdevice device) {
   handles_.add_context(context, device);
   recorder_.context_created(context);
   live_contexts_.set({address_of(context)}, 1);
+  latest_context_ = context;
 }
 
 void DirectCapture::end_context(CUcontext context) {
   if (!live_contexts_.find({address_of(context)})) return;
   recorder_.context_ending(context);
   recorder_.devices.forget_context(context);
+  latest_context_ = nullptr;
   live_contexts_.erase({address_of(context)});
   handles_.remove_context(context);
 }

@@ -36,7 +36,7 @@ class DirectCapture final : public CallHandler {
   };
 
   static Hooks hooks_for(std::string_view name);
-  void run(Hook hook, const Row& row, const CapturedCall& captured);
+  void run(Hook hook, Row& row, const CapturedCall& captured);
 
   void adopt_current(CUcontext context);
   void begin_context(CUcontext context, CUdevice device);
@@ -64,6 +64,7 @@ class DirectCapture final : public CallHandler {
   /// measured.
   std::mutex mutex_;
   LookupTable live_contexts_;
+  std::atomic<CUcontext> latest_context_{nullptr};  ///< One of those, which is mostly the only one, or null.
   /// The handle of a primary context stays, even while that is destroyed, and threads may keep it current.
   std::map<CUdevice, CUcontext> primary_contexts_;
   std::map<const void*, CUcontext> green_contexts_;

@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <climits>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "inject/host/machine.hpp"
@@ -68,12 +69,23 @@ CUresult pass_on(const char* name, Arguments... arguments) {
   void* function = next_dlsym()(RTLD_NEXT, name);
   if (void* driver = function == nullptr ? loaded_driver() : nullptr) function = next_dlsym()(driver, name);
   return function != nullptr ? reinterpret_cast<CUresult (*)(Arguments...)>(function)(arguments...)
-                             : CUDA_ERROR_NOT_FOUND;
+                             : CUDA_ERROR_NO_DEVICE;
 }
 
-// This is for a program that is linked to the driver.
+/// The driver's injection stays set, for a process that gets past this library. But Nsight Compute would
+/// refuse to start with it.
+void make_way_for_nsight_compute() {
+  constexpr const char* variable = "CUDA_INJECTION64_PATH";
+  const char* injection = std::getenv(variable);
+  if (std::strcmp(program_invocation_short_name, "ncu") == 0 && injection != nullptr &&
+      std::strstr(injection, "libmemtally") != nullptr)
+    ::unsetenv(variable);
+}
+
 __attribute__((constructor)) void at_load() {
+  make_way_for_nsight_compute();
   next_dlsym();
+  // This is for a program that is linked to the driver.
   wrap_driver_if_loaded();
 }
 

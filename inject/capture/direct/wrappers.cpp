@@ -203,9 +203,9 @@ void wrap_driver(bool follows_uses, void (*at_start)()) {
   is_wrapping_whole = true;
 }
 
-std::span<const std::string_view> wrapped_symbols() {
-  return is_wrapping_whole ? wrapped_driver.load()->symbols() : std::span<const std::string_view>();
-}
+std::span<const std::string_view> wrapped_symbols() { return wrapped_driver.load()->symbols(); }
+
+bool is_in_wrapped_call() { return is_in_wrapper && is_wrapping_whole; }
 
 void handle_wrapped_calls(CallHandler& handler) { wrapped_driver.load()->set_handler(handler); }
 

@@ -50,8 +50,10 @@ class CallHandler {
 /// Wraps the libcuda that is loaded, and throws if that fails. Any number of threads may call this at once.
 /// `at_start` is run once, when cuInit first succeeds, and other threads' cuInit waits for it.
 void wrap_driver(bool follows_uses, void (*at_start)());
-/// This is empty unless the driver has been wrapped.
+/// This may be called only from within a wrapped call.
 std::span<const std::string_view> wrapped_symbols();
+/// Returns whether the calling thread came into the driver through a wrapper.
+bool is_in_wrapped_call();
 /// Until this is called, the wrappers only pass calls on. The handler must never be destroyed.
 void handle_wrapped_calls(CallHandler& handler);
 

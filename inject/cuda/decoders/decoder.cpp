@@ -19,17 +19,18 @@ std::vector<Decoder> all_decoders(bool follows_uses) {
   return all;
 }
 
-void Decoder::enter(Recorder& recorder, const CapturedCall& captured) const {
-  const Call call(recorder, name, captured);
+void Decoder::enter(Recorder& recorder, const CapturedCall& captured) {
+  const Call call(recorder, name, name_id, captured);
   // Counting the call and reading the clock can neither fail nor block, so they are spared the cost of the
   // guard.
   if (moves_memory) call.footprint().memory_call_began();
-  if (at_entry != nullptr) recorder.emitter.guarded([&] { at_entry(call); });
+  if (at_entry != nullptr && (skips_entry == nullptr || !skips_entry(call)))
+    recorder.emitter.guarded([&] { at_entry(call); });
   if (moves_memory) call.start_clock();
 }
 
-void Decoder::leave(Recorder& recorder, const CapturedCall& captured) const {
-  Call call(recorder, name, captured);
+void Decoder::leave(Recorder& recorder, const CapturedCall& captured) {
+  Call call(recorder, name, name_id, captured);
   recorder.emitter.guarded([&] {
     if (moves_memory) call.stop_clock();
     if (at_exit != nullptr) at_exit(call);

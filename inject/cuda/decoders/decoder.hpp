@@ -24,10 +24,14 @@ struct Decoder {
   bool moves_memory = false;
   /// Under --uses, this follows `at_exit` if the call succeeded.
   Hook note_uses = nullptr;
+  /// If this is set and returns true, `at_entry` has nothing to do. It runs unguarded, and so must neither
+  /// throw nor block.
+  bool (*skips_entry)(const Call&) = nullptr;
+  TextId name_id = 0;  ///< This is 0 until the name has been interned.
 
   // Whatever intercepts the driver's function, such as CUPTI's callback, calls these before and after it.
-  void enter(Recorder& recorder, const CapturedCall& captured) const;
-  void leave(Recorder& recorder, const CapturedCall& captured) const;
+  void enter(Recorder& recorder, const CapturedCall& captured);
+  void leave(Recorder& recorder, const CapturedCall& captured);
 };
 
 std::vector<Decoder> all_decoders(bool follows_uses = false);

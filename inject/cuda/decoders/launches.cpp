@@ -79,6 +79,12 @@ CUlaunchConfig config_from_arguments(const Call& call) {
   return {grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, nullptr, 0};
 }
 
+/// `Before` are the types of the parameters in front of the kernel.
+template <class... Before>
+bool has_run_before(const Call& call) {
+  return call.uses().use_of(kernel_key(call, call.argument<Before..., CUfunction>())) == FirstUses::Use::done;
+}
+
 void begin_plain_launch(const Call& call) {
   begin_launch(call, call.argument<CUfunction>(), config_from_arguments(call).hStream);
 }
@@ -95,6 +101,20 @@ void begin_launch_with_config(const Call& call) {
 void end_launch_with_config(const Call& call) {
   const auto [config, kernel] = call.arguments<const CUlaunchConfig*, CUfunction>();
   if (config != nullptr) end_launch(call, kernel, *config);
+}
+
+constexpr Decoder plain_launch(std::string_view name) {
+  return {.name = name,
+          .at_entry = begin_plain_launch,
+          .at_exit = end_plain_launch,
+          .skips_entry = has_run_before<>};
+}
+
+constexpr Decoder launch_with_config(std::string_view name) {
+  return {.name = name,
+          .at_entry = begin_launch_with_config,
+          .at_exit = end_launch_with_config,
+          .skips_entry = has_run_before<const CUlaunchConfig*>};
 }
 
 void launch_on_several_devices(const Call& call) {
@@ -129,12 +149,12 @@ void launch_grid_in_stream(const Call& call) {
 
 std::span<const Decoder> launch_decoders() {
   static constexpr auto rows = std::to_array<Decoder>({
-      {"cuLaunchKernel", begin_plain_launch, end_plain_launch},
-      {"cuLaunchKernel_ptsz", begin_plain_launch, end_plain_launch},
-      {"cuLaunchKernelEx", begin_launch_with_config, end_launch_with_config},
-      {"cuLaunchKernelEx_ptsz", begin_launch_with_config, end_launch_with_config},
-      {"cuLaunchCooperativeKernel", begin_plain_launch, end_plain_launch},
-      {"cuLaunchCooperativeKernel_ptsz", begin_plain_launch, end_plain_launch},
+      plain_launch("cuLaunchKernel"),
+      plain_launch("cuLaunchKernel_ptsz"),
+      launch_with_config("cuLaunchKernelEx"),
+      launch_with_config("cuLaunchKernelEx_ptsz"),
+      plain_launch("cuLaunchCooperativeKernel"),
+      plain_launch("cuLaunchCooperativeKernel_ptsz"),
       {"cuLaunchCooperativeKernelMultiDevice", nullptr, launch_on_several_devices},
       {"cuLaunch", nullptr, launch_one_block},
       {"cuLaunchGrid", nullptr, launch_grid},

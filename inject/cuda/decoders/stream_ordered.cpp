@@ -24,6 +24,9 @@ void allocate_in_stream(const Call& call, const CUdeviceptr* pointer, std::uint6
 
   const Request request{.bytes = bytes, .scope = scope, .pool = pool != nullptr ? pool->id : 0};
   call.record_allocation(pool != nullptr ? request.at(pool->location) : request, pointer);
+  if (call.succeeded() && pool != nullptr && !pool->has_granted.load(std::memory_order_relaxed) &&
+      !pool->has_granted.exchange(true))
+    call.footprint().pool_first_used(pool->location.device);
 }
 
 void allocate_from_current_pool(const Call& call) {

@@ -23,10 +23,6 @@ std::string flaw_in_replay(const CacheTrace& trace, const ProcessSummary& proces
     fit.least_need = 0;
     return "the recording is incomplete";
   }
-  if (process.record.is_attached) {
-    fit.least_need = 0;
-    return "the blocks from before the attach are not known";
-  }
   if (const std::string owner = unseen_cache_on(device); !owner.empty()) {
     fit.least_need -= std::min(fit.least_need, device.allocated.owned_by(owner).bytes);
     return "memtally cannot see how much of " + owner + " the job used";
@@ -45,7 +41,6 @@ std::string flaw_in_replay(const CacheTrace& trace, const ProcessSummary& proces
 
 std::string why_run_is_unfinished(const ProcessSummary& process) {
   if (process.ended_out_of_memory) return "the run ended out of memory, and may have needed more later";
-  if (process.record.is_attached) return "only a part of the run was recorded";
   if (process.record.ended == Ended::running) return "the process is still running";
   return process.record.ended == Ended::cut_short ? "the run was cut short, and may have needed more later"
                                                   : "";

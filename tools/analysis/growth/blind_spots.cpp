@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
+#include "tools/analysis/growth/replacement.hpp"
 #include "tools/analysis/growth/trend.hpp"
 
 namespace memtally {
@@ -50,15 +50,6 @@ std::string why_blocks_are_unseen(const AllocatorTraits& allocator, const Proces
 
 }  // namespace
 
-std::uint64_t late_earlier_frees(const ProcessSummary& process, Time since, Time until) {
-  const auto freed_by = [&](Time time) {
-    const auto next = std::ranges::upper_bound(process.earlier_frees, time, {}, &Bucket::start);
-    return next != process.earlier_frees.begin() ? std::prev(next)->last : 0;
-  };
-  const std::uint64_t in_first_half = freed_by(std::midpoint(since, until));
-  return std::max(freed_by(until), in_first_half) - in_first_half;
-}
-
 std::vector<std::string> blind_spots_of(const ProcessSummary& process, std::uint64_t work) {
   if (process.is_launcher()) return {};
   std::vector<std::string> spots;
@@ -66,9 +57,7 @@ std::vector<std::string> blind_spots_of(const ProcessSummary& process, std::uint
     if (std::ranges::any_of(process.devices, is_so)) spots.push_back(std::move(sentence));
   };
   if (std::string why = why_too_short(process, work); !why.empty()) spots.push_back(std::move(why));
-  const ProcessRecord& record = process.record;
-  if (late_earlier_frees(process, process.since_start(record.identity.recording_start),
-                         process.since_start(process.last_work)) >= min_steps / 4)
+  if (still_replaces_blocks(process))
     spots.emplace_back(
         "blocks from before the attach were still being freed, so new ones may only be taking their place. A "
         "longer recording would tell");

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "tools/analysis/frames.hpp"
-#include "tools/analysis/growth/blind_spots.hpp"
 #include "tools/analysis/growth/cache_growth.hpp"
 #include "tools/analysis/growth/kept_blocks.hpp"
 #include "tools/analysis/growth/object_sizes.hpp"
 #include "tools/analysis/growth/overhead_growth.hpp"
+#include "tools/analysis/growth/replacement.hpp"
 #include "tools/analysis/library_calls.hpp"
 #include "tools/analysis/owners.hpp"
 
@@ -109,12 +109,7 @@ std::vector<Growth> find_growth(const SummaryContext& context, const ProcessSumm
     if (auto growth = growth_of_cache(search, *device, **in_use, found.reserve))
       growing.push_back(std::move(*growth));
   }
-  // After an attach, a queue that stays as long seems to grow until all its earlier blocks have been
-  // replaced. So in its second half, growth must gain at least twice as many blocks as were replaced.
-  std::erase_if(growing, [&](const Growth& growth) {
-    const std::uint64_t replaced = late_earlier_frees(process, growth.since, process.since_start(end.time));
-    return replaced != 0 && growth.site.amount.count / 2 < 2 * replaced;
-  });
+  drop_replacements(process, process.since_start(end.time), growing);
   drop_echoes(growing);
   for (const DeviceSummary& device : process.devices) {
     if (auto growth = growth_of_overhead(search, device, growing)) growing.push_back(std::move(*growth));

@@ -45,7 +45,7 @@ PartList largest_sort_in(const PartList& parts) {
   std::erase_if(sorts, [](const auto& sort) {
     const PartKind kind = sort.first.first;
     return (kind == PartKind::context && !sort.first.second && sort.second.size() < min_pools) ||
-           kind == PartKind::local_memory || kind == PartKind::device_heap;
+           kind == PartKind::local_memory || kind == PartKind::device_heap || kind == PartKind::before_attach;
   });
   if (sorts.empty()) return {};
   return std::ranges::max_element(sorts, {}, [](const auto& sort) { return sum_of(sort.second); })->second;

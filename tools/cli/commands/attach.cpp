@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "schema/base/marks.hpp"
+#include "schema/base/settings.hpp"
 #include "schema/events/ring_file.hpp"
 #include "schema/store/format.hpp"
 #include "tools/cli/commands/commands.hpp"
@@ -86,6 +87,20 @@ Variables attach_variables(const Path& output) {
   return variables;
 }
 
+/// A process can be attached to only once, so a mistake in these must show before.
+void check_settings_for_attach() {
+  const std::string cupti = environment("MEMTALLY_CUPTI");
+  if (!cupti.empty() && !name_is_taken(cupti))
+    throw Error("MEMTALLY_CUPTI names " + cupti + ", which does not exist");
+  for (const char* name : {"MEMTALLY_MAX_SIZE", "MEMTALLY_RING_SIZE"}) {
+    try {
+      if (!environment(name).empty()) parse_size(environment(name));
+    } catch (const Error& error) {
+      throw Error(std::string(name) + ": " + error.what());
+    }
+  }
+}
+
 void check_answer(AttachAnswer answer, const Target& target) {
   if (answer == AttachAnswer::is_recorded) throw Error(target.title() + " is being recorded already");
   if (answer == AttachAnswer::was_attached)
@@ -145,12 +160,16 @@ int attach_command(const AttachOptions& options) {
       options.output.empty() ? "memtally." + std::to_string(options.pid) + ".db" : options.output;
   const Target target(options.pid, library_path());
   const Path debugger = Debugger::find();
+  check_settings_for_attach();
+  for (const Path& name : {output, parts_folder(output)}) {
+    if (name_is_taken(name)) throw Error(name.string() + " exists. Choose another name with -o");
+  }
   check_output(output, false);
   Parts parts(output, std::nullopt);
   record_target(target, debugger, output, options.duration);
   parts.start_watching();
   if (!parts.gather(0, {}))
-    throw Error("nothing was recorded, since " + target.title() + " has ended or cannot write " +
+    throw Error("nothing was recorded, since " + target.title() + " has ended, is stopped, or cannot write " +
                 output.string());
   discard_if_failed(output);
   if (!options.quiet) print_summary(output);

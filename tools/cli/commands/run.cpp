@@ -21,7 +21,8 @@ constexpr const char* likely_reasons = R"(  Likely reasons:
   - the program ended before its first CUDA call, or fell back to the CPU
   - there is no GPU or NVIDIA driver here (try memtally doctor), or CUDA_VISIBLE_DEVICES hides it
   - the work ran where memtally's variables did not follow: under sudo, in a container, on another node
-  - another tool, such as nsys or compute-sanitizer, put its own injection in memtally's place (try --capture direct)
+  - another tool, such as nsys or compute-sanitizer, put its own injection in memtally's place,
+    and the run was without --capture direct
   - memtally could not start in the program, and said why above
 )";
 

@@ -191,7 +191,7 @@ std::string render_fit(const JobSummary& job, std::optional<std::uint64_t> card,
 
 void add_fit_summary(Page& page, const ProcessSummary& process) {
   for (const DeviceSummary& device : process.devices) {
-    if (process.window || !device.has_caching_pool()) continue;
+    if (process.window || process.record.is_attached || !device.has_caching_pool()) continue;
     const std::string where = process.devices.size() > 1 ? fmt::format(", on GPU {}", device.record.id) : "";
     if (!device.fit) {
       page.line("\n{}", page.style.faint("This run is too long to replay here. For its smallest card and "

@@ -33,7 +33,10 @@ void add_device(Page& page, const ProcessSummary& process, const DeviceSummary& 
                                          process.end(), chart_width)));
   };
   page.line("\n{}", page.style.strong(gpu_title(device.record)));
-  page.line("{}", page.style.faint(fmt::format(layer_layout, "", "now", "peak", "since CUDA started")));
+  page.line("{}", page.style.faint(fmt::format(
+                      layer_layout, "", "now", "peak",
+                      process.record.is_attached ? "since the attach; earlier memory is only in the footprint"
+                                                 : "since CUDA started")));
   if (footprint)
     row("footprint", footprint->estimated ? "~" : "", footprint->at_end_bytes, footprint->peak_bytes,
         footprint->timeline);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schema/base/text.hpp"
+#include "tools/analysis/growth/replacement.hpp"
 #include "tools/analysis/growth/trend.hpp"
 #include "tools/output/text/growth_words.hpp"
 #include "tools/output/text/words.hpp"
@@ -51,7 +52,7 @@ void add_verdict(Page& page, const JobSummary& job, const std::vector<Finding>& 
   const std::vector<std::string> spots = blind_spots_in(job);
   if (job.is_unknown() || !spots.empty()) {
     page.line("\n{} is unknown{}.",
-              worst.step_count() >= min_steps
+              worst.step_count() >= min_steps && !still_replaces_blocks(worst)
                   ? "No growth shows in what could be seen. Whether anything else grows"
                   : "Whether anything grows",
               spots.size() == 1 ? ", since " + printable(spots.front()) : "");
