@@ -22,7 +22,7 @@ tests/html/node_modules/.bin/tsc --project tests/html
 cmake -S . -B build-lint -G Ninja -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 >/dev/null
 cmake --build build-lint --target tools/page/template.cpp >/dev/null
 find build-lint -name 'unity_*.cxx' -printf '%s %p\n' | sort -rn | cut -d ' ' -f 2 |
-  cat - <(sources '*/static_runtime.cpp') |
+  cat - <(sources '*/static_runtime.cpp' '*/fake/addresses.cpp') |
   xargs -n 1 -P "$(nproc)" .deps/clang/bin/clang-tidy -p build-lint --quiet \
     --extra-arg=-Wno-{unknown-warning-option,deprecated-declarations} 2>&1 |
   { grep -v 'warnings\? generated' || true; }

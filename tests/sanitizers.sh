@@ -23,7 +23,7 @@ MEMTALLY_TEST_SANITIZER_OPTIONS=log_path=$work/report:detect_leaks=0:verify_asan
 export MEMTALLY_TEST_SANITIZER MEMTALLY_TEST_SANITIZER_OPTIONS
 
 if [ $# -eq 0 ]; then
-  subjects=(caches calls database figures footprint long_runs other_tools out_of_memory python ranges)
+  subjects=(caches calls database direct figures footprint long_runs other_tools out_of_memory python ranges)
   set -- "$(printf '[#%s_test]~[gpu]~[free-threaded]~[uninstrumented],' "${subjects[@]}")"
 fi
 status=0

@@ -1,6 +1,6 @@
 // Times CUDA calls through the runtime API, and prints the result as JSON.
 //   calls ready               when the first CUDA call returned
-//   calls speed PAIRS         nanoseconds for a launch, a graph's replay, and a pooled or plain allocation with its free
+//   calls speed PAIRS         nanoseconds for a launch, a graph's replay, and allocations with their frees
 //   calls memory REPLAYS      what the GPU has in use before and after so many replays
 #include <chrono>
 #include <cstdio>
@@ -92,6 +92,8 @@ int main(int count, char** words) {
     check(cudaFreeAsync(block, stream));
   });
   std::printf(
-      "{\"launch\": %f, \"graph\": %f, \"pair\": %f, \"plain\": %f, \"kernels\": %ld, \"graphs\": %ld, \"blocks\": %ld}\n",
-      launch, graph_time, pair, plain, launches / 10 * 11, replays / 10 * 11, rounds / 10 * 11 + plain_pairs / 10 * 11 + 1);
+      "{\"launch\": %f, \"graph\": %f, \"pair\": %f, \"plain\": %f, \"kernels\": %ld, \"graphs\": %ld, "
+      "\"blocks\": %ld}\n",
+      launch, graph_time, pair, plain, launches / 10 * 11, replays / 10 * 11,
+      rounds / 10 * 11 + plain_pairs / 10 * 11 + 1);
 }

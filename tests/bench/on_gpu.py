@@ -1,4 +1,4 @@
-"""on_gpu.py [--rounds N] [PART...]: memtally, by each way of capture, against a bare run, nsys and PyTorch's snapshot."""
+"""on_gpu.py [--rounds N] [PART...]: each way of capture against a bare run, nsys and PyTorch's snapshot."""
 
 import argparse
 import glob

@@ -288,3 +288,8 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
   if (!state().started) return CUDA_ERROR_NOT_INITIALIZED;
   return state().shut_down ? CUDA_ERROR_DEINITIALIZED : CUDA_SUCCESS;
 }
+
+/// For test programs: makes the primary context current by a way that is not followed.
+extern "C" void fake_start_context_unseen() {
+  plain_call([] { current_context() = state().primary_contexts[0] = create_context(0); });
+}

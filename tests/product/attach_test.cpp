@@ -180,7 +180,7 @@ TEST_CASE("the recording ends by itself if the command is killed") {
 
 TEST_CASE("attaches at random moments harm no process", "[both]") {
   const std::string wanted = memtally::environment("MEMTALLY_TEST_ATTACHES");
-  std::mt19937 random(19);
+  std::mt19937 random(19);  // NOLINT(bugprone-random-generator-seed): the moments must be repeatable.
   for (int attaches = !wanted.empty() ? std::stoi(wanted) : on_gpu() ? 50 : 10; attaches > 0; --attaches) {
     Workspace here;
     Running program(here, scenario({"never_idle"}));

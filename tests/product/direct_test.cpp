@@ -107,7 +107,7 @@ TEST_CASE("a library in front of the driver stays there and its RTLD_NEXT is the
   CHECK(figures_of(here.only_device()["allocated"]) == Figures{64, 64, 1, 0});
 }
 
-TEST_CASE("a process that gets past the preloaded library is recorded through CUPTI") {
+TEST_CASE("a process that gets past the preloaded library is recorded through CUPTI", "[uninstrumented]") {
   for (const Words& command : {Words{"env", "-u", "LD_PRELOAD"} + unlinked({"handle"}),
                                unlinked({"deep_library", kit("bin/libearly.so")})}) {
     Workspace here;
@@ -115,6 +115,13 @@ TEST_CASE("a process that gets past the preloaded library is recorded through CU
     CHECK(here.only_process()["capture"] == "cupti");
     CHECK(here.only_device()["allocated"]["count"] == 2);
   }
+}
+
+TEST_CASE("a context that no wrapped call has made is measured and ends with a reset") {
+  Workspace here;
+  here.record_cleanly(scenario({"unseen_context"}), Way::run, directly());
+  CHECK(figures_of(here.only_device()["allocated"]) == Figures{mib, mib, 1, 0});
+  CHECK(mib_of(checked_parts(here.only_device()), "context") == 518);
 }
 
 TEST_CASE("Nsight Compute is not shown memtally's injection") {

@@ -104,6 +104,14 @@ SCENARIO(close_all) {
   }
 }
 
+// Only on the fake.
+SCENARIO(unseen_context) {
+  OK(cuInit(0));
+  reinterpret_cast<void (*)()>(symbol_named("fake_start_context_unseen"))();
+  allocate(mib);
+  OK(cuDevicePrimaryCtxReset(0));
+}
+
 // Only on the fake, which itself leaves no trace either.
 SCENARIO(unnoticed) {
   const std::set<int> descriptors = open_descriptors();

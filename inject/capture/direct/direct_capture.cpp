@@ -72,14 +72,18 @@ void DirectCapture::missed(std::string_view name) {
                             " that this memtally does not know, so calls of it are missing");
 }
 
-/// Takes note of a context that came into being by a way that is not wrapped, unless it has been destroyed.
+/// Takes note of a context that came into being by a way that is not wrapped, as one does that the runtime
+/// has from the driver's private interface. That is a primary context, whose handle can be current while it
+/// does not exist.
 void DirectCapture::adopt_current(CUcontext context) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [device, primary] : primary_contexts_) {
     if (primary == context && !is_primary_active(device)) return;
   }
   CUdevice device = 0;
-  if (recorder_.driver.current_device(&device) == CUDA_SUCCESS) begin_context(context, device);
+  if (recorder_.driver.current_device(&device) != CUDA_SUCCESS || !is_primary_active(device)) return;
+  primary_contexts_.try_emplace(device, context);
+  begin_context(context, device);
 }
 
 void DirectCapture::begin_context(CUcontext context, CUdevice device) {
