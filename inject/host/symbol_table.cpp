@@ -4,42 +4,24 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <cstring>
 #include <memory>
-#include <optional>
+
+#include "inject/host/elf_sections.hpp"
 
 namespace memtally {
-namespace {
-
-template <class Entry>
-std::optional<Entry> entry_of(std::string_view table, std::uint64_t index) {
-  if (index >= table.size() / sizeof(Entry)) return std::nullopt;
-  Entry entry;
-  std::memcpy(&entry, table.data() + index * sizeof(Entry), sizeof entry);
-  return entry;
-}
-
-std::string_view part_of_image(std::string_view image, std::uint64_t offset, std::uint64_t bytes) {
-  return offset <= image.size() ? image.substr(offset, bytes) : std::string_view();
-}
-
-}  // namespace
 
 void for_each_symbol_in(std::string_view image, const SymbolVisitor& visit) {
-  const auto header = entry_of<Elf64_Ehdr>(image, 0);
-  if (!header || !image.starts_with(ELFMAG) || header->e_ident[EI_CLASS] != ELFCLASS64) return;
-  const std::string_view sections =
-      part_of_image(image, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr));
-  for (std::uint64_t i = 0; const auto section = entry_of<Elf64_Shdr>(sections, i); ++i) {
-    const auto strings = entry_of<Elf64_Shdr>(sections, section->sh_link);
-    if ((section->sh_type != SHT_SYMTAB && section->sh_type != SHT_DYNSYM) || !strings) continue;
-    const std::string_view names = part_of_image(image, strings->sh_offset, strings->sh_size);
-    const std::string_view symbols = part_of_image(image, section->sh_offset, section->sh_size);
-    for (std::uint64_t k = 0; const auto symbol = entry_of<Elf64_Sym>(symbols, k); ++k) {
-      const unsigned type = ELF64_ST_TYPE(symbol->st_info);
-      if (symbol->st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_OBJECT)) continue;
-      const std::string_view name = part_of_image(names, symbol->st_name, names.size());
-      visit(name.substr(0, name.find('\0')), {symbol->st_value, symbol->st_size});
+  const ElfSections sections(image);
+  for (std::size_t i = 0; sections.are_whole() && i < sections.count(); ++i) {
+    const Elf64_Shdr table = sections.at(i);
+    if (table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM) continue;
+    const std::string_view names = sections.contents(sections.at(table.sh_link));
+    const std::string_view symbols = sections.contents(table);
+    for (std::size_t k = 0; k < symbols.size() / sizeof(Elf64_Sym); ++k) {
+      const auto symbol = item_at<Elf64_Sym>(symbols, k);
+      const unsigned type = ELF64_ST_TYPE(symbol.st_info);
+      if (symbol.st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_OBJECT)) continue;
+      visit(string_at(names, symbol.st_name), {symbol.st_value, symbol.st_size});
     }
   }
 }

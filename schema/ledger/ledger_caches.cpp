@@ -48,11 +48,7 @@ void Ledger::apply(const event::Arena& arena, Order order) {
 }
 
 Order Ledger::innermost_block_at(std::uint64_t address) const {
-  const auto& blocks = state_.caches.blocks;
-  if (const auto next = blocks.upper_bound(address); next != blocks.begin()) {
-    const auto& [start, block] = *std::prev(next);
-    if (address - start < block.taken.bytes) return block.order;
-  }
+  if (const PoolBlock* block = holder_of(state_.caches.blocks, address)) return block->order;
   for (const Space space : {Space::pointer, Space::mapping}) {
     const auto next = state_.holds.upper_bound({space, address});
     if (next == state_.holds.begin()) continue;

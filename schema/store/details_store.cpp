@@ -50,6 +50,19 @@ void DetailsStore::store(const event::PinnedRequest& request) {
     database_.run(sql::upsert_pinned_request, {{"allocOrder", block}, {"bytes", request.bytes}});
 }
 
+void DetailsStore::store(const event::ModelTensor& tensor, Order order) {
+  database_.run(sql::insert_model_tensor, {{"eventOrder", order},
+                                           {"address", tensor.address},
+                                           {"bytes", tensor.bytes},
+                                           {"module", tensor.module},
+                                           {"name", tensor.name},
+                                           {"kind", tensor.kind}});
+}
+
+void DetailsStore::store(const event::AllocatorSettings& chosen) {
+  database_.run(sql::insert_allocator_settings, {{"pool", chosen.pool}, {"settings", chosen.settings}});
+}
+
 void DetailsStore::flush() {
   for (const auto& [block, uses] : uses_)
     database_.run(

@@ -17,6 +17,8 @@ class DetailsStore {
   void store(const event::Migration& migration, Order order);
   void store(const event::InvalidFree& free, Order order);
   void store(const event::PinnedRequest& request);
+  void store(const event::ModelTensor& tensor, Order order);
+  void store(const event::AllocatorSettings& chosen);
   /// This must be called before each commit, since the uses of a block are gathered until then.
   void flush();
 

@@ -249,12 +249,10 @@ void Writer::dispatch(const Event& event, Order order) {
     case EventType::share:
       return ledger_.apply(event.as<event::Share>(), order);
     case EventType::model_tensor:
-      return store(event.as<event::ModelTensor>(), order);
-    case EventType::allocator_settings: {
-      const auto chosen = event.as<event::AllocatorSettings>();
-      return database_.run(sql::insert_allocator_settings,
-                           {{"pool", chosen.pool}, {"settings", chosen.settings}});
-    }
+      if (!context_.detail_until) details_.store(event.as<event::ModelTensor>(), order);
+      return;
+    case EventType::allocator_settings:
+      return details_.store(event.as<event::AllocatorSettings>());
     case EventType::feature:
       if (event.as<event::HasFeature>().feature == Feature::attached) ledger_.note_attach();
       return details_.store(event.as<event::HasFeature>());
@@ -353,16 +351,6 @@ void Writer::store_launch_rows(std::span<const LaunchRow> rows) {
                                                   {"correlationId", launch.correlation},
                                                   {"eventOrder", order}});
   }
-}
-
-void Writer::store(const event::ModelTensor& tensor, Order order) {
-  if (context_.detail_until) return;
-  database_.run(sql::insert_model_tensor, {{"eventOrder", order},
-                                           {"address", tensor.address},
-                                           {"bytes", tensor.bytes},
-                                           {"module", tensor.module},
-                                           {"name", tensor.name},
-                                           {"kind", tensor.kind}});
 }
 
 void Writer::store(const event::KernelTime& kernel) {

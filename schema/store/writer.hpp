@@ -54,7 +54,6 @@ class Writer {
   void store(const event::Pool& pool, Order order);
   void store(const event::Failure& failure, Order order);
   void store(const event::Launch& launch, Order order);
-  void store(const event::ModelTensor& tensor, Order order);
   void store(const event::KernelTime& kernel);
   template <class T>
   void apply_to_ledger(const T& event, Order order);

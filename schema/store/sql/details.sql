@@ -19,3 +19,11 @@ VALUES (1, :eventOrder, :time, :address, :amount, :kind)
 -- name: upsert_invalid_free
 INSERT INTO InvalidFree (processKey, stack, eventOrder, time, address, api, count)
 VALUES (1, :stack, :eventOrder, :time, :address, :api, 1) ON CONFLICT (processKey, stack) DO UPDATE SET count = count + 1
+
+-- name: insert_model_tensor
+INSERT INTO ModelTensor (processKey, eventOrder, address, bytes, module, name, kind)
+VALUES (1, :eventOrder, :address, :bytes, :module, :name, :kind)
+
+-- name: insert_allocator_settings
+INSERT OR REPLACE INTO AllocatorSettings (processKey, pool, settings)
+VALUES (1, :pool, :settings)

@@ -59,14 +59,6 @@ SELECT _id_, end, :isGap, :message FROM Process
 INSERT OR REPLACE INTO Neighbour (processKey, gpuKey, time, nvmlPid, bytes)
 VALUES (1, :gpuKey, :time, :nvmlPid, :bytes)
 
--- name: insert_model_tensor
-INSERT INTO ModelTensor (processKey, eventOrder, address, bytes, module, name, kind)
-VALUES (1, :eventOrder, :address, :bytes, :module, :name, :kind)
-
--- name: insert_allocator_settings
-INSERT OR REPLACE INTO AllocatorSettings (processKey, pool, settings)
-VALUES (1, :pool, :settings)
-
 -- name: update_probe_source
 UPDATE ProcessGpu SET footprintSource = :footprintSource, nvmlPid = coalesce(nullif(:nvmlPid, 0), nvmlPid)
 WHERE deviceId = :deviceId
