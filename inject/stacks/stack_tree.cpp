@@ -25,6 +25,7 @@ constexpr auto begin_of = [](const auto& module) { return module.loaded.begin; }
 
 template <class T>
 std::uint64_t hash_of(std::span<T> items) {
+  if (items.empty()) return 0;
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(items.data()), items.size_bytes()});
 }
 
