@@ -1,10 +1,8 @@
-// The ways into the library: the loader, the driver's injection, NVTX's, direct capture, a debugger, and the
-// process's exit.
+// The ways into the library: the loader, the driver's injection, NVTX's, direct capture, and the process's
+// exit.
 #include <unistd.h>
 
-#include <atomic>
 #include <cstdlib>
-#include <thread>
 
 #include "inject/allocators/nvtx/heaps.hpp"
 #include "inject/allocators/nvtx/ranges.hpp"
@@ -12,9 +10,7 @@
 #include "inject/host/machine.hpp"
 #include "inject/host/redirect.hpp"
 #include "inject/host/threads.hpp"
-#include "inject/session/lease.hpp"
-#include "inject/session/session.hpp"
-#include "schema/base/attach.hpp"
+#include "inject/session/current_session.hpp"
 #include "schema/base/injection.hpp"
 #include "schema/base/settings.hpp"
 
@@ -22,26 +18,6 @@ namespace memtally {
 namespace {
 
 constexpr const char* injection_variable = "CUDA_INJECTION64_PATH";
-
-std::atomic<bool> has_started{false};
-std::atomic<bool> was_attached{false};
-std::atomic<bool> is_attaching{false};
-std::atomic<Session*> session{nullptr};
-// The program's working directory when this library was loaded. It is a plain pointer, because it must
-// outlive static destructors.
-const char* first_folder = nullptr;
-
-/// Runs `work` on one of the program's threads. An exception becomes a warning that starts with
-/// `consequence`.
-template <class Work>
-void shielded(const char* consequence, Work work) noexcept {
-  const ProgramThreadGuard guard;
-  try {
-    work();
-  } catch (const std::exception& error) {
-    log::warn(std::string(consequence) + ": " + error.what());
-  }
-}
 
 bool is_preloaded() { return environment("LD_PRELOAD").find("libmemtally.so") != std::string::npos; }
 
@@ -56,70 +32,15 @@ bool wants_direct_capture() {
   return is_wanted;
 }
 
-Session& start_session() {
-  session = new Session(first_folder != nullptr ? first_folder : "/", was_attached);
-  return *session;
-}
-
-void start_recording(CaptureWay way) {
-  watch_for_forks();
-  start_session().follow_cuda(way);
-  // Exit handlers run in reverse order, so this one runs before CUPTI's and the driver's.
-  std::atexit([] { shielded("the last records are missing", [] { session.load()->begin_exit(); }); });
-}
-
 /// Starts the recording, unless that has been done.
 void follow_cuda(CaptureWay way) {
-  if (!has_started.exchange(true)) shielded("nothing is recorded", [&] { start_recording(way); });
-}
-
-constexpr std::chrono::milliseconds look_interval{20};
-
-/// Holds the exit up for a while, so that the driver is not shut down under a CUPTI that is just starting.
-void wait_for_attach() {
-  const auto deadline = std::chrono::steady_clock::now() + lease_timeout;
-  while (is_attaching && !is_forked_child() && std::chrono::steady_clock::now() < deadline)
-    std::this_thread::sleep_for(look_interval);
-}
-
-void record_for_lease(Lease lease) {
-  shielded("nothing is recorded", [] { start_recording(CaptureWay::cupti); });
-  is_attaching = false;
-  if (session == nullptr) return;
-  while (!lease.has_ended() && session.load()->is_recording()) std::this_thread::sleep_for(look_interval);
-  session.load()->detach();
-}
-
-bool has_cuda_started() {
-  void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  decltype(&cuCtxGetCurrent) current_context = nullptr;
-  CUcontext context = nullptr;
-  if (driver == nullptr || !bind_function(current_context, driver, "cuCtxGetCurrent")) return false;
-  const CUresult result = current_context(&context);
-  return result != CUDA_ERROR_NOT_INITIALIZED && result != CUDA_ERROR_DEINITIALIZED &&
-         result != CUDA_ERROR_STUB_LIBRARY;
-}
-
-/// This runs on a thread that a debugger has borrowed, and so leaves all that it can to one of its own.
-AttachAnswer attach(const Path& lease_path) {
-  if (was_attached) return AttachAnswer::was_attached;
-  if (!has_cuda_started()) return AttachAnswer::no_cuda;
-  const Lease lease(lease_path);
-  auto variables = lease.variables();
-  if (has_started.exchange(true)) return AttachAnswer::is_recorded;
-  was_attached = is_attaching = true;
-  watch_for_forks();
-  std::atexit(wait_for_attach);
-  override_environment(std::move(variables));
-  start_thread("memtally-attach",
-               [lease] { shielded("the recording is unfinished", [&] { record_for_lease(lease); }); });
-  return AttachAnswer::started;
+  if (claim_recording()) shielded("nothing is recorded", [&] { start_recording(way, false); });
 }
 
 /// This follows a wrapped cuInit, during which the driver may have injected memtally already.
 void follow_wrapped_driver() {
   // Such a tool starts CUDA only to look at the GPUs, and then runs the program that is meant.
-  if (has_started || !is_in_wrapped_call() || rival_tool(own_executable())) return;
+  if (is_recording_claimed() || !is_in_wrapped_call() || rival_tool(own_executable())) return;
   if (!wants_direct_capture())
     log::warn("capturing directly, since another tool has taken memtally's place in the driver");
   follow_cuda(CaptureWay::direct);
@@ -145,21 +66,21 @@ void note_displacement() {
   if (dlopen(rival.c_str(), RTLD_LAZY | RTLD_NOLOAD) == nullptr &&
       dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) == nullptr)
     return;
-  start_session().give_up(
+  start_session(false).give_up(
       std::string(injection_variable) + " names " + rival +
       ", and the driver injects one tool only. Run without that tool, or set MEMTALLY_CAPTURE=direct");
 }
 
 void at_very_end(int status, void* /*unused*/) {
   shielded("the recording is unfinished", [&] {
-    if (!has_started) note_displacement();
-    if (Session* started = session) started->finish(status & 0xFF);
+    if (!is_recording_claimed()) note_displacement();
+    if (Session* started = current_session()) started->finish(status & 0xFF);
   });
 }
 
 __attribute__((constructor)) void at_load() {
   shielded("nothing is recorded", [] {
-    first_folder = ::getcwd(nullptr, 0);
+    const char* first_folder = note_first_folder();
     if (!is_preloaded()) return;
     // The driver and NVTX read these when they start. If another tool has set one, it is left alone.
     const Path self = own_path();
@@ -205,17 +126,6 @@ extern "C" __attribute__((visibility("default"))) void memtally_wrap_driver() {
   using namespace memtally;
   shielded("calls cannot be captured directly",
            [] { wrap_driver(environment_flag("MEMTALLY_USES"), follow_wrapped_driver); });
-}
-
-extern "C" __attribute__((visibility("default"))) int memtally_attach(const char* lease_path) {
-  using namespace memtally;
-  const ProgramThreadGuard guard;
-  try {
-    return static_cast<int>(attach(lease_path));
-  } catch (const std::exception&) {
-    // The command says so. The program's stderr is not ours to write to.
-    return static_cast<int>(AttachAnswer::failed);
-  }
 }
 
 /// NVTX calls this once for each library that uses it.

@@ -108,7 +108,7 @@ void Writer::store_batch(std::uint64_t stop, bool skip_unpublished) {
     }
     ledger_.settle();
     details_.flush();
-    store_launch_rows(launches_);
+    store_launches(database_, launches_, context_);
     launches_.clear();
     store_changes(database_, ledger_.state(), context_);
     if (new_refusals_ != 0) fold_refusals(database_);
@@ -142,7 +142,7 @@ void Writer::store_rows_beside_ledger(std::uint64_t stop) {
     }
   });
   store_ended_blocks(database_, ended, context_);
-  store_launch_rows(launches);
+  store_launches(database_, launches, context_);
   ledger_work.get();
 }
 
@@ -216,7 +216,8 @@ void Writer::dispatch(const Event& event, Order order) {
     case EventType::launch:
       return store(event.as<event::Launch>(), order);
     case EventType::kernel_time:
-      return store(event.as<event::KernelTime>());
+      if (!context_.detail_until) store_kernel_time(database_, event.as<event::KernelTime>(), context_);
+      return;
     case EventType::probe_source: {
       const auto probe = event.as<event::ProbeSource>();
       ledger_.apply(probe, order);
@@ -329,47 +330,6 @@ void Writer::store(const event::Launch& launch, Order order) {
   ledger_.count_launch();
   new_launches_[launch.device].count(launch.graph != 0);
   if (!context_.detail_until) launches_.push_back({launch, order});
-}
-
-void Writer::store_launch_rows(std::span<const LaunchRow> rows) {
-  for (const auto& [launch, order] : rows) {
-    const event::Shape& shape = launch.shape;
-    database_.insert_batched(sql::insert_launch, {{"gpuKey", context_.gpu_key(launch.device)},
-                                                  {"time", launch.time},
-                                                  {"name", launch.name},
-                                                  {"graphId", launch.graph},
-                                                  {"gridX", shape.grid_x},
-                                                  {"gridY", shape.grid_y},
-                                                  {"gridZ", shape.grid_z},
-                                                  {"blockX", shape.block_x},
-                                                  {"blockY", shape.block_y},
-                                                  {"blockZ", shape.block_z},
-                                                  {"dynamicSharedMemory", launch.shared_bytes},
-                                                  {"contextId", launch.context},
-                                                  {"streamId", launch.stream},
-                                                  {"threadId", launch.thread},
-                                                  {"correlationId", launch.correlation},
-                                                  {"eventOrder", order}});
-  }
-}
-
-void Writer::store(const event::KernelTime& kernel) {
-  if (context_.detail_until) return;
-  const event::Shape& shape = kernel.shape;
-  database_.insert_batched(sql::insert_kernel_time, {{"start", kernel.start},
-                                                     {"end", kernel.end},
-                                                     {"deviceId", kernel.device},
-                                                     {"contextId", kernel.context},
-                                                     {"streamId", kernel.stream},
-                                                     {"gridX", shape.grid_x},
-                                                     {"gridY", shape.grid_y},
-                                                     {"gridZ", shape.grid_z},
-                                                     {"blockX", shape.block_x},
-                                                     {"blockY", shape.block_y},
-                                                     {"blockZ", shape.block_z},
-                                                     {"correlationId", kernel.correlation},
-                                                     {"name", kernel.name},
-                                                     {"gpuKey", context_.gpu_key(kernel.device)}});
 }
 
 }  // namespace memtally

@@ -10,7 +10,7 @@
 #include "schema/store/coarsen.hpp"
 #include "schema/store/details_store.hpp"
 #include "schema/store/ending.hpp"
-#include "schema/store/ledger_store.hpp"
+#include "schema/store/launch_store.hpp"
 
 namespace memtally {
 
@@ -35,15 +35,9 @@ class Writer {
   [[nodiscard]] std::uint64_t backlog() const { return ring_.claimed() - position_; }
 
  private:
-  struct LaunchRow {
-    event::Launch launch;
-    Order order = 0;
-  };
-
   void store_batch(std::uint64_t stop, bool skip_unpublished);
   [[nodiscard]] bool has_round_of_rows() const;
   void store_rows_beside_ledger(std::uint64_t stop);
-  void store_launch_rows(std::span<const LaunchRow> rows);
   void store_progress();
   void dispatch(const Event& event, Order order);
   void load_gpu_keys();
@@ -54,7 +48,6 @@ class Writer {
   void store(const event::Pool& pool, Order order);
   void store(const event::Failure& failure, Order order);
   void store(const event::Launch& launch, Order order);
-  void store(const event::KernelTime& kernel);
   template <class T>
   void apply_to_ledger(const T& event, Order order);
 

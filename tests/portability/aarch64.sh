@@ -22,13 +22,20 @@ fi
 cmake -S . -B build-aarch64 -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
   -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ "-DCMAKE_PREFIX_PATH=$libraries/usr;$libraries" -DMEMTALLY_LIBRARY_ONLY=ON \
   -DMEMTALLY_WERROR=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 >/dev/null
-cmake --build build-aarch64 --target memtally fake_cupti fake_nvml spike >/dev/null
+cmake --build build-aarch64 --target memtally fake_cupti fake_nvml spike unlinked >/dev/null
 
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 kit=$PWD/build-aarch64/test-kit
-qemu-aarch64 -L /usr/aarch64-linux-gnu -E "LD_LIBRARY_PATH=$kit/fake/driver:$kit/fake/nvml" -E "CUDA_HOME=$kit/fake/toolkit" \
-  -E "CUDA_INJECTION64_PATH=$PWD/build-aarch64/lib/libmemtally.so" -E "MEMTALLY_OUTPUT=$work/spike.db" \
-  "$kit/bin/spike" >/dev/null
+library=$PWD/build-aarch64/lib
+emulate() {
+  qemu-aarch64 -L /usr/aarch64-linux-gnu -E "LD_LIBRARY_PATH=$kit/fake/driver:$kit/fake/nvml" -E "CUDA_HOME=$kit/fake/toolkit" "$@"
+}
+emulate -E "CUDA_INJECTION64_PATH=$library/libmemtally.so" -E "MEMTALLY_OUTPUT=$work/spike.db" "$kit/bin/spike" >/dev/null
 tests/portability/is_spike.py build/bin/memtally "$work/spike.db"
+
+# Direct capture has code of its own for each processor, which RTLD_NEXT puts to the test.
+emulate -E "LD_PRELOAD=$library/memtally/libmemtally_direct.so" -E MEMTALLY_CAPTURE=direct -E "MEMTALLY_OUTPUT=$work/direct.db" \
+  "$kit/bin/unlinked" next
+build/bin/memtally report "$work/direct.db" | grep -F 'Peak of 3.0 MiB allocated' >/dev/null
 echo "The library builds for aarch64, and records there under QEMU."

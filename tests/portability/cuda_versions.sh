@@ -11,7 +11,8 @@ tools/setup.sh
 machine=$(uname -m)
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
-find inject -name '*.cpp' | sort | sed 's/.*/#include "&"/' >"$work/library.cpp"
+# The preloaded library is linked by itself, and takes nothing from the headers but an error's number.
+find inject -name '*.cpp' ! -name preload.cpp | sort | sed 's/.*/#include "&"/' >"$work/library.cpp"
 
 check() {
   local version=$1 headers flags

@@ -27,6 +27,11 @@ records() {
   if grep 'libunwind cannot' "$work/log"; then fail "$1 lacks its unwinder"; fi
   rm "$work/log"
   tests/portability/is_spike.py "$1" "$work/spike.db"
+
+  env -i "LD_LIBRARY_PATH=$kit/fake/driver:$kit/fake/nvml" \
+    "$1" run --quiet --force --capture direct -o "$work/spike.db" -- "$kit/bin/spike" >/dev/null
+  "$1" report --json "$work/spike.db" | grep '"capture": *"direct"' >/dev/null || fail "$1 did not capture directly"
+  tests/portability/is_spike.py "$1" "$work/spike.db"
 }
 add_cupti() { mkdir -p "$1/nvidia/cu13" && cp -r "${2:-$kit}/fake/toolkit/lib64" "$1/nvidia/cu13/lib"; }
 

@@ -206,7 +206,7 @@ TEST_CASE("what does not go with direct capture is refused or named") {
              contains("counts as part of that context") && contains("kernel times are not recorded"));
 }
 
-TEST_CASE("doctor says which ways work and --strict exits 1 on a problem") {
+TEST_CASE("doctor says which ways work and --strict exits 1 on a problem", "[uninstrumented]") {
   Workspace here;
   const Outcome healthy = here.memtally({"doctor", "--strict"});
   CHECK(healthy.status == 0);

@@ -178,6 +178,9 @@ bool check_cuda(CaptureWay way, const Path& recording) {
                                     : fmt::format("trying CUDA ended in: {}", ::strsignal(WTERMSIG(status))),
         "See whether nvidia-smi works, and whether CUPTI matches the driver.");
   }
+  if (status != 0 && problems() == 0)
+    say("recording", Health::problem, "the test program failed without giving a reason",
+        "Run a program with MEMTALLY_LOG=stderr to see why.");
   return status == 0;
 }
 

@@ -1,0 +1,35 @@
+// A process has at most one Session in its life, whichever way into the library comes first.
+#pragma once
+
+#include "inject/host/log.hpp"
+#include "inject/session/session.hpp"
+
+namespace memtally {
+
+/// Runs `work` on one of the program's threads. An exception becomes a warning that starts with
+/// `consequence`.
+template <class Work>
+void shielded(const char* consequence, Work work) noexcept {
+  const ProgramThreadGuard guard;
+  try {
+    work();
+  } catch (const std::exception& error) {
+    log::warn(std::string(consequence) + ": " + error.what());
+  }
+}
+
+/// Remembers the working directory, from which a relative output path is taken, and returns it or null.
+const char* note_first_folder();
+
+/// Returns true for the first caller, who is then to start the session.
+bool claim_recording();
+bool is_recording_claimed();
+
+/// Creates the session and its files, and throws if that fails.
+Session& start_session(bool is_attached);
+/// Does the same, and has it follow CUDA until the exit.
+void start_recording(CaptureWay way, bool is_attached);
+/// Returns null until there is one.
+Session* current_session();
+
+}  // namespace memtally
