@@ -94,7 +94,8 @@ TEST_CASE("the holders are told apart as recorded and unrecorded", "[both][alone
   CHECK(recorded["pid"] == colleague.pid());
   CHECK(recorded["recorded"] == true);
   CHECK(recorded["estimated"] == (nvml == "mig"));
-  CHECK((recorded["bytes"].get<int>() / (1 << 20) - own_mib()) / 16 == (nvml == "mig" ? 33 : 32));
+  // Direct capture does not take the 12 MiB that CUPTI takes with each context.
+  CHECK((recorded["bytes"].get<std::uint64_t>() + (captures_directly() ? 12 * mib : 0)) / (16 * mib) == 33);
   if (nvml == "mig") {
     CHECK(held["other_bytes"].get<std::uint64_t>() / (64 * mib) == 56);
     return;
