@@ -91,6 +91,14 @@ std::vector<LoadedModule> loaded_modules() {
   return modules;
 }
 
+std::vector<LoadedModule> relocated_modules() {
+  std::vector<LoadedModule> modules = loaded_modules();
+  // dladdr takes the lock that dlopen holds until it has finished.
+  Dl_info unused{};
+  ::dladdr(reinterpret_cast<const void*>(&relocated_modules), &unused);
+  return modules;
+}
+
 Path own_path() {
   const auto here = reinterpret_cast<std::uintptr_t>(&own_path);
   for (const LoadedModule& module : loaded_modules()) {

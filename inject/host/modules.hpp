@@ -37,6 +37,8 @@ struct LoaderCounts {
 
 LoaderCounts loader_counts();
 std::vector<LoadedModule> loaded_modules();
+/// Like loaded_modules(), but waits until no other thread's dlopen is still relocating one of them.
+std::vector<LoadedModule> relocated_modules();
 /// Where libmemtally.so is.
 Path own_path();
 

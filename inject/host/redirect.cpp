@@ -129,11 +129,8 @@ bool redirect_exports_of(const void* inside, std::span<const Redirection> redire
     const DynamicSection section(module);
     if (section.contains(inside)) done = redirect_exports(section, redirections);
   });
-  // A module that comes after this list binds to the new addresses by itself. One that is on it may still be
-  // in the hands of another thread's dlopen, which dladdr waits for.
-  const std::vector<LoadedModule> earlier = loaded_modules();
-  Dl_info unused{};
-  ::dladdr(inside, &unused);
+  // A module that comes after this list binds to the new addresses by itself.
+  const std::vector<LoadedModule> earlier = relocated_modules();
   for_each_module([&](const dl_phdr_info& module) {
     const DynamicSection section(module);
     const auto is_it = [&](const LoadedModule& other) {

@@ -158,10 +158,7 @@ void StackTree::report_new_modules(Frames frames) {
 }
 
 void StackTree::report_loaded_modules() {
-  const std::vector<LoadedModule> modules = loaded_modules();
-  // One of them may still be in the hands of another thread's dlopen, which dladdr waits for.
-  Dl_info unused{};
-  ::dladdr(reinterpret_cast<const void*>(&is_cuda_or_ours), &unused);
+  const std::vector<LoadedModule> modules = relocated_modules();
   const std::scoped_lock observing(observer_mutex_);
   for (const LoadedModule& module : modules) observer_(module);
 }

@@ -5,10 +5,18 @@
 #include "schema/base/process.hpp"
 
 namespace memtally {
+namespace {
+
+/// Returns the folder of the files that are installed with the library.
+Path companions_of(const Path& library) {
+  std::error_code ignored;
+  return std::filesystem::canonical(library, ignored).parent_path() / "memtally";
+}
+
+}  // namespace
 
 std::optional<std::string> python_path_with_hook(const Path& library) {
-  std::error_code ignored;
-  const std::string folder = std::filesystem::canonical(library, ignored).parent_path() / "memtally/python";
+  const std::string folder = companions_of(library) / "python";
   const std::string others = environment("PYTHONPATH");
   if (!fits_python_path(folder) || (others + ":").starts_with(folder + ":") || !name_is_taken(folder))
     return std::nullopt;
@@ -16,9 +24,7 @@ std::optional<std::string> python_path_with_hook(const Path& library) {
 }
 
 std::map<std::string, std::string> kokkos_variables(const Path& library) {
-  std::error_code ignored;
-  const std::string tool =
-      std::filesystem::canonical(library, ignored).parent_path() / "memtally/libmemtally_kokkos.so";
+  const std::string tool = companions_of(library) / "libmemtally_kokkos.so";
   const std::string older = environment("KOKKOS_PROFILE_LIBRARY");
   const std::string newer = environment("KOKKOS_TOOLS_LIBS");
   const std::string others = newer.empty() ? older : newer;
@@ -33,10 +39,7 @@ std::map<std::string, std::string> kokkos_variables(const Path& library) {
   return variables;
 }
 
-Path direct_capture_library(const Path& library) {
-  std::error_code ignored;
-  return std::filesystem::canonical(library, ignored).parent_path() / "memtally/libmemtally_direct.so";
-}
+Path direct_capture_library(const Path& library) { return companions_of(library) / "libmemtally_direct.so"; }
 
 std::optional<std::string> rival_tool(const Path& executable) {
   constexpr std::array<std::pair<const char*, const char*>, 3> rivals{

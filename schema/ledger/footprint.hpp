@@ -84,8 +84,8 @@ class Footprint {
   /// counted.
   std::unordered_map<std::uint64_t, std::int64_t> blocks_on_page_;
   std::set<std::uint32_t> pools_since_attach_;
-  std::int64_t moved_to_pools_ =
-      0;  ///< What has gone from the part before the attach to pools since the last sample.
+  /// What has gone from the part before the attach to pools since the last sample.
+  std::int64_t moved_to_pools_ = 0;
 };
 
 }  // namespace memtally

@@ -24,7 +24,7 @@ list(JOIN forms "\n" forms)
 file(CONFIGURE OUTPUT driver_forms.inc CONTENT "${forms}\n")
 target_include_directories(fake_cuda PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 set_source_files_properties(addresses.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# As in the real driver, a call from one of its functions to another cannot be intercepted.
+# A call from one of the fake driver's functions to another must not be intercepted as the program's.
 target_link_options(fake_cuda PRIVATE LINKER:-Bsymbolic-functions)
 target_include_directories(fake_cupti_code PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(fake_cupti PRIVATE fake_cupti_code)

@@ -283,7 +283,7 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
 }
 
 CUresult cuCtxGetCurrent(CUcontext* context) {
-  // The real one takes no lock either.
+  // This takes no lock, since direct capture asks at every call.
   *context = current_context();
   if (!state().started) return CUDA_ERROR_NOT_INITIALIZED;
   return state().shut_down ? CUDA_ERROR_DEINITIALIZED : CUDA_SUCCESS;

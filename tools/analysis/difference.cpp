@@ -94,11 +94,6 @@ void list_changes(const std::map<Key, Change>& sums, Add add_entry) {
   for (const auto& [key, change] : changes) add_entry(key, change);
 }
 
-bool began_at_attach(const JobSummary& job) {
-  return std::ranges::any_of(job.processes,
-                             [](const ProcessSummary& process) { return process.record.is_attached; });
-}
-
 bool has_stacks(const JobSummary& job) {
   return std::ranges::all_of(job.processes,
                              [](const ProcessSummary& process) { return process.record.has_stacks(); });
@@ -161,8 +156,8 @@ Difference compare(const JobSummary& before, const JobSummary& after) {
   for (const std::string& name : sums.unknown_processes) sums.processes.erase(name);
 
   // What was taken since an attach cannot be compared with what a whole run took. Only the footprint can.
-  const bool has_one_attach = began_at_attach(before) != began_at_attach(after);
-  const Side attached = began_at_attach(before) ? &Change::before : &Change::after;
+  const bool has_one_attach = before.began_at_attach() != after.began_at_attach();
+  const Side attached = before.began_at_attach() ? &Change::before : &Change::after;
   Difference difference;
   for (const Layer layer : compared_layers) {
     Difference::OfLayer& sum = sums.layers[layer];

@@ -155,6 +155,11 @@ std::uint64_t JobSummary::lost_events() const {
   return lost;
 }
 
+bool JobSummary::began_at_attach() const {
+  return std::ranges::any_of(processes,
+                             [](const ProcessSummary& process) { return process.record.is_attached; });
+}
+
 std::size_t JobSummary::worker_count() const {
   return processes.size() -
          static_cast<std::size_t>(std::ranges::count_if(processes, &ProcessSummary::is_launcher));

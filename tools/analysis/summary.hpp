@@ -161,8 +161,8 @@ struct DeviceSummary {
   std::vector<LaunchNearPeak> launches_at_peak{};  ///< These surround the peak of innermost_layer().
   /// This assumes that all recorded processes on this GPU keep growing at their rates.
   std::optional<double> seconds_until_full{};
-  bool fills_arena =
-      false;  ///< That time is the one until XLA's preallocated arena is full, and not the GPU.
+  /// Whether that time is the one until XLA's preallocated arena is full, and not the GPU.
+  bool fills_arena = false;
   std::optional<FootprintSummary> footprint{};
   std::vector<Failure> failures{};
   std::vector<Advice> advice{};  ///< This advice does not depend on a refusal.
@@ -270,6 +270,8 @@ struct JobSummary {
   /// Returns whether the figures of all its processes are unknown.
   [[nodiscard]] bool is_unknown() const;
   [[nodiscard]] std::uint64_t lost_events() const;
+  /// Returns whether the recording of any of its processes began at an attach.
+  [[nodiscard]] bool began_at_attach() const;
   /// Counts the processes that are no launchers.
   [[nodiscard]] std::size_t worker_count() const;
   /// Returns the process that ran out of memory, or else the one with the highest peak.

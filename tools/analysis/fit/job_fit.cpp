@@ -22,9 +22,7 @@ JobFit job_fit_of(const JobSummary& job) {
     return std::tuple(member.as_it_ran().fits == false, !member.as_it_ran().fits.has_value(),
                       member.as_it_ran().needs);
   });
-  const bool has_attach = std::ranges::any_of(
-      job.processes, [](const ProcessSummary& process) { return process.record.is_attached; });
-  if (has_attach && (result.members.empty() || result.members.front().as_it_ran().fits != false)) {
+  if (job.began_at_attach() && (result.members.empty() || result.members.front().as_it_ran().fits != false)) {
     result.doubt = "the blocks from before the attach are not known. Record the whole job with memtally run";
     return result;
   }

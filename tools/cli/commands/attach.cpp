@@ -3,11 +3,11 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <thread>
 
 #include "schema/base/marks.hpp"
 #include "schema/base/settings.hpp"
 #include "schema/events/ring_file.hpp"
+#include "schema/query/recording.hpp"
 #include "schema/store/format.hpp"
 #include "tools/cli/commands/commands.hpp"
 #include "tools/launch/debugger.hpp"
@@ -145,12 +145,12 @@ void record_target(const Target& target, const Path& debugger, const Path& outpu
 
 /// If the library could not follow CUDA, its recording holds only the reason, which this throws.
 void discard_if_failed(const Path& output) {
-  const JobSummary job = summarise(open_inputs({output}), {}, Sites::at_peak);
-  for (const NoticeRecord& warning : job.processes.front().warnings) {
-    if (!warning.message.starts_with(nothing_recorded)) continue;
-    remove_recording(output);
-    throw Error(warning.message);
-  }
+  std::vector<std::string> reasons;
+  open_inputs({output}).files.at(0).read(
+      [&](const Recording& recording) { reasons = recording.notices_starting_with(nothing_recorded); });
+  if (reasons.empty()) return;
+  remove_recording(output);
+  throw Error(reasons.front());
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ namespace memtally {
 namespace {
 
 constexpr unsigned timeout_seconds = 120;
+constexpr const char* see_the_log = "Run a program with MEMTALLY_LOG=stderr to see why.";
 
 /// Returns the count of problems, which lies in memory that is shared with the child that tries CUDA.
 int& problems() {
@@ -179,8 +180,7 @@ bool check_cuda(CaptureWay way, const Path& recording) {
         "See whether nvidia-smi works, and whether CUPTI matches the driver.");
   }
   if (status != 0 && problems() == 0)
-    say("recording", Health::problem, "the test program failed without giving a reason",
-        "Run a program with MEMTALLY_LOG=stderr to see why.");
+    say("recording", Health::problem, "the test program failed without giving a reason", see_the_log);
   return status == 0;
 }
 
@@ -209,8 +209,7 @@ bool check_capture(CaptureWay way, const Path& folder) {
   }
   const auto fault = fault_of(recording, way);
   if (fault) {
-    say("recording", Health::problem, how + ": " + *fault,
-        "Run a program with MEMTALLY_LOG=stderr to see why.");
+    say("recording", Health::problem, how + ": " + *fault, see_the_log);
   } else {
     say("recording", Health::fine,
         fmt::format("{}, a test block of {} bytes was recorded and read back", how, self_test_bytes));
