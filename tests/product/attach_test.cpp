@@ -1,5 +1,6 @@
 // memtally attach, through a real debugger.
 #include <csignal>
+#include <list>
 #include <random>
 #include <thread>
 
@@ -178,16 +179,22 @@ TEST_CASE("the recording ends by itself if the command is killed") {
   CHECK(here.report({"app.db.parts"})["processes"][0]["ended"] == "detached");
 }
 
-TEST_CASE("attaches at random moments harm no process", "[both]") {
+TEST_CASE("attaches at random moments harm no process", "[both][alone]") {
   const std::string wanted = memtally::environment("MEMTALLY_TEST_ATTACHES");
+  const int side_by_side = on_gpu() ? 10 : 1;
   std::mt19937 random(19);  // NOLINT(bugprone-random-generator-seed): the moments must be repeatable.
-  for (int attaches = !wanted.empty() ? std::stoi(wanted) : on_gpu() ? 50 : 10; attaches > 0; --attaches) {
-    Workspace here;
-    Running program(here, scenario({"never_idle"}));
-    std::this_thread::sleep_for(std::chrono::microseconds(random() % 50'000));
-    check_succeeds(here.run(program.attach({"--for", std::to_string(20 + random() % 100) + "ms"})));
-    program.stop();
-    CHECK(here.only_process()["attached"] == true);
+  for (int left = !wanted.empty() ? std::stoi(wanted) : on_gpu() ? 50 : 10; left > 0; left -= side_by_side) {
+    std::list<Workspace> places(static_cast<std::size_t>(side_by_side));
+    std::list<Running> programs;
+    std::list<Job> attaches;
+    for (Workspace& here : places) {
+      const Running& program = programs.emplace_back(here, scenario({"never_idle"}));
+      std::this_thread::sleep_for(std::chrono::microseconds(random() % 50'000));
+      attaches.push_back(here.start(program.attach({"--for", std::to_string(20 + random() % 100) + "ms"})));
+    }
+    for (Job& attach : attaches) check_succeeds(attach.wait());
+    for (Running& program : programs) program.stop();
+    for (Workspace& here : places) CHECK(here.only_process()["attached"] == true);
   }
 }
 
@@ -226,4 +233,29 @@ TEST_CASE("a process that run records or that forbids debuggers is not attached 
   Running forbidding(there, scenario({"forbid_debuggers"}));
   check_refused(there.run(Words{kit("bin/restricted"), "ptrace"} + forbidding.attach()), "no permission");
   forbidding.stop();
+}
+
+TEST_CASE("the debugger is not shown the driver, whose symbols would make cuda-gdb take over the GPU") {
+  Workspace here;
+  // This stands in for cuda-gdb, which reads those symbols whatever its settings are.
+  here.write("gdb",
+             "#!/bin/sh\nsed -u 's/^attach.*/&\\nsharedlibrary libcuda/' | PATH=${PATH#*:} gdb \"$@\" 2>&1 | "
+             "tee log\n");
+  std::filesystem::permissions(here.path("gdb"), std::filesystem::perms::owner_all);
+  Running program(here, scenario({"warm_pool"}));
+  const std::string folders = here.path().string() + ":" + memtally::environment("PATH");
+  check_succeeds(here.run(program.attach({"--for", "50ms"}), {{"PATH", folders}}));
+  program.stop();
+  CHECK_THAT(here.read("log"),
+             contains("Attaching to") && !Catch::Matchers::Matches("[^]*symbols from \\S*libcuda[^]*"));
+}
+
+TEST_CASE("a process whose C library has been replaced is left alone", "[uninstrumented]") {
+  Workspace here;
+  const std::string copy = "cp $(ldd /bin/sh | grep -o '/.*/libc.so.6') .";
+  REQUIRE(here.run({"sh", "-c", copy}).status == 0);
+  Running program(here, scenario({"warm_pool"}), {{"LD_PRELOAD", here.path("libc.so.6")}});
+  REQUIRE(here.run({"sh", "-c", "rm libc.so.6 && " + copy}).status == 0);
+  check_refused(here.run(program.attach()), "C library on disk has been replaced");
+  program.stop();
 }

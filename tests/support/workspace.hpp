@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "schema/store/recovery.hpp"
@@ -65,8 +66,9 @@ struct Outcome {
 class Job {
  public:
   Job(pid_t pid, Path log) : pid_(pid), log_(std::move(log)) {}
-  Job(const Job&) = delete;
-  Job& operator=(const Job&) = delete;
+  Job(Job&& other) noexcept
+      : pid_(other.pid_), log_(std::move(other.log_)), ended_(std::exchange(other.ended_, true)) {}
+  Job& operator=(Job&&) = delete;
   ~Job();
 
   [[nodiscard]] pid_t pid() const { return pid_; }

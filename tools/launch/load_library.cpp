@@ -9,19 +9,23 @@
 
 #include "schema/base/error.hpp"
 #include "schema/base/text.hpp"
+#include "tools/launch/c_library.hpp"
 #include "tools/launch/debugger.hpp"
 
 namespace memtally {
 namespace {
 
-// Reading the symbols of a framework's libraries would keep the process stopped for many seconds, and those
-// of libcuda would make cuda-gdb take over the GPU. Every signal goes to the program, as it would without
-// gdb.
+// With a sysroot that does not exist, gdb finds none of the process's libraries. That has three purposes:
+// - cuda-gdb takes over the GPU as soon as it sees libcuda's symbols, which it reads despite auto-solib-add.
+// - Reading the symbols of a framework's libraries would keep the process stopped for many seconds.
+// - gdb would keep a breakpoint in the loader, and a thread that met it with SIGTRAP blocked would lose the
+//   program's handler for that signal.
+// Every signal goes to the program, as it would without gdb.
 constexpr std::array debugger_settings{"set confirm off",
                                        "set pagination off",
                                        "set width 0",
                                        "set language c",
-                                       "set auto-solib-add off",
+                                       "set sysroot /proc/self/none",
                                        "set auto-load python-scripts off",
                                        "set auto-load libthread-db off",
                                        "set print thread-events off",
@@ -76,13 +80,8 @@ void check_can_restore_registers(Debugger& gdb) {
 /// Calls functions on the thread that borrow_thread() has chosen.
 class BorrowedThread {
  public:
-  explicit BorrowedThread(Debugger& gdb) : gdb_(gdb) {
-    gdb.run(R"(sharedlibrary /lib\(c\|dl\)[.-])");
-    for (const char* name : {"__errno_location", "malloc", "dlopen", "dlsym", "dlerror"})
-      functions_[name] = gdb.evaluate(fmt::format("&{}", name));
-    // gdb keeps a breakpoint in the loader, and a thread that meets it with SIGTRAP blocked would lose the
-    // program's handler for that signal. Where gdb cannot find the loader's file, it does without.
-    gdb.run("set sysroot /proc/self/none");
+  BorrowedThread(Debugger& gdb, std::map<std::string, long> functions)
+      : gdb_(gdb), functions_(std::move(functions)) {
     errno_address_ = call("__errno_location");
     errno_before_ = gdb.evaluate(fmt::format("*(int*) {}", errno_address_));
   }
@@ -116,10 +115,12 @@ class BorrowedThread {
 AttachAnswer call_into(const Target& target, const Path& debugger, const Path& library, const Path& lease) {
   Debugger gdb(debugger);
   for (const char* setting : debugger_settings) gdb.run(setting);
+  gdb.run(fmt::format("file /proc/{}/exe", target.pid()));
   borrow_thread(gdb, target);
   check_can_restore_registers(gdb);
 
-  BorrowedThread thread(gdb);
+  BorrowedThread thread(
+      gdb, c_library_functions(target, {"__errno_location", "malloc", "dlopen", "dlsym", "dlerror"}));
   const long handle = thread.call("dlopen", thread.copy(library), RTLD_NOW);
   const long entry = handle != 0 ? thread.call("dlsym", handle, thread.copy("memtally_attach")) : 0;
   const std::string reason = entry == 0 ? thread.text_at(thread.call("dlerror")) : "";

@@ -60,11 +60,15 @@ bool is_wait_for_input(long call, const Path& descriptor) {
   return call == SYS_read && ::stat(descriptor.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
 }
 
+bool is_c_library(const std::string& name) {
+  return name.starts_with("libc.") || name.starts_with("libc-") || name.starts_with("libdl.") ||
+         name.starts_with("libdl-");
+}
+
 /// Code in these may be in the middle of a malloc or a dlopen.
 bool may_hold_lock(const Path& file) {
   const std::string name = file.filename();
-  return name.starts_with("libc.") || name.starts_with("libc-") || name.starts_with("ld-") ||
-         name.starts_with("libpthread") || name.starts_with("libdl") ||
+  return is_c_library(name) || name.starts_with("ld-") || name.starts_with("libpthread") ||
          name.find("malloc") != std::string::npos;
 }
 
@@ -142,6 +146,20 @@ std::optional<pid_t> Target::safe_thread() const {
     if (call == -1 && code != mapped.end() && !may_hold_lock(code->file)) busy_thread = id;
   }
   return busy_thread;
+}
+
+std::vector<Target::Mapping> Target::c_libraries() const {
+  std::vector<Mapping> libraries;
+  for (Mapping mapping : mappings()) {
+    if (!is_c_library(mapping.file.filename())) continue;
+    if (mapping.file.string().ends_with(" (deleted)"))
+      throw Error("the C library on disk has been replaced since " + title() +
+                  " started, so its functions cannot be found");
+    mapping.file = folder_ / "root" / mapping.file.relative_path();
+    if (libraries.empty() || libraries.back().file != mapping.file) libraries.push_back(mapping);
+    libraries.back().end = mapping.end;
+  }
+  return libraries;
 }
 
 std::vector<Target::Mapping> Target::mappings() const {

@@ -13,6 +13,12 @@ namespace memtally {
 /// A running process that memtally is to attach to, as /proc shows it.
 class Target {
  public:
+  struct Mapping {
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+    Path file;
+  };
+
   /// Throws, with the reason, unless the process can be attached to as far as can be told from outside.
   Target(pid_t pid, const Path& library);
 
@@ -25,14 +31,10 @@ class Target {
   void check_sees(const Path& file) const;
   /// While the process is stopped, returns a thread on which a library can be loaded, if there is one.
   [[nodiscard]] std::optional<pid_t> safe_thread() const;
+  /// Returns libc and libdl, each with all its addresses and a path by which this process can open it.
+  [[nodiscard]] std::vector<Mapping> c_libraries() const;
 
  private:
-  struct Mapping {
-    std::uint64_t begin = 0;
-    std::uint64_t end = 0;
-    Path file;
-  };
-
   [[nodiscard]] std::vector<Mapping> mappings() const;
   [[nodiscard]] std::vector<Path> threads() const;
 
