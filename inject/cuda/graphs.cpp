@@ -7,16 +7,9 @@
 #include "inject/cuda/later_cuda.hpp"
 
 namespace memtally {
-namespace {
-
-thread_local CUgraphNode latest_node = nullptr;
-
-}  // namespace
-
-void Graphs::node_created(CUgraphNode node) { latest_node = node; }
 
 void Graphs::node_captured(CUstream stream, StackId stack) {
-  if (latest_node != nullptr) return node_added(std::exchange(latest_node, nullptr), stack);
+  // A captured call does not return its node, but the stream's next node would depend on that one alone.
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   const CUgraphNode* last_nodes = nullptr;
   std::size_t count = 0;
@@ -29,11 +22,6 @@ void Graphs::node_captured(CUstream stream, StackId stack) {
 void Graphs::node_added(CUgraphNode node, StackId stack) {
   const std::scoped_lock lock(mutex_);
   stacks_[node] = stack;
-}
-
-void Graphs::node_destroyed(CUgraphNode node) {
-  const std::scoped_lock lock(mutex_);
-  stacks_.erase(node);
 }
 
 StackId Graphs::stack_of(CUgraphNode node) {

@@ -32,13 +32,9 @@ class Graphs {
  public:
   Graphs(const Driver& driver, Devices& devices) : driver_(driver), devices_(devices) {}
 
-  /// A captured call does not return its node, so the capture layer reports the node here if it can, during
-  /// the call and on the same thread. Otherwise the stream is asked for it.
-  static void node_created(CUgraphNode node);
   /// These note the stack of a memory node that this thread has just captured, or added directly.
   void node_captured(CUstream stream, StackId stack);
   void node_added(CUgraphNode node, StackId stack);
-  void node_destroyed(CUgraphNode node);
 
   /// These two return false if the graph could not be read.
   bool instantiated(CUgraphExec exec, CUgraph graph, std::uint64_t flags, std::uint32_t context);
@@ -69,6 +65,7 @@ class Graphs {
   const Driver& driver_;
   Devices& devices_;
   std::mutex mutex_;
+  /// The entry of a destroyed node stays until another memory node gets its handle.
   std::unordered_map<CUgraphNode, StackId> stacks_;
   std::unordered_map<CUgraphExec, std::shared_ptr<const GraphPlan>> plans_;
   LookupTable numbers_without_memory_;

@@ -60,13 +60,6 @@ CUgraphExec instantiate(CUgraph graph, std::uint64_t flags) {
 }
 
 // The real announcement leaves the node's type at 0 too.
-void announce_node(CUpti_CallbackIdResource id, CUgraph graph, CUgraphNode node) {
-  CUpti_GraphData data{};
-  data.graph = graph;
-  data.node = node;
-  announce(id, current_context(), &data);
-}
-
 #if CUDA_VERSION >= 13000
 CUgraphNode add_any_node(CUgraph graph, std::span<const CUgraphNode> after, CUgraphNodeParams& params) {
   CUgraphNode_st node{params.type, {after.begin(), after.end()}};
@@ -101,9 +94,7 @@ CUstream fake::capturing_stream(CUstream stream) {
 }
 
 CUgraphNode fake::add_node(CUgraph graph, CUgraphNode_st node) {
-  CUgraphNode added = graph->nodes.emplace_back(new CUgraphNode_st(std::move(node)));
-  announce_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, graph, added);
-  return added;
+  return graph->nodes.emplace_back(new CUgraphNode_st(std::move(node)));
 }
 
 CUgraphNode fake::capture_node(CUstream stream, CUgraphNode_st node) {
@@ -156,10 +147,7 @@ CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) {
 
 CUresult cuGraphDestroy(CUgraph graph) {
   return plain_call([&] {
-    for (CUgraphNode node : graph->nodes) {
-      announce_node(CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING, graph, node);
-      delete node;
-    }
+    for (CUgraphNode node : graph->nodes) delete node;
     delete graph;
   });
 }

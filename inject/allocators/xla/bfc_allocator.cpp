@@ -68,7 +68,7 @@ void* on_bfc_allocate(void* self, std::size_t alignment, std::size_t bytes, cons
     const DeviceId device =
         block != nullptr ? device_of_arena(recorder, self, block) : device_of_refusal(recorder, self);
     if (device == no_device) return;
-    const StackId stack = recorder.stacks.with_label(recorder.stacks.capture(), running_function());
+    const StackId stack = running_function() != 0 ? running_function() : recorder.stacks.capture();
     if (block == nullptr) return library.adapter.block_refused(recorder, device, bytes, stack);
     library.adapter.block_taken(recorder, device, address_of(block), library.allocated_size(self, block),
                                 stack, {.requested_bytes = bytes});

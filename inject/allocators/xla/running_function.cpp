@@ -29,7 +29,7 @@ struct PjrtArguments {
 
 /// Each returns an error, or null.
 std::array<void* (*)(PjrtArguments*), pjrt_symbols.size()> pjrt_functions{};
-thread_local TextId running_function_label = 0;
+thread_local StackId running_function_stack = 0;
 
 TextId label_of_executable(Recorder& recorder, void* loaded) {
   // An error is an object that would have to be freed, so after the first one there are no more tries.
@@ -49,12 +49,13 @@ TextId label_of_executable(Recorder& recorder, void* loaded) {
 }
 
 void* on_execute(PjrtArguments* arguments) {
-  const TextId outer = running_function_label;
+  const StackId outer = running_function_stack;
   record([&](Recorder& recorder) {
-    running_function_label = label_of_executable(recorder, arguments->executable);
+    const TextId label = label_of_executable(recorder, arguments->executable);
+    running_function_stack = label != 0 ? recorder.stacks.with_label(recorder.stacks.capture(), label) : 0;
   });
   void* error = pjrt_functions[pjrt_execute](arguments);
-  running_function_label = outer;
+  running_function_stack = outer;
   return error;
 }
 
@@ -77,6 +78,6 @@ void follow_compiled_functions(const SymbolsByName& symbols) {
                 reinterpret_cast<std::uintptr_t>(&on_execute));
 }
 
-TextId running_function() { return running_function_label; }
+StackId running_function() { return running_function_stack; }
 
 }  // namespace memtally

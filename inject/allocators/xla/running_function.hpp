@@ -17,7 +17,8 @@ bool is_about_pjrt(std::string_view symbol);
 /// Does nothing unless the library has all those symbols.
 void follow_compiled_functions(const SymbolsByName& symbols);
 
-/// Returns a label such as "the function jit_step", or 0.
-TextId running_function();
+/// Returns the stack of the call, which ends in a label such as "the function jit_step", or 0. One call may
+/// take hundreds of arrays, and they all share this stack, so that it is captured only once.
+StackId running_function();
 
 }  // namespace memtally

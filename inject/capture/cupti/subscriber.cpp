@@ -10,9 +10,8 @@ namespace memtally {
 namespace {
 
 constexpr std::array resource_callbacks{
-    CUPTI_CBID_RESOURCE_CONTEXT_CREATED,   CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
-    CUPTI_CBID_RESOURCE_MODULE_LOADED,     CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
-    CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING};
+    CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+    CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING};
 
 /// CUPTI shuts itself down after this callback.
 constexpr CallbackKey fatal_error{cupti_state_domain, cupti_fatal_error};
@@ -131,7 +130,6 @@ void Subscriber::decode_call(CUpti_CallbackId id, const CUpti_CallbackData& data
 
 void Subscriber::decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   const auto* module = static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
-  const auto* graph = static_cast<const CUpti_GraphData*>(data.resourceDescriptor);
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
     recorder_.context_created(data.context);
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
@@ -141,10 +139,6 @@ void Subscriber::decode_resource(CUpti_CallbackId id, const CUpti_ResourceData& 
                             {module->pCubin, module->pCubin != nullptr ? module->cubinSize : 0});
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
     recorder_.module_unloading(data.context, module->moduleId);
-  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
-    Graphs::node_created(graph->node);
-  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING) {
-    recorder_.graphs.node_destroyed(graph->node);
   }
 }
 
