@@ -32,18 +32,13 @@ bool wants_direct_capture() {
   return is_wanted;
 }
 
-/// Starts the recording, unless that has been done.
-void follow_cuda(CaptureWay way) {
-  if (claim_recording()) shielded("nothing is recorded", [&] { start_recording(way, false); });
-}
-
 /// This follows a wrapped cuInit, during which the driver may have injected memtally already.
 void follow_wrapped_driver() {
   // Such a tool starts CUDA only to look at the GPUs, and then runs the program that is meant.
   if (is_recording_claimed() || !is_in_wrapped_call() || rival_tool(own_executable())) return;
   if (!wants_direct_capture())
     log::warn("capturing directly, since another tool has taken memtally's place in the driver");
-  follow_cuda(CaptureWay::direct);
+  if (claim_recording()) shielded("nothing is recorded", [] { start_recording(CaptureWay::direct, false); });
 }
 
 /// Gives libmemtally_direct.so the place that it would have had as a preloaded library.
@@ -84,8 +79,9 @@ __attribute__((constructor)) void at_load() {
     if (!is_preloaded()) return;
     // The driver and NVTX read these when they start. If another tool has set one, it is left alone.
     const Path self = own_path();
+    const bool leaves_injection = wants_direct_capture() && enclosing_rival();
     for (const char* name : {injection_variable, "NVTX_INJECTION64_PATH"}) {
-      if (environment(name).empty()) ::setenv(name, self.c_str(), 1);
+      if (environment(name).empty() && !leaves_injection) ::setenv(name, self.c_str(), 1);
     }
     if (const auto path = python_path_with_hook(self)) ::setenv("PYTHONPATH", path->c_str(), 1);
     for (const auto& [name, value] : kokkos_variables(self)) ::setenv(name.c_str(), value.c_str(), 1);
@@ -112,11 +108,13 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   shielded("nothing is recorded", [] {
     const bool is_direct = wants_direct_capture();
     if (is_direct && is_in_wrapped_call()) return;
+    if (!claim_recording()) return;
+    start_recording(CaptureWay::cupti, false);
+    // This is not printed, because it also happens to launchers that only look at the GPUs, such as mpirun.
     if (is_direct)
-      log::warn(
-          "this process came to the driver without passing memtally's preloaded library, so CUPTI is used in "
+      current_session()->add_notice(
+          "the process came to the driver without passing memtally's preloaded library, so CUPTI is used in "
           "place of direct capture");
-    follow_cuda(CaptureWay::cupti);
   });
   return 1;
 }

@@ -26,6 +26,7 @@ class Session {
   void follow_cuda(CaptureWay way);
   /// Leaves a recording that holds nothing but the reason why it is empty.
   void give_up(const std::string& reason);
+  void add_notice(const std::string& message) { emitter_.add_notice(message); }
   [[nodiscard]] bool is_recording() const { return capture_ && !emitter_.is_stopped(); }
   /// Finishes the recording for good, and leaves the process to run on.
   void detach();

@@ -13,6 +13,12 @@ Path companions_of(const Path& library) {
   return std::filesystem::canonical(library, ignored).parent_path() / "memtally";
 }
 
+/// NVIDIA's tools that need CUPTI or the driver's injection, each with the library that it injects.
+constexpr std::array<std::pair<const char*, const char*>, 3> rivals{
+    {{"nsys", "libToolsInjection64.so"},
+     {"ncu", "libcuda-injection.so"},
+     {"compute-sanitizer", "libsanitizer-collection.so"}}};
+
 }  // namespace
 
 std::optional<std::string> python_path_with_hook(const Path& library) {
@@ -42,13 +48,18 @@ std::map<std::string, std::string> kokkos_variables(const Path& library) {
 Path direct_capture_library(const Path& library) { return companions_of(library) / "libmemtally_direct.so"; }
 
 std::optional<std::string> rival_tool(const Path& executable) {
-  constexpr std::array<std::pair<const char*, const char*>, 3> rivals{
-      {{"nsys", "libToolsInjection64.so"},
-       {"ncu", "libcuda-injection.so"},
-       {"compute-sanitizer", "libsanitizer-collection.so"}}};
   for (const auto& [tool, library] : rivals) {
     const bool lies_beside = executable.is_absolute() && name_is_taken(executable.parent_path() / library);
     if (executable.filename() == tool || lies_beside) return tool;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> enclosing_rival() {
+  // Only nsys sets the driver's variable, but all three set NVTX's.
+  const Path injected = environment("NVTX_INJECTION64_PATH");
+  for (const auto& [tool, library] : rivals) {
+    if (injected.filename() == library) return tool;
   }
   return std::nullopt;
 }

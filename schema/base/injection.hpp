@@ -33,6 +33,8 @@ Path direct_capture_library(const Path& library);
 /// Returns the name of the CUDA tool that an executable belongs to, if that tool replaces our injection with
 /// its own. Such tools have helpers of many names, which are recognised by the library beside them.
 std::optional<std::string> rival_tool(const Path& executable);
+/// Returns the name of such a tool if it has started this process.
+std::optional<std::string> enclosing_rival();
 /// Returns the message that tells the user why such a tool and memtally cannot run together.
 std::string displaced_by(const std::string& tool);
 

@@ -111,7 +111,8 @@ TEST_CASE("a process that gets past the preloaded library is recorded through CU
   for (const Words& command : {Words{"env", "-u", "LD_PRELOAD"} + unlinked({"handle"}),
                                unlinked({"deep_library", kit("bin/libearly.so")})}) {
     Workspace here;
-    CHECK_THAT(here.record(command, Way::run, directly()).err, contains("so CUPTI is used"));
+    here.record_cleanly(command, Way::run, directly());
+    CHECK_THAT(here.text_report(), contains("so CUPTI is used"));
     CHECK(here.only_process()["capture"] == "cupti");
     CHECK(here.only_device()["allocated"]["count"] == 2);
   }
@@ -129,6 +130,9 @@ TEST_CASE("Nsight Compute is not shown memtally's injection") {
   std::filesystem::copy("/usr/bin/env", here.path("ncu"));
   CHECK_THAT(here.record({"sh", "-c", "./ncu"}, Way::run, directly()).out,
              contains("LD_PRELOAD=") && !contains("CUDA_INJECTION64_PATH"));
+  for (const Way way : {Way::run, Way::preload})
+    CHECK_THAT(here.record({"env"}, way, directly({{"NVTX_INJECTION64_PATH", "libcuda-injection.so"}})).out,
+               contains("LD_PRELOAD=") && !contains("CUDA_INJECTION64_PATH"));
 }
 
 TEST_CASE("a form of a call from a later CUDA is left alone and said to be missing") {
@@ -165,6 +169,8 @@ TEST_CASE("run falls back to direct capture where CUPTI is missing or taken and 
   check_falls_back({}, {{"FAKE_CUPTI_VERSION", "140000"}}, "is for CUDA 14");
   check_falls_back({}, {{"CUDA_INJECTION64_PATH", "/opt/libToolsInjection64.so"}},
                    "left to /opt/libToolsInjection64.so");
+  check_falls_back({}, {{"NVTX_INJECTION64_PATH", "libsanitizer-collection.so"}},
+                   "left to compute-sanitizer");
   check_falls_back({"./nsys"}, {}, "left to nsys");
   check_falls_back({"env", "./nsys", "CUDA_INJECTION64_PATH=/opt/other.so"}, {},
                    "another tool has taken memtally's place");
@@ -194,9 +200,8 @@ TEST_CASE("what does not go with direct capture is refused or named") {
              contains("'fast', and must be cupti or direct"));
   CHECK(here.files().empty());
 
-  const Outcome injected =
-      here.record(scenario({"tiny"}), Way::injection, {{"MEMTALLY_CAPTURE", " Direct "}});
-  CHECK_THAT(injected.err, contains("so CUPTI is used"));
+  here.record_cleanly(scenario({"tiny"}), Way::injection, {{"MEMTALLY_CAPTURE", " Direct "}});
+  CHECK_THAT(here.text_report(), contains("so CUPTI is used"));
   CHECK(here.only_process()["capture"] == "cupti");
 
   Workspace eager;
@@ -225,12 +230,13 @@ TEST_CASE("direct capture records under NVIDIA's tools and each still gives its 
       {{{"compute-sanitizer"}, "ERROR SUMMARY: 0 errors"},
        {{"nsys", "profile", "--trace=cuda", "--sample=none", "-o", "nsys"}, "Generat"},
        {{"ncu", "--section", "LaunchStats"}, "Grid Size"}}));
+  const Words program = scenario({"many_launches", "2"});
   Workspace alone;
-  alone.record_cleanly(scenario({"graph"}), Way::run, directly());
+  alone.record_cleanly(program, Way::run, directly());
   const Words ours{memtally_path(), "run", "-q", "-o", "app.db", "--"};
   for (const Words& command : {ours + tool, tool + ours}) {
     Workspace here;
-    const Outcome outcome = here.run(command + scenario({"graph"}));
+    const Outcome outcome = here.run(command + program);
     INFO(Json(command) << outcome.out << outcome.err);
     CHECK(outcome.status == 0);
     CHECK_THAT(outcome.out + outcome.err, contains(sign));

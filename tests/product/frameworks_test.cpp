@@ -136,7 +136,7 @@ TEST_CASE("CuPy's pool", "[.gpu]") {
   const Json job = here.report();
   const Json& in_use = job["processes"][0]["devices"][0]["in_use"];
   CHECK(peak_through(here, "cupy") == Words{own.at("reserved").dump()});
-  if (way == Way::run) {
+  if (way == Way::run || captures_directly()) {
     CHECK(in_use["peak_bytes"] == own.at("used"));
   } else {
     CHECK(in_use.is_null());

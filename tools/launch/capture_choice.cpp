@@ -25,6 +25,7 @@ bool is_set_by_rival(const char* variable) {
 /// Returns the tool that is sure to have CUPTI in the job.
 std::optional<std::string> rival_for(const std::vector<std::string>& command) {
   if (is_set_by_rival(cuda_variable)) return environment(cuda_variable);
+  if (auto tool = enclosing_rival()) return tool;
   return rival_tool(command.front());
 }
 
@@ -84,7 +85,8 @@ Variables recording_variables(std::optional<CaptureWay> chosen, const std::vecto
   if (chosen == CaptureWay::direct) {
     preload(variables, direct_library);
     for (const char* name : {cuda_variable, nvtx_variable}) {
-      if (is_set_by_rival(name)) variables.erase(name);
+      // Nsight Compute ends a program that has the driver's variable, although it does not set that itself.
+      if (is_set_by_rival(name) || enclosing_rival()) variables.erase(name);
     }
     return variables;
   }

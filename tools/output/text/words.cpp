@@ -34,6 +34,7 @@ std::string warnings(const JobSummary& job, const Style& style) {
   std::vector<std::string> in_order;
   std::map<std::string, std::vector<std::int64_t>> pids;
   for (const ProcessSummary& process : job.processes) {
+    if (process.is_launcher() && &process != &job.worst_process()) continue;
     std::vector<NoticeRecord> all = process.warnings;
     if (const auto until = process.record.detail_until; until && !process.window) {
       all.push_back(
