@@ -23,7 +23,7 @@ add_custom_command(OUTPUT NOTICES DEPENDS notices.cmake memtally_tools
 add_custom_target(documents ALL DEPENDS memtally.1 "${CMAKE_CURRENT_BINARY_DIR}/memtally" _memtally NOTICES)
 install(FILES "${CMAKE_CURRENT_BINARY_DIR}/NOTICES" ../README.md DESTINATION "${share}/doc/memtally")
 install(DIRECTORY ../docs DESTINATION "${share}/doc/memtally")
-install(DIRECTORY ../examples DESTINATION "${share}/doc/memtally" FILES_MATCHING REGEX "\\.(cpp|hpp|py|db)$"
+install(DIRECTORY ../examples DESTINATION "${share}/doc/memtally" FILES_MATCHING REGEX "\\.(cpp|hpp|py|db|yml)$"
         PATTERN __pycache__ EXCLUDE)
 # The manual links to these.
 foreach(file schema/store/sql/tables.sql tests/gpu/train_transformers.py tests/programs/footprint.cpp)

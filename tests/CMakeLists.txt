@@ -102,7 +102,8 @@ add_test(NAME pprof COMMAND sh -c "command -v go || { echo 'SKIPPED: there is no
 add_test(NAME page_in_chromium COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/html/run.sh" "${test_root}")
 add_test(NAME fake_attach COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/with_gdb.sh" $<TARGET_FILE:product_tests> ${fail_on_no_tests}
          --filenames-as-tags "[#attach_test]")
-set_tests_properties(pprof page_in_chromium fake_attach PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 TIMEOUT 600)
+add_test(NAME python_module COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh" "${test_root}")
+set_tests_properties(pprof page_in_chromium fake_attach python_module PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 TIMEOUT 600)
 foreach(set IN ITEMS first second released)
   # The released set has programs of the first, as the release that wrote format 2 recorded them.
   string(REPLACE released first programs ${set})
@@ -111,6 +112,6 @@ foreach(set IN ITEMS first second released)
 endforeach()
 add_test(NAME accuracy COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/accuracy/score.py" $<TARGET_FILE:memtally_command>)
 # The longest tests start first, so that no core idles at the end.
-set_tests_properties(fake_hosts fake_endings page_in_chromium PROPERTIES COST 100)
+set_tests_properties(fake_hosts fake_endings page_in_chromium python_module PROPERTIES COST 100)
 add_test(NAME real_gpu COMMAND bash "${test_root}/run-on-gpu.sh")
 set_tests_properties(real_gpu PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 RUN_SERIAL ON)

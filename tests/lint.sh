@@ -2,7 +2,7 @@
 # Formatting and static analysis.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-tools/setup.sh git clang-format shellcheck flake8 mypy
+tools/setup.sh git clang-format shellcheck flake8 mypy python3-pytest
 # Earlier versions run their checks on the system's headers too, which doubles the time.
 tools/conda_env.sh .deps/clang clang-tools=22 clang-22
 
@@ -12,7 +12,8 @@ sources '*.cpp' '*.hpp' '*.cu' | xargs clang-format --dry-run --Werror
 tests/check_includes.py
 sources '*.sh' .ci/run | xargs shellcheck
 sources '*.py' | xargs /usr/bin/flake8 --max-line-length 120
-sources 'inject/*.py' 'examples/*.py' | xargs /usr/bin/mypy --strict --ignore-missing-imports --no-error-summary --cache-dir build-lint/mypy
+sources 'inject/*.py' 'tools/*.py' 'examples/*.py' |
+  xargs /usr/bin/mypy --strict --allow-untyped-decorators --ignore-missing-imports --no-error-summary --cache-dir build-lint/mypy
 [ -d tests/html/node_modules ] || npm ci --prefix tests/html --ignore-scripts --no-audit --no-fund --loglevel=error
 sources '*.js' | xargs tests/html/node_modules/.bin/eslint --config tests/html/eslint.config.js
 tests/html/node_modules/.bin/tsc --project tests/html

@@ -1,7 +1,7 @@
 include(output/html/embed.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-set(front_end cli/main.cpp cli/command_line.cpp)
+set(front_end cli/main.cpp cli/command_line.cpp cli/metrics_server.cpp cli/commands/metrics.cpp)
 list(TRANSFORM front_end PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 list(REMOVE_ITEM sources ${front_end})
 
@@ -11,7 +11,7 @@ target_link_libraries(memtally_tools PUBLIC memtally_schema
 set_source_files_properties(launch/installation.cpp PROPERTIES COMPILE_DEFINITIONS "MEMTALLY_LIBRARY_FOLDER=\"${library_folder}\"")
 
 add_library(memtally_front_end OBJECT ${front_end})
-target_link_libraries(memtally_front_end PUBLIC memtally_tools PRIVATE memtally::cli11 memtally::fmt)
+target_link_libraries(memtally_front_end PUBLIC memtally_tools PRIVATE memtally::cli11 memtally::fmt memtally::httplib)
 
 # Links the command into `folder`. A test calls this too, with a table that has one more allocator.
 function(memtally_add_command name folder)
@@ -25,3 +25,4 @@ endfunction()
 
 memtally_add_command(memtally_command "${PROJECT_BINARY_DIR}/bin")
 install(TARGETS memtally_command RUNTIME DESTINATION "${command_destination}")
+install(DIRECTORY python/memtally DESTINATION "${module_destination}" PATTERN __pycache__ EXCLUDE)

@@ -62,6 +62,7 @@ if ! have_cuda_headers && ! { fetch_cuda_headers && have_cuda_headers; }; then
   echo "CUDA's headers could not be fetched. Install the CUDA Toolkit (12 or later) or micromamba, and try again." >&2
   exit 1
 fi
+tools/conda_env.sh .deps/httplib cpp-httplib || install_missing libcpp-httplib-dev pkgconf
 if [ ! -d .deps/nvtx ] && ! cmake -DALSO=nvtx3/nvToolsExtMem.h -P cmake/find_cuda_headers.cmake 2>/dev/null; then
   fetch_nvtx_headers
 fi

@@ -39,6 +39,16 @@ class AllocatorAdapter {
   /// This must be called before the allocator can hand the address out again.
   void block_returned(Recorder& recorder, std::uint64_t address,
                       event::HeapLevel level = event::no_heap_level) const;
+  /// An adapter that knows the size of a block at its return calls this first. `describe` returns the block's
+  /// GPU and bytes, and is called only if the block may be older than the recording.
+  template <class Describe>
+  static void tell_size(Recorder& recorder, std::uint64_t address, Describe describe) {
+    if (!recorder.needs_freed_sizes.load(std::memory_order_relaxed)) return;
+    const std::pair<DeviceId, std::uint64_t> block = describe();
+    if (block.first != no_device)
+      recorder.emitter.push(
+          event::FreedSize{.address = address, .bytes = block.second, .device = block.first, .is_in_use = 1});
+  }
   /// Records that the allocator has given up on a request, and is about to raise its error.
   void block_refused(Recorder& recorder, DeviceId device, std::uint64_t bytes, StackId stack) const;
 
@@ -46,6 +56,9 @@ class AllocatorAdapter {
   [[nodiscard]] TextId pool_name(Recorder& recorder) const {
     return recorder.emitter.intern(pool_name_, name_id_);
   }
+
+  /// An adapter sets this once it will see every block, so that having seen none means that none was taken.
+  static inline std::atomic<bool> is_any_hooked{false};
 
   /// Returns hooks that call those of every adapter.
   static Recorder::AllocatorHooks hooks_of_all();

@@ -20,8 +20,15 @@ void* on_cupy_free(void* /*self*/, void* /*arguments*/, void* keywords) {
     void* value = keywords != nullptr ? cupy_python.item_of(keywords, key) : nullptr;
     return value != nullptr ? cupy_python.number_in(value) : 0;
   };
-  if (const std::uint64_t address = number("mem_ptr"); number("mem_size") != 0)
-    record([&](Recorder& recorder) { cupy_adapter.block_returned(recorder, address); });
+  const std::uint64_t address = number("mem_ptr");
+  const std::uint64_t bytes = number("mem_size");
+  record([&](Recorder& recorder) {
+    if (bytes == 0) return;
+    AllocatorAdapter::tell_size(recorder, address, [&] {
+      return std::pair(recorder.devices.by_ordinal(static_cast<std::int64_t>(number("device_id"))), bytes);
+    });
+    cupy_adapter.block_returned(recorder, address);
+  });
   return cupy_python.build_value("");
 }
 

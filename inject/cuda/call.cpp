@@ -67,6 +67,22 @@ void Call::push_free_begun(Space space, std::uint64_t key, std::uint64_t length)
   const StackId stack = recorder_.stacks.capture_caller();
   recorder_.emitter.push(event::FreeBegun{
       .time = time(), .key = key, .length = length, .thread = thread_id(), .stack = stack, .space = space});
+  if (recorder_.needs_freed_sizes.load(std::memory_order_relaxed)) push_freed_size(space, key, length);
+}
+
+void Call::push_freed_size(Space space, std::uint64_t key, std::uint64_t length) const {
+  // The driver does not tell the size behind a handle, and imported memory is in no layer that is measured.
+  if ((space != Space::pointer && space != Space::mapping) || name_.starts_with("cuIpc")) return;
+  const Driver& driver = recorder_.driver;
+  const MemoryLocation location = location_of(driver, recorder_.devices, key);
+  recorder_.emitter.push(
+      event::FreedSize{.address = key,
+                       .bytes = space == Space::mapping
+                                    ? length
+                                    : driver.attribute_of<std::size_t>(key, CU_POINTER_ATTRIBUTE_RANGE_SIZE),
+                       .thread = thread_id(),
+                       .device = location.device,
+                       .kind = location.kind});
 }
 
 void Call::end_free(bool freed) const {

@@ -164,6 +164,7 @@ class Call {
   static std::uint64_t key_value(const void* key) { return address_of(key); }
   [[nodiscard]] TextId interned_name() const;
   void push_free_begun(Space space, std::uint64_t key, std::uint64_t length) const;
+  void push_freed_size(Space space, std::uint64_t key, std::uint64_t length) const;
   void record_refusal(const Request& request) const;
   [[nodiscard]] Time time() const {
     if (time_ == 0) time_ = now();

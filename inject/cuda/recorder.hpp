@@ -56,6 +56,9 @@ struct Recorder {
   CudaModules modules{driver, emitter};
   FirstUses uses;  ///< Which kernels and graphs have been used, since only a first use can take memory.
   std::unique_ptr<UseScanner> use_scanner;  ///< This is null without --uses.
+  /// This is set once the program measures itself in a recording that began late. Frees then tell their
+  /// sizes.
+  std::atomic<bool> needs_freed_sizes{false};
   /// The session sets this before any call is decoded.
   FootprintHooks* footprint = nullptr;
 };

@@ -23,7 +23,7 @@ enum class MeasuredCall : std::uint8_t { none, plain, run, unload, context };
 
 /// The measurement that a thread has open. It has no destructor, so that it can be used while the thread
 /// exits.
-struct Measurement {
+struct OpenCall {
   MeasuredCall call = MeasuredCall::none;
   CallScope scope{};
   bool has_baseline = false;  ///< Whether an undisturbed sample was taken at the entry.
@@ -34,7 +34,7 @@ struct Measurement {
   std::size_t stack_limit = 0;  ///< The context's stack limit at the entry.
 };
 
-thread_local Measurement current;
+thread_local OpenCall current;
 
 }  // namespace
 

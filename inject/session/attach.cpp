@@ -31,16 +31,6 @@ void record_for_lease(Lease lease) {
   session->detach();
 }
 
-bool has_cuda_started() {
-  void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  decltype(&cuCtxGetCurrent) current_context = nullptr;
-  CUcontext context = nullptr;
-  if (driver == nullptr || !bind_function(current_context, driver, "cuCtxGetCurrent")) return false;
-  const CUresult result = current_context(&context);
-  return result != CUDA_ERROR_NOT_INITIALIZED && result != CUDA_ERROR_DEINITIALIZED &&
-         result != CUDA_ERROR_STUB_LIBRARY;
-}
-
 /// This runs on a thread that a debugger has borrowed, and so leaves all that it can to one of its own.
 AttachAnswer attach(const Path& lease_path) {
   if (was_attached) return AttachAnswer::was_attached;

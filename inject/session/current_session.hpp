@@ -21,6 +21,9 @@ void shielded(const char* consequence, Work work) noexcept {
 /// Remembers the working directory, from which a relative output path is taken, and returns it or null.
 const char* note_first_folder();
 
+/// Returns whether the program has initialised the driver, without doing so.
+bool has_cuda_started();
+
 /// Returns true for the first caller, who is then to start the session.
 bool claim_recording();
 bool is_recording_claimed();
@@ -31,5 +34,10 @@ Session& start_session(bool is_attached);
 void start_recording(CaptureWay way, bool is_attached);
 /// Returns null until there is one.
 Session* current_session();
+
+/// Begins a measurement at once or, if no session follows CUDA yet, as soon as one does.
+void begin_measurement(std::uint64_t id);
+/// Throws, with the reason, if its figures are not known.
+Measurement end_measurement(std::uint64_t id);
 
 }  // namespace memtally

@@ -106,6 +106,8 @@ __attribute__((destructor)) void at_unload() { ::on_exit(at_very_end, nullptr); 
 extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   using namespace memtally;
   shielded("nothing is recorded", [] {
+    const std::string only_pid = environment(only_pid_variable);
+    if (!only_pid.empty() && only_pid != std::to_string(::getpid())) return;
     const bool is_direct = wants_direct_capture();
     if (is_direct && is_in_wrapped_call()) return;
     if (!claim_recording()) return;

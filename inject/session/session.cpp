@@ -121,7 +121,29 @@ void Session::follow_cuda(CaptureWay way) {
   polling_ = Polling::running;
 }
 
-void Session::give_up(const std::string& reason) { emitter_.add_gap(nothing_recorded + reason); }
+void Session::give_up(const std::string& reason) {
+  why_not_recording_ = reason;
+  emitter_.add_gap(nothing_recorded + reason);
+}
+
+void Session::begin_measurement(std::uint64_t id) {
+  if (capture_) {
+    capture_->recorder.needs_freed_sizes = is_attached_;
+    sample_footprint();
+  }
+  emitter_.push(event::MeasurementEdge{.id = id});
+}
+
+Measurement Session::end_measurement(std::uint64_t id) {
+  if (!is_recording()) throw Error(why_not_recording_);
+  sample_footprint();
+  std::optional<Measurement> measurement;
+  if (emitter_.push(event::MeasurementEdge{.id = id, .is_end = 1}))
+    measurement = writer_.wait_for_measurement(id);
+  if (writer_.ring().lost() != 0) throw Error("events of this process were lost");
+  if (!measurement) throw Error("the recording in " + path().string() + " is not being written");
+  return std::move(*measurement);
+}
 
 void Session::poll_until_exit() noexcept {
   // In relaxed mode, this thread's queries cannot invalidate a stream capture that another thread has open.
@@ -145,6 +167,7 @@ void Session::poll_until_exit() noexcept {
 }
 
 void Session::sample_footprint() {
+  const std::scoped_lock lock(sampling_mutex_);
   if (!capture_->sampler.is_stopped()) emitter_.guarded([&] { capture_->sampler.sample_periodically(); });
 }
 

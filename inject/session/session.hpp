@@ -30,6 +30,14 @@ class Session {
   [[nodiscard]] bool is_recording() const { return capture_ && !emitter_.is_stopped(); }
   /// Finishes the recording for good, and leaves the process to run on.
   void detach();
+  /// Waits a bounded time until a detached recording's files are finished.
+  void wait_for_files() { writer_.wait_until_finished(); }
+  [[nodiscard]] const Path& path() const { return writer_.path(); }
+
+  void begin_measurement(std::uint64_t id);
+  /// Throws, with the reason, if its figures are not known.
+  Measurement end_measurement(std::uint64_t id);
+
   /// This must be called early in the exit, while CUPTI and the driver still work. Callbacks go on after it.
   void begin_exit();
   /// This must be called last of all.
@@ -63,7 +71,9 @@ class Session {
   WriterThread& writer_;
   Emitter emitter_{writer_.ring()};
   std::unique_ptr<Capture> capture_;  ///< This is null unless CUDA is being followed.
+  std::string why_not_recording_ = "the recording has stopped";
 
+  std::mutex sampling_mutex_;
   std::mutex mutex_;
   std::condition_variable changed_;
   Polling polling_ = Polling::stopped;

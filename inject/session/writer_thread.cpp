@@ -57,11 +57,25 @@ std::optional<std::string> WriterThread::take_fault() {
   return std::exchange(fault_, std::nullopt);
 }
 
+std::optional<Measurement> WriterThread::wait_for_measurement(std::uint64_t id) {
+  std::unique_lock lock(mutex_);
+  ++waiting_threads_;
+  is_woken_ = true;
+  changed_.notify_all();
+  changed_.wait_for(lock, exit_timeout,
+                    [&] { return measurements_.contains(id) || state_ != State::writing; });
+  --waiting_threads_;
+  auto found = measurements_.extract(id);
+  return found ? std::optional(std::move(found.mapped())) : std::nullopt;
+}
+
 void WriterThread::finish(int exit_status) {
   ring_file_->note_exit(exit_status);
   enter(State::finishing);
-  wait_while(State::finishing, exit_timeout);
+  wait_until_finished();
 }
+
+void WriterThread::wait_until_finished() { wait_while(State::finishing, exit_timeout); }
 
 void WriterThread::detach() {
   is_detaching_ = true;
@@ -159,7 +173,7 @@ bool WriterThread::try_name(const Path& path) {
 void WriterThread::write_until_exit(Writer& writer) {
   Time last_batch = now();
   Time last_watch = last_batch;
-  for (milliseconds pause{0}; !wait_while(State::writing, pause);) {
+  for (milliseconds pause{0}; pause_writing(pause);) {
     check_ring_size();
     const Time time = ring_file_->header().heartbeat = now();
     ring_file_->prepare_pages();
@@ -170,7 +184,7 @@ void WriterThread::write_until_exit(Writer& writer) {
         watch_names(false);
       }
       const std::uint64_t backlog = writer.backlog();
-      if (backlog < ring().capacity() / urgent_backlog_divisor &&
+      if (backlog < ring().capacity() / urgent_backlog_divisor && waiting_threads_ == 0 &&
           time - last_batch < (backlog != 0 ? max_commit_delay : max_idle_time)) {
         continue;
       }
@@ -181,8 +195,24 @@ void WriterThread::write_until_exit(Writer& writer) {
       // Someone is editing the file. The events wait in the ring.
       continue;
     }
+    hand_over_measurements(writer);
     limit_log();
   }
+}
+
+/// Returns false once it is time to finish.
+bool WriterThread::pause_writing(milliseconds pause) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, pause, [&] { return std::exchange(is_woken_, false) || state_ != State::writing; });
+  return state_ == State::writing;
+}
+
+void WriterThread::hand_over_measurements(Writer& writer) {
+  auto ended = writer.take_measurements();
+  if (ended.empty()) return;
+  const std::scoped_lock lock(mutex_);
+  measurements_.merge(ended);
+  changed_.notify_all();
 }
 
 void WriterThread::finish_files(Writer& writer) {

@@ -34,10 +34,14 @@ class WriterThread {
 
   /// What has gone wrong since the last call, such as why the thread gave up.
   std::optional<std::string> take_fault();
+  /// Has the events so far written at once, and returns a measurement that they end. It waits a bounded time.
+  std::optional<Measurement> wait_for_measurement(std::uint64_t id);
   /// Finishes the recording as one file. It waits a bounded time; what is left then stays in the ring.
   void finish(int exit_status);
   /// Does the same for a process that runs on, without waiting. The thread then ends.
   void detach();
+  /// Waits a bounded time until the files are finished.
+  void wait_until_finished();
 
  private:
   enum class State { starting, writing, finishing, done };
@@ -50,6 +54,8 @@ class WriterThread {
   bool try_name(const Path& path);
   void connect();
   void write_until_exit(Writer& writer);
+  bool pause_writing(std::chrono::milliseconds pause);
+  void hand_over_measurements(Writer& writer);
   void finish_files(Writer& writer);
   void keep_heartbeat();
   void limit_log();
@@ -80,6 +86,9 @@ class WriterThread {
   bool began_ = false;
   std::atomic<bool> is_detaching_{false};
   std::optional<std::string> fault_;
+  std::map<std::uint64_t, Measurement> measurements_;
+  std::atomic<int> waiting_threads_{0};  ///< While a thread waits for a measurement, no commit is put off.
+  bool is_woken_ = false;
 };
 
 }  // namespace memtally

@@ -11,6 +11,10 @@
 
 namespace memtally {
 
+/// While the Python module waits for CUDA to start, it sets the driver's variable for its own process. This
+/// one then holds that pid, so that the children who inherit both are not recorded.
+inline constexpr const char* only_pid_variable = "MEMTALLY_ONLY_PID";
+
 /// Returns whether a variable's value names libmemtally.so, of any installation.
 inline bool names_memtally(std::string_view value) {
   return value.find("libmemtally") != std::string_view::npos;

@@ -46,6 +46,8 @@ enum class EventType : std::uint8_t {
   migration = 31,
   invalid_free = 32,
   pinned_request = 33,
+  measurement_edge = 34,
+  freed_size = 35,
 };
 
 /// When the ring fills up, events of a lower priority are turned away first.
@@ -307,6 +309,27 @@ struct RangeEnded {
   std::uint64_t key = 0;
 };
 
+/// The program begins or ends a stretch of its run whose figures it wants for itself.
+struct MeasurementEdge {
+  static constexpr auto type = EventType::measurement_edge;
+  static constexpr auto priority = Priority::memory;
+  std::uint64_t id = 0;
+  std::uint64_t is_end = 0;
+};
+
+/// The size of what a thread is freeing, in case that was taken before the recording began. It comes before a
+/// BlockReturned, or between a FreeBegun and its FreeEnded.
+struct FreedSize {
+  static constexpr auto type = EventType::freed_size;
+  static constexpr auto priority = Priority::memory;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  std::uint32_t thread = 0;
+  DeviceId device = no_device;
+  MemoryKind kind = MemoryKind::device;
+  std::uint8_t is_in_use = 0;  ///< Whether it is a block of an allocator inside the program.
+};
+
 /// The program's own work is over, and its interpreter is about to free whatever it still holds.
 struct Shutdown {
   static constexpr auto type = EventType::shutdown;
@@ -491,6 +514,7 @@ static_assert(sizeof(Shutdown) == 8 && sizeof(Share) == 16);
 static_assert(sizeof(ModelTensor) == 32 && sizeof(AllocatorSettings) == 8);
 static_assert(sizeof(HasFeature) == 1 && sizeof(Use) == 56 && sizeof(Migration) == 32);
 static_assert(sizeof(InvalidFree) == 24 && sizeof(PinnedRequest) == 16);
+static_assert(sizeof(MeasurementEdge) == 16 && sizeof(FreedSize) == 24);
 
 }  // namespace event
 

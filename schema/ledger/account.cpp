@@ -128,6 +128,7 @@ Time Accounts::take(AccountKey key, StackId stack, std::uint64_t bytes, Time tim
   Account& account = of(key.first, key.second);
   // Static variables are reported late and by the thousand, so they do not count as work.
   if (key.first != Layer::statics) account.work = ++work;
+  measurements.add(key.first, key.second, stack, {static_cast<std::int64_t>(bytes), 1});
   return account.add(stack, {bytes, 1}, time);
 }
 
@@ -135,6 +136,7 @@ Time Accounts::give_back(AccountKey key, StackId stack, std::uint64_t bytes, Tim
   Account& account = of(key.first, key.second);
   // A free is no work of its own, and is placed with the next allocation or launch.
   if (key.first != Layer::statics) account.work = work + 1;
+  measurements.add(key.first, key.second, stack, {static_cast<std::int64_t>(0 - bytes), -1});
   return account.remove(stack, {bytes, 1}, time);
 }
 

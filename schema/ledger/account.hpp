@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "schema/base/terms.hpp"
+#include "schema/ledger/measurements.hpp"
 
 namespace memtally {
 
@@ -197,6 +198,7 @@ struct Accounts {
   Time origin = 0;
   std::uint64_t work = 0;
   std::map<AccountKey, Account> all{};
+  Measurements measurements{};
 
   /// Creates the account if it does not exist. For pinned and managed memory, `device` is ignored.
   Account& of(Layer layer, DeviceId device);

@@ -36,6 +36,8 @@ void Ledger::change_footprint(DeviceId device, Time time, Change change) {
     return;
   }
   if (after > account.totals.peak_bytes) tracked.at_peak = tracked.now.state().parts;
+  state_.accounts.measurements.add(Layer::footprint, device, 0,
+                                   {static_cast<std::int64_t>(after - before), 0});
   if (after > before) {
     account.add(0, {after - before, 0}, time);
   } else {
@@ -93,6 +95,8 @@ void Ledger::apply(const event::FreeBegun& free, Order order) {
 
 void Ledger::apply(const event::FreeEnded& free, Order order) {
   const auto pending = state_.pending.extract(free.thread);
+  if (const auto earlier = earlier_being_freed_.extract(free.thread); earlier && free.succeeded != 0)
+    measure_earlier_free(earlier.mapped());
   if (pending.empty() && !put_off_.empty() && puts_off(free, order)) return;
   if (pending.empty() || free.succeeded == 0) return;
   // Handles and mappings may belong to multicast objects, which hold no memory and are not followed.

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -157,6 +158,8 @@ class Ledger {
   }
   void apply(const event::Shutdown& shutdown, Order /*order*/) { state_.shutdown = shutdown.time; }
   void apply(const event::Share& share, Order order);
+  void apply(const event::MeasurementEdge& edge);
+  void apply(const event::FreedSize& freed);
   void count_launch() { ++state_.accounts.work; }
   void define(const event::StackNode& node) { state_.modules[node.id] = node.module; }
 
@@ -168,6 +171,9 @@ class Ledger {
   void settle() { state_.ranges.settle(state_.accounts); }
   /// Hands over the driver's blocks that have ended, which then no longer count among the changes.
   std::vector<Block> take_ended();
+  std::map<std::uint64_t, Measurement> take_measurements() {
+    return std::exchange(state_.accounts.measurements.ended, {});
+  }
   /// This must be called once the changes have been stored, or are not needed.
   void forget_changes();
 
@@ -193,6 +199,7 @@ class Ledger {
   template <class Change>
   void change_footprint(DeviceId device, Time time, Change change);
   void note_unknown_free(Time time);
+  void measure_earlier_free(const event::FreedSize& freed);
   void mark_changed(Block& block);
   void add_hold(Block& block, HoldKey key, std::uint64_t length, Order order);
   void add_reference(Hold& hold);
@@ -205,6 +212,8 @@ class Ledger {
   LedgerState state_;
   /// These are not stored. After a kill, their blocks simply stay live.
   std::vector<std::pair<PutOffEvent, Order>> put_off_;
+  /// The key is the id of the thread whose call has not returned. Only measurements need these.
+  std::map<std::uint32_t, event::FreedSize> earlier_being_freed_;
 };
 
 }  // namespace memtally

@@ -249,6 +249,10 @@ void Writer::dispatch(const Event& event, Order order) {
       return apply_to_ledger(event.as<event::Shutdown>(), order);
     case EventType::share:
       return ledger_.apply(event.as<event::Share>(), order);
+    case EventType::measurement_edge:
+      return ledger_.apply(event.as<event::MeasurementEdge>());
+    case EventType::freed_size:
+      return ledger_.apply(event.as<event::FreedSize>());
     case EventType::model_tensor:
       if (!context_.detail_until) details_.store(event.as<event::ModelTensor>(), order);
       return;

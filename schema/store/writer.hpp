@@ -33,6 +33,8 @@ class Writer {
   void finish(const Ending& ending);
 
   [[nodiscard]] std::uint64_t backlog() const { return ring_.claimed() - position_; }
+  /// Returns the measurements that have ended since the last call. Their stacks are in the database.
+  std::map<std::uint64_t, Measurement> take_measurements() { return ledger_.take_measurements(); }
 
  private:
   void store_batch(std::uint64_t stop, bool skip_unpublished);

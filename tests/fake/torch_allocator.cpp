@@ -102,3 +102,16 @@ extern "C" void empty_cache() {
 extern "C" void set_limit(std::size_t bytes) { limit = bytes; }
 
 extern "C" void use_pool(TakeSegment take) { take_pool_segment = take; }
+
+extern "C" std::size_t reserved_bytes() { return reserved; }
+
+namespace at::cuda {
+/// The first call takes a workspace that is never freed.
+// NOLINTNEXTLINE(readability-identifier-naming): PyTorch's name.
+[[gnu::noinline]] CUdeviceptr getCurrentCUDABlasHandle(std::size_t workspace_bytes) {
+  static const CUdeviceptr workspace = take_block(workspace_bytes);
+  return workspace;
+}
+}  // namespace at::cuda
+
+extern "C" void use_blas(std::size_t workspace_bytes) { at::cuda::getCurrentCUDABlasHandle(workspace_bytes); }

@@ -33,6 +33,17 @@ records() {
   "$1" report --json "$work/spike.db" | grep '"capture": *"direct"' >/dev/null || fail "$1 did not capture directly"
   tests/portability/is_spike.py "$1" "$work/spike.db"
 }
+# measures PYTHON [FOLDER]: the module is there, and finds the command and the library that were installed with it.
+measures() {
+  (cd "$work" && env -i "LD_LIBRARY_PATH=$kit/fake/driver:$kit/fake/nvml" "PYTHONPATH=$kit/scripts:${2:-}" "$1" -c '
+import importlib.metadata, driver, memtally
+driver.start()
+with memtally.measure() as measured:
+    driver.allocate(4096)
+assert [site.bytes for site in measured.allocated.sites] == [4096], measured
+assert memtally.open("spike.db").report()["complete"]
+assert [each.group for each in importlib.metadata.distribution("memtally").entry_points] == ["pytest11"]')
+}
 add_cupti() { mkdir -p "$1/nvidia/cu13" && cp -r "${2:-$kit}/fake/toolkit/lib64" "$1/nvidia/cu13/lib"; }
 
 archive_stands_alone() {
@@ -47,7 +58,7 @@ archive_stands_alone() {
     done
   done
   if grep -rlF "$checkout" "$work/kit/prefix"/{bin,lib}; then fail "these name the folder that they were built in"; fi
-  for name in elfutils libunwind libzlib zstd liblzma bzip2 libstdcxx libgcc sqlite3 fmtlib spdlog cli11 nlohmann protozero \
+  for name in elfutils libunwind libzlib zstd liblzma bzip2 libstdcxx libgcc sqlite3 fmtlib spdlog cli11 nlohmann protozero cpp-httplib \
     uplot d3-flame-graph; do
     grep -q "^$name" "$work/kit/prefix/share/doc/memtally/NOTICES" || fail "NOTICES lacks $name"
   done
@@ -86,12 +97,14 @@ wheel_installs() {
     "${pip[@]}" install --no-index dist/memtally-*.whl
     add_cupti "$work/venv$version/lib/python$version/site-packages"
     records "$work/venv$version/bin/memtally"
+    measures "$work/venv$version/bin/python"
     "${pip[@]}" uninstall --yes memtally
     if find "$work/venv$version" -type f -ipath '*memtally*' | grep .; then fail "these were left behind"; fi
   done
   "${pip[@]}" install --no-index --target "$work/target" dist/memtally-*.whl
   add_cupti "$work/target"
   records "$work/target/bin/memtally"
+  measures "$work/venv3.9/bin/python" "$work/target"
 }
 
 manual_installs() {
@@ -108,6 +121,7 @@ git_url_installs() {
     "git+file://$checkout"
   add_cupti "$(echo "$work"/from-git/lib/python3.*/site-packages)"
   records "$work/from-git/bin/memtally"
+  measures "$work/from-git/bin/python"
 }
 
 for step in "${steps[@]}"; do

@@ -204,7 +204,26 @@ void add_top(CLI::App& app, Query& query, TopOptions& options) {
            [&](Time time) { options.interval = time; });
   top->add_flag("--once", options.once, "Print one view and exit");
   top->add_option("--top", query.top, "How many sites to list [10]")->type_name("N")->check(whole_number);
+  top->add_flag("--json", query.json, "Print each view as one line of JSON");
   add_process_filters(*top, query.filter);
+}
+
+void add_metrics(CLI::App& app, Query& query, std::optional<std::string>& listen) {
+  CLI::App* metrics = add_reader(app, "metrics", "Give a job's figures to Prometheus", metrics_footer, query);
+  metrics->add_option("--listen", listen, "Serve them over HTTP; a port alone is on localhost")
+      ->type_name("ADDRESS:PORT");
+  metrics->add_option("--top", query.top, "How many lines to name in each layer [10]")
+      ->type_name("N")
+      ->check(whole_number);
+  add_process_filters(*metrics, query.filter);
+}
+
+void add_stacks(CLI::App& app, StacksOptions& options) {
+  CLI::App* stacks = app.add_subcommand("stacks", "Name the stacks that a recording's tables give by id")
+                         ->footer(stacks_footer);
+  stacks->add_option("FILE", options.file, "One recording")->required()->type_name("");
+  stacks->add_option("ID", options.ids, "Ids of stacks")->required()->type_name("")->check(whole_number);
+  stacks->add_flag("--json", options.json, "Print JSON");
 }
 
 void add_export(CLI::App& app, Query& query, ExportOptions& options) {
@@ -223,7 +242,7 @@ void add_export(CLI::App& app, Query& query, ExportOptions& options) {
       ->type_name("OUT")
       ->check(file_name);
   add_choice(*command, "--layer", options.layer,
-             "By default in_use if there is one, else allocated; for csv, all",
+             "By default in_use if there is one, else allocated; for csv and blocks, all",
              {"allocated", "in_use", "pinned", "managed", "imported"});
   add_choice(*command, "--measure", options.measure, "What a site counts with [peak]",
              {"peak", "total", "live"});
@@ -272,8 +291,10 @@ std::unique_ptr<CLI::App> grammar_for(Invocation& wanted) {
   add_diff(*app, wanted.query, wanted.runs);
   add_check(*app, wanted.query, wanted.check);
   add_top(*app, wanted.query, wanted.top);
+  add_metrics(*app, wanted.query, wanted.listen);
   add_export(*app, wanted.query, wanted.exporting);
   add_merge(*app, wanted.merge);
+  add_stacks(*app, wanted.stacks);
   app->add_subcommand("doctor", "Check the driver, GPUs, CUPTI and settings, and make a test recording")
       ->footer(doctor_footer)
       ->add_flag("--strict", wanted.is_strict, "Exit 1 if there is a problem");

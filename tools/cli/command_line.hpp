@@ -26,6 +26,8 @@ struct Invocation {
   FitOptions fit;
   CheckOptions check;
   TopOptions top;
+  std::optional<std::string> listen;
+  StacksOptions stacks;
   ExportOptions exporting;
   MergeOptions merge;
   std::string shell;

@@ -47,6 +47,8 @@ int dispatch(const Invocation& wanted) {
   if (command == "diff") return diff_command(wanted.query, wanted.runs[0], wanted.runs[1]);
   if (command == "check") return check_command(wanted.query, wanted.check);
   if (command == "top") return top_command(wanted.query, wanted.top);
+  if (command == "metrics") return metrics_command(wanted.query, wanted.listen);
+  if (command == "stacks") return stacks_command(wanted.stacks);
   if (command == "export") return export_command(wanted.query, wanted.exporting);
   if (command == "merge") return merge_command(wanted.merge);
   if (command == "doctor") return doctor_command(wanted.is_strict);

@@ -19,6 +19,7 @@ Path library_path() {
 Variables injection_variables(const Path& output_pattern) {
   const std::string library = library_path();
   Variables variables{{"CUDA_INJECTION64_PATH", library}, {"MEMTALLY_OUTPUT", output_pattern}};
+  if (!environment(only_pid_variable).empty()) variables[only_pid_variable] = "";
   variables["NVTX_INJECTION64_PATH"] = library;
   if (const auto path = python_path_with_hook(library)) variables["PYTHONPATH"] = *path;
   for (const auto& [name, value] : kokkos_variables(library)) variables[name] = value;

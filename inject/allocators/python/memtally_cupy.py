@@ -76,6 +76,13 @@ def _load_with_hook(load: Callable[[ModuleType], None], module: ModuleType) -> N
         hooks.clear()
 
 
+def hook_this_thread(module: ModuleType) -> None:
+    """This is all that can be done for a CuPy that was imported before memtally came."""
+    hooks = module.get_memory_hooks()
+    if "memtally" not in hooks:
+        hooks["memtally"] = _make_hook(module)
+
+
 class CupyWatch:
     """A finder that takes part in the import of one module."""
 

@@ -108,6 +108,9 @@ void on_usage(void* pointer, std::int64_t change, std::size_t in_use, std::size_
   record([&](Recorder& recorder) {
     if (device.type != TorchDevice::cuda) return;
     if (change < 0) {
+      AllocatorAdapter::tell_size(recorder, address_of(pointer), [&] {
+        return std::pair(recorder.devices.by_ordinal(device.index), static_cast<std::uint64_t>(-change));
+      });
       pytorch_adapter.block_returned(recorder, address_of(pointer));
     } else {
       record_settings(recorder);
@@ -151,8 +154,11 @@ void hook_pytorch(const LoadedModule& module) {
   const std::array<Redirection, 2> hooks{{{usage_symbol, on_usage}, {refusal_symbol, on_refusal}}};
   // No warning is needed here, since the report warns whenever PyTorch held memory and showed no block.
   if (report_usage == nullptr || report_refusal == nullptr ||
-      !redirect_imports_of(at_address<void>(module.begin), hooks))
+      !redirect_imports_of(at_address<void>(module.begin), hooks)) {
     log::detail("cannot hook " + module.path);
+  } else {
+    AllocatorAdapter::is_any_hooked = true;
+  }
   allocator_module = new LoadedModule(module);
 }
 

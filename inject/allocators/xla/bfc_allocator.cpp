@@ -79,8 +79,11 @@ void* on_bfc_allocate(void* self, std::size_t alignment, std::size_t bytes, cons
 template <BfcLibrary& library>
 void on_bfc_deallocate(void* self, void* block) {
   record([&](Recorder& recorder) {
-    if (block != nullptr &&
-        bfc_devices().by_allocator.find({address_of(self)}).value_or(no_device) != no_device)
+    if (block == nullptr) return;
+    AllocatorAdapter::tell_size(recorder, address_of(block), [&] {
+      return std::pair(device_of_arena(recorder, self, block), library.allocated_size(self, block));
+    });
+    if (bfc_devices().by_allocator.find({address_of(self)}).value_or(no_device) != no_device)
       library.adapter.block_returned(recorder, address_of(block));
   });
   library.deallocate(self, block);
@@ -115,7 +118,9 @@ void hook_bfc(const LoadedModule& module) {
         redirect_slot(deallocate_slot, reinterpret_cast<std::uintptr_t>(&on_bfc_deallocate<library>)) &&
         redirect_slot(allocate_slot, reinterpret_cast<std::uintptr_t>(&on_bfc_allocate<library>));
   }
-  if (library.is_hooked) follow_compiled_functions(symbols);
+  if (!library.is_hooked) return;
+  AllocatorAdapter::is_any_hooked = true;
+  follow_compiled_functions(symbols);
 }
 
 constexpr auto jax_files =

@@ -72,11 +72,22 @@ struct CheckOptions {
 };
 int check_command(const Query& query, const CheckOptions& options);
 
+/// How many lines `top` and `metrics` name, unless they are told.
+inline constexpr std::size_t usual_live_sites = 10;
+
 struct TopOptions {
   Time interval = 1'000'000'000;
   bool once = false;
 };
 int top_command(const Query& query, const TopOptions& options);
+int metrics_command(const Query& query, const std::optional<std::string>& listen);
+
+struct StacksOptions {
+  std::string file;
+  std::vector<StackId> ids;
+  bool json = false;
+};
+int stacks_command(const StacksOptions& options);
 
 struct ExportOptions {
   std::string format;

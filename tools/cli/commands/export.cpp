@@ -4,6 +4,7 @@
 
 #include "schema/ledger/spelling.hpp"
 #include "tools/cli/commands/commands.hpp"
+#include "tools/open/replays.hpp"
 #include "tools/output/export/formats.hpp"
 
 namespace memtally {
@@ -38,6 +39,8 @@ void check_options_fit(const ExportFormat& format, const ExportOptions& options)
   }
   if (format.content == ExportContent::timelines && !options.layer.empty())
     throw Error(fmt::format("a trace holds all layers, so --layer is not for {}", format.name));
+  if (format.content == ExportContent::summaries && !options.layer.empty())
+    throw Error(fmt::format("its rows name their layers, so --layer is not for {}", format.name));
 }
 
 ExportChoice choice_for(const ExportFormat& format, const ExportOptions& options, const JobSummary& job) {
@@ -62,8 +65,10 @@ int export_command(const Query& query, const ExportOptions& options) {
   check_options_fit(format, options);
 
   Sink sink(options.output);
-  const Sites sites = format.content == ExportContent::sites ? Sites::all : Sites::notable;
-  const JobSummary job = summarise(open_inputs(query.files), query.filter, sites);
+  const bool is_summary = format.content == ExportContent::summaries;
+  const Sites sites = is_summary || format.content == ExportContent::sites ? Sites::all : Sites::notable;
+  JobSummary job = summarise(open_inputs(query.files), query.filter, sites);
+  if (is_summary) std::ranges::for_each(job.processes, add_brief_replays);
   tell_warnings(job, format.content == ExportContent::blocks);
   format.write(job, choice_for(format, options, job), sink);
   sink.finish();

@@ -1,92 +1,95 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "schema/base/text.hpp"
-#include "schema/import/foreign.hpp"
 #include "tools/cli/commands/commands.hpp"
 #include "tools/cli/screen.hpp"
+#include "tools/open/job_watcher.hpp"
 #include "tools/open/progress.hpp"
-#include "tools/open/symbols/resolver.hpp"
+#include "tools/output/json/json_live.hpp"
 #include "tools/output/text/text_live.hpp"
 
 namespace memtally {
 namespace {
 
-constexpr std::size_t usual_sites = 10;
-
-/// Looks at a job again and again. Only the processes that still run are read anew.
-class Watcher {
+/// The latest view of a job.
+class LiveView {
  public:
-  explicit Watcher(const Query& query) : query_(query) {}
+  LiveView(const Query& query, std::function<std::string(const JobSummary&)> render)
+      : watcher_(query.files, query.filter), render_(std::move(render)) {}
 
-  std::string frame(const Style& style) {
-    Inputs now;
-    std::vector<Input> earlier = std::exchange(inputs_.files, {});
-    for (const std::string& argument : query_.files) {
-      for (const Path& file : files_meant_by(argument, now)) {
-        const auto known = std::ranges::find_if(
-            earlier, [&](const Input& input) { return input.name() == file && !input.file().is_running(); });
-        if (known != earlier.end()) {
-          now.files.push_back(std::move(*known));
-        } else {
-          if (const auto tool = foreign_tool(file))
-            throw Error(file.string() + ": it comes from " + *tool +
-                        ", so it cannot be watched. Use memtally report");
-          now.files.emplace_back(file, resolver_, Input::OpenMode::peek);
-        }
-      }
-    }
-    inputs_ = std::move(now);
-    return render_live(summarise(inputs_, query_.filter, Sites::all), query_.top.value_or(usual_sites),
-                       style);
-  }
-
-  /// Returns whether a process is running, or `memtally run` may yet start one.
-  [[nodiscard]] bool may_change() const {
-    return std::ranges::any_of(inputs_.files, [](const Input& input) { return input.file().is_running(); }) ||
-           std::ranges::any_of(query_.files, is_being_run);
-  }
-
- private:
-  const Query& query_;
-  NameResolver resolver_;
-  Inputs inputs_;
-};
-
-}  // namespace
-
-int top_command(const Query& query, const TopOptions& options) {
-  Watcher watcher(query);
-  const Style style(STDOUT_FILENO);
-  std::string frame;
-  std::string trouble;
-  // Files appear and vanish as a job starts and ends, so errors are not fatal while it runs.
-  const auto look = [&] {
-    const bool was_changing = watcher.may_change();
+  /// Files appear and vanish as a job starts and ends, so errors are not fatal while it runs.
+  void refresh() {
+    const bool was_changing = watcher_.may_change();
     try {
-      frame = watcher.frame(style);
+      text = render_(watcher_.look());
       trouble.clear();
     } catch (const Error& error) {
       if (!was_changing) throw;
       trouble = error.what();
     }
-  };
-  look();
-  if (!options.once && is_smart_terminal(STDOUT_FILENO) && watcher.may_change()) {
+  }
+  [[nodiscard]] bool is_final() const { return !watcher_.may_change() && trouble.empty(); }
+
+  std::string text;
+  std::string trouble;  ///< Why the last refresh gave no new text.
+
+ private:
+  JobWatcher watcher_;
+  std::function<std::string(const JobSummary&)> render_;
+};
+
+std::chrono::milliseconds interval_of(const TopOptions& options) {
+  // A shorter interval would keep a core busy, and a much longer one would overflow the timeout of poll().
+  constexpr Time shortest_ms = 10;
+  constexpr Time longest_ms = 86'400'000;
+  return std::chrono::milliseconds(std::clamp<Time>(options.interval / 1'000'000, shortest_ms, longest_ms));
+}
+
+void print_json_lines(const Query& query, const TopOptions& options) {
+  LiveView view(query, [&](const JobSummary& job) {
+    return live_json_line(job, query.top.value_or(usual_live_sites));
+  });
+  Progress::silence();
+  for (;; std::this_thread::sleep_for(interval_of(options))) {
+    view.refresh();
+    if (view.trouble.empty()) {
+      print_result(view.text);
+    } else if (options.once) {
+      print_result(waiting_json_line(view.trouble));
+    }
+    if (options.once || view.is_final()) return;
+  }
+}
+
+void show_text(const Query& query, const TopOptions& options) {
+  const Style style(STDOUT_FILENO);
+  LiveView view(query, [&](const JobSummary& job) {
+    return render_live(job, query.top.value_or(usual_live_sites), style);
+  });
+  view.refresh();
+  if (!options.once && is_smart_terminal(STDOUT_FILENO) && !view.is_final()) {
     Progress::silence();
-    // A shorter interval would keep a core busy, and a much longer one would overflow the timeout of poll().
-    constexpr Time shortest_ms = 10;
-    constexpr Time longest_ms = 86'400'000;
-    const std::chrono::milliseconds interval(
-        std::clamp<Time>(options.interval / 1'000'000, shortest_ms, longest_ms));
-    for (Screen screen; watcher.may_change() || !trouble.empty(); look()) {
-      Screen::draw(frame.empty() ? "Waiting for the job: " + printable(trouble) : frame,
+    for (Screen screen; !view.is_final(); view.refresh()) {
+      Screen::draw(view.text.empty() ? "Waiting for the job: " + printable(view.trouble) : view.text,
                    style.faint("q: quit"));
-      if (!screen.wait(interval)) break;
+      if (!screen.wait(interval_of(options))) break;
     }
   }
-  print_result(frame.empty() ? "The job has nothing to show yet: " + printable(trouble) + "\n" : frame);
+  print_result(view.text.empty() ? "The job has nothing to show yet: " + printable(view.trouble) + "\n"
+                                 : view.text);
+}
+
+}  // namespace
+
+int top_command(const Query& query, const TopOptions& options) {
+  if (query.json) {
+    print_json_lines(query, options);
+  } else {
+    show_text(query, options);
+  }
   return 0;
 }
 

@@ -96,11 +96,25 @@ Examples:
   memtally check --baseline main.db --max-increase 5% branch.db)";
 
 inline constexpr const char* top_footer =
-    R"(It ends with the job, or on q. Where the output is no terminal it prints one view.
+    R"(It ends with the job, or on q. Where the output is no terminal it prints one view, unless --json is given.
 
 Example:
   memtally run -o app.db -- ./app &
   memtally top app.db)";
+
+inline constexpr const char* metrics_footer =
+    R"(The job may be running or finished. With --listen, the metrics are at /metrics until the command is ended, and
+memtally_up is 0 for as long as the recordings cannot be read.
+
+Examples:
+  memtally metrics app.db
+  memtally metrics --listen 9400 app.db)";
+
+inline constexpr const char* stacks_footer =
+    R"(The ids are those in the column stack of the SQL views. The recording is not changed.
+
+Example:
+  memtally stacks app.db 17 42)";
 
 inline constexpr const char* export_example = R"(Example:
   memtally export --format pprof -o app.pb.gz app.db && go tool pprof -top app.pb.gz)";

@@ -4,10 +4,9 @@
 
 #include "schema/base/text.hpp"
 #include "schema/ledger/spelling.hpp"
-#include "schema/query/history.hpp"
 #include "tools/analysis/frames.hpp"
 #include "tools/analysis/location.hpp"
-#include "tools/open/progress.hpp"
+#include "tools/output/export/each_block.hpp"
 #include "tools/output/export/formats.hpp"
 
 namespace memtally {
@@ -39,30 +38,16 @@ void export_process(const Recording& recording, const ProcessSummary& process, s
   StackReader stacks(recording);
   std::unordered_map<StackId, std::string> places;
   std::unordered_map<TextId, std::string> names;
-  Progress progress("Writing rows", record.events);
-  recording.for_each_step(record.key, HistoryScope::blocks_and_ranges, [&](const HistoryStep& step) {
-    progress.step();
-    const Activity& block = step.activity;
-    if (step.ends || block.type != Activity::Type::block || counts_objects(block.layer) ||
-        layer.value_or(block.layer) != block.layer)
-      return true;
+  for_each_exported_block(recording, process, layer, [&](const Activity& block) {
     const bool is_on_gpu = is_per_gpu(block.layer);
     const Time start = process.since_start(block.start);
     const Time end = process.since_start(block.end);
-    if (is_on_gpu && std::ranges::none_of(process.devices, [&](const DeviceSummary& each) {
-          return each.record.id == block.device;
-        }))
-      return true;
-    if (process.window && (start > process.window->to || (block.end != 0 && end < process.window->from)))
-      return true;
-
     if (!places.contains(block.stack)) places[block.stack] = place_cells(stacks.read(block.stack));
     if (!names.contains(block.name)) names[block.name] = cell(recording.text(block.name));
     sink.write(fmt::format("{},{},{},{:#x},{},{},{},{},{}\n", who,
                            is_on_gpu ? std::to_string(block.device) : "", name_of(block.layer), block.address,
                            block.bytes, start, block.end != 0 ? std::to_string(end) : "", names[block.name],
                            places[block.stack]));
-    return true;
   });
 }
 

@@ -4,7 +4,8 @@
 
 namespace memtally {
 
-ExportWriter export_perfetto, export_pprof, export_folded, export_csv, export_snapshot;
+ExportWriter export_perfetto, export_pprof, export_folded, export_csv, export_snapshot, export_tables,
+    export_blocks;
 
 std::span<const ExportFormat> export_formats() {
   static constexpr auto rows = std::to_array<ExportFormat>({
@@ -16,6 +17,9 @@ std::span<const ExportFormat> export_formats() {
       {"csv", "one row for each block", ExportContent::blocks, export_csv},
       {"snapshot", "one process's segments and blocks, for PyTorch's own viewer", ExportContent::blocks,
        export_snapshot},
+      {"tables", "processes, sites, timelines and refusals, as typed rows of JSON", ExportContent::summaries,
+       export_tables},
+      {"blocks", "each block, in the same form", ExportContent::blocks, export_blocks},
   });
   return rows;
 }

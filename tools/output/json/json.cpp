@@ -1,6 +1,18 @@
 #include "tools/output/json/json.hpp"
 
+#include <array>
+
 namespace memtally {
+
+const char* name_of(Cause cause) {
+  constexpr std::array names{"too_large", "fragmentation", "limit", "device_full", "host", "unknown"};
+  return names.at(static_cast<std::size_t>(cause));
+}
+
+const char* name_of(Ended ended) {
+  constexpr std::array names{"exit", "cut_short", "running", "detached"};
+  return names.at(static_cast<std::size_t>(ended));
+}
 
 Json frame_json(const Frame& frame) {
   return {{"function", or_null(frame.function)},

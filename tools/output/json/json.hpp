@@ -36,6 +36,8 @@ Json first_of(const std::vector<Entry>& entries, std::size_t top, Render render)
   return list_of(at_most(entries, top), render);
 }
 
+const char* name_of(Cause cause);
+const char* name_of(Ended ended);
 Json frame_json(const Frame& frame);
 Json warnings_json(const JobSummary& job);
 /// The result is ASCII only, so that no name can act on a terminal. Bytes that are not UTF-8 become U+FFFD.

@@ -165,4 +165,22 @@ void write_difference_json(const JobSummary& before, const JobSummary& after, co
   out.finish();
 }
 
+void write_stacks_json(const std::vector<NamedStack>& stacks, const TextSink& sink) {
+  JsonWriter out(sink);
+  out.object([&] {
+    out.key("format").value(json_format);
+    out.key("stacks").list(stacks, [&](const NamedStack& named) {
+      out.object([&] {
+        out.members({{"id", named.id},
+                     {"site", named.site},
+                     {"feeds_cache", named.feeds_cache},
+                     {"one_off", named.is_one_off},
+                     {"location", locate(named.stack).lines.front()}});
+        out.key("stack").stack(named.stack);
+      });
+    });
+  });
+  out.finish();
+}
+
 }  // namespace memtally

@@ -1,7 +1,5 @@
 #include "tools/output/json/json_report.hpp"
 
-#include <array>
-
 #include "schema/ledger/spelling.hpp"
 #include "tools/output/json/json_details.hpp"
 #include "tools/output/json/json_fit.hpp"
@@ -11,9 +9,6 @@
 
 namespace memtally {
 namespace {
-
-constexpr std::array cause_names{"too_large", "fragmentation", "limit", "device_full", "host", "unknown"};
-constexpr std::array ending_names{"exit", "cut_short", "running", "detached"};
 
 /// What all parts of a process's object need.
 struct Scope {
@@ -150,7 +145,7 @@ void write_failure(JsonWriter& out, const Failure& failure, const Scope& scope) 
                  {"name", or_null(failure.record.name)},
                  {"fatal", failure.fatal},
                  {"recovered", failure.recovered},
-                 {"cause", cause_names.at(static_cast<std::size_t>(failure.cause))},
+                 {"cause", name_of(failure.cause)},
                  {"error", failure.record.error},
                  {"time_ns", failure.record.time},
                  {"device_free_bytes", or_null(failure.record.device_free_bytes)}});
@@ -264,7 +259,7 @@ void write_process_members(JsonWriter& out, const ProcessSummary& process, std::
        {"started", iso_8601(who.start)},
        {"duration_ns", process.duration()},
        {"detail_until_ns", record.detail_until ? Json(process.since_start(*record.detail_until)) : Json()},
-       {"ended", ending_names.at(static_cast<std::size_t>(record.ended))},
+       {"ended", name_of(record.ended)},
        {"exit_status", or_null(record.exit_status)},
        {"signal", or_null(record.signal)},
        {"complete", process.complete()},

@@ -13,6 +13,7 @@ _c10 = ctypes.CDLL(os.path.join(_folder, "libc10.so"))
 profiler_reports = _c10.profiler_reports
 _allocator = ctypes.CDLL(os.path.join(_folder, os.environ.get("FAKE_TORCH", ""), "libc10_cuda.so"))
 _allocator.take_block.restype = ctypes.c_uint64
+_allocator.reserved_bytes.restype = ctypes.c_size_t
 _sizes = {"now": 0, "peak": 0}
 uint8 = None
 
@@ -78,6 +79,11 @@ def use_mem_pool(pool):
         _allocator.use_pool(None)
 
 
+def _use_blas(workspace=32 << 20):
+    driver.start()
+    _allocator.use_blas(ctypes.c_size_t(workspace))
+
+
 cuda = types.SimpleNamespace(
     MemPool=MemPool,
     OutOfMemoryError=OutOfMemoryError,
@@ -85,6 +91,10 @@ cuda = types.SimpleNamespace(
     use_mem_pool=use_mem_pool,
     empty_cache=_allocator.empty_cache,
     mem_get_info=driver.memory_info,
+    current_blas_handle=_use_blas,
+    memory_allocated=lambda: _sizes["now"],
+    memory_reserved=_allocator.reserved_bytes,
+    reset_peak_memory_stats=lambda: _sizes.update(peak=_sizes["now"]),
     max_memory_allocated=lambda: _sizes["peak"],
     set_per_process_memory_fraction=lambda part: _allocator.set_limit(
         ctypes.c_size_t(int(part * driver.memory_info()[1]))),
