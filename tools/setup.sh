@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 exec 9<tools/setup.sh && flock 9
 
 packages=(g++ cmake ninja-build binutils patchelf bsdutils python3 ca-certificates catch2 libcli11-dev libdw-dev libfmt-dev
-  libprotozero-dev librapidcheck-dev libspdlog-dev libsqlite3-dev libunwind8 nlohmann-json3-dev zlib1g-dev "$@")
+  libcpp-httplib-dev pkgconf libprotozero-dev librapidcheck-dev libspdlog-dev libsqlite3-dev libunwind8 nlohmann-json3-dev zlib1g-dev "$@")
 command -v npm >/dev/null || packages+=(npm)
 
 as_root() { if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi; }
@@ -62,7 +62,8 @@ if ! have_cuda_headers && ! { fetch_cuda_headers && have_cuda_headers; }; then
   echo "CUDA's headers could not be fetched. Install the CUDA Toolkit (12 or later) or micromamba, and try again." >&2
   exit 1
 fi
-tools/conda_env.sh .deps/httplib cpp-httplib || install_missing libcpp-httplib-dev pkgconf
+# A build in this checkout takes the plain header. One that pip makes elsewhere finds the system's library.
+tools/conda_env.sh .deps/httplib cpp-httplib || true
 if [ ! -d .deps/nvtx ] && ! cmake -DALSO=nvtx3/nvToolsExtMem.h -P cmake/find_cuda_headers.cmake 2>/dev/null; then
   fetch_nvtx_headers
 fi

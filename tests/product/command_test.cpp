@@ -289,9 +289,10 @@ TEST_CASE("the library exports only its entry points and needs only the C librar
   Workspace here;
   CHECK(here.run({"nm", "-D", "--defined-only", "--format=just-symbols", library_path()}).out ==
         "InitializeInjection\nInitializeInjectionNvtx2\nInitializeInjectionNvtxExtension\n"
-        "memtally_attach\nmemtally_cupy_block\nmemtally_cupy_block_on_stream\nmemtally_cupy_free_"
-        "hook\nmemtally_lacks_"
-        "cupti\nmemtally_self_test\n"
+        "memtally_attach\nmemtally_begin_measurement\n"
+        "memtally_cupy_block\nmemtally_cupy_block_on_stream\nmemtally_cupy_free_hook\n"
+        "memtally_end_measurement\nmemtally_finish_measurements\nmemtally_lacks_cupti\nmemtally_parse_size\n"
+        "memtally_prepare_measurements\nmemtally_recording_path\nmemtally_self_test\n"
         "memtally_view_returned\nmemtally_view_taken\nmemtally_wrap_driver\n");
   const Outcome needed = here.run({"sh", "-c", "objdump -p " + library_path() + " | grep NEEDED"});
   CHECK_THAT(needed.out, contains("libc.so") && !contains("stdc++") && !contains("libcu") &&
