@@ -25,7 +25,7 @@ bool answer_with(void (*receive)(const char*), Work work) noexcept {
   }
 }
 
-std::string layer_json(Layer layer, DeviceId device, const LayerChange& change) {
+std::string layer_json(std::string_view layer, DeviceId device, const LayerChange& change) {
   std::vector<std::string> sites;
   for (const auto& [stack, site] : change.sites()) {
     const NetAmount at_peak = change.at_peak(site);
@@ -36,18 +36,20 @@ std::string layer_json(Layer layer, DeviceId device, const LayerChange& change) 
   std::vector<std::string> highs;
   for (const LayerChange::High& high : change.highs())
     highs.push_back(fmt::format("[{},{}]", high.stack, high.bytes));
-  return fmt::format(R"({{"layer":"{}","device":{},"peak":{},"net":{},"stacks":[{}],"highs":[{}]}})",
-                     name_of(layer), device != no_device ? std::to_string(device) : "null",
-                     change.peak_increase(), change.net_bytes(), fmt::join(sites, ","),
-                     fmt::join(highs, ","));
+  return fmt::format(R"({{"layer":"{}","device":{},"peak":{},"net":{},"stacks":[{}],"highs":[{}]}})", layer,
+                     device != no_device ? std::to_string(device) : "null", change.peak_increase(),
+                     change.net_bytes(), fmt::join(sites, ","), fmt::join(highs, ","));
 }
 
 std::string measurement_json(Measurement measurement) {
   for (const Layer layer : {Layer::allocated, Layer::pinned, Layer::managed})
-    measurement.try_emplace({layer, no_device});
-  if (AllocatorAdapter::is_any_hooked) measurement.try_emplace({Layer::in_use, no_device});
+    measurement.layers.try_emplace({layer, no_device});
+  if (AllocatorAdapter::is_any_hooked) measurement.layers.try_emplace({Layer::in_use, no_device});
   std::vector<std::string> layers;
-  for (const auto& [key, change] : measurement) layers.push_back(layer_json(key.first, key.second, change));
+  for (const auto& [key, change] : measurement.layers)
+    layers.push_back(layer_json(name_of(key.first), key.second, change));
+  measurement.own.try_emplace(no_device);
+  for (const auto& [device, change] : measurement.own) layers.push_back(layer_json("own", device, change));
   return fmt::format("[{}]", fmt::join(layers, ","));
 }
 

@@ -71,6 +71,7 @@ void Ledger::apply(const event::Allocation& allocation, Order order) {
       state_.accounts.take(block.account(), allocation.stack, allocation.bytes, allocation.time);
   add_hold(block, key, length, order);
   if (block.layer() != Layer::allocated) return;
+  state_.accounts.measurements.driver_block_taken(block.as_measured());
   change_footprint(allocation.device, block.allocation.time,
                    [&](Footprint& footprint) { footprint.add_block(allocation, module_of(block), order); });
 }
@@ -255,6 +256,8 @@ Ledger::Holds::iterator Ledger::drop_hold(Holds::iterator hold, const FreeInfo& 
   mark_changed(block);
   if (block.holds.empty()) {
     const event::Allocation& made = block.allocation;
+    if (block.layer() == Layer::allocated && !block.is_segment)
+      state_.accounts.measurements.driver_block_freed(block.as_measured());
     block.end = state_.accounts.give_back(block.account(), made.stack, made.bytes, free.time);
     block.call_time += free.call_time;
     state_.accounts.note_lifetime(block.account(), made.stack, made.bytes, block.end - made.time,

@@ -5,7 +5,6 @@
 #include <map>
 #include <optional>
 #include <unordered_map>
-#include <utility>
 #include <variant>
 #include <vector>
 
@@ -53,7 +52,11 @@ struct Block {
   bool stored = false;
   bool changed = false;
   bool has_details = false;  ///< Whether it may have been listed as a NewSegment or a SharedBlock.
+  bool is_segment = false;   ///< Whether a block was ever cut from it. This is not stored.
 
+  [[nodiscard]] Measurements::DriverBlock as_measured() const {
+    return {order, allocation.device, allocation.stack, allocation.bytes};
+  }
   [[nodiscard]] bool imported() const { return (allocation.flags & event::Allocation::imported) != 0; }
   [[nodiscard]] Layer layer() const { return imported() ? Layer::imported : layer_of(allocation.kind); }
   [[nodiscard]] AccountKey account() const { return {layer(), allocation.device}; }
@@ -158,7 +161,7 @@ class Ledger {
   }
   void apply(const event::Shutdown& shutdown, Order /*order*/) { state_.shutdown = shutdown.time; }
   void apply(const event::Share& share, Order order);
-  void apply(const event::MeasurementEdge& edge);
+  void apply(const event::MeasurementEdge& edge, Order order);
   void apply(const event::FreedSize& freed);
   void count_launch() { ++state_.accounts.work; }
   void define(const event::StackNode& node) { state_.modules[node.id] = node.module; }
@@ -172,7 +175,7 @@ class Ledger {
   /// Hands over the driver's blocks that have ended, which then no longer count among the changes.
   std::vector<Block> take_ended();
   std::map<std::uint64_t, Measurement> take_measurements() {
-    return std::exchange(state_.accounts.measurements.ended, {});
+    return state_.accounts.measurements.take_ended();
   }
   /// This must be called once the changes have been stored, or are not needed.
   void forget_changes();
@@ -199,6 +202,7 @@ class Ledger {
   template <class Change>
   void change_footprint(DeviceId device, Time time, Change change);
   void note_unknown_free(Time time);
+  void mark_as_segments(std::span<const Segment> segments);
   void measure_earlier_free(const event::FreedSize& freed);
   void mark_changed(Block& block);
   void add_hold(Block& block, HoldKey key, std::uint64_t length, Order order);

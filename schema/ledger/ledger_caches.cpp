@@ -15,6 +15,7 @@ void Ledger::apply(const event::BlockTaken& block, Order order) {
     return;
   }
   const std::vector<Segment> beneath = memory_beneath(block.address, block.bytes);
+  mark_as_segments(beneath);
   if (traits_of(block.allocator).caches) note_new_segments(block, beneath);
   state_.mismatches += caches.take(state_.accounts, block, beneath, order);
 }
@@ -43,6 +44,7 @@ void Ledger::apply(const event::Arena& arena, Order order) {
   if (arena.closed != 0) {
     state_.caches.close_arena(state_.accounts, arena, order);
   } else if (const auto beneath = memory_beneath(arena.address, arena.bytes); !beneath.empty()) {
+    mark_as_segments(beneath);
     state_.caches.open_arena(state_.accounts, arena, beneath);
   }
 }

@@ -4,21 +4,26 @@
 
 namespace memtally {
 
-void Ledger::apply(const event::MeasurementEdge& edge) {
-  Measurements& measurements = state_.accounts.measurements;
-  if (edge.is_end == 0) {
-    measurements.open.try_emplace(edge.id);
-    return;
-  }
-  auto ended = measurements.open.extract(edge.id);
-  if (!ended) return;
+void Ledger::apply(const event::MeasurementEdge& edge, Order order) {
+  if (edge.is_end == 0) return state_.accounts.measurements.begin(edge.id, order);
+  Measurement* ended = state_.accounts.measurements.end(edge.id);
+  if (ended == nullptr) return;
   // A layer that is known and has not changed has figures of 0.
   for (const auto& [key, account] : state_.accounts.all) {
     if (!is_measured(key.first)) continue;
-    ended.mapped().try_emplace(key);
-    ended.mapped().try_emplace({key.first, no_device});
+    ended->layers.try_emplace(key);
+    ended->layers.try_emplace({key.first, no_device});
+    ended->own.try_emplace(key.second);
   }
-  measurements.ended.insert(std::move(ended));
+}
+
+void Ledger::mark_as_segments(std::span<const Segment> segments) {
+  for (const Segment& segment : segments) {
+    const HoldKey key{segment.is_mapping ? Space::mapping : Space::pointer, segment.address};
+    Block& block = state_.live.at(state_.holds.at(key).block);
+    if (block.layer() == Layer::allocated && !std::exchange(block.is_segment, true))
+      state_.accounts.measurements.became_segment(block.as_measured());
+  }
 }
 
 void Ledger::apply(const event::FreedSize& freed) {

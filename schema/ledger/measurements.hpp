@@ -4,6 +4,7 @@
 
 #include <map>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "schema/base/terms.hpp"
@@ -52,21 +53,52 @@ class LayerChange {
   std::vector<High> highs_{High{}};
 };
 
-/// The key has a layer and its GPU. With no_device, it stands for all GPUs together.
-using Measurement = std::map<std::pair<Layer, DeviceId>, LayerChange>;
+/// In both maps, no_device stands for all GPUs together.
+struct Measurement {
+  Order begun = 0;
+  std::map<std::pair<Layer, DeviceId>, LayerChange> layers{};
+  /// What the program's code holds itself: the blocks in use, and those of the driver's from which no block
+  /// has been cut. Unlike the allocated layer, this does not depend on how warm a cache is.
+  std::map<DeviceId, LayerChange> own{};
+};
 
-struct Measurements {
-  // The key of both is the id that the program gave.
-  std::map<std::uint64_t, Measurement> open{};
-  std::map<std::uint64_t, Measurement> ended{};
+class Measurements {
+ public:
+  /// A block in the allocated layer.
+  struct DriverBlock {
+    Order order = 0;
+    DeviceId device = no_device;
+    StackId stack = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  void begin(std::uint64_t id, Order order);
+  /// Returns the measurement, which stays here until take_ended(), or null if it was never begun.
+  Measurement* end(std::uint64_t id);
+  /// The key is the id that the program gave.
+  std::map<std::uint64_t, Measurement> take_ended() { return std::exchange(ended_, {}); }
 
   /// Counts a change in every open measurement. The stack is 0 where none is known.
   void add(Layer layer, DeviceId device, StackId stack, NetAmount amount) {
-    if (!open.empty()) add_to_open(layer, device, stack, amount);
+    if (!open_.empty()) add_to_open(layer, device, stack, amount);
   }
+  // These three follow the driver's blocks for Measurement::own. The last is not called for a segment.
+  void driver_block_taken(const DriverBlock& block) {
+    if (!open_.empty()) undecided_.push_back(block);
+  }
+  void became_segment(const DriverBlock& block);
+  void driver_block_freed(const DriverBlock& block);
 
  private:
   void add_to_open(Layer layer, DeviceId device, StackId stack, NetAmount amount);
+  /// Changes the measurements that began before `order`.
+  void add_to_own(DeviceId device, StackId stack, NetAmount amount, Order order = ~Order{0});
+  void count_undecided();
+
+  std::map<std::uint64_t, Measurement> open_;
+  std::map<std::uint64_t, Measurement> ended_;
+  /// A cache cuts a block from its new segment at once. So these count only if something else happens first.
+  std::vector<DriverBlock> undecided_;
 };
 
 bool is_measured(Layer layer);

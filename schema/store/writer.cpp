@@ -250,7 +250,7 @@ void Writer::dispatch(const Event& event, Order order) {
     case EventType::share:
       return ledger_.apply(event.as<event::Share>(), order);
     case EventType::measurement_edge:
-      return ledger_.apply(event.as<event::MeasurementEdge>());
+      return ledger_.apply(event.as<event::MeasurementEdge>(), order);
     case EventType::freed_size:
       return ledger_.apply(event.as<event::FreedSize>());
     case EventType::model_tensor:

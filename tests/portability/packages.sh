@@ -59,7 +59,7 @@ archive_stands_alone() {
   done
   if grep -rlF "$checkout" "$work/kit/prefix"/{bin,lib}; then fail "these name the folder that they were built in"; fi
   for name in elfutils libunwind libzlib zstd liblzma bzip2 libstdcxx libgcc sqlite3 fmtlib spdlog cli11 nlohmann protozero cpp-httplib \
-    uplot d3-flame-graph; do
+    uplot; do
     grep -q "^$name" "$work/kit/prefix/share/doc/memtally/NOTICES" || fail "NOTICES lacks $name"
   done
   # Its compiler, libdw and unwinder are not those of the other tests.

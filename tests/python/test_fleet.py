@@ -91,3 +91,12 @@ def test_a_running_job_is_left_for_later(here):
     assert job.wait() == 0
     fleet.convert(here, "runs")
     assert fleet.connect("duckdb")("SELECT ended FROM processes") == [["exit"]]
+
+
+def test_runs_of_one_command_keep_their_own_ranks_in_any_order(here):
+    paths = [fleet.record(here, name, mib, RANK=str(rank), WORLD_SIZE="2")
+             for name, mib in (("runs/a.db", 100), ("runs/b.db", 200), ("other/a.db", 300)) for rank in (0, 1)]
+    fleet.convert(here, paths[0], paths[5])
+    fleet.convert(here, paths[3], paths[1], paths[2], paths[4])
+    assert fleet.connect("duckdb")(
+        "SELECT count(*), count(DISTINCT in_use_peak_bytes) FROM processes GROUP BY job") == [[2, 1]] * 3

@@ -3,7 +3,7 @@
 import textwrap
 
 import pytest
-from conftest import COMMAND, on_fake, on_gpu
+from conftest import COMMAND, on_fake, on_gpu, wait_for
 
 START = """
 import memtally, torch
@@ -152,6 +152,20 @@ def test_a_forked_child_neither_measures_nor_removes_the_recording(here):
     assert not list((here.folder / "tmp").iterdir())
 
 
+@on_fake
+def test_workers_return_measurements_and_leave_no_files(here):
+    check(here, """
+        import multiprocessing
+        def work(mib):
+            with memtally.measure() as m:
+                take(mib)
+            return m
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            assert [m.own.sites[0].bytes / MIB for m in pool.map(work, [2, 4])] == [2, 4]
+    """)
+    wait_for(lambda: not list((here.folder / "tmp").glob("memtally*")))
+
+
 @on_gpu
 @pytest.mark.parametrize("settings", ["", "expandable_segments:True"])
 def test_training_steps_equal_pytorchs_counters(here, settings):
@@ -172,6 +186,7 @@ def test_training_steps_equal_pytorchs_counters(here, settings):
             assert m.in_use.net_bytes == torch.cuda.memory_allocated() - before[0]
             assert m.allocated.peak_increase_bytes == torch.cuda.max_memory_reserved() - before[1]
             assert m.allocated.net_bytes == torch.cuda.memory_reserved() - before[1]
+            assert figures(m.own) == figures(m.in_use)
     """, PYTORCH_CUDA_ALLOC_CONF=settings))
 
 

@@ -131,7 +131,6 @@ def test_the_server_has_only_the_metrics_and_names_a_bad_address(here):
 
 def test_top_prints_an_object_a_line_until_the_job_ends(here):
     start_job(here)
-    wait_for((here.folder / "app.db.parts").exists)
     views = []
     for line in here.start(COMMAND, "top", "--json", "--interval", "100ms", "app.db").stdout:
         views.append(json.loads(line))
@@ -141,3 +140,11 @@ def test_top_prints_an_object_a_line_until_the_job_ends(here):
     first, last = views[0]["processes"][0], views[-1]["processes"][0]
     assert (first["ended"], last["ended"]) == ("running", "exit")
     assert last["devices"][0]["in_use"]["sites"][0]["bytes"] == last["devices"][0]["in_use"]["bytes"] >= 64 * MIB
+
+
+def test_a_damaged_file_takes_no_other_jobs_metrics_along(here):
+    here.record("runs/good.db", "tiny")
+    (here.folder / "runs/cut.db").write_bytes((SOURCE / "examples/train.db").read_bytes()[:50_000])
+    outcome = here.memtally("metrics", "runs")
+    assert "memtally_complete 0" in outcome.stdout and samples_of(outcome.stdout, "peak_bytes")
+    assert "runs/cut.db" in outcome.stderr

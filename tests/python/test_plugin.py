@@ -135,3 +135,56 @@ def test_a_suite_without_marks_is_left_alone(here):
             assert "libmemtally" not in open("/proc/self/maps").read()
     """, status=0)
     assert "GPU" not in output
+
+
+def test_tensors_and_plain_blocks_count_together_whatever_ran_before(here):
+    suite = """
+        import ctypes, cupy, driver, pytest, torch, unittest
+        def take(mib):
+            return torch.empty(mib << 20, dtype=torch.uint8, device="cuda")
+        def take_and_free(mib):
+            driver.cuda.cuMemFree_v2(ctypes.c_uint64(driver.allocate(mib << 20)))
+        state = {}
+
+        def test_warm():
+            take(400)
+
+        @pytest.mark.limit_gpu_memory("100MiB")
+        def test_plain_peak_first():
+            take_and_free(110)
+            take(50), take(44)
+            take(96)
+
+        def test_both_at_once(request, limited):
+            tensor = take(80)
+            take_and_free(80)
+
+        @pytest.fixture
+        def limited(request):
+            request.applymarker(pytest.mark.limit_gpu_memory("100MiB"))
+            state["weights"] = take(20)
+
+        @pytest.mark.no_gpu_leak
+        def test_replaces_a_tensor(limited):
+            state["weights"] = take(20)
+
+        @pytest.mark.no_gpu_leak
+        def test_fills_cupys_pool():
+            cupy.empty(9 << 20, cupy.uint8)
+
+        @pytest.mark.no_gpu_leak
+        @pytest.mark.limit_gpu_memory("10MiB")
+        class TestOldStyle(unittest.TestCase):
+            def setUp(self):
+                self.model = take(20)
+            def test_small(self):
+                with self.subTest():
+                    take(2)
+            def test_large(self):
+                take(12)
+    """
+    for chosen in ("test", "not warm"):
+        output = run_suite(here, suite, "-k", chosen)
+        assert failed_in(output) == {"test_plain_peak_first", "test_both_at_once", "TestOldStyle"}, output
+        assert re.findall(r"^The test took (\S+ MiB)", output, re.MULTILINE) == ["110.0 MiB", "160.0 MiB", "12.0 MiB"]
+        assert "nothing was measured" not in output

@@ -10,6 +10,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 import threading
@@ -86,6 +87,17 @@ def follow_cupy() -> None:
         sys.meta_path.insert(0, _cupy_support().CupyWatch())
 
 
+def _remove_at_death(folder: str) -> None:
+    """A process that is killed runs no exit handler, and nor does a worker of multiprocessing.
+
+    So a shell, which is no child of this process, waits for a pipe to close with the process.
+    """
+    reading, _ = os.pipe()
+    subprocess.run(["/bin/sh", "-c", 'exec 3<&0; (read -r _ <&3; command -p rm -rf -- "$0") &', folder], stdin=reading,
+                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd="/", env={}, start_new_session=True)
+    os.close(reading)
+
+
 class _Process:
     """What this process has set up for its measurements."""
 
@@ -99,10 +111,11 @@ class _Process:
         if self.folder is None:
             self.folder = tempfile.mkdtemp(prefix="memtally-")
             atexit.register(self.remove_own_recording)
+            _remove_at_death(self.folder)
             _library().memtally_prepare_measurements(os.fsencode(os.path.join(self.folder, "measured.db")))
         # Starting CUDA here would break a later fork or a change of CUDA_VISIBLE_DEVICES. So the driver is asked to
         # bring memtally in if the program starts it. The program's own os.environ stays as it is.
-        if not os.environ.get(_INJECTION) or os.environ.get(_ONLY_PID):
+        if not recording_path() and (not os.environ.get(_INJECTION) or os.environ.get(_ONLY_PID)):
             os.putenv(_ONLY_PID, str(self.pid))
             os.putenv(_INJECTION, _library_path())
 

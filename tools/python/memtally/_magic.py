@@ -16,8 +16,12 @@ def add_cell_magic(shell: Any) -> None:
         if name and not name.isidentifier():
             raise UsageError(f"%%memtally takes only the name of a variable, and {name!r} is none")
         # The first line stands for the magic's own, so that lines have the numbers that the user sees.
+        source = "pass\n" + shell.transform_cell(cell)
+        # IPython looks for the semicolon that hides a result only in the outer cell.
+        if source.rstrip().endswith(";"):
+            source += "\npass"
         with measure() as measured:
-            result = shell.run_cell("pass\n" + cell)
+            result = shell.run_cell(source)
         if name:
             shell.user_ns[name] = measured
         print(measured)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import json
-from typing import Any, Callable, Dict, Iterable
+from typing import Any, Dict, Iterable
 
 from memtally import _library
 from memtally._command import Error, run
@@ -20,9 +20,25 @@ def human_bytes(count: int) -> str:
     return f"{count} B"
 
 
-def _named_stacks(ids: Iterable[int]) -> dict[int, dict[str, Any]]:
-    answer = json.loads(run(["stacks", "--json", "--", _library.recording_path(), *map(str, sorted(ids))]))
-    return {entry["id"]: entry for entry in answer["stacks"]}
+class _StackNames:
+    """The command's names for the stacks of one measurement, which are asked for at their first use."""
+
+    def __init__(self, ids: Iterable[int]) -> None:
+        self.ids = sorted(ids)
+
+    @functools.cached_property
+    def by_id(self) -> dict[int, dict[str, Any]]:
+        try:
+            answer = run(["stacks", "--json", "--", _library.recording_path(), *map(str, self.ids)])
+        except Error as error:
+            # The figures hold all the same.
+            return dict.fromkeys(self.ids, {"site": 0, "one_off": False, "feeds_cache": False, "stack": [],
+                                            "location": f"lines that cannot be named ({error})"})
+        return {entry["id"]: entry for entry in json.loads(answer)["stacks"]}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The process that gets a copy has no way to the recording.
+        return {"ids": self.ids, "by_id": self.by_id if self.ids else {}}
 
 
 @dataclasses.dataclass
@@ -42,7 +58,7 @@ class Site:
 class Change:
     """The change in one layer. Its figures are None if that layer was not measured."""
 
-    def __init__(self, figures: Figures | None, stacks: Callable[[], dict[int, dict[str, Any]]]) -> None:
+    def __init__(self, figures: Figures | None, stacks: _StackNames) -> None:
         self._figures = figures or {"peak": None, "net": None, "stacks": [], "highs": []}
         self._stacks = stacks
         #: By how much the layer was fuller at its fullest than at the start.
@@ -55,9 +71,9 @@ class Change:
         """The sites that had changed at the peak or at the end. The one that added most to the peak comes first."""
         sites: dict[tuple[int, bool, bool], Site] = {}
         for stack, at_peak, count, net, net_count in self._figures["stacks"]:
-            named = self._stacks()[stack]
+            named = self._stacks.by_id[stack]
             # One call of a framework may take both a segment and a block, with much the same stack.
-            feeds_cache = named["feeds_cache"] and self._figures["layer"] != "in_use"
+            feeds_cache = named["feeds_cache"] and self._figures["layer"] not in ("in_use", "own")
             site = sites.setdefault(
                 (named["site"], named["one_off"], feeds_cache),
                 Site(named["location"], one_off=named["one_off"], feeds_cache=feeds_cache, stack=named["stack"]))
@@ -73,16 +89,12 @@ class Change:
         if self.peak_increase_bytes is None:
             return None
         one_offs = {stack: net for stack, _, _, net, _ in self._figures["stacks"]
-                    if net > 0 and self._stacks()[stack]["one_off"]}
+                    if net > 0 and self._stacks.by_id[stack]["one_off"]}
         peak = taken_once = 0
         for stack, high in self._figures["highs"]:
             taken_once += one_offs.get(stack, 0)
             peak = max(peak, high - taken_once)
         return peak
-
-    def _has_kept_blocks(self) -> bool:
-        """Tells this without the time that it takes to name stacks."""
-        return any(net > 0 for _, _, _, net, _ in self._figures["stacks"])
 
     def __repr__(self) -> str:
         return f"Change(peak_increase_bytes={self.peak_increase_bytes}, net_bytes={self.net_bytes})"
@@ -94,12 +106,14 @@ class Layers:
     footprint: Change
     allocated: Change
     in_use: Change
+    own: Change  #: The blocks in use, together with the driver's blocks outside any cache.
 
-    def _fill(self, figures: Iterable[Figures], stacks: Callable[[], dict[int, dict[str, Any]]]) -> None:
+    def _fill(self, figures: Iterable[Figures], stacks: _StackNames) -> None:
         by_layer = {each["layer"]: each for each in figures}
         self.footprint = Change(by_layer.get("footprint"), stacks)
         self.allocated = Change(by_layer.get("allocated"), stacks)
         self.in_use = Change(by_layer.get("in_use"), stacks)
+        self.own = Change(by_layer.get("own"), stacks)
 
 
 class Measurement(Layers):
@@ -129,8 +143,7 @@ class Measurement(Layers):
     def _set_figures(self, figures: list[Figures], why_unknown: str | None) -> None:
         #: Why nothing was measured, or None.
         self.why_unknown = why_unknown
-        ids = {entry[0] for each in figures for entry in each["stacks"]}
-        stacks = functools.lru_cache(maxsize=None)(lambda: _named_stacks(ids))
+        stacks = _StackNames({entry[0] for each in figures for entry in each["stacks"]})
         together = {each["layer"]: each for each in figures if each["device"] is None}
         self._fill(together.values(), stacks)
         self.pinned = Change(together.get("pinned"), stacks)
@@ -145,14 +158,15 @@ class Measurement(Layers):
         if self.why_unknown is not None:
             return f"Nothing was measured, since {self.why_unknown}."
         lines = [f"{'':<12}{'peak increase':>15}{'net':>13}"]
-        for name, change in (("footprint", self.footprint), ("allocated", self.allocated), ("in use", self.in_use)):
+        layers = [("footprint", self.footprint), ("allocated", self.allocated), ("in use", self.in_use)]
+        layers += [each for each in (("pinned", self.pinned), ("managed", self.managed))
+                   if each[1].peak_increase_bytes or each[1].net_bytes]
+        for name, change in layers:
             peak, net = ("unknown" if each is None else human_bytes(each)
                          for each in (change.peak_increase_bytes, change.net_bytes))
             lines.append(f"{name:<12}{peak:>15}{net:>13}")
-        sites = [site for site in self.in_use.sites + self.allocated.sites if not site.feeds_cache]
-        sites.sort(key=lambda site: -site.bytes)
         lines += [f"{'':<12}{human_bytes(site.bytes):>15}{human_bytes(site.net_bytes):>13}  {site.location}"
-                  for site in sites[:5]]
+                  for site in self.own.sites[:5]]
         return "\n".join(lines)
 
     def __repr__(self) -> str:

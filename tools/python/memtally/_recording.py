@@ -14,9 +14,15 @@ PathName = Union[str, "os.PathLike[str]"]
 _OPTION_NAMES = {"start": "from", "end": "to"}
 
 
-def open(path: PathName, *more_paths: PathName) -> Recording:
+def _as_option(value: object) -> str:
+    if isinstance(value, (list, tuple)):
+        return ",".join(map(str, value))
+    return f"{value:.9f}" if isinstance(value, float) else str(value)
+
+
+def open(path: PathName | Sequence[PathName], *more_paths: PathName) -> Recording:
     """Opens a recording, several of one job, or a folder of them. Raises `Error` if one cannot be read."""
-    return Recording([path, *more_paths])
+    return Recording([*([path] if isinstance(path, (str, os.PathLike)) else path), *more_paths])
 
 
 class Recording:
@@ -39,18 +45,18 @@ class Recording:
         """Returns what `memtally leaks --json` prints."""
         return self._ask("leaks", top=top, suppressions=suppressions and os.path.abspath(suppressions), **filters)
 
-    def fit(self, card: str | int | None = None, sizes: Sequence[int] | None = None, at: int | None = None,
-            **filters: object) -> dict[str, Any]:
+    def fit(self, card: str | float | None = None, sizes: Sequence[int] | str | None = None,
+            at: int | None = None, **filters: object) -> dict[str, Any]:
         """Returns what `memtally fit --json` prints. `card` is a size such as "24GiB", or a number of bytes."""
-        return self._ask("fit", card=card, sizes=sizes and ",".join(map(str, sizes)), at=at, **filters)
+        return self._ask("fit", card=int(card) if isinstance(card, float) else card, sizes=sizes, at=at, **filters)
 
     def blocks(self, layer: str | None = None, **filters: object) -> Table:
         """Returns a row for each block, of one layer or of all."""
         return read_tables(self._run("export", format="blocks", output="-", layer=layer, **filters))["blocks"]
 
-    def sites(self, **filters: object) -> Table:
-        """Returns a row for each site in each layer."""
-        return read_tables(self._run("export", format="tables", output="-", **filters))["sites"]
+    def sites(self, layer: str | None = None, **filters: object) -> Table:
+        """Returns a row for each site, of one layer or of all."""
+        return read_tables(self._run("export", format="tables", output="-", layer=layer, **filters))["sites"]
 
     def html(self, **filters: object) -> str:
         """Returns the page that `memtally report --html` writes."""
@@ -72,5 +78,6 @@ class Recording:
         return answer
 
     def _run(self, *words: str, **options: object) -> bytes:
-        given = [f"--{_OPTION_NAMES.get(name, name)}={value}" for name, value in options.items() if value is not None]
+        given = [f"--{_OPTION_NAMES.get(name, name)}={_as_option(value)}"
+                 for name, value in options.items() if value is not None]
         return run([*words, *given, "--", *self.paths], self._folder)

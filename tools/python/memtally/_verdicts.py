@@ -1,41 +1,26 @@
 """Judges one test's measurement.
 
-What counts is the test's own memory: the blocks of frameworks, and what it takes from the driver outside their
-caches. A cache's segments and a library's workspace depend on which tests ran before, and so do not count.
+What counts is the test's own memory, without one-off sites. A cache's segments and a library's workspace depend on
+which tests ran before, and so do not count.
 """
 
 from __future__ import annotations
 
-from typing import Iterable
-
-from memtally._measurement import Layers, Measurement, Site, human_bytes
+from memtally._measurement import Measurement, Site, human_bytes
 
 _LINES_SHOWN = 5
 
 
-def _own(sites: Iterable[Site]) -> list[Site]:
-    return [site for site in sites if not site.one_off and not site.feeds_cache]
-
-
 def peak_bound(measured: Measurement) -> int:
     """Returns a figure that the peak cannot exceed, without the time that it takes to name stacks."""
-    return max((change.peak_increase_bytes or 0 for gpu in measured.devices.values()
-                for change in (gpu.in_use, gpu.allocated)), default=0)
-
-
-def _peak_on(gpu: Layers) -> tuple[int, list[Site]]:
-    if gpu.in_use.peak_increase_bytes is None:
-        return gpu.allocated.recurring_peak_increase_bytes or 0, _own(gpu.allocated.sites)
-    outside_caches = _own(gpu.allocated.sites)
-    # The layers are never added up, since each has its peak at a time of its own.
-    return max((gpu.in_use.recurring_peak_increase_bytes or 0, _own(gpu.in_use.sites)),
-               (sum(site.bytes for site in outside_caches), outside_caches), key=lambda each: each[0])
+    return max((gpu.own.peak_increase_bytes or 0 for gpu in measured.devices.values()), default=0)
 
 
 def own_peak(measured: Measurement) -> tuple[int, list[Site]]:
     """Returns the peak increase on the GPU where it is highest, and the sites that held it."""
-    peak, sites = max(map(_peak_on, measured.devices.values()), key=lambda each: each[0], default=(0, []))
-    return peak, [site for site in sites if site.bytes > 0]
+    own = max((gpu.own for gpu in measured.devices.values()), default=measured.own,
+              key=lambda change: change.recurring_peak_increase_bytes or 0)
+    return own.recurring_peak_increase_bytes or 0, [site for site in own.sites if site.bytes > 0 and not site.one_off]
 
 
 def _with_lines(verdict: str, sites: list[tuple[int, int, str]]) -> str:
@@ -58,16 +43,13 @@ def over_limit(measured: Measurement, limit: int) -> str | None:
 
 
 def leak(measured: Measurement) -> str | None:
-    # A block of an allocator without a cache is in two layers, so a line counts with its larger figure.
-    kept: dict[str, tuple[int, int]] = {}
-    for change in (measured.in_use, measured.allocated, measured.managed):
-        in_layer: dict[str, tuple[int, int]] = {}
-        for site in _own(change.sites) if change._has_kept_blocks() else ():
-            size, count = in_layer.get(site.location, (0, 0))
-            in_layer[site.location] = size + site.net_bytes, count + site.net_count
-        for location, amount in in_layer.items():
-            kept[location] = max(kept.get(location, amount), amount)
-    sites = [(size, count, location) for location, (size, count) in kept.items() if size > 0]
-    if not sites:
-        return None
-    return _with_lines(f"The test left {human_bytes(sum(size for size, _, _ in sites))} of GPU memory behind.", sites)
+    for change, what in ((measured.own, "GPU memory"), (measured.managed, "managed memory")):
+        if not change.net_bytes or change.net_bytes < 0:
+            continue
+        excused = [site for site in change.sites if site.net_bytes > 0 and (site.one_off or site.feeds_cache)]
+        left = change.net_bytes - sum(site.net_bytes for site in excused)
+        if left > 0:
+            return _with_lines(f"The test left {human_bytes(left)} of {what} behind.",
+                               [(site.net_bytes, site.net_count, site.location) for site in change.sites
+                                if site.net_bytes > 0 and site not in excused])
+    return None

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import gc
 import heapq
+import inspect
+import unittest
 from typing import Any, Generator
 
 import pytest
@@ -36,18 +39,29 @@ def _limit_of(item: pytest.Item) -> int | None:
     try:
         if len(arguments) != 1:
             raise Error("it takes one size, such as '2GiB'")
-        return _library.parse_size(str(arguments[0]))
+        size = str(arguments[0]).strip()
+        if size.isdigit() and 0 < int(size) < 1024:
+            raise Error(f"{size} has no unit. Write it as in '{size}GiB' or '{size}B'")
+        return _library.parse_size(size)
     except Error as error:
         problem = f"limit_gpu_memory: {error}"
     pytest.fail(problem, pytrace=False)
 
 
 def _forbids_leaks(item: pytest.Item) -> bool:
-    return item.get_closest_marker("no_gpu_leak") is not None
+    mark = item.get_closest_marker("no_gpu_leak")
+    if mark is not None and (mark.args or mark.kwargs):
+        pytest.fail("no_gpu_leak takes no argument", pytrace=False)
+    return mark is not None
 
 
 def _is_marked(item: pytest.Item) -> bool:
-    return _forbids_leaks(item) or item.get_closest_marker("limit_gpu_memory") is not None
+    return any(item.get_closest_marker(name) for name in ("limit_gpu_memory", "no_gpu_leak"))
+
+
+def _is_plain_unittest(item: Any) -> bool:
+    is_test_case = issubclass(getattr(item, "cls", None) or object, unittest.TestCase)
+    return is_test_case and not inspect.iscoroutinefunction(item.obj)
 
 
 class _Plugin:
@@ -55,7 +69,6 @@ class _Plugin:
 
     def __init__(self, lists_tests: bool) -> None:
         self.lists_tests = lists_tests
-        self.limit: int | None = None
         self.measured: Measurement | None = None
         self.highest_peaks = [0] * _LISTED  # This is a heap.
         self.hungriest: list[tuple[int, str, str]] = []
@@ -66,24 +79,39 @@ class _Plugin:
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         self.measured = None
-        self.limit = _limit_of(item)
+        # A mark that is written wrongly is an error even where nothing can be measured.
+        _limit_of(item)
+        _forbids_leaks(item)
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
+    def pytest_runtest_call(self, item: Any) -> Generator[None, Any, None]:
         if not self.lists_tests and not _is_marked(item):
             yield
-            return
+        elif _is_plain_unittest(item):
+            # For these, the call also runs setUp and tearDown, which are the test's fixtures.
+            method = item.obj
+            item.obj = self.measuring(item)(method)
+            yield
+            item.obj = method
+        else:
+            with self.measuring(item):
+                yield
+
+    @contextlib.contextmanager
+    def measuring(self, item: pytest.Item) -> Generator[None, None, None]:
         # Garbage from earlier tests would otherwise be freed during this one, and hide some of its peak.
         if _is_marked(item):
             gc.collect()
-        with measure() as self.measured:
+        with measure() as measured:
             yield
-            if _forbids_leaks(item):
+            if item.get_closest_marker("no_gpu_leak"):
                 gc.collect()
+        self.measured = measured
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
-        measured = self.measured if call.when == "call" else None
+        # A subtest has a report of its own, which may come while the measurement is still open.
+        measured, self.measured = self.measured, None
         # The failure is put in the call, where other plugins, such as that of xfail, look for it.
         if measured is not None and call.excinfo is None:
             call.excinfo = pytest.CallInfo.from_call(functools.partial(self.judge, item, measured), "call").excinfo
@@ -98,7 +126,8 @@ class _Plugin:
     def judge(self, item: pytest.Item, measured: Measurement) -> None:
         if measured.why_unknown is not None:
             return
-        problems = [_verdicts.over_limit(measured, self.limit) if self.limit is not None else None,
+        limit = _limit_of(item)
+        problems = [_verdicts.over_limit(measured, limit) if limit is not None else None,
                     _verdicts.leak(measured) if _forbids_leaks(item) else None]
         if any(problems):
             pytest.fail("\n".join(filter(None, problems)), pytrace=False)
@@ -107,10 +136,7 @@ class _Plugin:
         """Naming stacks takes a while, so it is done only for a test that may make the list."""
         if _verdicts.peak_bound(measured) <= self.highest_peaks[0]:
             return {}
-        try:
-            peak, sites = _verdicts.own_peak(measured)
-        except Error as error:
-            return {"why_unknown": str(error), "is_marked": False}
+        peak, sites = _verdicts.own_peak(measured)
         heapq.heappushpop(self.highest_peaks, peak)
         return {"peak": peak, "location": sites[0].location if sites else ""}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import os
+import sqlite3
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Iterable, Iterator
@@ -29,18 +30,29 @@ class _Conversion:
         self.data_set = data_set
         self.added = self.known = self.running = self.unreadable = 0
 
-    def recordings_in(self, path: str) -> Iterator[str]:
+    def oldest_first(self, arguments: Iterable[str]) -> Iterator[str]:
+        """In this order, the ranks of one job come before those of the next. SQLite sorts on disk if need be."""
+        found = sqlite3.connect("")
+        found.execute("CREATE TABLE found (modified REAL, path BLOB)")
+        found.executemany("INSERT INTO found VALUES (?, ?)", (
+            (os.path.getmtime(path) if os.path.exists(path) else 0, os.fsencode(path))
+            for argument in arguments for path in self.recordings_in(argument)))
+        return (os.fsdecode(path) for path, in found.execute("SELECT path FROM found ORDER BY modified, path"))
+
+    def recordings_in(self, path: str, outer_folders: tuple[str, ...] = ()) -> Iterator[str]:
         """A folder is listed one name at a time. A parts folder is one recording."""
         if not os.path.isdir(path) or path.rstrip("/").endswith(".parts"):
             yield path
+            return
+        if os.path.realpath(path) in outer_folders:
             return
         try:
             with os.scandir(path) as entries:
                 for entry in entries:
                     if entry.name.startswith(".") or entry.name.endswith(".earlier.parts"):
                         continue
-                    if entry.name.endswith((".db", ".parts")) or entry.is_dir(follow_symlinks=False):
-                        yield from self.recordings_in(entry.path)
+                    if entry.name.endswith((".db", ".parts")) or entry.is_dir():
+                        yield from self.recordings_in(entry.path, (*outer_folders, os.path.realpath(path)))
         except OSError as error:
             self.note_unreadable(f"{path}: {error.strerror}")
 
@@ -66,7 +78,7 @@ class _Conversion:
         workers = min(len(os.sched_getaffinity(0)), _MOST_COMMANDS)
         pending: collections.deque[tuple[str, Future[bytes]]] = collections.deque()
         with ThreadPoolExecutor(workers) as pool:
-            for path in (path for argument in arguments for path in self.recordings_in(argument)):
+            for path in self.oldest_first(arguments):
                 if self.data_set.index.has_source(path):
                     self.known += 1
                     continue

@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow.parquet
 
+from memtally._command import Error
 from memtally._fleet.index import Index
 from memtally._table import Table
 
@@ -25,6 +26,8 @@ def _date_of(process: dict[str, Any]) -> str:
 
 class DataSet:
     def __init__(self, folder: str) -> None:
+        if "://" in folder:
+            raise Error(f"{folder} is no local folder. Write to one, and copy that")
         os.makedirs(folder, exist_ok=True)
         self.folder = Path(folder)
         self.index = Index(folder)

@@ -28,14 +28,22 @@ COMMIT;
 _JOB_THAT_LACKS_RANK = """
 SELECT id FROM job
 WHERE command = :command AND world_size = :world_size AND started BETWEEN :started - :reach AND :started + :reach
+  AND folder = :folder
   AND NOT EXISTS (SELECT 1 FROM process WHERE process.job = job.id AND rank = :rank)
-ORDER BY folder = :folder DESC, abs(started - :started) LIMIT 1
+ORDER BY abs(started - :started) LIMIT 1
 """
 
 
 def _shared_command(process: dict[str, Any]) -> str:
     """Some launchers tell each rank its number on the command line."""
     return re.sub(r" --(local[-_]|node[-_])?rank[= ]\d+", "", process["command"])
+
+
+def _shared_folder(process: dict[str, Any], path: str) -> bytes:
+    """Each node or rank may have a folder of its own, such as out/node3/rank7."""
+    names = os.path.dirname(os.path.abspath(path)).split("/")
+    own_name = rf"(node|host|rank|worker|gpu)[-_]?\d+|{re.escape(process['host'])}"
+    return os.fsencode("/".join(name for name in names if not re.fullmatch(own_name, name)))
 
 
 def _state_of(path: str) -> tuple[bytes, int, int]:
@@ -56,6 +64,8 @@ class Index:
             self._database.executescript(_TABLES)
         except sqlite3.Error as error:
             raise Error(f"{path}: {'another conversion is at work' if 'locked' in str(error) else error}") from None
+        if self._value("SELECT 1 FROM job LIMIT 1") and not os.path.exists(os.path.join(folder, "jobs")):
+            raise Error(f"the tables in {folder} are gone. To write them again, remove {path} too")
         self.batch: int = self._value("SELECT coalesce(max(number), 0) + 1 FROM batch")
 
     def end_batch(self) -> None:
@@ -89,8 +99,8 @@ class Index:
 
     @staticmethod
     def _job_row(process: dict[str, Any], path: str) -> dict[str, Any]:
-        folder = os.fsencode(os.path.dirname(os.path.abspath(path)))
-        return {**process, "command": _shared_command(process), "folder": folder, "reach": _LONGEST_START}
+        return {**process, "command": _shared_command(process), "folder": _shared_folder(process, path),
+                "reach": _LONGEST_START}
 
     def _value(self, query: str, parameters: Sequence[object] | dict[str, Any] = ()) -> Any:
         row = self._database.execute(query, parameters).fetchone()
