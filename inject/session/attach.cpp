@@ -31,6 +31,15 @@ void record_for_lease(Lease lease) {
   session->detach();
 }
 
+/// The command waits until no thread is named memtally-attach. CUPTI starts threads that stay for good and
+/// inherit the name of their starter, so the work is done by a thread with another name.
+void stand_for_recording(const Lease& lease) {
+  std::thread([&] {
+    pthread_setname_np(pthread_self(), "memtally-cupti");
+    shielded("the recording is unfinished", [&] { record_for_lease(lease); });
+  }).join();
+}
+
 /// This runs on a thread that a debugger has borrowed, and so leaves all that it can to one of its own.
 AttachAnswer attach(const Path& lease_path) {
   if (was_attached) return AttachAnswer::was_attached;
@@ -43,7 +52,7 @@ AttachAnswer attach(const Path& lease_path) {
   std::atexit(wait_for_attach);
   override_environment(std::move(variables));
   start_thread("memtally-attach",
-               [lease] { shielded("the recording is unfinished", [&] { record_for_lease(lease); }); });
+               [lease] { shielded("nothing is recorded", [&] { stand_for_recording(lease); }); });
   return AttachAnswer::started;
 }
 

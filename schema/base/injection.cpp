@@ -56,7 +56,8 @@ std::optional<std::string> rival_tool(const Path& executable) {
 }
 
 std::optional<std::string> enclosing_rival() {
-  // Only nsys sets the driver's variable, but all three set NVTX's.
+  // Only nsys sets the driver's variable. All three set NVTX's, but ncu does so only with --nvtx.
+  if (!environment("NV_COMPUTE_PROFILER_PERFWORKS_DIR").empty()) return "ncu";
   const Path injected = environment("NVTX_INJECTION64_PATH");
   for (const auto& [tool, library] : rivals) {
     if (injected.filename() == library) return tool;

@@ -4,10 +4,12 @@ import argparse
 import glob
 import os
 import shutil
+import signal
 import statistics
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from common import (CORES, KIT, MEMTALLY, WAYS, checked_device, last_json, pinned, recorded, rotated, run, show,
                     summary)
@@ -85,29 +87,62 @@ def step_time(job):
     return float(next(line for line in job.stdout if line.startswith("step ")).split()[1])
 
 
-def compare_steps(what, commands, rounds):
-    """Each round has a fresh process for each variant. These take turns on the same cores, in short bursts."""
-    ratios, bare = {}, []
-    for _ in range(rounds):
+class Round:
+    """A fresh process for each variant. These take turns on the same cores, in short bursts."""
+
+    def __init__(self, commands, cores):
+        self.folder = tempfile.mkdtemp(dir=".")
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-        jobs = {tool: subprocess.Popen([*PINNED, *command], **pipes) for tool, command in commands.items()}
-        for job in jobs.values():
+        self.jobs = {tool: subprocess.Popen([*pinned(cores), *command], cwd=self.folder, process_group=0, **pipes)
+                     for tool, command in commands.items()}
+        for job in self.jobs.values():
             steps(job, 20)
-        for job in jobs.values():
-            step_time(job)
-        bursts = []
-        for turn in range(12):
-            bursts.append({tool: steps(jobs[tool], 10) or step_time(jobs[tool]) for tool in rotated(list(jobs), turn)})
-        outputs = {tool: job.communicate()[0] for tool, job in jobs.items()}
-        for way in set(WAYS) & set(jobs):
-            in_use = checked_device(f"{way}.db")["in_use"]
+
+    def signal(self, number):
+        for job in self.jobs.values():
+            os.killpg(job.pid, number)
+
+    def bursts(self):
+        return [{tool: steps(self.jobs[tool], 10) or step_time(self.jobs[tool])
+                 for tool in rotated(list(self.jobs), turn)} for turn in range(12)]
+
+    def finish(self):
+        outputs = {tool: job.communicate()[0] for tool, job in self.jobs.items()}
+        for way in set(WAYS) & set(self.jobs):
+            in_use = checked_device(f"{self.folder}/{way}.db")["in_use"]
             assert {"peak": in_use["peak_bytes"], "blocks": in_use["count"]} == last_json(outputs[way])
-        bare.append(statistics.median(burst["bare"] / 1e6 for burst in bursts))
-        for tool in list(jobs)[1:]:
-            ratios.setdefault(tool, []).append(statistics.median(burst[tool] / burst["bare"] for burst in bursts))
+        if os.path.exists(f"{self.folder}/uses.db"):
+            assert checked_device(f"{self.folder}/uses.db")["unused"]["tight_peak_bytes"] > 0
+
+
+def timed_rounds(commands, count):
+    """Starting takes longer than measuring, so several rounds start at once, each on four cores of its own.
+    While one is timed, the others are stopped."""
+    groups = [CORES[first:first + 4] for first in range(0, max(len(CORES) - 3, 1), 4)]
+    for done in range(0, count, len(groups)):
+        rounds = [Round(commands, cores) for cores in groups[:count - done]]
+        for each in rounds:
+            for job in each.jobs.values():
+                step_time(job)
+        for each in rounds:
+            each.signal(signal.SIGSTOP)
+        for each in rounds:
+            each.signal(signal.SIGCONT)
+            yield each.bursts()
+            each.signal(signal.SIGSTOP)
+        for each in rounds:
+            each.signal(signal.SIGCONT)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(Round.finish, rounds))
+
+
+def compare_steps(what, commands, count):
+    rounds = list(timed_rounds(commands, count))
+    bare = [statistics.median(burst["bare"] / 1e6 for burst in bursts) for bursts in rounds]
     show(f"{what}, bare, ms", summary(bare, 1))
-    for tool, values in ratios.items():
-        show(f"  {tool} over bare", summary(values, 3))
+    for tool in list(commands)[1:]:
+        ratios = [statistics.median(burst[tool] / burst["bare"] for burst in bursts) for bursts in rounds]
+        show(f"  {tool} over bare", summary(ratios, 3))
 
 
 def under_each_tool(job, tools=("bare", *WAYS, "nsys")):
@@ -125,7 +160,6 @@ def decode(rounds):
 def uses(rounds):
     with_uses = {"cupti with --uses": ["env", "MEMTALLY_USES=1", *recorded("uses.db"), *STEP]}
     compare_steps("Training step", under_each_tool(STEP, ("bare", "cupti")) | with_uses, rounds)
-    assert checked_device("uses.db")["unused"]["tight_peak_bytes"] > 0
 
 
 def jax(rounds):

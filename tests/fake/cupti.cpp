@@ -1,4 +1,6 @@
 // A fake CUPTI: one subscriber, and activity records that come only when they are flushed.
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -188,6 +190,10 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc fu
   if (cupti.subscriber != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   return call(__func__, true, [&] {
     if (version_played() < 20) std::atexit(tear_down_as_cupti_12_1);
+    // The real one starts a worker that stays until the exit, and that inherits the name of this thread.
+    std::thread([] {
+      while (true) ::pause();
+    }).detach();
     cupti.subscriber_data = data;
     cupti.subscriber = function;
     *handle = reinterpret_cast<CUpti_SubscriberHandle>(&cupti);

@@ -131,7 +131,7 @@ TEST_CASE("Nsight Compute is not shown memtally's injection") {
   CHECK_THAT(here.record({"sh", "-c", "./ncu"}, Way::run, directly()).out,
              contains("LD_PRELOAD=") && !contains("CUDA_INJECTION64_PATH"));
   for (const Way way : {Way::run, Way::preload})
-    CHECK_THAT(here.record({"env"}, way, directly({{"NVTX_INJECTION64_PATH", "libcuda-injection.so"}})).out,
+    CHECK_THAT(here.record({"env"}, way, directly({{"NV_COMPUTE_PROFILER_PERFWORKS_DIR", "/ncu"}})).out,
                contains("LD_PRELOAD=") && !contains("CUDA_INJECTION64_PATH"));
 }
 

@@ -80,6 +80,7 @@ int Outcome::marked_line(const std::string& label) const {
 long Outcome::error_lines() const { return std::ranges::count(err, '\n'); }
 
 Job::~Job() {
+  if (pid_ == 0) return;
   kill(-pid_, SIGKILL);
   if (!ended_) waitpid(pid_, nullptr, 0);
 }

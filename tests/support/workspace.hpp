@@ -67,7 +67,7 @@ class Job {
  public:
   Job(pid_t pid, Path log) : pid_(pid), log_(std::move(log)) {}
   Job(Job&& other) noexcept
-      : pid_(other.pid_), log_(std::move(other.log_)), ended_(std::exchange(other.ended_, true)) {}
+      : pid_(std::exchange(other.pid_, 0)), log_(std::move(other.log_)), ended_(other.ended_) {}
   Job& operator=(Job&&) = delete;
   ~Job();
 
