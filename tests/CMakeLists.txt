@@ -99,11 +99,14 @@ foreach(version 3.9 3.10 3.11 3.12 3.13 3.14 3.15 3.14t)
 endforeach()
 add_test(NAME pprof COMMAND sh -c "command -v go || { echo 'SKIPPED: there is no go here.'; exit 77; }; \"$0\" [pprof]"
          $<TARGET_FILE:product_tests>)
-add_test(NAME page_in_chromium COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/html/run.sh" "${test_root}")
+foreach(browser IN ITEMS chromium firefox)
+  add_test(NAME page_in_${browser} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/html/run.sh" "${test_root}" ${browser})
+endforeach()
 add_test(NAME fake_attach COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/with_gdb.sh" $<TARGET_FILE:product_tests> ${fail_on_no_tests}
          --filenames-as-tags "[#attach_test]")
 add_test(NAME python_module COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh" "${test_root}")
-set_tests_properties(pprof page_in_chromium fake_attach python_module PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 TIMEOUT 600)
+set_tests_properties(pprof page_in_chromium page_in_firefox fake_attach python_module
+                     PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 TIMEOUT 600)
 foreach(set IN ITEMS first second released)
   # The released set has programs of the first, as the release that wrote format 2 recorded them.
   string(REPLACE released first programs ${set})

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 tools/setup.sh groff-base zsh gdb
-tools/setup.sh chromium golang-go || echo "Without Chromium or Go, the tests that need them are skipped."
+tools/setup.sh chromium firefox-esr golang-go || echo "Without Chromium, Firefox or Go, the tests that need them are skipped."
 [ -e build/CMakeCache.txt ] || export CMAKE_GENERATOR=Ninja
 cmake -S . -B build -DBUILD_TESTING=ON -DMEMTALLY_WERROR=ON >/dev/null
 cmake --build build -j "$(nproc)"

@@ -77,6 +77,7 @@ void read_in_every_way(const Path& file) {
   merge_inputs(inputs, Draft(file.parent_path() / "merged.db", std::nullopt));
   const JobSummary later = summarise(inputs, {.from = job.processes.front().duration() / 2}, Sites::all);
   render_difference(job, later, compare(job, later), default_top, Style());
+  render_comparison_html(job, later, compare(job, later));
 }
 
 }  // namespace

@@ -32,6 +32,8 @@ TEST_CASE("figures are rounded for reading") {
   CHECK(counted(2480113, "kernel launch") == "2,480,113 kernel launches");
   CHECK(human_duration(312'400'000'000) == "312.4 s");
   CHECK(human_duration(7'500'000'000'000) == "2 h 5 min");
+  CHECK(from_until(10'210'000'000, 12'000'000'000) == "from 10.2 s to 12.0 s");
+  CHECK(from_until(10'210'000'000, 10'210'400'000) == "from 10.2100 s to 10.2104 s");
   CHECK(iso_8601(1'700'000'000'123'456'789) == "2023-11-14T22:13:20.123Z");
 }
 

@@ -119,11 +119,13 @@ void compare_sites(const JobSummary& before, const JobSummary& after, bool both_
     const bool without_caches = both_have_in_use && each.layer == Layer::allocated;
     for (const auto& [old, now] : match_sites(sites_of(before, each.layer, without_caches),
                                               sites_of(after, each.layer, without_caches))) {
-      if (old.at_peak.bytes == now.at_peak.bytes && old.total == now.total) continue;
-      difference.sites.push_back(
-          {each.layer, now.stack != nullptr ? now.stack : old.stack, old.stack == nullptr,
-           now.stack == nullptr, change_of(old.at_peak.bytes, now.at_peak.bytes),
-           change_of(old.total.bytes, now.total.bytes), change_of(old.total.count, now.total.count)});
+      const bool is_unchanged = old.at_peak.bytes == now.at_peak.bytes && old.total == now.total;
+      if (is_unchanged && now.at_peak.bytes == 0) continue;
+      (is_unchanged ? difference.unchanged_sites : difference.sites)
+          .push_back({each.layer, now.stack != nullptr ? now.stack : old.stack, old.stack == nullptr,
+                      now.stack == nullptr, change_of(old.at_peak.bytes, now.at_peak.bytes),
+                      change_of(old.total.bytes, now.total.bytes),
+                      change_of(old.total.count, now.total.count)});
     }
   }
   std::ranges::stable_sort(difference.sites, std::greater(), [](const Difference::OfSite& site) {

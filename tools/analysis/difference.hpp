@@ -47,6 +47,7 @@ struct Difference {
   std::vector<Named> libraries{};  ///< These are their shares of the allocated peak.
   std::vector<Named> processes{};  ///< These are their allocated peaks, if a run has several processes.
   std::vector<OfSite> sites{};
+  std::vector<OfSite> unchanged_sites{};  ///< These are only those with a share of the peak.
 };
 
 /// Frees the lists of sites that no comparison reads, which are half of a large summary.

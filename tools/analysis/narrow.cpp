@@ -82,9 +82,10 @@ bool encloses(const Spans& spans, Time from, Time to) {
 
 /// Cuts a stored timeline down to the window, for the layers that have no blocks to replay. The high of a
 /// bucket that straddles an edge may lie outside the window, so it counts as at most `swing` above the
-/// bucket's low.
-void clip(const ProcessRecord& process, std::vector<Bucket>& timeline, const Spans& spans,
-          std::uint64_t swing, std::uint64_t& peak, Time& peak_time, std::uint64_t& last) {
+/// bucket's low. Returns the bucket within which the window ends, if there is one.
+std::optional<Bucket> clip(const ProcessRecord& process, std::vector<Bucket>& timeline, const Spans& spans,
+                           std::uint64_t swing, std::uint64_t& peak, Time& peak_time, std::uint64_t& last) {
+  std::optional<Bucket> cut;
   std::vector<Bucket> kept;
   std::uint64_t highest = 0;
   Time when = 0;
@@ -95,6 +96,7 @@ void clip(const ProcessRecord& process, std::vector<Bucket>& timeline, const Spa
     const Time next = bucket + 1 != timeline.end() ? (bucket + 1)->start - 1 : ~Time{0};
     if (!touches(spans, bucket->start, next)) continue;
     const Time end = std::min(bucket->start + process.bucket_width(bucket->start), next);
+    if (end > spans.back().second) cut = *bucket;
     const Time start = std::max(bucket->start, spans.front().first);
     const std::uint64_t high =
         encloses(spans, bucket->start, end) ? bucket->high : std::min(bucket->high, bucket->low + swing);
@@ -106,21 +108,38 @@ void clip(const ProcessRecord& process, std::vector<Bucket>& timeline, const Spa
   }
   timeline = std::move(kept);
   if (!touches(spans, peak_time, peak_time)) std::tie(peak, peak_time) = std::pair(highest, when);
+  return cut;
+}
+
+/// Keeps the idle memory in step with the layers that were replayed, which know the very instant of an edge.
+void narrow_idle(const ProcessRecord& process, DeviceSummary& device, const Spans& spans) {
+  Usage& idle = device.idle;
+  const Usage& allocated = device.allocated;
+  const std::optional<Bucket> cut = clip(process, idle.timeline, spans, allocated.peak_bytes, idle.peak_bytes,
+                                         idle.peak_time, idle.live_at_end.bytes);
+  idle.peak_bytes = std::min(idle.peak_bytes, allocated.peak_bytes);
+  if (!cut || !device.in_use) return;
+  // What lies outside the cache seldom changes, so it is taken from the peak.
+  std::uint64_t outside_caches = 0;
+  for (const Site& site : allocated.peak_sites)
+    outside_caches += device.has_caching_pool() && !device.feeds_cache(site) ? site.amount.bytes : 0;
+  const std::uint64_t taken =
+      std::min(device.in_use->live_at_end.bytes + outside_caches, allocated.live_at_end.bytes);
+  idle.live_at_end.bytes = std::min(allocated.live_at_end.bytes - taken, cut->high);
 }
 
 void narrow_device(const ProcessRecord& process, DeviceSummary& device, const Spans& spans,
                    LaunchTally launches) {
   if (device.record.kernel_launches) device.record.kernel_launches = launches.kernels;
   if (device.record.graph_launches) device.record.graph_launches = launches.graphs;
-  Usage& idle = device.idle;
-  clip(process, idle.timeline, spans, device.allocated.peak_bytes, idle.peak_bytes, idle.peak_time,
-       idle.live_at_end.bytes);
+  narrow_idle(process, device, spans);
   if (!device.footprint) return;
   FootprintSummary& footprint = *device.footprint;
   const std::uint64_t peak_of_run = footprint.peak_bytes;
   const auto is_allocated = [](const PartSummary& part) { return part.kind == PartKind::allocated; };
-  clip(process, footprint.timeline, spans, device.allocated.peak_bytes, footprint.peak_bytes,
-       footprint.peak_time, footprint.at_end_bytes);
+  if (const auto cut = clip(process, footprint.timeline, spans, device.allocated.peak_bytes,
+                            footprint.peak_bytes, footprint.peak_time, footprint.at_end_bytes))
+    footprint.at_end_bytes = std::min(cut->high, cut->low + device.allocated.live_at_end.bytes);
   if (footprint.peak_bytes == peak_of_run &&
       sum_of(footprint.parts, is_allocated) <= device.allocated.peak_bytes)
     return;
@@ -219,7 +238,7 @@ void narrow_process(const Recording& recording, ProcessSummary& process, const F
     std::erase_if(device.failures, lies_outside);
     narrow_device(record, device, spans, replay.launches[device.record.id]);
   }
-  process.window = {window.from - start, window.to - start, filter.range.value_or("")};
+  process.window = {window.from - start, window.to - start, filter.range.value_or(""), spans};
   note_missing_rows(process, window);
   process.blind_spots = blind_spots_of(process, replay.accounts.work);
   if (sites != Sites::at_peak)

@@ -194,6 +194,7 @@ struct Span {
   Time from = 0;
   Time to = 0;
   std::string range{};
+  std::vector<std::pair<Time, Time>> parts{};  ///< These are the times in which such a range was open.
 };
 
 struct ProcessSummary {

@@ -124,14 +124,18 @@ CLI::Option* add_suppressions(CLI::App& command, std::string& file) {
       ->check(file_name);
 }
 
+void add_page(CLI::App& command, std::string& page) {
+  command.add_option("--html", page, "Write one page to explore, which needs no network")
+      ->type_name("FILE")
+      ->check(file_name)
+      ->excludes("--json");
+}
+
 void add_report(CLI::App& app, Query& query, std::string& page) {
   CLI::App* report = add_reader(app, "report", "Show peak and total memory, and the lines that held the peak",
                                 report_footer, query);
   add_listing(*report, query);
-  report->add_option("--html", page, "Write one page to explore, which needs no network")
-      ->type_name("FILE")
-      ->check(file_name)
-      ->excludes("--json");
+  add_page(*report, page);
   add_filters(*report, query.filter);
 }
 
@@ -158,11 +162,12 @@ void add_fit(CLI::App& app, Query& query, FitOptions& options) {
   add_process_filters(*fit, query.filter);
 }
 
-void add_diff(CLI::App& app, Query& query, std::array<std::string, 2>& runs) {
+void add_diff(CLI::App& app, Query& query, std::array<std::string, 2>& runs, std::string& page) {
   CLI::App* diff = app.add_subcommand("diff", "Show what changed between two runs")->footer(diff_footer);
   diff->add_option("BEFORE", runs[0], "A recording, or a folder of them")->required()->type_name("");
   diff->add_option("AFTER", runs[1], "Another")->required()->type_name("");
   add_listing(*diff, query);
+  add_page(*diff, page);
   add_device_filter(*diff, query.filter);
   add_time_filters(*diff, query.filter);
 }
@@ -242,7 +247,7 @@ void add_export(CLI::App& app, Query& query, ExportOptions& options) {
       ->type_name("OUT")
       ->check(file_name);
   add_choice(*command, "--layer", options.layer,
-             "By default in_use if there is one, else allocated; for csv and blocks, all",
+             "By default in_use if there is one, else allocated; for rows, all",
              {"allocated", "in_use", "pinned", "managed", "imported"});
   add_choice(*command, "--measure", options.measure, "What a site counts with [peak]",
              {"peak", "total", "live"});
@@ -288,7 +293,7 @@ std::unique_ptr<CLI::App> grammar_for(Invocation& wanted) {
   add_report(*app, wanted.query, wanted.page);
   add_leaks(*app, wanted.query, wanted.suppressions);
   add_fit(*app, wanted.query, wanted.fit);
-  add_diff(*app, wanted.query, wanted.runs);
+  add_diff(*app, wanted.query, wanted.runs, wanted.page);
   add_check(*app, wanted.query, wanted.check);
   add_top(*app, wanted.query, wanted.top);
   add_metrics(*app, wanted.query, wanted.listen);
@@ -347,6 +352,8 @@ std::optional<Invocation> parse_command_line(std::vector<std::string> arguments)
   Invocation wanted;
   const auto app = grammar_for(wanted);
   const auto is_named = [&](const CLI::App* command) { return command->get_name() == arguments.front(); };
+  if (!arguments.empty() && arguments.front() == "parquet")
+    throw Error("for Parquet, use python -m memtally parquet");
   if (!arguments.empty() && !arguments.front().starts_with('-') && app->get_subcommands(is_named).empty()) {
     throw Error(
         "'" + arguments.front() +

@@ -44,7 +44,7 @@ int dispatch(const Invocation& wanted) {
   if (command == "report") return report_command(wanted.query, wanted.page);
   if (command == "leaks") return leaks_command(wanted.query, wanted.suppressions);
   if (command == "fit") return fit_command(wanted.query, wanted.fit);
-  if (command == "diff") return diff_command(wanted.query, wanted.runs[0], wanted.runs[1]);
+  if (command == "diff") return diff_command(wanted.query, wanted.runs[0], wanted.runs[1], wanted.page);
   if (command == "check") return check_command(wanted.query, wanted.check);
   if (command == "top") return top_command(wanted.query, wanted.top);
   if (command == "metrics") return metrics_command(wanted.query, wanted.listen);

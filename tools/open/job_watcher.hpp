@@ -12,6 +12,7 @@ class JobWatcher {
   JobWatcher(std::vector<std::string> arguments, Filter filter)
       : arguments_(std::move(arguments)), filter_(std::move(filter)) {}
 
+  /// A file that cannot be read makes the job incomplete. Throws if none can.
   JobSummary look();
   /// Returns whether a process is running, or `memtally run` may yet start one.
   [[nodiscard]] bool may_change() const;
@@ -21,6 +22,8 @@ class JobWatcher {
     std::filesystem::file_time_type modified;
     Input input;
   };
+
+  Input open(const Path& file, std::map<Path, FinishedInput>& finished);
 
   std::vector<std::string> arguments_;
   Filter filter_;

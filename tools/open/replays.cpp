@@ -66,9 +66,24 @@ void add_brief_replays(ProcessSummary& process) {
     add_details(stacks, process);
     for (DeviceSummary& device : process.devices) {
       device.roles = roles_at_peak(stacks, process, device);
-      if (!process.window) device.fit = brief_fit_of(stacks, process, device);
+      if (!process.window && !device.fit) device.fit = brief_fit_of(stacks, process, device);
     }
   });
+}
+
+void add_replays_for_page(JobSummary& job) {
+  // Trying every setting on this many events takes about two seconds.
+  constexpr std::uint64_t most_events = 2'000'000;
+  for (ProcessSummary& process : job.processes) {
+    if (!process.window && !process.record.is_attached &&
+        process.record.events <= most_events / job.processes.size()) {
+      with_stacks(process, [&](StackReader& stacks) {
+        for (DeviceSummary& device : process.devices)
+          device.fit = fit_of(stacks, process, device, std::nullopt, [] {});
+      });
+    }
+    add_brief_replays(process);
+  }
 }
 
 void add_fits(JobSummary& job, std::optional<std::uint64_t> card) {

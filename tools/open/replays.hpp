@@ -8,6 +8,9 @@ namespace memtally {
 /// Adds the roles at each in-use peak and, where that is quick, the smallest card and what would save memory.
 void add_brief_replays(ProcessSummary& process);
 
+/// Does so for a whole job, and where that is quick tries every setting, as the page shows them.
+void add_replays_for_page(JobSummary& job);
+
 /// Gives a fit to each GPU of each process that has none yet, from a replay of the whole run.
 void add_fits(JobSummary& job, std::optional<std::uint64_t> card);
 

@@ -115,6 +115,14 @@ std::uint64_t Steps::number_at(Time time) const {
   return stretch.first + static_cast<std::uint64_t>(share * static_cast<double>(stretch.count));
 }
 
+std::vector<std::pair<Time, std::uint64_t>> Steps::starts(std::size_t most) const {
+  std::vector<std::pair<Time, std::uint64_t>> found;
+  const std::size_t stride = stretches_.size() / (most + 1) + 1;
+  for (std::size_t i = 0; i < stretches_.size(); i += stride)
+    found.emplace_back(stretches_[i].start, stretches_[i].first);
+  return found;
+}
+
 bool Steps::is_in_step(Time time) const {
   const auto next = std::ranges::upper_bound(stretches_, time, {}, &Stretch::start);
   return (next != stretches_.begin() && time <= std::prev(next)->end) || lies_within(repeated_loads_, time);

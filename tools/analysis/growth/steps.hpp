@@ -40,6 +40,9 @@ class Steps {
   [[nodiscard]] bool is_estimate() const { return is_estimate_; }
   /// Returns the number of the last step that began by then, or 0.
   [[nodiscard]] std::uint64_t number_at(Time time) const;
+  /// Returns when steps began, each with its number. Of many, every so many are left out to get down to
+  /// `most`.
+  [[nodiscard]] std::vector<std::pair<Time, std::uint64_t>> starts(std::size_t most) const;
   /// Loading that is repeated between steps counts as a part of the step before it.
   [[nodiscard]] bool is_in_step(Time time) const;
   /// Returns whether the program was then loading, or making a single pass over a model.

@@ -50,7 +50,8 @@ struct Query {
 
 int report_command(const Query& query, const std::string& page);
 int leaks_command(const Query& query, const std::string& suppressions);
-int diff_command(const Query& query, const std::string& earlier, const std::string& later);
+int diff_command(const Query& query, const std::string& earlier, const std::string& later,
+                 const std::string& page);
 
 struct FitOptions {
   std::optional<std::string> card;

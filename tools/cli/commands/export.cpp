@@ -39,8 +39,6 @@ void check_options_fit(const ExportFormat& format, const ExportOptions& options)
   }
   if (format.content == ExportContent::timelines && !options.layer.empty())
     throw Error(fmt::format("a trace holds all layers, so --layer is not for {}", format.name));
-  if (format.content == ExportContent::summaries && !options.layer.empty())
-    throw Error(fmt::format("its rows name their layers, so --layer is not for {}", format.name));
 }
 
 ExportChoice choice_for(const ExportFormat& format, const ExportOptions& options, const JobSummary& job) {

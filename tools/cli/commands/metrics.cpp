@@ -10,7 +10,15 @@ namespace memtally {
 
 int metrics_command(const Query& query, const std::optional<std::string>& listen) {
   JobWatcher watcher(query.files, query.filter);
-  const auto render = [&] { return render_metrics(watcher.look(), query.top.value_or(usual_live_sites)); };
+  std::vector<std::string> told_gaps;
+  const auto render = [&] {
+    const JobSummary job = watcher.look();
+    for (const std::string& gap : job.gaps) {
+      if (std::ranges::count(told_gaps, gap) == 0) tell(gap);
+    }
+    told_gaps = job.gaps;
+    return render_metrics(job, query.top.value_or(usual_live_sites));
+  };
   if (!listen) {
     print_result(render());
     return 0;

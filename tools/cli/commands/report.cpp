@@ -12,7 +12,7 @@ int report_command(const Query& query, const std::string& page) {
   if (!page.empty()) {
     Sink sink(page);
     JobSummary job = summarise(open_inputs(query.files), query.filter, Sites::all);
-    std::ranges::for_each(job.processes, add_brief_replays);
+    add_replays_for_page(job);
     sink.write(render_html(job));
     sink.finish();
     return 0;

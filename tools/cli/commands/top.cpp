@@ -48,6 +48,14 @@ std::chrono::milliseconds interval_of(const TopOptions& options) {
   return std::chrono::milliseconds(std::clamp<Time>(options.interval / 1'000'000, shortest_ms, longest_ms));
 }
 
+/// A script may start `memtally run` and this command in the same instant.
+void wait_for_run(const Path& output) {
+  constexpr int looks = 40;
+  constexpr std::chrono::milliseconds pause{50};
+  for (int i = 0; i < looks && !name_is_taken(output) && !is_being_run(output); ++i)
+    std::this_thread::sleep_for(pause);
+}
+
 void print_json_lines(const Query& query, const TopOptions& options) {
   LiveView view(query, [&](const JobSummary& job) {
     return live_json_line(job, query.top.value_or(usual_live_sites));
@@ -85,6 +93,7 @@ void show_text(const Query& query, const TopOptions& options) {
 }  // namespace
 
 int top_command(const Query& query, const TopOptions& options) {
+  if (query.json && !options.once) wait_for_run(query.files.front());
   if (query.json) {
     print_json_lines(query, options);
   } else {

@@ -83,8 +83,9 @@ Examples:
 inline constexpr const char* diff_footer =
     R"(Sites are matched by their functions and the order of their lines, so the program may have been rebuilt.
 
-Example:
-  memtally diff main.db branch.db)";
+Examples:
+  memtally diff main.db branch.db
+  memtally diff --html diff.html main.db branch.db)";
 
 inline constexpr const char* check_footer =
     R"(Each process on each GPU is held to the limits. K, M, G and KiB, MiB, GiB count in 1024s; KB, MB, GB in 1000s.

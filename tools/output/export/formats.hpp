@@ -18,7 +18,7 @@ enum class ExportContent : std::uint8_t {
   timelines,  ///< All layers over time.
   sites,      ///< Every site of one layer. It takes --layer and --measure.
   blocks,     ///< Each block, of one layer or of all. It takes --layer.
-  summaries,  ///< The figures of all layers and sites, and what a replay says of the smallest card.
+  summaries,  ///< The figures of all layers and sites, and the smallest card. --layer chooses the sites.
 };
 
 struct ExportChoice {

@@ -4,6 +4,7 @@
 
 #include "schema/ledger/spans.hpp"
 #include "tools/analysis/frames.hpp"
+#include "tools/analysis/segments.hpp"
 #include "tools/open/progress.hpp"
 #include "tools/output/export/formats.hpp"
 #include "tools/output/export/pickle_writer.hpp"
@@ -26,7 +27,7 @@ class SnapshotWriter {
         layer_(layer),
         stacks_(recording),
         out_(sink),
-        requests_(recording.segment_requests(process.record.key)) {}
+        finder_(stacks_, process.record.key) {}
 
   void write() {
     out_.dictionary([&] {
@@ -66,7 +67,7 @@ class SnapshotWriter {
           write_refusals_before(step.order());
           const bool is_block = block.layer == (has_pool ? Layer::in_use : Layer::allocated);
           if (is_block && step.ends) change_block(step);
-          if (block.layer == Layer::allocated && (!has_pool || is_segment(device, block)))
+          if (block.layer == Layer::allocated && (!has_pool || finder_.is_segment(device, block)))
             change_segment(step);
           if (is_block && !step.ends) change_block(step);
           return true;
@@ -74,19 +75,11 @@ class SnapshotWriter {
     write_refusals_before(~Order{0});
   }
 
-  bool is_segment(const DeviceSummary& device, const Activity& block) {
-    return !device.has_caching_pool() || requests_.contains(block.order) ||
-           device.feeds_cache(stacks_.read(block.stack));
-  }
-
   void change_segment(const HistoryStep& step) {
-    const auto [name, is_new] = is_mapping_call_.try_emplace(step.activity.name);
-    if (is_new) name->second = stacks_.recording().text(step.activity.name) == "cuMemCreate";
-    LiveRange segment{step.activity, name->second};
-    if (const auto request = requests_.find(step.activity.order); request != requests_.end()) {
-      segment.activity.stream = request->second.stream;
-      segment.activity.capture = request->second.capture;
-    }
+    const CacheSegment described = finder_.describe(step.activity);
+    LiveRange segment{step.activity, described.is_mapped};
+    segment.activity.stream = described.stream;
+    segment.activity.capture = described.capture;
     const char* action = segment.is_mapped ? (step.ends ? "segment_unmap" : "segment_map")
                                            : (step.ends ? "segment_free" : "segment_alloc");
     write_event(action, segment.activity, step.time());
@@ -203,11 +196,10 @@ class SnapshotWriter {
   std::optional<Layer> layer_;
   StackReader stacks_;
   PickleWriter out_;
-  std::map<Order, SegmentRequest> requests_;
+  SegmentFinder finder_;
   std::map<std::uint64_t, LiveRange> segments_;
   std::map<std::uint64_t, LiveRange> blocks_;
   std::unordered_map<StackId, std::uint32_t> frames_;
-  std::unordered_map<TextId, bool> is_mapping_call_;
 };
 
 }  // namespace

@@ -111,7 +111,7 @@ struct SiteRow {
   PlaceCells place;
 };
 
-void write_site_table(const JobSummary& job, Sink& sink) {
+void write_site_table(const JobSummary& job, std::optional<Layer> layer, Sink& sink) {
   using Row = const SiteRow&;
   const auto is_innermost = [](Row row) {
     const DeviceSummary* device = row.view.device;
@@ -132,6 +132,7 @@ void write_site_table(const JobSummary& job, Sink& sink) {
       }));
   for (const ProcessSummary& process : job.processes) {
     for (const LayerView& view : process.layers()) {
+      if (layer.value_or(view.layer) != view.layer) continue;
       for (const SiteFigures& figures : view.usage.sites)
         table.write(process, {view, figures, PlaceCells(figures.site.stack)});
     }
@@ -203,9 +204,9 @@ void write_refusals(const JobSummary& job, Sink& sink) {
 
 }  // namespace
 
-void export_tables(const JobSummary& job, const ExportChoice& /*choice*/, Sink& sink) {
+void export_tables(const JobSummary& job, const ExportChoice& choice, Sink& sink) {
   write_processes(job, sink);
-  write_site_table(job, sink);
+  write_site_table(job, choice.layer, sink);
   write_timelines(job, sink);
   write_refusals(job, sink);
 }

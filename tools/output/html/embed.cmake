@@ -8,7 +8,7 @@ file(MAKE_DIRECTORY "${page_folder}")
 add_custom_command(OUTPUT "${page_folder}/node_modules/.package-lock.json" DEPENDS ${manifests}
   COMMAND "${CMAKE_COMMAND}" -E copy ${manifests} .
   COMMAND "${NPM}" ci --ignore-scripts --no-audit --no-fund --loglevel=error
-  WORKING_DIRECTORY "${page_folder}" COMMENT "Fetching uPlot and d3-flame-graph" VERBATIM)
+  WORKING_DIRECTORY "${page_folder}" COMMENT "Fetching uPlot" VERBATIM)
 add_custom_command(OUTPUT "${page_source}" "${page_folder}/licences.txt"
   DEPENDS "${page_folder}/node_modules/.package-lock.json" ${page_files} "${CMAKE_CURRENT_LIST_DIR}/assemble.cmake"
   COMMAND "${CMAKE_COMMAND}" -P "${CMAKE_CURRENT_LIST_DIR}/assemble.cmake"

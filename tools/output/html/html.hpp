@@ -1,16 +1,15 @@
+// Each of these is one page that needs no network, from summaries with Sites::all. Its data are cut down to
+// keep it under 10 MB. page/types.d.ts gives their shape.
 #pragma once
 
 #include <string>
 
-#include "tools/analysis/summary.hpp"
+#include "tools/analysis/difference.hpp"
 
 namespace memtally {
 
-/// Returns one page that needs no network, from a summary with Sites::all. Its data are thinned to keep it
-/// under 5 MB.
 std::string render_html(const JobSummary& job);
-
-/// The build generates this function. The data take the place of %DATA% in its result.
-const char* page_template();
+std::string render_comparison_html(const JobSummary& before, const JobSummary& after,
+                                   const Difference& difference);
 
 }  // namespace memtally

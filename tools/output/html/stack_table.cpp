@@ -20,7 +20,7 @@ bool is_shown_under_python(const Frame& frame) {
 }  // namespace
 
 std::size_t StackTable::add_text(const std::string& value) {
-  constexpr std::size_t longest = 300;
+  constexpr std::size_t longest = 600;
   if (const auto known = text_ids_.find(value); known != text_ids_.end()) return known->second;
   if (bytes_ >= budget + budget / 4) return 0;
   texts.push_back(value.size() > longest ? value.substr(0, longest) + "..." : value);

@@ -69,12 +69,6 @@ void add_sites(Page& page, const Difference& difference, Layer layer, bool at_pe
   page.note_omitted(sites.size(), "site");
 }
 
-std::string story_of(const JobSummary& job, const Style& style) {
-  return (job.worker_count() <= 1 ? process_story(job.worst_process(), style)
-                                  : counted(job.worker_count(), "process") + ".") +
-         verdict_on_recording(job, style);
-}
-
 bool is_sum(const JobSummary& job) {
   return job.worker_count() > 1 || job.worst_process().devices.size() > 1;
 }
@@ -91,9 +85,23 @@ std::string change_in_words(const Difference::OfLayer& each) {
                          : "");
 }
 
+}  // namespace
+
+std::string changed_part_title(const Difference::OfPart& part) {
+  std::string kind(name_of(part.kind));
+  std::ranges::replace(kind, '_', ' ');
+  return part.name.empty() || part.name == kind ? kind : kind + ": " + short_cause(part.name);
+}
+
+std::string story_of_run(const JobSummary& job, const Style& style) {
+  return (job.worker_count() <= 1 ? process_story(job.worst_process(), style)
+                                  : counted(job.worker_count(), "process") + ".") +
+         verdict_on_recording(job, style);
+}
+
 /// Leads with the largest change in any layer. The layers nest, so an outer one leads only if it changed by
 /// clearly more than the innermost.
-std::string headline(const Difference& difference) {
+std::string difference_headline(const Difference& difference) {
   const auto layer = [&](Layer wanted) {
     return std::ranges::find(difference.layers, wanted, &Difference::OfLayer::layer);
   };
@@ -109,8 +117,6 @@ std::string headline(const Difference& difference) {
   return change_in_words(*largest) + " " + change_in_words(*inner);
 }
 
-}  // namespace
-
 std::string render_difference(const JobSummary& before, const JobSummary& after, const Difference& difference,
                               std::size_t top, const Style& style) {
   Page page(top, style);
@@ -123,17 +129,14 @@ std::string render_difference(const JobSummary& before, const JobSummary& after,
   }
   add_named(page, "Allocated at the peak, by library", difference.libraries);
   std::vector<Difference::Named> parts;
-  for (const Difference::OfPart& part : difference.parts) {
-    std::string kind(name_of(part.kind));
-    std::ranges::replace(kind, '_', ' ');
-    parts.push_back(
-        {part.name.empty() || part.name == kind ? kind : kind + ": " + short_cause(part.name), part.bytes});
-  }
+  parts.reserve(difference.parts.size());
+  for (const Difference::OfPart& part : difference.parts)
+    parts.push_back({changed_part_title(part), part.bytes});
   add_named(page, "Footprint at its peak, by part", parts);
   add_named(page, "Allocated at the peak, by process", difference.processes);
-  return style.strong(headline(difference)) +
+  return style.strong(difference_headline(difference)) +
          (before.complete() && after.complete() ? "" : style.bad(" A recording is INCOMPLETE.")) +
-         "\nBefore: " + story_of(before, style) + "After:  " + story_of(after, style) + page.finish();
+         "\nBefore: " + story_of_run(before, style) + "After:  " + story_of_run(after, style) + page.finish();
 }
 
 }  // namespace memtally

@@ -68,18 +68,6 @@ std::string process_table(const JobSummary& job, const Style& style) {
   return text;
 }
 
-std::string gpu_table(const JobSummary& job, const Style& style) {
-  std::string text =
-      job.gpus.empty() ? "" : "\n" + style.strong("Peak allocated by all processes together") + "\n";
-  for (const GpuSummary& gpu : job.gpus) {
-    text += fmt::format("  {}{} of {} on {} ({}), {}\n", gpu.estimated ? "at most " : "",
-                        human_bytes(gpu.peak_bytes),
-                        gpu.capacity != 0 ? human_bytes(gpu.capacity) : "an unknown size",
-                        printable(gpu.name), short_uuid(gpu.uuid), counted(gpu.processes, "process"));
-  }
-  return text;
-}
-
 std::string growth_elsewhere(const JobSummary& job, const ProcessSummary& shown, const Style& style) {
   const auto others =
       static_cast<std::uint64_t>(std::ranges::count_if(job.processes, [&](const ProcessSummary& process) {
@@ -106,8 +94,16 @@ std::string launchers_in(const JobSummary& job, const Style& style) {
 
 }  // namespace
 
-std::string job_overview(const JobSummary& job, const Style& style) {
-  return process_table(job, style) + gpu_table(job, style);
+std::string gpu_table(const JobSummary& job, const Style& style) {
+  std::string text =
+      job.gpus.empty() ? "" : "\n" + style.strong("Peak allocated by all processes together") + "\n";
+  for (const GpuSummary& gpu : job.gpus) {
+    text += fmt::format("  {}{} of {} on {} ({}), {}\n", gpu.estimated ? "at most " : "",
+                        human_bytes(gpu.peak_bytes),
+                        gpu.capacity != 0 ? human_bytes(gpu.capacity) : "an unknown size",
+                        printable(gpu.name), short_uuid(gpu.uuid), counted(gpu.processes, "process"));
+  }
+  return text;
 }
 
 std::string render_text(const JobSummary& job, std::size_t top, const Style& style) {
@@ -123,7 +119,7 @@ std::string render_text(const JobSummary& job, std::size_t top, const Style& sty
       job.processes, [](const ProcessSummary& process) { return process.ended_out_of_memory; }));
   return style.strong(counted(job.worker_count(), "process")) + " used CUDA" +
          (starved != 0 ? fmt::format(", and {} ended out of memory.", starved) : ".") + verdict +
-         launchers_in(job, style) + lead.finish() + job_overview(job, style) +
+         launchers_in(job, style) + lead.finish() + process_table(job, style) + gpu_table(job, style) +
          growth_elsewhere(job, worst, style) + "\n" + story +
          (starved != 0 ? "" : " It had the highest peak.") + style.faint(" See another with --pid.") + "\n" +
          detail(worst, top, style);

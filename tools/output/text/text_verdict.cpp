@@ -11,10 +11,11 @@
 namespace memtally {
 namespace {
 
-void add_claim(Page& page, const JobSummary& job, const std::string& lead, const Finding& finding) {
+const Finding* add_claim(Page& page, const JobSummary& job, const std::string& lead, const Finding& finding) {
   const std::string where = job.worker_count() > 1 ? ", in " + process_title(*finding.process) : "";
   page.line("\n{}", page.style.warning(lead + growth_claim(*finding.growth) + where + "."));
   page.line("  {}", growth_cure(finding));
+  return &finding;
 }
 
 /// Says who held the memory, for a job that ran out without any growth to blame.
@@ -33,7 +34,7 @@ void add_largest_holder(Page& page, const Failure& failure) {
 
 }  // namespace
 
-void add_verdict(Page& page, const JobSummary& job, const std::vector<Finding>& growing) {
+const Finding* add_verdict(Page& page, const JobSummary& job, const std::vector<Finding>& growing) {
   const ProcessSummary& worst = job.worst_process();
   const Failure* fatal = worst.fatal_failure();
   const Growth* cause = fatal != nullptr ? fatal->fatal_growth() : nullptr;
@@ -56,7 +57,7 @@ void add_verdict(Page& page, const JobSummary& job, const std::vector<Finding>& 
                   ? "No growth shows in what could be seen. Whether anything else grows"
                   : "Whether anything grows",
               spots.size() == 1 ? ", since " + printable(spots.front()) : "");
-    if (spots.size() == 1) return;
+    if (spots.size() == 1) return nullptr;
     for (const std::string& spot : page.first_of(spots))
       page.line("  {}{}.", static_cast<char>(std::toupper(spot.front())), printable(spot.substr(1)));
     page.note_omitted(spots.size(), "reason");
@@ -67,6 +68,7 @@ void add_verdict(Page& page, const JobSummary& job, const std::vector<Finding>& 
                                        counted(steps, "step"), short_duration(worst.steps.median_duration()))
                          : "");
   }
+  return nullptr;
 }
 
 }  // namespace memtally

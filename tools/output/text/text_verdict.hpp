@@ -7,6 +7,7 @@ namespace memtally {
 
 /// Adds the sentence that a user acts on: why the job ran out of memory, what grows, or why that cannot be
 /// told.
-void add_verdict(Page& page, const JobSummary& job, const std::vector<Finding>& growing);
+/// Returns the growth that it names, or null.
+const Finding* add_verdict(Page& page, const JobSummary& job, const std::vector<Finding>& growing);
 
 }  // namespace memtally

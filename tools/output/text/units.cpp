@@ -40,6 +40,17 @@ std::string human_duration(Time nanoseconds) {
   return fmt::format("{} h {} min", minutes / 60, minutes % 60);
 }
 
+std::string from_until(Time from, Time to) {
+  std::string first = human_duration(from);
+  std::string second = human_duration(to);
+  constexpr int most_digits = 9;
+  for (int digits = 2; first == second && from != to && digits <= most_digits; ++digits) {
+    first = fmt::format("{:.{}f} s", static_cast<double>(from) / 1e9, digits);
+    second = fmt::format("{:.{}f} s", static_cast<double>(to) / 1e9, digits);
+  }
+  return fmt::format("from {} to {}", first, second);
+}
+
 std::string short_duration(Time nanoseconds) {
   constexpr Time rounds_up_to_1000_ms = 999'950'000;
   constexpr Time rounds_down_to_0_ms = 50'000;

@@ -13,6 +13,8 @@ std::string human_bytes(std::uint64_t bytes);
 /// Formats a change, as in "+1.0 MiB", "-32 B" or "0 B".
 std::string signed_bytes(std::int64_t bytes);
 std::string human_duration(Time nanoseconds);
+/// Formats two times as "from 10.21 s to 10.24 s", with enough digits to tell them apart.
+std::string from_until(Time from, Time to);
 /// Formats a duration, in milliseconds if it is below a second.
 std::string short_duration(Time nanoseconds);
 /// Formats a forecast, as in "40 s", "11 min", "3 h" or "12 days".

@@ -103,7 +103,7 @@ std::string process_story(const ProcessSummary& process, const Style& style) {
 std::string window_of(const ProcessSummary& process) {
   if (!process.window) return "";
   const Span& span = *process.window;
-  return fmt::format("from {} to {}{}", human_duration(span.from), human_duration(span.to),
+  return fmt::format("{}{}", from_until(span.from, span.to),
                      span.range.empty() ? "" : ", within the ranges named " + printable(span.range));
 }
 
