@@ -71,7 +71,7 @@ def start(rounds):
 def memory(_):
     bare = measure("bare", ["memory", "1000"])
     for way in WAYS:
-        own = measure(way, ["memory", "300000"])
+        own = measure(way, ["memory", "30000"])
         assert checked_device(f"{way}.db")["launches"]["graphs"] == own["graphs"]
         taken = [(own[when] - bare["before"]) / 2**20 for when in ("before", "after")]
         show(f"GPU memory taken by {way}, MiB",
@@ -154,7 +154,7 @@ def step(rounds):
 
 
 def decode(rounds):
-    compare_steps("Decoding step", under_each_tool([*STEP, "decode"]), rounds)
+    compare_steps("Decoding step", under_each_tool([*STEP, "decode"], ("bare", *WAYS)), rounds)
 
 
 def uses(rounds):

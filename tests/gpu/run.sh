@@ -22,36 +22,40 @@ names() {
   { "$tests" -# "$1" --list-test-names-only 2>/dev/null || true; } | grep . || "$tests" -# "$1" --list-tests --verbosity quiet
 }
 
+# The argument is a way of capture, a space, and a test's name.
 run_one() {
-  local log
+  local log way=${1%% *} name=${1#* }
   log=$(mktemp -p "$logs")
-  if timeout "${MEMTALLY_TEST_TIMEOUT:-300}" "$tests" "$1" >"$log" 2>&1; then
-    echo "passed in $SECONDS s, by $MEMTALLY_TEST_CAPTURE: $1$(sed -n 's/^measured:/;/p' "$log" | tr -d '\n')"
+  if MEMTALLY_TEST_CAPTURE=$way timeout "${MEMTALLY_TEST_TIMEOUT:-300}" "$tests" "$name" >"$log" 2>&1; then
+    echo "passed in $SECONDS s, by $way: $name$(sed -n 's/^measured:/;/p' "$log" | tr -d '\n')"
   else
     cat "$log"
-    echo "FAILED: by $MEMTALLY_TEST_CAPTURE: $1"
+    echo "FAILED: by $way: $name"
   fi
 }
 export -f run_one
 export tests logs
 
+# run_all TAGS AT_ONCE: runs those tests by each way of capture.
+run_all() {
+  for way in ${MEMTALLY_TEST_CAPTURE:-cupti direct}; do
+    left_out=""
+    # The tests of attaching and of direct capture choose their own way.
+    [ "$way" = cupti ] || left_out='~[cupti]~[#attach_test]~[#direct_test]'
+    names "$1$left_out" | sed "s/^/$way /"
+  done | xargs -d '\n' -n 1 -P "$2" bash -c 'run_one "$@"' _
+}
+
 # Those tagged [alone] take most of the card's memory.
-run_all() { names "$1$left_out" | xargs -d '\n' -n 1 -P "$2" bash -c 'run_one "$@"' _; }
-for way in ${MEMTALLY_TEST_CAPTURE:-cupti direct}; do
-  export MEMTALLY_TEST_CAPTURE=$way
-  left_out=""
-  # The tests of attaching and of direct capture choose their own way.
-  [ "$way" = cupti ] || left_out='~[cupti]~[#attach_test]~[#direct_test]'
-  if [ "${1:-}" = --both ]; then
-    run_all '[both]~[alone]' "$(nproc)"
-    run_all '[both][alone]' 1
-  else
-    run_all '[gpu]~[alone]' "$(nproc)" &
-    run_all '[both]~[alone]' "$(nproc)"
-    wait
-    run_all '[alone]' 1
-  fi
-done | tee "$logs/all"
+if [ "${1:-}" = --both ]; then
+  run_all '[both]~[alone]' "$(nproc)"
+  run_all '[both][alone]' 1
+else
+  run_all '[gpu]~[alone]' "$(nproc)" &
+  run_all '[both]~[alone]' "$(nproc)"
+  wait
+  run_all '[alone]' 1
+fi | tee "$logs/all"
 
 passed=$(grep -c '^passed' "$logs/all" || true)
 failed=$(grep -c '^FAILED: ' "$logs/all" || true)

@@ -119,7 +119,7 @@ interface ComparedLayer {
   sites: [node: number, name: TextIndex, figures: [peakBefore: number, peakAfter: number, totalBefore: number, totalAfter: number]][];
 }
 
-/** These are the keys of the page's address, which docs/views.md describes. */
+/** These are the keys of the page's address, which docs/page.md describes. */
 interface Choices {
   process?: number;
   place?: number;
