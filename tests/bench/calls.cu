@@ -10,8 +10,8 @@
 namespace {
 
 constexpr long launches = 100'000;
-constexpr long plain_pairs = 200'000;
-constexpr long replays = 4'000;
+constexpr long plain_pairs = 100'000;
+constexpr long replays = 2'000;
 constexpr int kernels_in_graph = 100;
 
 __global__ void idle() {}

@@ -7,6 +7,7 @@ import shutil
 import signal
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -46,7 +47,8 @@ def show_added(what, results, key, unit, scale=1):
 def calls(rounds):
     results = []
     for turn in range(rounds):
-        results.append({tool: measure(tool, ["speed", "1000000"]) for tool in rotated(list(wrappers()), turn)})
+        results.append({tool: measure(tool, ["speed", "500000"]) for tool in rotated(list(wrappers()), turn)})
+        print(f"Round {turn + 1}:", results[-1], file=sys.stderr, flush=True)
         for way in WAYS:
             own, device = results[-1][way], checked_device(f"{way}.db")
             assert device["launches"] == {"kernels": own["kernels"], "graphs": own["graphs"]}
@@ -163,7 +165,10 @@ def uses(rounds):
 
 
 def jax(rounds):
-    job = ["env", "XLA_PYTHON_CLIENT_MEM_FRACTION=0.05", "python3", KIT / "bench/step_jax.py"]
+    job = ["env", "XLA_PYTHON_CLIENT_MEM_FRACTION=0.05", f"JAX_COMPILATION_CACHE_DIR={os.getcwd()}/compiled",
+           "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0", "python3", KIT / "bench/step_jax.py"]
+    # XLA chooses its kernels by timing them. So the step is compiled once, and every variant runs the same kernels.
+    run(job, input="1\n")
     compare_steps("Training step in JAX", under_each_tool(job, ("bare", *WAYS)), rounds)
 
 
