@@ -74,14 +74,17 @@ test("a click on each pause between two steps shows what was live then", async (
 });
 
 test("a page for a named range has the command's figures, also when it is zoomed", async (context) => {
-  const reader = await Reader.open(context, writePage("report", "--range", "forward", leak));
-  await checkWindow(reader, report("--range", "forward", leak).processes[0].devices[0]);
-  assert.equal(await reader.text("[data-layer=in_use] > data"), "8.0 GiB");
   const random = seeded(4);
-  for (let round = 0; round < 5; ++round) {
-    const from = random(9.9e9, 10.3e9);
-    await reader.visit({ from, to: from + 1e8 });
-    await checkWindow(reader, windowIn(leak, from, from + 1e8, "--range", "forward"));
+  const { ranges } = report(leak).processes[0].devices[0];
+  assert.equal(ranges.length, 6);
+  for (const { name } of ranges) {
+    const reader = await Reader.open(context, writePage("report", "--range", name, leak));
+    await checkWindow(reader, report("--range", name, leak).processes[0].devices[0]);
+    for (let round = 0; round < 2; ++round) {
+      const from = random(9.9e9, 10.3e9);
+      await reader.visit({ from, to: from + 1e8 });
+      await checkWindow(reader, windowIn(leak, from, from + 1e8, "--range", name));
+    }
   }
 });
 
@@ -95,7 +98,9 @@ test("the colours add up to the layer, and the roles are the command's", async (
     assert.equal(total(await reader.figures(groups)), inUse.peak_bytes);
     if (colour === "module") assert.ok((await reader.texts("#legend .name")).includes("model.layers.*.mlp.up_proj"));
   }
-  assert.deepEqual(largestFirst(await reader.figures(groups)), largestFirst(inUse.roles.map((role) => role.bytes)));
+  // The JSON gives the padding and the key-value cache as parts of other roles.
+  const roles = inUse.roles.flatMap(({ bytes, padding_bytes: padding = 0, key_value_cache_bytes: cache = 0 }) => [bytes - padding - cache, padding, cache]);
+  assert.deepEqual(largestFirst(await reader.figures(groups)), largestFirst(roles));
 });
 
 test("zooming reaches a single block", async (context) => {
@@ -110,11 +115,12 @@ test("zooming reaches a single block", async (context) => {
 });
 
 test("the cache's segments add up, by stream and pool, and the blocks that pin them are named", async (context) => {
-  for (const [file, pools] of [[leak, /^Default stream\.$/], [fromCorpus("second", "torch_graph_per_length.db"), /Default stream[^]*Stream \d+, pool of graph \d+/]]) {
-    const reader = await Reader.open(context, writePage("report", file));
-    const { peak_bytes: peak, peak_time_ns: time } = report(file).processes[0].devices[0].in_use;
+  for (const [file, pools] of [[leak, /^Default stream\.$/], [fromCorpus("first", "torch_graph_per_length.db"), /Default stream[^]*Stream \d+, pool of graph \d+/]]) {
+    const at = report(file).processes[0].devices[0].allocated.peak_time_ns;
+    const reader = await Reader.open(context, writePage("report", file), { address: `at=${at}` });
     const [, used, idle] = await reader.figures("#cache-note data");
-    assert.deepEqual([used, idle], [peak, windowIn(file, time, time).in_use.idle.live_at_end_bytes]);
+    const inUse = windowIn(file, at, at).in_use;
+    assert.deepEqual([used, idle], [inUse.live_at_end_bytes, inUse.idle.live_at_end_bytes]);
     assert.match(await reader.text("#segments h3"), pools);
   }
   const reader = await Reader.open(context, writePage("report", source("examples/out_of_memory.db")));

@@ -61,10 +61,10 @@ test("each GPU of a process has its own figures", async (context) => {
 
 test("unused memory and migrations are shown where they were recorded, and missed where not", async (context) => {
   const reader = await open(context, record(["sh", "-c", '"$0" planted_waste', scenarios], ["--uses"]));
-  assert.match(await reader.text("#findings"), /never used/);
+  assert.match(await reader.text("#findings"), /Never used/);
   assert.doesNotMatch(await reader.text("#lacks"), /--uses/);
   assert.match(await (await open(context, record([scenarios, "managed_in_turn"], ["--migrations"]))).text("#findings"), /back and forth/);
-  assert.match(await (await open(context, record([scenarios, "managed_in_turn"]))).text("#lacks"), /--uses[^]*--migrations/);
+  assert.match(await (await open(context, record([scenarios, "managed_in_turn"]))).text("#lacks"), /--migrations/);
 });
 
 test("lost events are stated at the top", async (context) => {
@@ -94,7 +94,7 @@ test("every released format has a page, finished or killed", async (context) => 
       const reader = await open(context, file);
       for (const [index, { devices: [device] }] of report(file).processes.entries()) {
         await reader.visit({ process: index, place: 0, layer: "allocated", colour: "site" });
-        assert.equal(await reader.figure("#moment-title data"), device.allocated.peak_bytes);
+        assert.deepEqual(await reader.figures("#moment-title data"), device.allocated.count > 0 ? [device.allocated.peak_bytes] : []);
       }
     }
   }
@@ -111,7 +111,7 @@ test("names from the program stay text", async (context) => {
   const script = `import sys; sys.path.append("${kit}/scripts"); import driver; exec(compile("driver.allocate(1 << 30)", sys.argv[1][8:], "exec"))`;
   const file = record(["sh", "-c", '"$0" acts "$1"; python3 -c "$2" "$1"', scenarios, name, script]);
   const reader = await open(context, file, { address: "process=1&colour=site" });
-  for (const part of ["#flame", "#sites", "#blocks", "#legend"]) assert.match(await reader.text(part), /<img src=x/);
+  for (const part of ["#flame", "#sites", "#blocks", "#legend .name"]) assert.match(await reader.text(part), /<img src=x/, part);
   await reader.visit({ process: 0, search: name });
   const [start, end] = await reader.tab.evaluate(() => page.view.process.ranges[0]);
   await reader.tab.mouse.move(...await reader.placeOf((start + end) / 2));

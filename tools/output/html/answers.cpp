@@ -180,7 +180,7 @@ std::string findings_text(const ProcessSummary& process) {
   return page.finish();
 }
 
-std::vector<std::string> what_is_lacking(const ProcessSummary& process, const DeviceSummary& device) {
+std::vector<std::string> what_is_lacking(const ProcessSummary& process, const DeviceSummary* device) {
   const ProcessRecord& record = process.record;
   const bool is_ours = record.identity.made_by.empty();
   std::vector<std::string> lacks;
@@ -196,17 +196,19 @@ std::vector<std::string> what_is_lacking(const ProcessSummary& process, const De
              human_duration(process.since_start(record.detail_until.value_or(0)))));
   add_if(!record.has_stacks(), "A file of " + printable(record.identity.made_by) +
                                    " has no call stacks, so its sites have no lines.");
-  add_if(!device.footprint, "The footprint, which nvidia-smi shows, is unknown.");
-  add_if(device.record.capacity == 0, "The size of the card is unknown.");
-  add_if(!device.in_use,
-         "No framework's blocks were seen, so there is no layer in use, no cache and no roles.");
-  add_if(record.is_attached,
-         "Blocks from before the attach are only in the footprint, and what fits is unknown.");
-  add_if(!device.fit && process.window.has_value(), "What fits is worked out only for a whole run.");
-  add_if(!device.fit && !process.window && !record.is_attached,
-         "The run is too long to replay here. For its smallest card, use memtally fit.");
-  add_if(is_ours && !device.unused && !record.detail_until,
-         "Unused memory was not looked for. For that, record with --uses.");
+  if (device != nullptr) {
+    add_if(!device->footprint, "The footprint, which nvidia-smi shows, is unknown.");
+    add_if(device->record.capacity == 0, "The size of the card is unknown.");
+    add_if(!device->in_use,
+           "No framework's blocks were seen, so there is no layer in use, no cache and no roles.");
+    add_if(record.is_attached,
+           "Blocks from before the attach are only in the footprint, and what fits is unknown.");
+    add_if(!device->fit && process.window.has_value(), "What fits is worked out only for a whole run.");
+    add_if(!device->fit && !process.window && !record.is_attached,
+           "The run is too long to replay here. For its smallest card, use memtally fit.");
+    add_if(is_ours && !device->unused && !record.detail_until,
+           "Unused memory was not looked for. For that, record with --uses.");
+  }
   add_if(is_ours && process.managed.total.count != 0 && !process.migrations,
          "Migrations of managed memory were not counted. For those, record with --migrations.");
   return lacks;

@@ -11,8 +11,9 @@ Json verdict_cards(const JobSummary& job, const std::vector<Finding>& growing);
 Json advice_cards(const JobSummary& job, const ProcessSummary& process);
 /// Returns the sections of the text report that have no view of their own on the page.
 std::string findings_text(const ProcessSummary& process);
-/// Returns sentences on what cannot be shown for a process on a GPU, and how to get it.
-std::vector<std::string> what_is_lacking(const ProcessSummary& process, const DeviceSummary& device);
+/// Returns sentences on what cannot be shown for a process, and how to get it. The device is null for memory
+/// that is on no GPU.
+std::vector<std::string> what_is_lacking(const ProcessSummary& process, const DeviceSummary* device);
 /// Returns null where there has been no replay.
 Json fit_json(const JobSummary& job, const ProcessSummary& process, const DeviceSummary& device);
 

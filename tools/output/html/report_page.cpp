@@ -187,6 +187,7 @@ class ProcessData {
     const auto failure_json = [&](const Failure& failure) -> Json {
       return {failure.record.time, table_.add_text(refusal_title(failure))};
     };
+    const auto text_json = [&](const std::string& sentence) { return table_.add_text(sentence); };
     const auto& failures = device != nullptr ? device->failures : process_.failures;
     Json place{{"title", "Pinned and managed memory"},
                {"capacity", 0},
@@ -198,19 +199,17 @@ class ProcessData {
                {"hasCache", false},
                {"hasRoles", false},
                {"fit", nullptr},
-               {"lacks", Json::array()}};
+               {"lacks", list_of(what_is_lacking(process_, device), text_json)}};
     if (device != nullptr) place.update(gpu_members(*device));
     return place;
   }
 
   Json gpu_members(const DeviceSummary& device) {
-    const auto text_json = [&](const std::string& sentence) { return table_.add_text(sentence); };
     Json members{{"title", gpu_title(device.record)},
                  {"capacity", device.record.capacity},
                  {"hasCache", device.has_caching_pool()},
                  {"hasRoles", device.roles.has_value()},
-                 {"fit", fit_json(job_, process_, device)},
-                 {"lacks", list_of(what_is_lacking(process_, device), text_json)}};
+                 {"fit", fit_json(job_, process_, device)}};
     if (!device.footprint) return members;
     members["footprint"] =
         footprint_json(process_, *device.footprint, limits_.buckets / process_.devices.size() + 1);
