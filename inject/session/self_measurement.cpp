@@ -46,6 +46,7 @@ std::string measurement_json(Measurement measurement) {
     measurement.layers.try_emplace({layer, no_device});
   if (AllocatorAdapter::is_any_hooked) measurement.layers.try_emplace({Layer::in_use, no_device});
   std::vector<std::string> layers;
+  layers.reserve(measurement.layers.size());
   for (const auto& [key, change] : measurement.layers)
     layers.push_back(layer_json(name_of(key.first), key.second, change));
   measurement.own.try_emplace(no_device);

@@ -93,8 +93,10 @@ def _remove_at_death(folder: str) -> None:
     So a shell, which is no child of this process, waits for a pipe to close with the process.
     """
     reading, _ = os.pipe()
+    no_variables: dict[str, str] = {}
     subprocess.run(["/bin/sh", "-c", 'exec 3<&0; (read -r _ <&3; command -p rm -rf -- "$0") &', folder], stdin=reading,
-                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd="/", env={}, start_new_session=True)
+                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd="/", env=no_variables,
+                   start_new_session=True)
     os.close(reading)
 
 
