@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
 #include <memory>
 
 #include "schema/base/error.hpp"
@@ -38,6 +37,12 @@ bool has_small_stack() {
 
 }  // namespace
 
+AllSignalsBlocked::AllSignalsBlocked() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before_);
+}
+
 void start_thread(const char* name, Work work) {
   auto task = std::make_unique<Work>([name, body = std::move(work)] {
     pthread_setname_np(pthread_self(), name);
@@ -48,10 +53,7 @@ void start_thread(const char* name, Work work) {
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
   pthread_attr_setstacksize(&attributes, stack_bytes);
 
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const AllSignalsBlocked blocked;
   pthread_t thread{};
   const int error = pthread_create(
       &thread, &attributes,
@@ -60,7 +62,6 @@ void start_thread(const char* name, Work work) {
         return nullptr;
       },
       task.get());
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   pthread_attr_destroy(&attributes);
 
   if (error != 0) throw_errno("cannot start a thread", error);
