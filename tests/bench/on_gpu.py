@@ -47,7 +47,7 @@ def show_added(what, results, key, unit, scale=1):
 def calls(rounds):
     results = []
     for turn in range(rounds):
-        results.append({tool: measure(tool, ["speed", "500000"]) for tool in rotated(list(wrappers()), turn)})
+        results.append({tool: measure(tool, ["speed", "1000000"]) for tool in rotated(list(wrappers()), turn)})
         print(f"Round {turn + 1}:", results[-1], file=sys.stderr, flush=True)
         for way in WAYS:
             own, device = results[-1][way], checked_device(f"{way}.db")
