@@ -3,13 +3,15 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 
 // NOLINTBEGIN(readability-identifier-naming,performance-no-int-to-ptr): these are XLA's names and types.
 namespace tsl {
 
 struct AllocationAttributes {};
 
-/// It cuts blocks from the first gap that is large enough.
+/// It cuts blocks from the smallest gap that is large enough. A gap of less than twice the request is handed
+/// out whole.
 class BFCAllocator {
  public:
   BFCAllocator(std::size_t capacity, bool is_on_host) : capacity_(capacity), is_on_host_(is_on_host) {}
@@ -35,12 +37,17 @@ void* BFCAllocator::AllocateRaw(std::size_t /*alignment*/, std::size_t bytes,
                                   : cuMemAlloc(&start_, capacity_)) != CUDA_SUCCESS)
     return nullptr;
   bytes = (bytes + 255) / 256 * 256;
-  CUdeviceptr gap = start_;
-  for (auto block = blocks_.begin(); block != blocks_.end() && block->first - gap < bytes; ++block)
-    gap = block->first + block->second;
-  if (gap + bytes > start_ + capacity_) return nullptr;
-  blocks_[gap] = bytes;
-  return reinterpret_cast<void*>(gap);
+  std::set<std::pair<std::size_t, CUdeviceptr>> gaps;
+  CUdeviceptr end = start_;
+  for (const auto& [address, size] : blocks_) {
+    gaps.emplace(address - end, end);
+    end = address + size;
+  }
+  gaps.emplace(start_ + capacity_ - end, end);
+  const auto gap = gaps.lower_bound({bytes, 0});
+  if (gap == gaps.end()) return nullptr;
+  blocks_[gap->second] = gap->first < 2 * bytes ? gap->first : bytes;
+  return reinterpret_cast<void*>(gap->second);
 }
 
 void BFCAllocator::DeallocateRaw(void* block) { blocks_.erase(reinterpret_cast<CUdeviceptr>(block)); }

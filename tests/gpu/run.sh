@@ -36,28 +36,29 @@ run_one() {
 export -f run_one
 export tests logs
 
-# run_all TAGS AT_ONCE: runs those tests by each way of capture.
+# run_all AT_ONCE TAGS...: runs the tests of each set of tags by each way of capture, from one queue.
 run_all() {
-  for way in ${MEMTALLY_TEST_CAPTURE:-cupti direct}; do
-    left_out=""
-    # The tests of attaching and of direct capture choose their own way.
-    [ "$way" = cupti ] || left_out='~[cupti]~[#attach_test]~[#direct_test]'
-    names "$1$left_out" | sed "s/^/$way /"
-  done | xargs -d '\n' -n 1 -P "$2" bash -c 'run_one "$@"' _
+  for tags in "${@:2}"; do
+    for way in ${MEMTALLY_TEST_CAPTURE:-cupti direct}; do
+      left_out=""
+      # The tests of attaching and of direct capture choose their own way.
+      [ "$way" = cupti ] || left_out='~[cupti]~[#attach_test]~[#direct_test]'
+      names "$tags$left_out" | sed "s/^/$way /"
+    done
+  done | xargs -d '\n' -n 1 -P "$1" bash -c 'run_one "$@"' _
 }
 
-# Those tagged [alone] take most of the card's memory.
+# Those tagged [alone] take most of the card's memory, or record for a fixed time. While many processes start
+# CUDA, the driver can hold up a call for longer than that.
 if [ "${1:-}" = --both ]; then
-  run_all '[both]~[alone]' "$(nproc)"
-  run_all '[both][alone]' 1
+  run_all "$(nproc)" '[both]~[alone]'
+  run_all 1 '[both][alone]'
 else
-  run_all '[gpu]~[alone]' "$(nproc)" &
-  run_all '[both]~[alone]' "$(nproc)"
-  wait
-  run_all '[alone]' 1
+  run_all "$(nproc)" '[gpu]~[alone]' '[both]~[alone]'
+  run_all 1 '[alone]'
 fi | tee "$logs/all"
 
-passed=$(grep -c '^passed' "$logs/all" || true)
-failed=$(grep -c '^FAILED: ' "$logs/all" || true)
+passed=$(grep -ac '^passed' "$logs/all" || true)
+failed=$(grep -ac '^FAILED: ' "$logs/all" || true)
 echo "$passed passed, $failed failed"
 [ "$passed" -gt 0 ] && [ "$failed" -eq 0 ]

@@ -32,6 +32,19 @@ TEST_CASE("the arrays in XLA's arena have their lines, and an arena on the host 
   CHECK(option["smallest_cache_bytes"] < 81 * mib);
 }
 
+TEST_CASE("padding that drifts in XLA's arena is no growth, and a leak at the same line is") {
+  const int seed = GENERATE(range(0, 12));
+  CAPTURE(seed);
+  const Words job =
+      scenario({"arena_drifts", kit("fake/xla/known/xla_cuda_plugin.so"), std::to_string(seed)});
+  Workspace healthy;
+  healthy.record_cleanly(job + Words{"0"});
+  CHECK_THAT(healthy.text_report(), contains("Nothing keeps growing"));
+  Workspace leaking;
+  leaking.record_cleanly(job + Words{"4096"});
+  CHECK_THAT(leaking.text_report(), contains("Memory keeps growing"));
+}
+
 TEST_CASE("a refusal by XLA's arena is put down to what grew") {
   Workspace here;
   CHECK(here.record(arena_job("known", "30")).status == 1);

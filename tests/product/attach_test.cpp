@@ -90,7 +90,7 @@ TEST_CASE("an attach finds growth and refusals until Ctrl-C and earlier memory i
              contains("only from an attach on"));
 }
 
-TEST_CASE("attaching to a PyTorch job that leaks within its cache names the line", "[both]") {
+TEST_CASE("attaching to a PyTorch job that leaks within its cache names the line", "[both][alone]") {
   Workspace here;
   Running program(here, script("warm_cache.py"), with_frameworks({{"RANK", "3"}, {"WORLD_SIZE", "8"}}));
   check_succeeds(here.run(program.attach({"--for", "1s"})));
@@ -99,7 +99,7 @@ TEST_CASE("attaching to a PyTorch job that leaks within its cache names the line
   CHECK_THAT(here.text_report(), contains("warm_cache.py:23 keeps 2.0 MiB more in every step"));
 }
 
-TEST_CASE("blocks that only replace earlier ones are not called a leak", "[both]") {
+TEST_CASE("blocks that only replace earlier ones are not called a leak", "[both][alone]") {
   Workspace here;
   Running program(here, scenario({"long_queue"}));
   check_succeeds(here.run(program.attach({"--for", "1s"})));
@@ -109,7 +109,7 @@ TEST_CASE("blocks that only replace earlier ones are not called a leak", "[both]
   CHECK(here.memtally({"check", "--no-growth", "app.db"}).status == 3);
 }
 
-TEST_CASE("a leak beside such a queue is found where the footprint confirms it", "[both]") {
+TEST_CASE("a leak beside such a queue is found where the footprint confirms it", "[both][alone]") {
   Workspace here;
   Running program(here, scenario({"long_queue", "and leak"}));
   check_succeeds(here.run(program.attach({"--for", "1s"})));
@@ -119,7 +119,7 @@ TEST_CASE("a leak beside such a queue is found where the footprint confirms it",
   CHECK(growing[0]["bytes"] == growing[0]["count"].get<std::uint64_t>() * 8 * mib);
 }
 
-TEST_CASE("a pool's first growth after the attach adds to the footprint", "[both]") {
+TEST_CASE("a pool's first growth after the attach adds to the footprint", "[both][alone]") {
   Workspace here;
   Running program(here, scenario({"cold_pool"}));
   check_succeeds(here.run(program.attach({"--for", "0.3s"})));

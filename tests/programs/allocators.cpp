@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <random>
+#include <utility>
 
 #include "tests/programs/scenario.hpp"
 
@@ -63,12 +65,27 @@ SCENARIO(kokkos_leak) {
   }
 }
 
+namespace {
+
+/// The functions of the fake plugin.
+struct XlaPlugin {
+  void* (*new_arena)(std::size_t, bool);
+  void* (*take)(void*, std::size_t);
+  void (*give_back)(void*, void*);
+};
+
+XlaPlugin load_plugin(const std::string& path) {
+  insist(dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL) != nullptr, "the plugin loads");
+  return {reinterpret_cast<decltype(XlaPlugin::new_arena)>(symbol_named("new_arena")),
+          reinterpret_cast<decltype(XlaPlugin::take)>(symbol_named("take_array")),
+          reinterpret_cast<decltype(XlaPlugin::give_back)>(symbol_named("return_array"))};
+}
+
+}  // namespace
+
 /// The arguments are the plugin, and how many arrays of 4 MiB to keep in an arena of 100 MiB.
 SCENARIO(arena_fills) {
-  insist(dlopen(arguments.at(0).c_str(), RTLD_NOW | RTLD_GLOBAL) != nullptr, "the plugin loads");
-  const auto new_arena = reinterpret_cast<void* (*)(std::size_t, bool)>(symbol_named("new_arena"));
-  const auto take = reinterpret_cast<void* (*)(void*, std::size_t)>(symbol_named("take_array"));
-  const auto give_back = reinterpret_cast<void (*)(void*, void*)>(symbol_named("return_array"));
+  const auto [new_arena, take, give_back] = load_plugin(arguments.at(0));
   void* arena = new_arena(100 * mib, false);
   void* host_arena = new_arena(8 * mib, true);
   CUfunction kernel = load_kernel("idle");
@@ -78,5 +95,36 @@ SCENARIO(arena_fills) {
     if (MARK_LINE("leak"), take(arena, 4 * mib) == nullptr) std::exit(1);
     launch(kernel, nullptr);
     give_back(arena, scratch);
+  }
+}
+
+/// Each step replaces a model's state by arrays of the same sizes, in an arena that has gaps at random. The
+/// arguments are the plugin, a seed, and the KiB of one more array that each step keeps.
+SCENARIO(arena_drifts) {
+  const auto [new_arena, take, give_back] = load_plugin(arguments.at(0));
+  std::mt19937 random(std::stoul(arguments.at(1)));
+  const std::size_t kept_bytes = std::stoul(arguments.at(2)) * kib;
+  void* arena = new_arena(2400 * mib, false);
+  std::vector<std::size_t> sizes;
+  for (int copy = 0; copy < 3; ++copy) sizes.insert(sizes.end(), {8 * kib, 4 * mib, 16 * mib, 80 * kib});
+  std::vector<void*> gaps;
+  std::vector<void*> state;
+  for (const std::size_t size : sizes) {
+    gaps.push_back(take(arena, (1 + random() % 32) * mib));
+    state.push_back(take(arena, size));
+  }
+  for (void* gap : gaps) give_back(arena, gap);
+  if (kept_bytes != 0) sizes.push_back(kept_bytes);
+
+  CUfunction kernel = load_kernel("idle");
+  for (int step = 0; step < 20; ++step) {
+    void* batch = take(arena, 8 * mib);
+    std::vector<void*> next;
+    next.reserve(sizes.size());
+    for (const std::size_t size : sizes) next.push_back(take(arena, size));
+    launch(kernel, nullptr);
+    if (kept_bytes != 0) next.pop_back();
+    for (void* array : std::exchange(state, next)) give_back(arena, array);
+    give_back(arena, batch);
   }
 }

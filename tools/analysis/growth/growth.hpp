@@ -32,6 +32,7 @@ struct Growth {
     Stack stack{};
     Amount amount{};
     double share_of_rate = 0;
+    StackId id = 0;  ///< This is set for kept blocks.
   };
 
   /// Its amount is what has accumulated. For objects the bytes are an estimate, or 0. Its stack is empty if
@@ -45,7 +46,8 @@ struct Growth {
   Layer layer = Layer::allocated;
   DeviceId device = no_device;
 
-  Time since = 0;  ///< This counts from the start of the process.
+  Time since = 0;  ///< This and the next count from the start of the process.
+  Time until = 0;
   std::optional<double> bytes_per_step{};
   double count_per_step = 0;
   bool steps_are_estimated = false;  ///< The figures per step are then estimates too.

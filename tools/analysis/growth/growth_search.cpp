@@ -40,6 +40,7 @@ Growth GrowthSearch::growth_from(const Trend& trend, AccountKey account, GrowthK
                 .layer = account.first,
                 .device = account.second,
                 .since = process.since_start(trend.since),
+                .until = process.since_start(trend.until),
                 .bytes_per_step = trend.bytes_per_step};
   if (!trend.bytes_per_step) return growth;
   growth.since_step = std::max<std::uint64_t>(steps().number_at(trend.since), 1);

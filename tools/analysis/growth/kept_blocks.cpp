@@ -8,6 +8,7 @@
 #include "tools/analysis/frames.hpp"
 #include "tools/analysis/growth/blame.hpp"
 #include "tools/analysis/growth/bounded.hpp"
+#include "tools/analysis/growth/padding_drift.hpp"
 
 namespace memtally {
 namespace {
@@ -35,7 +36,7 @@ bool is_few_blocks(std::uint64_t level, const SiteTally& site) {
 Growth::Member pile_of(const GrowthSearch& search, const SiteTally& site, const StackClimbs& stack,
                        Growth& growth) {
   const std::uint64_t floor = std::ranges::max(stack.climbs, {}, &Climb::bytes).bytes();
-  Growth::Member member{.stack = search.summary.stacks.read(stack.id), .amount = site.live};
+  Growth::Member member{.stack = search.summary.stacks.read(stack.id), .amount = site.live, .id = stack.id};
   member.stack.shrink_to_fit();
   if (search.ends_with_run && site.live.bytes >= floor) return member;
   growth.was_freed |= search.ends_with_run;
@@ -171,9 +172,13 @@ LayerGrowth growth_in(const GrowthSearch& search, const Account& account) {
       others.push_back(std::move(stack));
     }
   });
-  found.growing = merged_by_line(std::move(by_stack));
+  std::vector<Growth> spread;
   for (std::size_t depth = 0; depth < rises_by_depth.size(); ++depth)
-    add_spread_growth(search, account, depth, others, found.growing);
+    add_spread_growth(search, account, depth, others, spread);
+  drop_padding_drift(search, account, by_stack);
+  drop_padding_drift(search, account, spread);
+  found.growing = merged_by_line(std::move(by_stack));
+  std::ranges::move(spread, std::back_inserter(found.growing));
   return found;
 }
 
