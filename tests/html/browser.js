@@ -17,8 +17,7 @@ export class Reader {
     tab.on("pageerror", (error) => troubles.push(error.message));
     tab.on("console", (message) => troubles.push(message.text()));
     tab.on("dialog", (dialog) => troubles.push("dialog") && dialog.dismiss());
-    // Firefox loads the arrows of a number field from a data address of its own.
-    tab.on("request", (request) => [`file://${file}`, "data:font/"].some((start) => request.url().startsWith(start)) || troubles.push(request.url()));
+    tab.on("request", (request) => request.url().startsWith(`file://${file}`) || troubles.push(request.url()));
     context.after(async () => {
       await tab.close();
       assert.deepEqual(troubles, []);

@@ -40,7 +40,7 @@ test("the legend gives the pointer's time, and a refusal is named where it is ma
     assert.ok(Math.abs(await reader.figure("#legend-time") - time) < (to - from) / 1000);
   }
   await reader.tab.mouse.move(...await reader.placeOf(await reader.tab.evaluate(() => page.view.place.failures.at(-1)[0])));
-  assert.match(await reader.text("#pointed"), /^86\.7 GiB refused at out_of_memory\.py:\d+ in attend/);
+  assert.match(await reader.text("#pointed"), /^At 5\.606 s: 86\.7 GiB refused at out_of_memory\.py:\d+ in attend/);
 });
 
 test("the verdict leads to its evidence", async (context) => {

@@ -63,6 +63,18 @@ for (const [name, fileOf] of Object.entries({
   });
 }
 
+test("the footprint around a launch that takes local memory is the command's", async (context) => {
+  const file = source("examples/local_memory.db");
+  const { peak_time_ns: peak } = report(file).processes[0].devices[0].footprint;
+  const reader = await Reader.open(context, writePage("report", file));
+  for (const at of [peak - 1e5, peak, peak + 1e5, peak + 3e5]) {
+    await reader.visit({ from: at - 5e4, to: at, at });
+    const { footprint } = windowIn(file, at - 5e4, at);
+    assert.deepEqual([await reader.figure("[data-layer=footprint] > data"), await reader.figure('[data-series="footprint"] data')], [footprint.peak_bytes, footprint.live_at_end_bytes]);
+    assert.equal(footprint.live_at_end_bytes > 4096 * MiB, at >= peak);
+  }
+});
+
 test("a click on each pause between two steps shows what was live then", async (context) => {
   const reader = await Reader.open(context, writePage("report", leak));
   const starts = await reader.tab.evaluate(() => page.view.process.steps.map(([start]) => start));
@@ -149,6 +161,11 @@ test("what fits a card that the reader sets is what fit says", async (context) =
     for (const word of shown) seen.add(word);
   }
   assert.deepEqual([...seen].sort(), ["Likely", "No", "Yes"]);
+  for (const [card, title] of [["2,5", "Fits 2.5 GiB"], [" 24 gib", "Fits 24.0 GiB"], ["1,000"], ["-1"], ["0"], ["24 GB"]]) {
+    await reader.visit({ card });
+    assert.equal((await reader.texts("#options th")).find((text) => text.startsWith("Fits")), title);
+    assert.equal((await reader.text("#fit-notes")).includes("Type the card's size in GiB"), title === undefined);
+  }
 });
 
 test("a comparison has the figures of diff, and colours what grew and shrank", async (context) => {

@@ -15,6 +15,7 @@ test("the answer for local memory is at the top, and counts are singular", async
   assert.match((await reader.texts(".headline"))[0], /^Most of the footprint on GPU 0, 3\.9 GiB of 4\.4 GiB, is local memory for histogram/);
   assert.match(await reader.text("#peaks"), /1 allocation$/m);
   assert.doesNotMatch(await reader.text("body"), /\b1 (allocation|block|site|segment)s/);
+  assert.equal(await reader.tab.evaluate(() => page.chart.content.highest), await peakOf(reader, "footprint"));
   await reader.click("#verdict a");
   assert.ok(await reader.hasFocus("#footprint"));
   assert.equal((await reader.figures("#parts data")).reduce((all, each) => all + each), await peakOf(reader, "footprint"));
@@ -41,6 +42,32 @@ test("in a job of many ranks, the one that leaks and the one that holds more sta
   assert.match(rows[1], /rank 80[^]*1\.5x the median allocated/);
   await reader.click("#strip i:nth-child(81)");
   assert.equal(await peakOf(reader, "allocated"), 900 * MiB);
+});
+
+test("a rank that was killed stands out, and each rank has its own verdict", async (context) => {
+  const killed = `import os, sys; sys.path.append("${kit}/scripts"); import driver; driver.allocate(1 << 20); os.kill(os.getpid(), 9)`;
+  const ranks = 'RANK=0 "$0" leak 0; RANK=1 "$0" leak 0; RANK=2 python3 -c "$1"; RANK=3 "$0" hold 1';
+  const file = record(["sh", "-c", ranks, scenarios, killed]);
+  const reader = await open(context, file);
+  assert.match(await reader.text("#processes .bad"), /was cut short/);
+  for (const rank of [0, 1]) {
+    await reader.visit({ process: rank });
+    assert.match((await reader.texts("#verdict .headline"))[0], new RegExp(`^Memory keeps growing.*rank ${rank}`));
+  }
+  await reader.visit({ process: 3 });
+  assert.match(await reader.text("#verdict"), /^The job's verdict is about .*rank [01]/);
+});
+
+test("a comparison opens on a layer that both runs have, and says what its figures cover", async (context) => {
+  const train = source("examples/train.db");
+  const mixed = await Reader.open(context, writePage("diff", record([scenarios, "two_gpus"]), train));
+  assert.match(await mixed.text("#moment-title"), /allocated at the peak/);
+  assert.match(await mixed.text("#verdict"), /sums over processes and GPUs/);
+  await mixed.visit({ layer: "in_use" });
+  assert.match(await mixed.text('[data-series="before"]'), /unknown/);
+  assert.match(await (await Reader.open(context, writePage("diff", "--range", "backward", train, train))).text("#verdict"), /within the ranges named backward/);
+  const failed = await Reader.open(context, writePage("diff", train, source("examples/out_of_memory.db")));
+  assert.match(await failed.text(".headline"), /^The later run ended out of memory\./);
 });
 
 test("each GPU of a process has its own figures", async (context) => {

@@ -136,10 +136,18 @@ void narrow_device(const ProcessRecord& process, DeviceSummary& device, const Sp
   if (!device.footprint) return;
   FootprintSummary& footprint = *device.footprint;
   const std::uint64_t peak_of_run = footprint.peak_bytes;
+  const Time time_of_peak = footprint.peak_time;
   const auto is_allocated = [](const PartSummary& part) { return part.kind == PartKind::allocated; };
   if (const auto cut = clip(process, footprint.timeline, spans, device.allocated.peak_bytes,
-                            footprint.peak_bytes, footprint.peak_time, footprint.at_end_bytes))
+                            footprint.peak_bytes, footprint.peak_time, footprint.at_end_bytes)) {
     footprint.at_end_bytes = std::min(cut->high, cut->low + device.allocated.live_at_end.bytes);
+    // What the bucket ends with is taken to have been there since the run's peak, if that lies in it.
+    const Time end = spans.back().second;
+    if (cut->start <= time_of_peak && time_of_peak <= end)
+      footprint.at_end_bytes =
+          end == time_of_peak ? peak_of_run : std::max(footprint.at_end_bytes, cut->last);
+    footprint.peak_bytes = std::max(footprint.peak_bytes, footprint.at_end_bytes);
+  }
   if (footprint.peak_bytes == peak_of_run &&
       sum_of(footprint.parts, is_allocated) <= device.allocated.peak_bytes)
     return;

@@ -17,14 +17,16 @@ constexpr std::uint64_t least_work_without_steps = 200;
 std::string why_too_short(const ProcessSummary& process, std::uint64_t work) {
   const std::uint64_t steps = process.step_count();
   if (steps >= min_steps) return "";
+  const char* what = process.window ? "window" : "run";
   if (steps != 0)
-    return fmt::format("the run is too short: it has {} step{}, and a trend takes {}", steps,
+    return fmt::format("the {} is too short: it has {} step{}, and a trend takes {}", what, steps,
                        steps == 1 ? "" : "s", min_steps);
   if (process.steps.has_set_up())
-    return fmt::format("the run is too short: it only loads or makes one pass, and a trend takes {} steps",
-                       min_steps);
+    return fmt::format("the {} is too short: it only loads or makes one pass, and a trend takes {} steps",
+                       what, min_steps);
   return work < least_work_without_steps
-             ? fmt::format("the run is too short: no step repeats in it, and a trend takes {}", min_steps)
+             ? fmt::format("the {} is too short: no step repeats in it, and a trend takes {}", what,
+                           min_steps)
              : "";
 }
 

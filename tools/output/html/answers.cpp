@@ -45,8 +45,8 @@ Json growth_card(const JobSummary& job, const Finding& finding, const std::strin
   if (has_sites)
     view.update(
         {{"layer", name_of(finding.layer)}, {"colour", "site"}, {"search", search_for(*finding.stack)}});
-  return card_with(finding.process->ended_out_of_memory ? "bad" : "warning", text, "See it grow", "over-time",
-                   view);
+  return card_with(finding.process->ended_out_of_memory ? "bad" : "warning", text, "See it grow",
+                   counts_objects(finding.layer) ? "findings" : "over-time", view);
 }
 
 Json refusal_card(const JobSummary& job, const ProcessSummary& process, const Failure& fatal,
@@ -107,15 +107,11 @@ Json option_json(const Fit& fit, const FitOption& option, bool knows_footprint) 
           {"certainFrom", certain != never ? Json(certain) : Json()}};
 }
 
-}  // namespace
-
-Json verdict_cards(const JobSummary& job, const std::vector<Finding>& growing) {
-  const ProcessSummary& worst = job.worst_process();
-  if (worst.is_launcher()) return Json::array();
+Json cards_on(const JobSummary& job, const ProcessSummary& subject, const std::vector<Finding>& growing) {
   const Style plain;
   Page page(entries_in_a_finding, plain);
-  const Finding* named = add_verdict(page, job, growing);
-  const Failure* fatal = worst.fatal_failure();
+  const Finding* named = add_verdict(page, job, subject, growing);
+  const Failure* fatal = subject.fatal_failure();
 
   // A verdict has a paragraph on the refusal that ended the job, one on growth, or both in that order.
   Json cards = Json::array();
@@ -127,14 +123,14 @@ Json verdict_cards(const JobSummary& job, const std::vector<Finding>& growing) {
     if (named != nullptr && (text.starts_with("Memory") || text.starts_with("It ran out because"))) {
       cards.push_back(growth_card(job, *named, text));
     } else if (fatal != nullptr && begin == 0) {
-      cards.push_back(refusal_card(job, worst, *fatal, text));
+      cards.push_back(refusal_card(job, subject, *fatal, text));
     } else {
       cards.push_back(card_with(text.starts_with("Nothing") ? "good" : "plain", text, "See the timeline",
                                 "over-time", Json::object()));
     }
   }
-  for (const DeviceSummary& device : worst.devices) {
-    Json card = footprint_card(job, worst, device);
+  for (const DeviceSummary& device : subject.devices) {
+    Json card = footprint_card(job, subject, device);
     if (card.is_null()) continue;
     cards.insert(named != nullptr || fatal != nullptr ? cards.end() : cards.begin(), std::move(card));
     break;
@@ -142,20 +138,34 @@ Json verdict_cards(const JobSummary& job, const std::vector<Finding>& growing) {
   return cards;
 }
 
+}  // namespace
+
+Json verdict_cards(const JobSummary& job, const std::vector<Finding>& growing) {
+  return job.worst_process().is_launcher() ? Json::array() : cards_on(job, job.worst_process(), growing);
+}
+
+Json own_verdict_cards(const JobSummary& job, const ProcessSummary& process) {
+  const std::vector<Finding> growing = growing_sites(process);
+  return growing.empty() && process.fatal_failure() == nullptr ? Json::array()
+                                                               : cards_on(job, process, growing);
+}
+
 Json advice_cards(const JobSummary& job, const ProcessSummary& process) {
   Json cards = Json::array();
   for (const DeviceSummary& device : process.devices) {
     const Json view = view_of(job, process, &device);
-    const auto add = [&](const Advice& advice, const char* link, const char* section) {
+    const auto add = [&](const Advice& advice, const char* link, const char* section, const Json& shown) {
       std::string text = printable(sentences_for(advice));
       if (const std::size_t remedy = text.rfind(" Try "); remedy != std::string::npos) text[remedy] = '\n';
       if (std::ranges::none_of(cards, [&](const Json& card) { return card["text"] == text; }))
-        cards.push_back(card_with("advice", text, link, section, view));
+        cards.push_back(card_with("advice", text, link, section, shown));
     };
-    for (const Advice& advice : device.advice) add(advice, "See the footprint", "footprint");
+    for (const Advice& advice : device.advice) add(advice, "See the footprint", "footprint", view);
     for (const Failure& failure : device.failures) {
+      Json then = view;
+      then["at"] = failure.record.time;
       for (const Advice& advice : failure.fatal ? failure.advice : std::vector<Advice>())
-        add(advice, "See the refusal", "findings");
+        add(advice, "See the refusal", "findings", then);
     }
     for (const Saving& saving : device.fit ? device.fit->savings : std::vector<Saving>())
       cards.push_back(saving_card(saving, *device.fit, view));

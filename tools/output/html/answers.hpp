@@ -8,6 +8,8 @@ namespace memtally {
 
 /// Returns the job's verdict as cards, each with the view that shows its evidence.
 Json verdict_cards(const JobSummary& job, const std::vector<Finding>& growing);
+/// Returns the verdict on one process of a job, if it grows or ran out of memory.
+Json own_verdict_cards(const JobSummary& job, const ProcessSummary& process);
 Json advice_cards(const JobSummary& job, const ProcessSummary& process);
 /// Returns the sections of the text report that have no view of their own on the page.
 std::string findings_text(const ProcessSummary& process);

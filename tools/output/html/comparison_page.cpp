@@ -25,14 +25,14 @@ Json compared_run_json(const JobSummary& job) {
       lines[name_of(track.layer)] = points_json(track.points);
   }
   const auto steps = process.steps.starts(process.steps.count());
+  const bool shows_second_step = steps.size() > 1 && steps[1].second == 2 && !process.window;
   const bool is_one_of_many = job.worker_count() > 1 || process.devices.size() > 1;
   return {{"story", story_of_run(job, Style()).substr(0, longest_story)},
           {"isComplete", job.complete()},
           {"shown", is_one_of_many && fullest != process.devices.end()
                         ? process_title(process) + " on GPU " + std::to_string(fullest->record.id)
                         : ""},
-          {"secondStep",
-           steps.size() > 1 && steps[1].second == 2 ? Json(process.since_start(steps[1].first)) : Json()},
+          {"secondStep", shows_second_step ? Json(process.since_start(steps[1].first)) : Json()},
           {"to", process.end()},
           {"lines", std::move(lines)}};
 }
@@ -89,7 +89,8 @@ std::string render_comparison_html(const JobSummary& before, const JobSummary& a
   constexpr std::size_t most_parts = 200;
   const Json parts = first_of(difference.parts, most_parts, part_json);
   return document.finish({{"comparison",
-                           {{"headline", difference_headline(difference)},
+                           {{"headline", difference_headline(before, after, difference)},
+                            {"scope", scope_of_comparison(before, after)},
                             {"runs", Json::array({compared_run_json(before), compared_run_json(after)})},
                             {"layers", list_of(difference.layers, layer_json)},
                             {"parts", parts}}}});

@@ -48,6 +48,10 @@ AccountKey key_of(const LayerView& view) {
   return {view.layer, view.device != nullptr ? view.device->record.id : no_device};
 }
 
+bool has_failed(const ProcessRecord& record) {
+  return record.signal || record.ended == Ended::cut_short || record.exit_status.value_or(0) != 0;
+}
+
 class ProcessData {
  public:
   ProcessData(const JobSummary& job, const ProcessSummary& process, const PageLimits& limits,
@@ -91,6 +95,7 @@ class ProcessData {
             {"rank", or_null(who.rank)},
             {"isLauncher", process_.is_launcher()},
             {"isComplete", process_.complete()},
+            {"failed", has_failed(process_.record)},
             {"ranOut", process_.ended_out_of_memory},
             {"grows", !growing_sites(process_).empty()},
             {"from", std::min(from, process_.end())},
@@ -267,8 +272,9 @@ std::string render_html(const JobSummary& job) {
   for (std::size_t i = 0; i < in_order.size(); ++i) {
     const double share =
         (others != 0 ? 0.5 : 1.0) / static_cast<double>(i < featured ? featured : std::max(others, featured));
-    processes[static_cast<std::size_t>(in_order[i] - job.processes.data())] =
-        ProcessData(job, *in_order[i], PageLimits().part(share), document).json();
+    Json& process = processes[static_cast<std::size_t>(in_order[i] - job.processes.data())];
+    process = ProcessData(job, *in_order[i], PageLimits().part(share), document).json();
+    process["verdict"] = i < featured ? Json::array() : own_verdict_cards(job, *in_order[i]);
   }
   constexpr std::size_t longest_text = 20'000;
   const Style plain;
@@ -276,6 +282,7 @@ std::string render_html(const JobSummary& job) {
                            {{"state", verdict_on_recording(job, plain).substr(1, longest_text)},
                             {"isComplete", job.complete()},
                             {"verdict", verdict_cards(job, growing)},
+                            {"worst", worst - job.processes.data()},
                             {"first", first - job.processes.data()},
                             {"gpus", gpu_table(job, plain).substr(0, longest_text)},
                             {"roleNames", role_names},

@@ -1,5 +1,7 @@
 #include "tools/output/text/text_difference.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "schema/base/text.hpp"
@@ -85,23 +87,9 @@ std::string change_in_words(const Difference::OfLayer& each) {
                          : "");
 }
 
-}  // namespace
-
-std::string changed_part_title(const Difference::OfPart& part) {
-  std::string kind(name_of(part.kind));
-  std::ranges::replace(kind, '_', ' ');
-  return part.name.empty() || part.name == kind ? kind : kind + ": " + short_cause(part.name);
-}
-
-std::string story_of_run(const JobSummary& job, const Style& style) {
-  return (job.worker_count() <= 1 ? process_story(job.worst_process(), style)
-                                  : counted(job.worker_count(), "process") + ".") +
-         verdict_on_recording(job, style);
-}
-
 /// Leads with the largest change in any layer. The layers nest, so an outer one leads only if it changed by
 /// clearly more than the innermost.
-std::string difference_headline(const Difference& difference) {
+std::string largest_change(const Difference& difference) {
   const auto layer = [&](Layer wanted) {
     return std::ranges::find(difference.layers, wanted, &Difference::OfLayer::layer);
   };
@@ -117,11 +105,53 @@ std::string difference_headline(const Difference& difference) {
   return change_in_words(*largest) + " " + change_in_words(*inner);
 }
 
+}  // namespace
+
+std::string changed_part_title(const Difference::OfPart& part) {
+  std::string kind(name_of(part.kind));
+  std::ranges::replace(kind, '_', ' ');
+  if (part.name.empty()) return kind;
+  return part.name == kind || part.kind == PartKind::rounding ? part.name
+                                                              : kind + ": " + short_cause(part.name);
+}
+
+std::string story_of_run(const JobSummary& job, const Style& style) {
+  return (job.worker_count() <= 1 ? process_story(job.worst_process(), style)
+                                  : counted(job.worker_count(), "process") + ".") +
+         verdict_on_recording(job, style);
+}
+
+std::string difference_headline(const JobSummary& before, const JobSummary& after,
+                                const Difference& difference) {
+  // The peak of a run that ran out of memory is only as far as it got.
+  const bool ran_out_before = before.worst_process().ended_out_of_memory;
+  const bool ran_out_after = after.worst_process().ended_out_of_memory;
+  const std::string runs = !ran_out_before ? "The later run"
+                           : ran_out_after ? "Both runs"
+                                           : "The earlier run";
+  return (ran_out_before || ran_out_after ? runs + " ended out of memory. " : "") +
+         largest_change(difference);
+}
+
+std::string scope_of_comparison(const JobSummary& before, const JobSummary& after) {
+  std::vector<std::string> sentences;
+  if (is_sum(before) || is_sum(after))
+    sentences.emplace_back("Figures are sums over processes and GPUs, each at its own peak.");
+  const std::string earlier = window_of(before.worst_process());
+  const std::string later = window_of(after.worst_process());
+  if (earlier != later) {
+    sentences.push_back(
+        fmt::format("The earlier run's figures are {}. The later run's are {}.", earlier, later));
+  } else if (!later.empty()) {
+    sentences.push_back("All figures are " + later + ".");
+  }
+  return fmt::format("{}", fmt::join(sentences, " "));
+}
+
 std::string render_difference(const JobSummary& before, const JobSummary& after, const Difference& difference,
                               std::size_t top, const Style& style) {
   Page page(top, style);
-  if (is_sum(before) || is_sum(after))
-    page.line("Figures are sums over processes and GPUs, each at its own peak.");
+  if (const std::string scope = scope_of_comparison(before, after); !scope.empty()) page.line("{}", scope);
   add_layers(page, difference);
   for (const bool at_peak : {true, false}) {
     for (const Difference::OfLayer& each : difference.layers)
@@ -134,7 +164,7 @@ std::string render_difference(const JobSummary& before, const JobSummary& after,
     parts.push_back({changed_part_title(part), part.bytes});
   add_named(page, "Footprint at its peak, by part", parts);
   add_named(page, "Allocated at the peak, by process", difference.processes);
-  return style.strong(difference_headline(difference)) +
+  return style.strong(difference_headline(before, after, difference)) +
          (before.complete() && after.complete() ? "" : style.bad(" A recording is INCOMPLETE.")) +
          "\nBefore: " + story_of_run(before, style) + "After:  " + story_of_run(after, style) + page.finish();
 }

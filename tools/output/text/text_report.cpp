@@ -111,7 +111,7 @@ std::string render_text(const JobSummary& job, std::size_t top, const Style& sty
   const std::string story = process_story(worst, style);
   const std::string verdict = verdict_on_recording(job, style);
   Page lead(top, style);
-  if (!worst.is_launcher()) add_verdict(lead, job, find_leaks(job, {}).growing);
+  if (!worst.is_launcher()) add_verdict(lead, job, worst, find_leaks(job, {}).growing);
   if (job.worker_count() <= 1)
     return story + verdict + launchers_in(job, style) + lead.finish() + detail(worst, top, style);
 

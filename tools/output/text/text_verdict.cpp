@@ -34,12 +34,12 @@ void add_largest_holder(Page& page, const Failure& failure) {
 
 }  // namespace
 
-const Finding* add_verdict(Page& page, const JobSummary& job, const std::vector<Finding>& growing) {
-  const ProcessSummary& worst = job.worst_process();
-  const Failure* fatal = worst.fatal_failure();
+const Finding* add_verdict(Page& page, const JobSummary& job, const ProcessSummary& subject,
+                           const std::vector<Finding>& growing) {
+  const Failure* fatal = subject.fatal_failure();
   const Growth* cause = fatal != nullptr ? fatal->fatal_growth() : nullptr;
   const auto is_cause = [&](const Finding& finding) {
-    return cause != nullptr && finding.process == &worst && finding.growth->kind == cause->kind &&
+    return cause != nullptr && finding.process == &subject && finding.growth->kind == cause->kind &&
            finding.layer == cause->layer && *finding.stack == cause->site.stack;
   };
   if (const auto found = std::ranges::find_if(growing, is_cause); found != growing.end())
@@ -53,7 +53,7 @@ const Finding* add_verdict(Page& page, const JobSummary& job, const std::vector<
   const std::vector<std::string> spots = blind_spots_in(job);
   if (job.is_unknown() || !spots.empty()) {
     page.line("\n{} is unknown{}.",
-              worst.step_count() >= min_steps && !still_replaces_blocks(worst)
+              subject.step_count() >= min_steps && !still_replaces_blocks(subject)
                   ? "No growth shows in what could be seen. Whether anything else grows"
                   : "Whether anything grows",
               spots.size() == 1 ? ", since " + printable(spots.front()) : "");
@@ -62,11 +62,12 @@ const Finding* add_verdict(Page& page, const JobSummary& job, const std::vector<
       page.line("  {}{}.", static_cast<char>(std::toupper(spot.front())), printable(spot.substr(1)));
     page.note_omitted(spots.size(), "reason");
   } else if (fatal == nullptr) {
-    const std::uint64_t steps = worst.step_count();
+    const std::uint64_t steps = subject.step_count();
     page.line("\n{}{}", page.style.good("Nothing keeps growing."),
-              steps != 0 ? fmt::format(" It took {}{} of {}.", worst.steps.is_estimate() ? "about " : "",
-                                       counted(steps, "step"), short_duration(worst.steps.median_duration()))
-                         : "");
+              steps != 0
+                  ? fmt::format(" It took {}{} of {}.", subject.steps.is_estimate() ? "about " : "",
+                                counted(steps, "step"), short_duration(subject.steps.median_duration()))
+                  : "");
   }
   return nullptr;
 }

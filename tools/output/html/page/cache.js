@@ -37,8 +37,9 @@ class CacheSection {
       const rest = members.length - shown.length;
       return [make("h3", "", title, ...(pools.size > 1 ? [": ", ...CacheSection.summary(members)] : ["."]), rest > 0 ? ` The smallest ${countText(rest)} are not drawn.` : ""), picture];
     }));
+    const pins = sum(pinned.map(({ blocks }) => blocks.length));
     byId("pins-note").textContent = pinned.length === 0 ? ""
-      : `${counted(sum(pinned.map(({ blocks }) => blocks.length)), "block")} in red: the cache cannot give back ${bytesText(sum(pinned.map(({ size, used }) => size - used)))} that is idle around them.`;
+      : `${counted(pins, "block")} in red: the cache cannot give back ${bytesText(sum(pinned.map(({ size, used }) => size - used)))} that is idle around ${pins === 1 ? "it" : "them"}.`;
     this.pins.show([
       { title: "Pinned by", isText: true, key: ({ blocks }) => [...new Set(blocks.map(({ kind }) => inUse.sites[kind.site].name))].join("; ") },
       bytesColumn("Idle", ({ size, used }) => size - used),

@@ -19,10 +19,10 @@ class ComparisonPage {
     document.title = "Two runs compared - memtally";
     byId("story").textContent = "Two runs compared";
     byId("verdict").append(make("div", "card", make("p", "headline", comparison.headline), ...comparison.runs.map(({ story, isComplete }, i) =>
-      make("p", isComplete ? "" : "bad", `${i === 0 ? "Before" : "After"}: ${story.trim()}`))));
+      make("p", isComplete ? "" : "bad", `${i === 0 ? "Before" : "After"}: ${story.trim()}`)), make("p", "", comparison.scope)));
     byId("peaks").append(...comparison.layers.map(({ name, title, peaks: [before, after] }) => {
       const peak = make("div", "peak", make("span", "hint", `Peak ${title}`), before === null || after === null ? "unknown" : ComparisonPage.change(after - before),
-        make("span", "hint", ...[before, after].flatMap((bytes, i) => [i === 0 ? "from " : " to ", bytes === null ? "unknown" : bytesElement(bytes)])));
+        make("span", "hint", ...[before, after].flatMap((bytes, i) => [bytes === null ? "unknown" : bytesElement(bytes), i === 0 ? " before, " : " after"])));
       peak.dataset.layer = name;
       return peak;
     }));
@@ -53,7 +53,9 @@ class ComparisonPage {
 
   draw() {
     const { layers } = this.comparison;
-    const layer = [this.address.text("layer"), "in_use", "allocated"].map((name) => layers.find((each) => each.name === name)).find(Boolean) ?? layers.at(0);
+    const shared = layers.filter(({ peaks }) => !peaks.includes(null));
+    const layer = layers.find(({ name }) => name === this.address.text("layer")) ??
+      ["in_use", "allocated"].map((name) => shared.find((each) => each.name === name)).find(Boolean) ?? layers.at(0);
     if (!layer) return;
     if (document.activeElement !== this.search) this.search.value = this.address.text("search");
     showChoices("colours", layers, layer.name, (name) => this.address.adjust({ layer: name }));
@@ -80,14 +82,18 @@ class ComparisonPage {
     const last = Math.max(1, ...runs.map(({ length }) => length));
     const firstPeak = Math.min(...runs.map(({ line }) => line.extent(0, last).time));
     const [from, to] = this.address.zoom(0, last) ?? [Math.max(0, Math.round(Math.min(meeting, firstPeak) - (last - meeting) / 3)), last];
-    const shown = runs.filter(({ name }) => Chart.isShown(this.address, name));
+    const shown = runs.filter(({ name }, i) => layer.peaks[i] !== null && Chart.isShown(this.address, name));
     const which = this.comparison.runs.map((run) => run.shown).filter(Boolean).join(" and ");
-    byId("window").textContent = `The runs are shifted so that their ${hasSteps ? "second steps" : "first allocations"} meet, at ${secondsText(meeting)}.${which ? ` The lines are those of ${which}.` : ""}`;
+    byId("window").textContent = `The runs are shifted so that their ${hasSteps ? "second steps" : "first allocations"} meet, at ${secondsText(meeting)}.${which ? ` The lines are those of ${which}.` : ""}` +
+      (layer.peaks.includes(null) ? " This layer was not measured in both runs, so its sites cannot be compared." : "");
     return {
       from, to, limits: [0, last], headroom: 0,
       marked: this.address.picked(0, last) ?? runs[1].line.extent(from, to).time,
       highest: Math.max(...shown.map(({ line }) => line.extent(from, to).high)),
-      series: runs.map(({ name, line, length }) => ({ name, title: name, colour: name, canHide: true, at: (time) => ({ bytes: time <= length ? line.at(time) : 0, isExact: false }) })),
+      series: runs.map(({ name, line, length }, i) => ({
+        name, title: name, colour: name, canHide: true,
+        at: (time) => (layer.peaks[i] === null ? undefined : { bytes: time <= length ? line.at(time) : 0, isExact: false }),
+      })),
       paint(canvas, area) {
         for (const { name, line, length } of shown) {
           const extents = area.columns().filter(([start]) => start <= length).map(([start, end]) => line.extent(start, end));

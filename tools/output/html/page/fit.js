@@ -21,13 +21,22 @@ class FitSection {
     return card >= (likelyFrom ?? Infinity) ? ["Likely", "good"] : ["Unknown", ""];
   }
 
+  /** A comma is a decimal mark, unless three digits follow it, when it may as well group thousands.
+   * @param {string} text @returns {number} 0 if the text is no clear size */
+  static bytesIn(text) {
+    const number = /^\s*(\d*\.?\d+\.?|\d+,\d{0,2})\s*(GiB)?\s*$/i.exec(text)?.[1] ?? "";
+    return Math.floor(Number(number.replace(",", ".")) * FitSection.gibibyte) || 0;
+  }
+
   /** @param {PlaceData} place */
   show({ fit, capacity }) {
     byId("fit").hidden = !fit;
     if (!fit) return;
-    const typed = this.address.number("card") ?? 0;
-    const card = typed > 0 ? Math.floor(typed * FitSection.gibibyte) : capacity;
-    if (document.activeElement !== this.field) this.field.value = typed > 0 ? String(typed) : "";
+    const typed = this.address.text("card");
+    const card = typed.trim() === "" ? capacity : FitSection.bytesIn(typed);
+    const isUnclear = card === 0 && typed.trim() !== "";
+    if (document.activeElement !== this.field) this.field.value = typed;
+    this.field.ariaInvalid = String(isUnclear);
     this.field.placeholder = capacity > 0 ? (capacity / FitSection.gibibyte).toFixed(1) : "";
     const answers = new Map(fit.options.map((option) => [option, FitSection.answer(option, card)]));
     const scale = Math.max(card, ...fit.options.map(({ needs }) => needs));
@@ -50,6 +59,7 @@ class FitSection {
     byId("need").textContent = `It ${fit.need}.`;
     const isClose = [...answers.values()].some(([answer]) => answer === "Likely");
     byId("fit-notes").replaceChildren(...[
+      ...(isUnclear ? ["Type the card's size in GiB, as a number such as 24 or 22.5."] : []),
       ...(isClose ? [`"Likely" means that the cache would have to give segments back. To replay this very size, run: memtally fit --card ${card} FILE`] : []),
       ...fit.notes,
     ].map((note) => make("li", "", note)));

@@ -14,6 +14,8 @@ class JobSection {
       const peaks = workers.map((process) => JobSection.peakOf(process, name)).filter(Boolean).sort((one, other) => one - other);
       return { name, title, count: peaks.length, median: peaks[Math.floor((peaks.length - 1) / 2)] };
     }).filter(({ count }) => count > 0);
+    this.endings = Map.groupBy(workers, ({ ending }) => ending);
+    this.workerCount = workers.length;
     /** The strip shows the innermost layer that most processes have. */
     this.drawn = this.measures.find(({ count }) => 2 * count > workers.length) ?? this.measures[0];
     /** @type {JobRow[]} */
@@ -31,13 +33,22 @@ class JobSection {
     return Math.max(0, ...places.map((place) => (name === "footprint" ? place.footprint : place.layers.find((layer) => layer.name === name))?.peak ?? 0));
   }
 
+  /** Only the allocated layer is measured in every process. @param {{name: string, title: string}} measure @returns {Column<JobRow>} */
+  static peakColumn({ name, title }) {
+    /** @param {JobRow} row */
+    const key = ({ process }) => JobSection.peakOf(process, name);
+    return { title: `Peak ${title}`, key, cell: (row) => (key(row) > 0 || name === "allocated" ? bytesElement(key(row)) : "unknown") };
+  }
+
   /** @param {ProcessData} process @returns {string[]} */
   flagsOf(process) {
     /** @param {{name: string, median: number}} measure */
     const ratio = ({ name, median }) => JobSection.peakOf(process, name) / median;
     const high = this.measures.find((measure) => measure.count >= JobSection.fewestForMedian && ratio(measure) >= JobSection.outlier);
+    // If most processes were killed alike, as at a time limit, that makes none of them stand out.
+    const endedOddly = process.failed && 2 * (this.endings.get(process.ending)?.length ?? 0) <= this.workerCount;
     return [
-      process.ranOut ? "ran out of memory" : "",
+      process.ranOut ? "ran out of memory" : endedOddly ? process.ending : "",
       process.grows ? "keeps growing" : "",
       high ? `${ratio(high).toFixed(1)}x the median ${high.title}` : "",
       process.isComplete ? "" : "incomplete",
@@ -62,7 +73,7 @@ class JobSection {
     const urgency = ({ process, flags }) => 8 * Number(process.ranOut) + 4 * Number(process.grows) + flags.length;
     this.table.show([
       { title: "Process", isText: true, key: ({ process }) => process.title, cell: ({ process, index }) => processLink(this.address, index, process === chosen) },
-      ...this.measures.map(({ name, title }) => bytesColumn(`Peak ${title}`, (/** @type {JobRow} */ { process }) => JobSection.peakOf(process, name))),
+      ...this.measures.map(JobSection.peakColumn),
       { title: "Notes", isText: true, key: urgency, cell: ({ process, flags }) => (flags.length > 0 ? make("b", "bad", flags.join(", ")) : process.ending) },
     ], this.rows.toSorted((one, other) => urgency(other) - urgency(one) || other.peak - one.peak));
   }

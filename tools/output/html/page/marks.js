@@ -67,8 +67,9 @@ class Marks {
       canvas.fillRect(Math.floor(x), 10, 1, 7);
       if (x < labelEnd) continue;
       const label = `step ${countText(number)}`;
-      canvas.fillText(label, x + 3, 7);
-      labelEnd = x + canvas.measureText(label).width + 14;
+      const { width } = canvas.measureText(label);
+      if (x + 3 + width <= area.x(area.to)) canvas.fillText(label, x + 3, 7);
+      labelEnd = x + width + 14;
     }
   }
 
@@ -92,6 +93,6 @@ class Marks {
     const refusal = this.place.failures.findLast(([at]) => Math.abs(area.x(at) - area.x(time)) < 6);
     const step = steps.length === stepCount ? steps.findLast(([start]) => start <= time) : undefined;
     const open = ranges.filter(([start, end]) => start <= time && time <= end).map((range) => pageData.texts[range[2]]);
-    return [refusal ? pageData.texts[refusal[1]] : "", step ? `Step ${countText(step[1])}` : "", open.length > 0 ? `In ${open.join(" > ")}` : ""].filter(Boolean);
+    return [refusal ? `At ${secondsText(refusal[0], area.to - area.from)}: ${pageData.texts[refusal[1]]}` : "", step ? `Step ${countText(step[1])}` : "", open.length > 0 ? `In ${open.join(" > ")}` : ""].filter(Boolean);
   }
 }

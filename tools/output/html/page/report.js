@@ -26,7 +26,6 @@ class ReportPage {
     this.wholeCard.addEventListener("change", () => address.adjust({ whole: Number(this.wholeCard.checked) }));
     this.search.addEventListener("input", () => address.adjust({ search: this.search.value }));
     startTheme(address.onChange);
-    byId("verdict").replaceChildren(...report.verdict.map((card) => cardElement(card, () => this.showEvidence(card))));
     byId("state").textContent = report.state.trim();
     byId("state").className = report.isComplete ? "hint" : "bad";
     this.drawing = this.draw();
@@ -69,9 +68,18 @@ class ReportPage {
     this.placePicker.replaceChildren(...process.places.map((place) => new Option(place.title)));
     this.placePicker.hidden = process.places.length === 0;
     this.job.show(process);
+    this.showVerdict(process);
     byId("advice").replaceChildren(...process.advice.map((card) => cardElement(card, () => this.showEvidence(card))));
     byId("finding-list").replaceChildren(...findingElements(process.findings));
     byId("findings").hidden = byId("finding-list").childElementCount === 0;
+  }
+
+  /** A verdict that blames one process is not shown under the name of another. @param {ProcessData} process */
+  showVerdict(process) {
+    const { processes, first, worst, verdict } = this.report;
+    const blamesOther = (processes[first].grows || processes[first].ranOut) && ![first, worst].includes(processes.indexOf(process));
+    byId("verdict").replaceChildren(...(blamesOther ? process.verdict : verdict).map((card) => cardElement(card, () => this.showEvidence(card))));
+    if (blamesOther) byId("verdict").append(make("p", "hint", "The job's verdict is about ", linkTo({ process: first }, "verdict", processes[first].title, () => this.address.go({ process: first })), "."));
   }
 
   /** @param {View} view */

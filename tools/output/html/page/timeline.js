@@ -10,18 +10,21 @@ function timelineOf(view, address) {
   const lines = bands && !view.showsWholeCard ? view.layers : view.lines;
   const shown = lines.filter((line) => Chart.isShown(address, line.name));
   const highest = Math.max(...[...shown, ...(bands ? [bands.layer] : [])].map((line) => line.extent(from, to).high));
+  // The bands have all the hues, so the lines beside them are grey. The banded layer has no line.
+  /** @param {Layer | Footprint} line */
+  const colourOf = (line) => (!bands || line.name === "footprint" ? line.name : line === bands.layer ? "card" : "text");
   return {
     from, to,
     limits: [process.from, process.to],
     marked: view.time,
     highest: Math.max(highest, view.showsWholeCard ? place.capacity : 0),
     headroom: marks.headroom,
-    series: [...lines.map((line) => ({ name: line.name, title: line.title, colour: line.name, canHide: true, at: line.at.bind(line) })), ...bands?.series() ?? []],
+    series: [...lines.map((line) => ({ name: line.name, title: line.title, colour: colourOf(line), canHide: true, at: line.at.bind(line) })), ...bands?.series() ?? []],
     paint(canvas, area) {
       const extents = shown.map((line) => area.columns().map(([start, end]) => line.extent(start, end)));
-      shown.forEach((line, i) => area.fillUnder(canvas, extents[i].map(({ high }) => high), `${colour(line.name)}22`));
+      shown.forEach((line, i) => area.fillUnder(canvas, extents[i].map(({ high }) => high), `${colour(colourOf(line))}${bands ? "10" : "22"}`));
       bands?.paint(canvas, area);
-      shown.forEach((line, i) => line === bands?.layer || area.drawLine(canvas, extents[i], colour(line.name)));
+      shown.forEach((line, i) => line === bands?.layer || area.drawLine(canvas, extents[i], colour(colourOf(line))));
       marks.paint(canvas, area);
     },
     describe: (time, area, level) => [...marks.describe(time, area), ...(bands && level !== undefined ? bands.describe(time, level, area) : [])].join(". "),

@@ -18,6 +18,8 @@ interface ReportData {
   verdict: Card[];
   /** This is the process with which the page opens. */
   first: number;
+  /** The process that ended worst. */
+  worst: number;
   gpus: string;
   roleNames: string[];
   processes: ProcessData[];
@@ -40,7 +42,10 @@ interface ProcessData {
   rank: number | null;
   isLauncher: boolean;
   isComplete: boolean;
+  failed: boolean;
   ranOut: boolean;
+  /** This is empty for the processes that the job's verdict is about. */
+  verdict: Card[];
   grows: boolean;
   from: number;
   to: number;
@@ -107,6 +112,7 @@ interface FitOption {
 
 interface ComparisonData {
   headline: string;
+  scope: string;
   runs: { story: string; isComplete: boolean; shown: string; secondStep: number | null; to: number; lines: Record<string, number[] | undefined> }[];
   layers: ComparedLayer[];
   parts: [title: TextIndex, before: number, after: number][];

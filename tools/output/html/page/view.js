@@ -50,8 +50,10 @@ async function viewOf(report, address) {
   const wanted = address.text("colour");
   const colouring = colourings.includes(wanted) && (wanted === "site" || layer?.name === "in_use") ? wanted : "layer";
 
-  const window = windowOf(process, address.zoom(process.from, process.to), busyPart(process, place, layers));
   const picked = address.picked(process.from, process.to);
+  const [busyFrom, busyTo] = busyPart(process, place, layers);
+  const isPickedElsewhere = picked !== undefined && (picked < busyFrom || picked > busyTo);
+  const window = windowOf(process, address.zoom(process.from, process.to), isPickedElsewhere ? [process.from, process.to] : [busyFrom, busyTo]);
   const time = picked ?? (layer ?? footprint)?.peakIn(window).time ?? process.to;
   const lines = [...(footprint ? [footprint] : []), ...layers];
   // Far below the card's size, a chart of the whole card would be a flat line.
