@@ -17,7 +17,8 @@ export class Reader {
     tab.on("pageerror", (error) => troubles.push(error.message));
     tab.on("console", (message) => troubles.push(message.text()));
     tab.on("dialog", (dialog) => troubles.push("dialog") && dialog.dismiss());
-    tab.on("request", (request) => request.url().startsWith(`file://${file}`) || troubles.push(request.url()));
+    // Firefox loads a small font of its own from a data address, which is no request to a network.
+    tab.on("request", (request) => [`file://${file}`, "data:font/"].some((start) => request.url().startsWith(start)) || troubles.push(request.url()));
     context.after(async () => {
       await tab.close();
       assert.deepEqual(troubles, []);
@@ -64,7 +65,8 @@ export class Reader {
   }
 
   texts(selector) {
-    return this.tab.$$eval(selector, (all) => all.filter((each) => each.checkVisibility()).map((each) => each.innerText.trim()));
+    // This is far quicker than $$eval(), which makes a handle for each element.
+    return this.tab.evaluate((all) => [...document.querySelectorAll(all)].filter((each) => each.checkVisibility()).map((each) => each.innerText.trim()), selector);
   }
 
   async text(selector) {
@@ -73,7 +75,7 @@ export class Reader {
 
   /** Returns the exact values behind the figures that are shown. */
   figures(selector) {
-    return this.tab.$$eval(selector, (all) => all.filter((each) => each.checkVisibility()).map((each) => Number(each.value)));
+    return this.tab.evaluate((all) => [...document.querySelectorAll(all)].filter((each) => each.checkVisibility()).map((each) => Number(each.value)), selector);
   }
 
   async figure(selector) {
@@ -121,7 +123,9 @@ export class Reader {
     return this.tab.evaluate(() => [page.chart.area.from, page.chart.area.to]);
   }
 
-  async showAllRows(table) {
-    while (await this.tab.$(`#${table} > button:not([aria-disabled])`)) await this.tab.$eval(`#${table} > button`, (more) => more.click());
+  showAllRows(table) {
+    return this.tab.evaluate((more) => {
+      while (document.querySelector(more)) document.querySelector(more).click();
+    }, `#${table} > button:not([aria-disabled])`);
   }
 }
