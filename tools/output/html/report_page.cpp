@@ -274,7 +274,7 @@ std::string render_html(const JobSummary& job) {
         (others != 0 ? 0.5 : 1.0) / static_cast<double>(i < featured ? featured : std::max(others, featured));
     Json& process = processes[static_cast<std::size_t>(in_order[i] - job.processes.data())];
     process = ProcessData(job, *in_order[i], PageLimits().part(share), document).json();
-    process["verdict"] = i < featured ? Json::array() : own_verdict_cards(job, *in_order[i]);
+    process["verdict"] = i == 0 ? Json::array() : own_verdict_cards(job, *in_order[i]);
   }
   constexpr std::size_t longest_text = 20'000;
   const Style plain;
@@ -282,7 +282,6 @@ std::string render_html(const JobSummary& job) {
                            {{"state", verdict_on_recording(job, plain).substr(1, longest_text)},
                             {"isComplete", job.complete()},
                             {"verdict", verdict_cards(job, growing)},
-                            {"worst", worst - job.processes.data()},
                             {"first", first - job.processes.data()},
                             {"gpus", gpu_table(job, plain).substr(0, longest_text)},
                             {"roleNames", role_names},

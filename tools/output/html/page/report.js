@@ -76,8 +76,8 @@ class ReportPage {
 
   /** A verdict that blames one process is not shown under the name of another. @param {ProcessData} process */
   showVerdict(process) {
-    const { processes, first, worst, verdict } = this.report;
-    const blamesOther = (processes[first].grows || processes[first].ranOut) && ![first, worst].includes(processes.indexOf(process));
+    const { processes, first, verdict } = this.report;
+    const blamesOther = (processes[first].grows || processes[first].ranOut) && process !== processes[first];
     byId("verdict").replaceChildren(...(blamesOther ? process.verdict : verdict).map((card) => cardElement(card, () => this.showEvidence(card))));
     if (blamesOther) byId("verdict").append(make("p", "hint", "The job's verdict is about ", linkTo({ process: first }, "verdict", processes[first].title, () => this.address.go({ process: first })), "."));
   }

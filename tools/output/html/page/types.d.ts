@@ -18,8 +18,6 @@ interface ReportData {
   verdict: Card[];
   /** This is the process with which the page opens. */
   first: number;
-  /** The process that ended worst. */
-  worst: number;
   gpus: string;
   roleNames: string[];
   processes: ProcessData[];
@@ -44,7 +42,7 @@ interface ProcessData {
   isComplete: boolean;
   failed: boolean;
   ranOut: boolean;
-  /** This is empty for the processes that the job's verdict is about. */
+  /** This is empty for the process that the job's verdict is about. */
   verdict: Card[];
   grows: boolean;
   from: number;
