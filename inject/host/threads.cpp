@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "schema/base/error.hpp"
+#include "schema/base/signal_block.hpp"
 
 namespace memtally {
 namespace {
@@ -37,12 +38,6 @@ bool has_small_stack() {
 
 }  // namespace
 
-AllSignalsBlocked::AllSignalsBlocked() {
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before_);
-}
-
 void start_thread(const char* name, Work work) {
   auto task = std::make_unique<Work>([name, body = std::move(work)] {
     pthread_setname_np(pthread_self(), name);
@@ -53,7 +48,7 @@ void start_thread(const char* name, Work work) {
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
   pthread_attr_setstacksize(&attributes, stack_bytes);
 
-  const AllSignalsBlocked blocked;
+  const auto block = SignalBlock::of_all();
   pthread_t thread{};
   const int error = pthread_create(
       &thread, &attributes,

@@ -4,24 +4,10 @@
 #include <pthread.h>
 
 #include <cerrno>
-#include <csignal>
 #include <cstdint>
 #include <functional>
 
 namespace memtally {
-
-/// Blocks every signal on this thread for as long as it lives. A thread that is started meanwhile inherits
-/// that, and so takes none of the program's signals.
-class AllSignalsBlocked {
- public:
-  AllSignalsBlocked();
-  AllSignalsBlocked(const AllSignalsBlocked&) = delete;
-  AllSignalsBlocked& operator=(const AllSignalsBlocked&) = delete;
-  ~AllSignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 /// Starts a detached thread that takes none of the program's signals. `work` must not throw.
 void start_thread(const char* name, std::function<void()> work);

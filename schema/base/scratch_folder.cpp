@@ -4,13 +4,14 @@
 
 #include "schema/base/error.hpp"
 #include "schema/base/process.hpp"
+#include "schema/base/signal_block.hpp"
 
 namespace memtally {
 
 ScratchFolder::ScratchFolder(Path parent) {
   if (parent.empty()) parent = environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR");
   std::string name = parent / "memtally-XXXXXX";
-  const SignalBlock block;
+  const auto block = SignalBlock::of_endings();
   if (::mkdtemp(name.data()) == nullptr) throw_errno("cannot write in " + parent.string());
   path_.emplace(name);
 }

@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "schema/base/signal_block.hpp"
+
 namespace memtally {
 namespace {
 
@@ -29,23 +31,14 @@ void remove_file_or_flat_folder(const char* path) {
 
 }  // namespace
 
-SignalBlock::SignalBlock() {
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  for (const int signal : ending_signals) ::sigaddset(&signals, signal);
-  ::pthread_sigmask(SIG_BLOCK, &signals, &before_);
-}
-
-SignalBlock::~SignalBlock() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
 TemporaryPath::TemporaryPath(Path path) : path_(std::move(path)), older_(newest_temporary) {
-  const SignalBlock block;
+  const auto block = SignalBlock::of_endings();
   if (older_ != nullptr) older_->newer_ = this;
   newest_temporary = this;
 }
 
 TemporaryPath::~TemporaryPath() {
-  const SignalBlock block;
+  const auto block = SignalBlock::of_endings();
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
   if (older_ != nullptr) older_->newer_ = newer_;

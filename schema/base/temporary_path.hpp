@@ -1,24 +1,9 @@
 // Temporary files and folders, which go even when a signal ends the command.
 #pragma once
 
-#include <array>
-#include <csignal>
-
 #include "schema/base/file.hpp"
 
 namespace memtally {
-
-/// Blocks the signals that end a command, so that a few steps happen together or not at all.
-class SignalBlock {
- public:
-  SignalBlock();
-  SignalBlock(const SignalBlock&) = delete;
-  SignalBlock& operator=(const SignalBlock&) = delete;
-  ~SignalBlock();
-
- private:
-  sigset_t before_{};
-};
 
 /// Owns a file or a folder of files, and removes it on destruction. Only one thread may use this class.
 class TemporaryPath {
@@ -39,8 +24,5 @@ class TemporaryPath {
   TemporaryPath* older_ = nullptr;
   TemporaryPath* newer_ = nullptr;
 };
-
-/// The signals by which a user, a terminal or a resource limit ends a command.
-inline constexpr std::array ending_signals{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ};
 
 }  // namespace memtally

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "schema/base/signal_block.hpp"
 #include "schema/events/ring_file.hpp"
 #include "schema/query/recording.hpp"
 #include "schema/store/format.hpp"
@@ -51,7 +52,7 @@ void check_is_at_rest(const Path& output) {
 }
 
 void move_run(const Path& from, const Path& to) {
-  const SignalBlock block;
+  const auto block = SignalBlock::of_endings();
   remove_run(to);
   move_recording(from, to);
   if (::rename(parts_folder(from).c_str(), parts_folder(to).c_str()) != 0 && errno != ENOENT)

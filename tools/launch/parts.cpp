@@ -10,6 +10,7 @@
 
 #include "schema/base/marks.hpp"
 #include "schema/base/settings.hpp"
+#include "schema/base/signal_block.hpp"
 #include "schema/events/ring_file.hpp"
 #include "schema/query/recording.hpp"
 #include "schema/store/format.hpp"
@@ -126,7 +127,7 @@ bool Parts::gather(pid_t child, const Ending& ending) {
   }
   // Signals are blocked until the parts are removed. Parts that stayed beside the output would look like a
   // job that went on.
-  const SignalBlock block;
+  const auto block = SignalBlock::of_endings();
   publish(draft ? draft->path() : inputs.files.front().name(), output_, false);
   for (const Path& mark : marks) remove_mark(mark);
   for (const Input& input : inputs.files) {

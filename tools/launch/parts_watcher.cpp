@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "schema/base/marks.hpp"
+#include "schema/base/signal_block.hpp"
 #include "schema/base/text.hpp"
 #include "schema/store/format.hpp"
 #include "schema/store/recovery.hpp"
@@ -33,16 +34,12 @@ PartsWatcher::PartsWatcher(Path folder)
 }
 
 void PartsWatcher::start() {
-  sigset_t all;
-  sigset_t before;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  const auto block = SignalBlock::of_all();
   try {
     thread_ = std::thread([this] { keep_looking(); });
   } catch (const std::system_error&) {
     // The job must run all the same. Its rings then stay until its end.
   }
-  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 void PartsWatcher::finish() {

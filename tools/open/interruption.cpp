@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "schema/base/signal_block.hpp"
 #include "schema/base/temporary_path.hpp"
 
 namespace memtally {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "schema/base/signal_block.hpp"
 #include "schema/events/ring_file.hpp"
 #include "schema/query/recording.hpp"
 #include "schema/store/format.hpp"
@@ -58,7 +59,7 @@ void merge_inputs(Inputs& inputs, const Draft& draft) {
 }
 
 void publish(const Path& finished, const Path& output, bool replace) {
-  const SignalBlock block;
+  const auto block = SignalBlock::of_endings();
   if (!replace) {
     if (!rename_without_replacing(finished, output)) throw_exists(output);
     return;

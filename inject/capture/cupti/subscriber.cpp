@@ -4,8 +4,8 @@
 #include <map>
 
 #include "inject/capture/cupti/versions.hpp"
-#include "inject/host/threads.hpp"
 #include "schema/base/error.hpp"
+#include "schema/base/signal_block.hpp"
 
 namespace memtally {
 namespace {
@@ -32,7 +32,7 @@ std::map<std::string_view, CUpti_CallbackId> callback_ids_by_name(const Cupti& c
 Subscriber::Subscriber(const Cupti& cupti, Recorder& recorder, Activity::Wanted activities)
     : cupti_(cupti), recorder_(recorder) {
   // CUPTI starts a thread of its own here.
-  const AllSignalsBlocked blocked;
+  const auto block = SignalBlock::of_all();
   const CUptiResult result = cupti.subscribe(&handle_, on_callback, this);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
     throw Error(
