@@ -91,7 +91,10 @@ test("unused memory and migrations are shown where they were recorded, and misse
   assert.match(await reader.text("#findings"), /Never used/);
   assert.doesNotMatch(await reader.text("#lacks"), /--uses/);
   assert.match(await (await open(context, record([scenarios, "managed_in_turn"], ["--migrations"]))).text("#findings"), /back and forth/);
-  assert.match(await (await open(context, record([scenarios, "managed_in_turn"]))).text("#lacks"), /--migrations/);
+  const without = await open(context, record([scenarios, "managed_in_turn"]));
+  assert.match(await without.text("#lacks"), /--migrations/);
+  await without.visit({ place: 0 });
+  assert.match(await without.text("#lacks"), /--uses[^]*--migrations/);
 });
 
 test("lost events are stated at the top", async (context) => {
