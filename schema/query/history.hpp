@@ -1,6 +1,7 @@
 // A process's blocks, ranges and launches one by one, as Recording::for_each_step() gives them.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "schema/ledger/account.hpp"
@@ -33,6 +34,10 @@ struct Activity {
   std::optional<std::uint32_t> padding{};
 
   [[nodiscard]] AccountKey account() const { return {layer, device}; }
+  /// Returns the part of `bytes` that is known to be padding.
+  [[nodiscard]] std::uint64_t padding_bytes() const {
+    return std::min<std::uint64_t>(padding.value_or(0), bytes);
+  }
 };
 
 /// The start or the end of an Activity.

@@ -17,7 +17,7 @@ class RequestedFloor {
 
   void add(const HistoryStep& step, Time time) {
     const Activity& block = step.activity;
-    const std::uint64_t padding = std::min<std::uint64_t>(block.padding.value_or(0), block.bytes);
+    const std::uint64_t padding = block.padding_bytes();
     has_padding_ |= padding != 0;
     if (step.ends) {
       level_ -= block.bytes - padding;

@@ -162,10 +162,10 @@ Json advice_cards(const JobSummary& job, const ProcessSummary& process) {
     };
     for (const Advice& advice : device.advice) add(advice, "See the footprint", "footprint", view);
     for (const Failure& failure : device.failures) {
+      if (!failure.fatal) continue;
       Json then = view;
       then["at"] = failure.record.time;
-      for (const Advice& advice : failure.fatal ? failure.advice : std::vector<Advice>())
-        add(advice, "See the refusal", "findings", then);
+      for (const Advice& advice : failure.advice) add(advice, "See the refusal", "findings", then);
     }
     for (const Saving& saving : device.fit ? device.fit->savings : std::vector<Saving>())
       cards.push_back(saving_card(saving, *device.fit, view));

@@ -107,8 +107,7 @@ std::string encode_rows(std::span<const DescribedBlock> blocks, const RowNames& 
     kind_indices.add(kind.index);
     sizes.add_change(kind.bytes, row.block.bytes);
     addresses.add_change(kind.address, row.block.address);
-    paddings.add_change(
-        kind.padding, row.role ? std::min<std::uint64_t>(row.block.padding.value_or(0), row.block.bytes) : 0);
+    paddings.add_change(kind.padding, row.role ? row.block.padding_bytes() : 0);
   }
   add_events(blocks, delays, actions);
   for (const std::size_t count : {known.size(), blocks.size(), actions.count}) counts.add(count);

@@ -126,11 +126,11 @@ std::string difference_headline(const JobSummary& before, const JobSummary& afte
   // The peak of a run that ran out of memory is only as far as it got.
   const bool ran_out_before = before.worst_process().ended_out_of_memory;
   const bool ran_out_after = after.worst_process().ended_out_of_memory;
-  const std::string runs = !ran_out_before ? "The later run"
-                           : ran_out_after ? "Both runs"
-                                           : "The earlier run";
-  return (ran_out_before || ran_out_after ? runs + " ended out of memory. " : "") +
-         largest_change(difference);
+  std::string change = largest_change(difference);
+  if (ran_out_before && ran_out_after) return "Both runs ended out of memory. " + change;
+  if (ran_out_before) return "The earlier run ended out of memory. " + change;
+  if (ran_out_after) return "The later run ended out of memory. " + change;
+  return change;
 }
 
 std::string scope_of_comparison(const JobSummary& before, const JobSummary& after) {

@@ -111,7 +111,7 @@ std::string render_leaks(const JobSummary& job, const Leaks& leaks, std::size_t 
   const ProcessSummary& first = job.worst_process();
   Page page(top, style);
   if (first.window) page.line("{}", style.strong("All figures are " + window_of(first) + "."));
-  add_verdict(page, job, job.worst_process(), leaks.growing);
+  add_verdict(page, job, first, leaks.growing);
   add_growth(page, leaks.growing, is_job);
   const std::string title = first.record.ended == Ended::running ? "Live now" : "Live at the end";
   const bool is_judged = !leaks.growing.empty() || blind_spots_in(job).empty();
