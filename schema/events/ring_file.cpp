@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "schema/base/error.hpp"
 #include "schema/events/ring_header_checks.hpp"
@@ -167,14 +168,16 @@ void RingFile::prepare_pages() {
   constexpr int populate_for_writing = 23;
   // The call blocks the program's own mmap() calls, so it is made for small pieces.
   constexpr std::size_t piece = std::size_t{256} << 10U;
+  // The producers may speed up by this factor before the next call, and still not reach an unprepared page.
+  constexpr std::uint64_t headroom = 8;
   const std::uint64_t position = ring_.claimed();
-  // After each 32nd of the ring, the quarter ahead is prepared, so producers never catch up with it.
-  if (position - prepared_at_ < ring_.capacity() / 32) return;
-  prepared_at_ = position;
+  const std::uint64_t advance = position - std::exchange(prepared_at_, position);
+  if (advance == 0) return;
   const std::size_t size = header_.get_deleter().bytes;
   const std::size_t first = position % ring_.capacity() * sizeof(Slot) / piece;
   const std::size_t pieces = (size + piece - 1) / piece;
-  for (std::size_t i = 0; i <= pieces / 4; ++i) {
+  const std::size_t ahead = 1 + std::min<std::size_t>(headroom * advance * sizeof(Slot) / piece, pieces / 4);
+  for (std::size_t i = 0; i <= ahead; ++i) {
     const std::size_t offset = (first + i) % pieces * piece;
     ::madvise(reinterpret_cast<char*>(header_.get()) + offset, std::min(piece, size - offset),
               populate_for_writing);
