@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,6 +20,9 @@ CALLS = KIT / "bin/calls"
 STEP = ["python3", KIT / "bench/step.py"]
 NSYS = shutil.which("nsys") or glob.glob("/opt/nvidia/nsight-compute/*/host/target-linux-x64/nsys")[0]
 PINNED = pinned(CORES[-4:])
+# nsys takes much longer to write its trace than the program takes to run. It does so on these cores, meanwhile.
+SPARE = CORES[:-4]
+writing_traces = []
 
 
 def wrappers():
@@ -28,9 +32,16 @@ def wrappers():
 
 
 def measure(tool, arguments):
-    # An nsys that cannot convert its trace fails after the program has run.
-    command = [*PINNED, *wrappers()[tool], str(CALLS), *arguments]
-    return last_json(subprocess.run(command, check=tool != "nsys", text=True, capture_output=True).stdout)
+    if tool != "nsys":
+        return last_json(run([*PINNED, *wrappers()[tool], CALLS, *arguments]))
+    nsys = subprocess.Popen([*pinned(SPARE or CORES), *wrappers()[tool], *PINNED, CALLS, *arguments], text=True,
+                            cwd=tempfile.mkdtemp(dir="."), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    result = last_json(next(line for line in nsys.stdout if line.startswith("{")))
+    writing_traces.append(threading.Thread(target=nsys.communicate))
+    writing_traces[-1].start()
+    if not SPARE:
+        writing_traces[-1].join()
+    return result
 
 
 def show_added(what, results, key, unit, scale=1):
@@ -164,12 +175,23 @@ def uses(rounds):
     compare_steps("Training step", under_each_tool(STEP, ("bare", "cupti")) | with_uses, rounds)
 
 
-def jax(rounds):
-    job = ["env", "XLA_PYTHON_CLIENT_MEM_FRACTION=0.05", f"JAX_COMPILATION_CACHE_DIR={os.getcwd()}/compiled",
-           "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0", "python3", KIT / "bench/step_jax.py"]
+def compare_jax_steps(batch, rounds):
+    job = ["env", "XLA_PYTHON_CLIENT_MEM_FRACTION=0.04", f"JAX_COMPILATION_CACHE_DIR={os.getcwd()}/compiled",
+           "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0", "python3", KIT / "bench/step_jax.py", str(batch)]
     # XLA chooses its kernels by timing them. So the step is compiled once, and every variant runs the same kernels.
     run(job, input="1\n")
-    compare_steps("Training step in JAX", under_each_tool(job, ("bare", *WAYS)), rounds)
+    commands = under_each_tool(job, ("bare", *WAYS)) | {"a bare subscription to CUPTI": [*job, "subscribe"]}
+    compare_steps(f"Training step in JAX, batch {batch}", commands, rounds)
+
+
+def jax(rounds):
+    """The host sets the pace of this step."""
+    compare_jax_steps(2048, rounds)
+
+
+def jax_large(rounds):
+    """The GPU sets the pace of this one."""
+    compare_jax_steps(16384, rounds)
 
 
 def ending(_):
@@ -183,7 +205,7 @@ def ending(_):
     show("From the end of a PyTorch job to its report, s", summary(waits))
 
 
-parts = {part.__name__: part for part in (calls, start, memory, step, decode, uses, jax, ending)}
+parts = {part.__name__: part for part in (calls, start, memory, step, decode, uses, jax, jax_large, ending)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--rounds", type=int, default=7)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
@@ -194,3 +216,5 @@ with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     for name in options.parts or parts:
         parts[name](options.rounds)
+        for thread in writing_traces:
+            thread.join()

@@ -3,12 +3,17 @@
 The argument "snapshot" turns PyTorch's own memory history on. With "decode", a step generates one token instead.
 """
 
+import contextlib
 import json
+import os
+import pathlib
 import statistics
 import sys
 import time
 
 import torch
+
+CORES = sorted(os.sched_getaffinity(0))
 
 
 def training_steps():
@@ -44,11 +49,22 @@ def timed_step():
     return time.perf_counter_ns() - start
 
 
+def pin_threads():
+    """The main thread and autograd's take turns, so they share one core, and all others share the remaining cores.
+    Left to the scheduler, two identical processes can differ by more than any tool costs."""
+    for thread in pathlib.Path("/proc/self/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            is_launching = int(thread.name) == os.getpid() or "autograd" in (thread / "comm").read_text()
+            os.sched_setaffinity(int(thread.name), CORES[-1:] if is_launching else CORES[:-1] or CORES)
+
+
 if "snapshot" in sys.argv:
     torch.cuda.memory._record_memory_history(stacks="python", max_entries=100_000)
 torch.manual_seed(0)
 steps = decoding_steps() if "decode" in sys.argv else training_steps()
 for line in sys.stdin:
-    print("step", statistics.median(timed_step() for _ in range(int(line))), flush=True)
+    median = statistics.median(timed_step() for _ in range(int(line)))
+    pin_threads()
+    print("step", median, flush=True)
 figures = {"peak": torch.cuda.max_memory_allocated(), "blocks": torch.cuda.memory_stats()["allocation.all.allocated"]}
 print(json.dumps(figures), flush=True)

@@ -1,5 +1,10 @@
-"""A small training step in Flax. For each number on stdin it runs so many steps and prints their median time."""
+"""step_jax.py BATCH [subscribe]: a training step in Flax, with a wait for its result.
 
+For each number on stdin it runs so many steps and prints their median time. With "subscribe", it subscribes to CUPTI
+and enables no callback, which is the least that any tool that uses CUPTI can cost.
+"""
+
+import ctypes
 import json
 import statistics
 import sys
@@ -12,7 +17,10 @@ from flax import linen
 
 model = linen.Sequential([layer for _ in range(6) for layer in (linen.Dense(1024), linen.LayerNorm(), linen.gelu)])
 optimizer = optax.adamw(1e-3)
-batch = jnp.ones((2048, 1024))
+batch = jnp.ones((int(sys.argv[1]), 1024))
+if "subscribe" in sys.argv:
+    never_called = ctypes.CFUNCTYPE(None)(sys.exit)
+    assert ctypes.CDLL("libcupti.so.13").cuptiSubscribe(ctypes.byref(ctypes.c_void_p()), never_called, None) == 0
 weights = model.init(jax.random.key(0), batch)
 state = (weights, optimizer.init(weights))
 del weights
