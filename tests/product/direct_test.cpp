@@ -31,12 +31,7 @@ Json common_figures(Workspace& here) {
   return all;
 }
 
-void check_both_ways_agree(const Words& command, const Environment& variables = {}) {
-  INFO(Json(command));
-  Workspace through_cupti;
-  Workspace direct;
-  through_cupti.record_cleanly(command, Way::run, with_cupti_capture(variables));
-  direct.record_cleanly(command, Way::run, directly(variables));
+void check_recordings_agree(Workspace& through_cupti, Workspace& direct) {
   CHECK(through_cupti.report()["processes"][0]["capture"] == "cupti");
   CHECK(direct.report()["processes"][0]["capture"] == "direct");
   CHECK(common_figures(direct) == common_figures(through_cupti));
@@ -47,6 +42,15 @@ void check_both_ways_agree(const Words& command, const Environment& variables = 
     CHECK(direct.sql(query) == through_cupti.sql(query));
 }
 
+void check_both_ways_agree(const Words& command, const Environment& variables = {}) {
+  INFO(Json(command));
+  Workspace through_cupti;
+  Workspace direct;
+  through_cupti.record_cleanly(command, Way::run, with_cupti_capture(variables));
+  direct.record_cleanly(command, Way::run, directly(variables));
+  check_recordings_agree(through_cupti, direct);
+}
+
 }  // namespace
 
 TEST_CASE("the two ways give the same figures and kernels and lines", "[both]") {
@@ -55,12 +59,28 @@ TEST_CASE("the two ways give the same figures and kernels and lines", "[both]") 
   check_both_ways_agree({kit("bin/scenarios_per_thread"), "graph"});
 }
 
-TEST_CASE("the two ways agree on CUDA's runtime and on frameworks", "[.gpu]") {
+TEST_CASE("the two ways agree on CUDA's runtime and on CuPy and JAX", "[.gpu]") {
   for (const char* program : {"bin/runtime_static", "bin/runtime_shared"})
     check_both_ways_agree({kit(program)});
-  for (const char* name : {"train_torch.py", "arrays_cupy.py", "multiply_jax.py"})
+  for (const char* name : {"arrays_cupy.py", "multiply_jax.py"})
     check_both_ways_agree(script(name), {{"XLA_PYTHON_CLIENT_PREALLOCATE", "false"},
                                          {"XLA_FLAGS", "--xla_gpu_autotune_level=0"}});
+}
+
+// PyTorch's cache breaks ties by address, and addresses differ from run to run. So one run may take a segment
+// more than another, and only runs in which PyTorch's own figures are the same can be compared.
+TEST_CASE("the two ways agree on PyTorch", "[.gpu]") {
+  const Words command = script("train_torch.py");
+  for (int attempt = 0; attempt < 8; ++attempt) {
+    Workspace through_cupti;
+    Workspace direct;
+    if (through_cupti.record_cleanly(command, Way::run, with_cupti_capture({})).out ==
+        direct.record_cleanly(command, Way::run, directly()).out) {
+      check_recordings_agree(through_cupti, direct);
+      return;
+    }
+  }
+  FAIL("PyTorch's own figures differed between the two ways in every attempt");
 }
 
 TEST_CASE("direct capture takes no GPU memory and says that static variables are unknown", "[both]") {
