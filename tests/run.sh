@@ -9,4 +9,5 @@ tools/setup.sh chromium firefox-esr golang-go || echo "Without Chromium, Firefox
 cmake -S . -B build -DBUILD_TESTING=ON -DMEMTALLY_WERROR=ON >/dev/null
 cmake --build build -j "$(nproc)"
 if nvidia-smi -L >/dev/null 2>&1 && command -v nvcc >/dev/null; then cmake --build build --target runtime_programs; fi
-ctest --test-dir build --output-on-failure -j "$(nproc)" "$@"
+# Many tests spend much of their time waiting, so one more runs than there are cores.
+ctest --test-dir build --output-on-failure -j "$(($(nproc) + 1))" "$@"
