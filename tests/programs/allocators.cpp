@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <random>
+#include <thread>
 #include <utility>
 
 #include "tests/programs/scenario.hpp"
@@ -99,7 +100,8 @@ SCENARIO(arena_fills) {
 }
 
 /// Each step replaces a model's state by arrays of the same sizes, in an arena that has gaps at random. The
-/// arguments are the plugin, a seed, and the KiB of one more array that each step keeps.
+/// arguments are the plugin, a seed, and the KiB of one more array that each step keeps. One of the steps
+/// takes far longer than all others together.
 SCENARIO(arena_drifts) {
   const auto [new_arena, take, give_back] = load_plugin(arguments.at(0));
   std::mt19937 random(std::stoul(arguments.at(1)));
@@ -117,8 +119,11 @@ SCENARIO(arena_drifts) {
   if (kept_bytes != 0) sizes.push_back(kept_bytes);
 
   CUfunction kernel = load_kernel("idle");
-  for (int step = 0; step < 20; ++step) {
+  constexpr std::size_t steps = 20;
+  const std::size_t slow_step = random() % steps;
+  for (std::size_t step = 0; step < steps; ++step) {
     void* batch = take(arena, 8 * mib);
+    if (step == slow_step) std::this_thread::sleep_for(std::chrono::milliseconds(10));
     std::vector<void*> next;
     next.reserve(sizes.size());
     for (const std::size_t size : sizes) next.push_back(take(arena, size));
