@@ -107,8 +107,6 @@ add_test(NAME fake_attach COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/with_gdb.sh" $<TA
 add_test(NAME python_module COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh" "${test_root}")
 set_tests_properties(pprof page_in_chromium page_in_firefox fake_attach python_module
                      PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 TIMEOUT 600)
-# The longest tests start first, so that no core is idle at the end.
-set_tests_properties(page_in_chromium page_in_firefox python_module PROPERTIES COST 100)
 foreach(set IN ITEMS first second released)
   # The released set has programs of the first, as the release that wrote format 2 recorded them.
   string(REPLACE released first programs ${set})
@@ -117,6 +115,6 @@ foreach(set IN ITEMS first second released)
 endforeach()
 add_test(NAME accuracy COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/accuracy/score.py" $<TARGET_FILE:memtally_command>)
 # The longest tests start first, so that no core idles at the end.
-set_tests_properties(fake_hosts fake_endings page_in_chromium python_module PROPERTIES COST 100)
+set_tests_properties(fake_hosts fake_endings page_in_chromium page_in_firefox python_module PROPERTIES COST 100)
 add_test(NAME real_gpu COMMAND bash "${test_root}/run-on-gpu.sh")
 set_tests_properties(real_gpu PROPERTIES FIXTURES_REQUIRED prefix SKIP_RETURN_CODE 77 RUN_SERIAL ON)
