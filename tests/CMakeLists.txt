@@ -82,7 +82,7 @@ foreach(subject IN LISTS subjects)
   set_tests_properties(fake_${subject} PROPERTIES FIXTURES_REQUIRED prefix TIMEOUT 600)
 endforeach()
 # The subjects that are about recording run once more, by direct capture.
-foreach(subject allocators caches calls causes database endings figures fit footprint hosts jobs leading_frames leaks long_runs
+foreach(subject allocators caches calls causes database endings figures fit footprint hosts jobs kokkos leading_frames leaks long_runs
         missing other_tools out_of_memory python ranges uses)
   add_test(NAME direct_${subject} COMMAND product_tests ${fail_on_no_tests} --filenames-as-tags
            "[#${subject}_test]~[gpu]~[cupti]~[free-threaded]")

@@ -8,8 +8,9 @@ namespace memtally {
 
 struct UseScanner::Batch {
   void add(const void* data, std::size_t bytes) {
+    // A packed struct may have a pointer right after an int.
     for (std::size_t offset = 0; data != nullptr && offset + sizeof(std::uint64_t) <= bytes;
-         offset += sizeof(std::uint64_t)) {
+         offset += sizeof(std::uint32_t)) {
       const auto word = field_of<std::uint64_t>(address_of(data), offset);
       const std::uint64_t region = word >> region_bits;
       if (word == 0 || region >= region_count ||

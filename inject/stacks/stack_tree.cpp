@@ -245,7 +245,8 @@ StackId StackTree::with_label(StackId stack, TextId label) {
   if (const auto known = nodes_.find(key)) return static_cast<StackId>(*known);
   const std::scoped_lock lock(mutex_);
   if (const auto known = nodes_.find(key)) return static_cast<StackId>(*known);
-  if (stack == 0 || label == 0 || stack_count_ + 1 >= max_stacks) return stack;
+  // A program may number its labels, and those must leave room for its calls.
+  if (stack == 0 || label == 0 || stack_count_ >= max_stacks / 2) return stack;
   const event::StackNode node{
       .offset = label, .id = last_node_ + 1, .parent = stack, .module = module_id(labels_)};
   if (!emitter_.push(event::SourceLine{.module = node.module, .offset = label, .function = label}) ||

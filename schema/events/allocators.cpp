@@ -17,6 +17,7 @@ constexpr auto allocator_rows = std::to_array<AllocatorTraits>({
      .python_package = "-packages/torch/",
      .caches = true,
      .cache_kind = CacheKind::size_classes,
+     .block_rounding = 512,
      .reports_every_refusal = true,
      .has_pluggable_backend = true,
      .hint_when_unseen = "memtally cannot see inside this PyTorch's allocator, since its hook was not found, "
@@ -50,6 +51,7 @@ constexpr auto allocator_rows = std::to_array<AllocatorTraits>({
      .python_package = "-packages/jax/",
      .caches = true,
      .cache_kind = CacheKind::arena,
+     .block_rounding = 256,
      .reports_every_refusal = true,
      .hint_for_kept_blocks =
          "Something still refers to these arrays. Drop it, or keep a copy on the host with jax.device_get()",
@@ -61,13 +63,15 @@ constexpr auto allocator_rows = std::to_array<AllocatorTraits>({
      .python_package = "-packages/tensorflow/",
      .caches = true,
      .cache_kind = CacheKind::arena,
+     .block_rounding = 256,
      .reports_every_refusal = true,
      .hint_for_kept_blocks =
          "Something still refers to these tensors. Drop it, or keep a copy on the host with .numpy()",
      .limit_setting = "memory_limit in tf.config.LogicalDeviceConfiguration"},
-    // Kokkos takes each View from the driver, and so has no cache.
     {.id = Allocator{5},
      .pool_name = "Kokkos",
+     .header_bytes = 128,
+     .own_label = "the View \"Kokkos::",
      .hint_for_kept_blocks =
          "A View is freed when its last copy goes. Look for a container that keeps copies of this one"},
     // A new allocator's row goes here, with the next id.

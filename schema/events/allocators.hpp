@@ -2,6 +2,7 @@
 // never tests for a particular one, and asks for these traits instead.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -34,6 +35,9 @@ struct AllocatorTraits {
   /// down to the blocks, and not reported twice. This needs `library` and `owner`.
   bool caches = false;
   CacheKind cache_kind = CacheKind::none;
+  /// It rounds each request up to a multiple of this, and may add padding. This is 0 if requests are not
+  /// known.
+  std::uint64_t block_rounding = 0;
   /// Its pools are arenas that the program announces, and that may lie within each other or within another
   /// allocator's block. Announcing a live block again resizes it.
   bool pools_nest = false;
@@ -41,6 +45,13 @@ struct AllocatorTraits {
   bool reports_every_refusal = false;
   /// It may get its segments through a library of the user's, whose calls of the driver are then its own.
   bool has_pluggable_backend = false;
+
+  /// This is set if it takes each of its blocks from the driver, and so never has idle memory. It then asks
+  /// the driver for this many bytes more, keeps a header in front of the data, and names the block by that
+  /// header.
+  std::optional<std::uint64_t> header_bytes{};
+  /// The labels of the blocks that it keeps for its own work start with this.
+  std::string_view own_label{};
 
   /// The warning for a process in which its library holds memory, but none of its blocks was recorded.
   std::string_view hint_when_unseen{};

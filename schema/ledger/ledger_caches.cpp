@@ -14,10 +14,19 @@ void Ledger::apply(const event::BlockTaken& block, Order order) {
     state_.mismatches += caches.take(state_.accounts, block, {}, order);
     return;
   }
-  const std::vector<Segment> beneath = memory_beneath(block.address, block.bytes);
+  std::vector<Segment> beneath = memory_beneath(block.address, block.bytes);
   mark_as_segments(beneath);
-  if (traits_of(block.allocator).caches) note_new_segments(block, beneath);
-  state_.mismatches += caches.take(state_.accounts, block, beneath, order);
+  const AllocatorTraits& traits = traits_of(block.allocator);
+  if (traits.caches) note_new_segments(block, beneath);
+  event::BlockTaken data = block;
+  if (traits.header_bytes && beneath.size() == 1) {
+    // The allocator writes and reads the header itself, which must not count as a use of the block.
+    Segment& own = beneath.front();
+    if (own.address == block.address && own.bytes == block.bytes + *traits.header_bytes)
+      data.address += *traits.header_bytes;
+    std::tie(own.address, own.bytes) = std::pair(data.address, data.bytes);
+  }
+  state_.mismatches += caches.take(state_.accounts, data, beneath, order);
 }
 
 void Ledger::note_new_segments(const event::BlockTaken& block, std::span<const Segment> beneath) {
@@ -34,6 +43,14 @@ void Ledger::note_new_segments(const event::BlockTaken& block, std::span<const S
 
 void Ledger::apply(const event::BlockReturned& block, Order order) {
   if (state_.shutdown && puts_off(block, order)) return;
+  if (const auto header_bytes = traits_of(block.allocator).header_bytes) {
+    // The block is all of its segment, and the two end together.
+    const auto own = state_.caches.blocks.lower_bound(block.address);
+    if (own != state_.caches.blocks.end() && own->first - block.address <= *header_bytes &&
+        own->second.taken.allocator == block.allocator)
+      state_.caches.drop(state_.accounts, own->first, size_of(own->second), block.time, order);
+    return;
+  }
   if (state_.is_attached && overlap(state_.caches.blocks, block.address, block.length) == 0)
     return note_unknown_free(block.time);
   state_.mismatches += state_.caches.give_back(state_.accounts, block, order);

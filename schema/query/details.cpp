@@ -67,6 +67,7 @@ std::optional<FormerBlockRecord> Recording::former_block_at(std::int64_t process
                  {"bytes", block.bytes},
                  {"allocStack", block.stack},
                  {"freeStack", block.free_stack},
+                 {"api", block.api},
                  {"freeOrder", block.end_order}});
   return is_found ? std::optional(block) : std::nullopt;
 }

@@ -37,6 +37,7 @@ struct FormerBlockRecord {
   std::uint64_t bytes = 0;
   StackId stack = 0;
   StackId free_stack = 0;
+  TextId api = 0;
   Order end_order = 0;
 };
 

@@ -13,7 +13,8 @@ void DetailsStore::store(const event::Use& use, Order order) {
   for (const std::uint64_t address : use.addresses) {
     if (address == 0) continue;
     const Order block = ledger_.innermost_block_at(address);
-    note_use(block, use.how);
+    // A reverse iterator holds only the end of its block.
+    note_use(block != 0 ? block : ledger_.innermost_block_at(address - 1), use.how);
     // An array that is indexed from 1, or that has a halo, may be passed by an address just before its block.
     constexpr std::uint64_t alignment = 256;
     const Order next =

@@ -229,14 +229,17 @@ CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
   });
 }
 
-CUresult cuKernelGetAttribute(int* /*value*/, CUfunction_attribute /*attribute*/, CUkernel /*kernel*/,
+CUresult cuKernelGetAttribute(int* value, CUfunction_attribute /*attribute*/, CUkernel kernel,
                               CUdevice /*device*/) {
-  return CUDA_ERROR_INVALID_HANDLE;
+  const CUfunc_st& described = *reinterpret_cast<CUfunction>(kernel);
+  *value = static_cast<int>(described.local_bytes);
+  return described.library != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
   if (should_fail(__func__)) return CUDA_ERROR_UNKNOWN;
   return traced(CALL(cuFuncGetAttribute, value, attribute, function), [&] {
+    require(function->library == nullptr, CUDA_ERROR_INVALID_HANDLE);
     load_code(function);
     *value = static_cast<int>(function->local_bytes);
   });

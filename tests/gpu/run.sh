@@ -54,7 +54,12 @@ if [ "${1:-}" = --both ]; then
   run_all "$(nproc)" '[both]~[alone]'
   run_all 1 '[both][alone]'
 else
-  run_all "$(nproc)" '[gpu]~[alone]' '[both]~[alone]'
+  skipped=""
+  if [ ! -e "$kit/bin/kokkos_views" ]; then
+    skipped='~[real-kokkos]'
+    echo "SKIPPED: the tests on Kokkos itself need the program that tests/gpu/kokkos/build.sh builds."
+  fi
+  run_all "$(nproc)" "[gpu]~[alone]$skipped" '[both]~[alone]'
   run_all 1 '[alone]'
 fi | tee "$logs/all"
 

@@ -1,4 +1,4 @@
-"""train_jax.py keep|flax|refuse: runs a JAX job, and prints XLA's own figure for its peak."""
+"""train_jax.py keep|flax|refuse [after_torch]: runs a JAX job, and prints XLA's own figure for its peak."""
 
 import json
 import sys
@@ -38,5 +38,9 @@ def flax():
         weights, moments = jax.block_until_ready(train(weights, moments, batch))
 
 
+if "after_torch" in sys.argv:
+    import torch
+
+    torch.ones(1, device="cuda")
 (flax if sys.argv[1] == "flax" else keep)()
 print(json.dumps({"in_use": jax.devices()[0].memory_stats()["peak_bytes_in_use"]}))

@@ -1,4 +1,4 @@
-// The allocators of XLA, Kokkos and Numba, and PyTorch's cache of pinned memory.
+// The allocators of XLA and Numba, and PyTorch's cache of pinned memory.
 #include <iostream>
 
 #include "tests/support/workspace.hpp"
@@ -32,7 +32,7 @@ TEST_CASE("the arrays in XLA's arena have their lines, and an arena on the host 
   CHECK(option["smallest_cache_bytes"] < 81 * mib);
 }
 
-TEST_CASE("padding that drifts in XLA's arena is no growth, and a leak at the same line is") {
+TEST_CASE("padding that drifts in XLA's arena is no growth, and hides no small leak at the same line") {
   const int seed = GENERATE(range(0, 12));
   CAPTURE(seed);
   const Words job =
@@ -41,8 +41,9 @@ TEST_CASE("padding that drifts in XLA's arena is no growth, and a leak at the sa
   healthy.record_cleanly(job + Words{"0"});
   CHECK_THAT(healthy.text_report(), contains("Nothing keeps growing"));
   Workspace leaking;
-  leaking.record_cleanly(job + Words{"4096"});
-  CHECK_THAT(leaking.text_report(), contains("Memory keeps growing"));
+  leaking.record_cleanly(job + Words{"4"});
+  CHECK_THAT(first_verdict(leaking), contains("keeps 4.0 KiB more"));
+  CHECK_THAT(leaking.memtally({"report", "--from", "0.001s", "app.db"}).out, contains("keeps 4.0 KiB more"));
 }
 
 TEST_CASE("a refusal by XLA's arena is put down to what grew") {
@@ -57,29 +58,36 @@ TEST_CASE("a refusal by XLA's arena is put down to what grew") {
 
 TEST_CASE("an arena of unknown layout is left alone, and the report says so") {
   Workspace here;
-  here.record_cleanly(arena_job("other", "20"));
+  here.record_cleanly(arena_job("other", "20"), Way::run, {{"MEMTALLY_USES", "1"}});
   CHECK(here.only_device()["in_use"].is_null());
+  CHECK(here.only_device()["unused"].is_null());
   CHECK_THAT(here.text_report(), contains("does not know the layout") && !contains("Nothing keeps growing"));
 }
 
-TEST_CASE("a View of Kokkos that leaks is told by its label and its line", "[both]") {
-  const Way way = GENERATE(Way::run, Way::preload);
+TEST_CASE("an arena of pinned memory that keeps doubling leaves growth unknown") {
+  const int doublings = GENERATE(2, 4);
   Workspace here;
-  const Outcome outcome = here.record_cleanly(scenario({"kokkos_leak"}), way);
-  CHECK_THAT(outcome.out, !contains("fence"));
-  CHECK(here.only_device()["in_use"]["peak_bytes"] == 28 * mib);
-  CHECK(here.json({"leaks", "app.db"})["growing"].size() == 1);
-  CHECK_THAT(first_verdict(here), contains("allocators.cpp:" + std::to_string(outcome.marked_line("leak")) +
-                                           ", for the View \"halo <'x'>\", keeps 1.0 MiB"));
+  here.record_cleanly(
+      scenario({"host_arena_doubles", kit("fake/xla/known/xla_cuda_plugin.so"), std::to_string(doublings)}));
+  CHECK_THAT(here.text_report(),
+             contains(doublings == 2 ? "Nothing keeps growing" : "enlarged again and again"));
 }
 
-TEST_CASE("the user's own tool for Kokkos sees what it sees alone", "[both]") {
-  const Environment tool{{"KOKKOS_TOOLS_LIBS", kit("bin/libkokkos_tool.so")}};
+TEST_CASE("a refused request beside the arena needs its room outside the arena") {
   Workspace here;
-  const std::string alone = here.run(scenario({"kokkos_leak"}), tool).out;
-  CHECK_THAT(alone, contains("tool started") && contains("tool saw Cuda scratch"));
-  CHECK(here.record_cleanly(scenario({"kokkos_leak"}), Way::run, tool).out == alone);
-  CHECK_THAT(first_verdict(here), contains("halo"));
+  CHECK(here.record(scenario({"refused_beside_arena", kit("fake/xla/known/xla_cuda_plugin.so")})).status ==
+        1);
+  const Json option = here.json({"fit", "app.db"})["processes"][0]["devices"][0]["options"][0];
+  CHECK(option["smallest_cache_bytes"] < 101 * mib);
+  CHECK(option["needs_bytes"] > 20'100 * mib);
+}
+
+TEST_CASE("the arena is followed where PyTorch has created the context first", "[.gpu]") {
+  Workspace here;
+  const Outcome outcome = here.record(script("train_jax.py", {"keep", "after_torch"}), Way::run,
+                                      {{"XLA_PYTHON_CLIENT_MEM_FRACTION", "0.03"}});
+  REQUIRE(outcome.status == 0);
+  CHECK_THAT(first_verdict(here), contains("for the function jit_advance, keeps 4.0 MiB more in every step"));
 }
 
 TEST_CASE("the peak in use under JAX is XLA's own", "[.gpu]") {

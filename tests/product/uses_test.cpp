@@ -59,6 +59,36 @@ TEST_CASE("a block that a graph or a stored pointer reaches is not called unused
   check_line(unused["sites"][0], outcome, "not_seen");
 }
 
+TEST_CASE("a use that is hard to see never makes a block count as unused", "[both]") {
+  // Where the host can hand on addresses unseen, not even the block of 3 MiB is known to be unused.
+  const auto [way, unused_bytes] =
+      GENERATE(table<const char*, std::uint64_t>({{"library_kernel", 3 * mib},
+                                                  {"end_pointer", 3 * mib},
+                                                  {"graph_memory", 3 * mib},
+                                                  {"second_mapping", 3 * mib},
+                                                  {"packed_table", 3 * mib},
+                                                  {"managed_table", 0},
+                                                  {"table_of_pinned_tables", 0}}));
+  CAPTURE(way);
+  Workspace here;
+  here.record_cleanly(scenario({"hard_to_see_use", way}), Way::run, with_uses);
+  const Json device = here.only_device();
+  CHECK(device["unused"]["at_peak_bytes"] == unused_bytes);
+  CHECK(device["unused"]["tight_peak_bytes"] ==
+        device["allocated"]["peak_bytes"].get<std::uint64_t>() - unused_bytes);
+}
+
+TEST_CASE("a block that was still waiting when the run was cut short is not called unused") {
+  Workspace here;
+  CHECK(here.record(scenario({"cut_short_before_use", GENERATE("killed", "refused")}), Way::run, with_uses)
+            .status != 0);
+  CHECK(bytes_by_kind(here.only_device()["unused"]) ==
+        std::map<std::string, std::uint64_t>{{"taken_early", 5 * mib}, {"not_seen", 3 * mib}});
+  CHECK_THAT(here.text_report(), contains("the run had not come to its end"));
+  CHECK_THAT(here.memtally({"report", "--from", "0.001s", "app.db"}).out,
+             contains("judged only for a whole run"));
+}
+
 TEST_CASE("rarer copies and the nodes of a graph count as uses", "[.gpu]") {
   Workspace here;
   here.record_cleanly(scenario({"rarer_uses"}), Way::run, with_uses);
@@ -124,4 +154,16 @@ TEST_CASE("invalid frees are listed with their stacks and that of the first free
   check_line(frees[0]["allocation"], outcome, "allocation");
   CHECK(figures_of(here.only_device()["allocated"]) == Figures{6 * mib, 6 * mib, 2, 0});
   CHECK_THAT(here.text_report(), contains("had already been freed (3 invalid frees from here)"));
+}
+
+TEST_CASE("a free by the wrong call is told the right one, also in a process whose details are not shown") {
+  Workspace here;
+  here.record_cleanly({"sh", "-c", "\"$0\" planted_waste && \"$0\" wrong_free", kit("bin/scenarios")});
+  const Json process = here.report()["processes"].at(1);
+  REQUIRE(process["invalid_frees"].size() == 2);
+  const std::string pid = process["pid"].dump();
+  CHECK_THAT(here.text_report(), contains("invalid frees in 1 other process. See them with --pid " + pid));
+  CHECK_THAT(here.memtally({"report", "--pid", pid, "app.db"}).out,
+             contains("1.0 MiB from cuMemAllocHost_v2, which needs cudaFreeHost") &&
+                 contains("2.0 MiB from cuMemCreate, which needs cuMemUnmap and cuMemRelease"));
 }

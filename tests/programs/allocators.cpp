@@ -1,70 +1,12 @@
-// Programs that use an allocator of XLA's, or that do what Kokkos does.
+// Programs that use an allocator of XLA's.
 #include <dlfcn.h>
 
-#include <array>
-#include <cstdint>
-#include <cstdio>
 #include <cstdlib>
 #include <random>
 #include <thread>
 #include <utility>
 
 #include "tests/programs/scenario.hpp"
-
-// NOLINTNEXTLINE(readability-identifier-naming): reports pass over the frames of this namespace.
-namespace Kokkos {
-
-/// This loads a tool, and calls it, in the way that Kokkos does.
-class Tools {
- public:
-  Tools() {
-    const char* variable = std::getenv("KOKKOS_TOOLS_LIBS");
-    const std::string tools = variable != nullptr ? variable : "";
-    if (!tools.empty()) tool_ = dlopen(tools.substr(0, tools.find(';')).c_str(), RTLD_NOW | RTLD_GLOBAL);
-    if (auto* start = find<void()>("kokkosp_init_library")) start();
-    if (find<void()>("kokkosp_begin_parallel_for") != nullptr) std::puts("a fence around each kernel");
-  }
-
-  void tell(const char* event, std::array<char, 64> space, const char* label, CUdeviceptr block,
-            std::uint64_t bytes) const {
-    if (auto* callback = find<void(std::array<char, 64>, const char*, CUdeviceptr, std::uint64_t)>(event))
-      callback(space, label, block, bytes);
-  }
-
- private:
-  template <class Function>
-  Function* find(const char* name) const {
-    return tool_ != nullptr ? reinterpret_cast<Function*>(dlsym(tool_, name)) : nullptr;
-  }
-
-  void* tool_ = nullptr;
-};
-
-/// A View's data follows a header of this size.
-constexpr std::size_t view_header = 128;
-
-[[gnu::noinline]] CUdeviceptr make_view(const Tools& tools, const char* label, std::size_t bytes) {
-  CUdeviceptr block = 0;
-  OK(cuMemAlloc(&block, view_header + bytes));
-  tools.tell("kokkosp_allocate_data", {"Cuda"}, label, block, bytes);
-  return block;
-}
-
-}  // namespace Kokkos
-
-SCENARIO(kokkos_leak) {
-  start_cuda();
-  const Kokkos::Tools tools;
-  CUfunction kernel = load_kernel("idle");
-  tools.tell("kokkosp_allocate_data", {"Host"}, "mirror", 4096, 64 * mib);
-  for (int step = 0; step < 20; ++step) {
-    const CUdeviceptr scratch = Kokkos::make_view(tools, "scratch", 8 * mib);
-    Kokkos::make_view(tools, "halo <'x'>", mib), MARK_LINE("leak");
-    launch(kernel, nullptr);
-    tools.tell("kokkosp_deallocate_data", {"Cuda"}, "scratch", scratch, 8 * mib);
-    OK(cuMemFree(scratch));
-  }
-}
 
 namespace {
 
@@ -132,4 +74,29 @@ SCENARIO(arena_drifts) {
     for (void* array : std::exchange(state, next)) give_back(arena, array);
     give_back(arena, batch);
   }
+}
+
+/// The arguments are the plugin, and in how many steps the arena of pinned memory doubles.
+SCENARIO(host_arena_doubles) {
+  const auto [new_arena, take, give_back] = load_plugin(arguments.at(0));
+  void* arena = new_arena(100 * mib, false);
+  CUfunction kernel = load_kernel("idle");
+  for (unsigned step = 1, doublings = 0; step <= 40; ++step) {
+    if (step == 4U << doublings && doublings < std::stoul(arguments.at(1)))
+      take(new_arena(2 * mib << doublings++, true), mib);
+    void* scratch = take(arena, mib);
+    launch(kernel, nullptr);
+    // A timeline does not tell steps of a few microseconds apart.
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    give_back(arena, scratch);
+  }
+}
+
+/// The argument is the plugin. The arena leaves no room for a block of the program's own.
+SCENARIO(refused_beside_arena) {
+  const auto [new_arena, take, give_back] = load_plugin(arguments.at(0));
+  take(new_arena(70'000 * mib, false), 100 * mib);
+  CUdeviceptr block = 0;
+  EXPECT(cuMemAlloc(&block, 20'000 * mib), CUDA_ERROR_OUT_OF_MEMORY);
+  std::exit(1);
 }

@@ -93,6 +93,14 @@ CUfunction load_kernel(const char* name) {
   return kernel;
 }
 
+CUfunction load_library_kernel(const char* name) {
+  CUlibrary library = nullptr;
+  CUkernel kernel = nullptr;
+  OK(cuLibraryLoadData(&library, ptx, nullptr, nullptr, 0, nullptr, nullptr, 0));
+  OK(cuLibraryGetKernel(&kernel, library, name));
+  return reinterpret_cast<CUfunction>(kernel);
+}
+
 CUdeviceptr allocate(std::size_t bytes) {
   CUdeviceptr pointer = 0;
   OK(cuMemAlloc(&pointer, bytes));

@@ -49,6 +49,8 @@ CUmodule load_module();
 /// "touch" uses two static variables, "write" writes to each page of so many bytes of a block, "ignore" has
 /// the same parameters, "idle" does nothing and "crash" traps.
 CUfunction load_kernel(const char* name);
+/// The same kernels as CUDA's runtime launches them: by a handle that belongs to no context.
+CUfunction load_library_kernel(const char* name);
 /// Inline, so that it takes the _ptsz form where its caller does.
 inline void launch(CUfunction kernel, CUstream stream) {
   OK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, nullptr));

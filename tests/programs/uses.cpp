@@ -2,7 +2,9 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <csignal>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 
 #include "tests/programs/scenario.hpp"
@@ -64,6 +66,69 @@ SCENARIO(roundabout_uses) {
     write_to(ignore, from_one - 8, stream);
   }
   OK(cuCtxSynchronize());
+}
+
+/// The argument says how the kernels reach a block of 8 MiB. Another block, of 3 MiB, is never used.
+SCENARIO(hard_to_see_use) {
+  start_cuda();
+  const std::string& way = arguments.at(0);
+  CUfunction kernel = way == "library_kernel" ? load_library_kernel("ignore") : load_kernel("ignore");
+  CUstream stream = new_stream();
+  allocate(3 * mib);
+  CUdeviceptr argument = 0;
+  CUgraphExec graph = nullptr;
+  if (way == "graph_memory") {
+    const auto work = [&] {
+      CUdeviceptr block = 0;
+      OK(cuMemAllocAsync(&block, 8 * mib, stream));
+      write_to(kernel, block, stream);
+      OK(cuMemFreeAsync(block, stream));
+    };
+    OK(cuGraphInstantiateWithFlags(&graph, capture(stream, work), 0));
+  } else if (way == "second_mapping") {
+    const CUmemAllocationProp properties = handle_properties();
+    OK(cuMemAddressReserve(&argument, 16 * mib, 0, 0, 0));
+    for (const std::size_t offset : {0 * mib, 8 * mib}) {
+      CUmemGenericAllocationHandle handle = 0;
+      OK(cuMemCreate(&handle, 8 * mib, &properties, 0));
+      OK(cuMemMap(argument + offset, 8 * mib, 0, handle, 0));
+    }
+  } else if (way == "managed_table") {
+    write_to(kernel, allocate(8 * mib));
+    OK(cuMemAllocManaged(&argument, 4 * kib, CU_MEM_ATTACH_GLOBAL));
+  } else if (way == "packed_table" || way == "table_of_pinned_tables") {
+    argument = allocate(4 * kib);
+    CUdeviceptr stored = allocate(8 * mib);
+    if (way != "packed_table") OK(cuMemAllocHost(reinterpret_cast<void**>(&stored), 4 * kib));
+    std::array<char, 12> table{};
+    std::memcpy(&table[4], &stored, sizeof stored);
+    OK(cuMemcpyHtoD(argument, table.data(), table.size()));
+  } else {
+    constexpr std::size_t bytes = 8 * mib - 512;
+    argument = allocate(bytes) + (way == "end_pointer" ? bytes : 0);
+  }
+  for (int step = 0; step < 30; ++step) {
+    if (graph != nullptr) OK(cuGraphLaunch(graph, stream));
+    write_to(kernel, argument, stream);
+  }
+  OK(cuCtxSynchronize());
+}
+
+/// The program is refused the output of its next kernel, or with the argument "killed" is killed before that
+/// kernel.
+SCENARIO(cut_short_before_use) {
+  start_cuda();
+  CUfunction kernel = load_kernel("write");
+  const CUdeviceptr early = allocate(5 * mib);
+  const CUdeviceptr input = allocate(3 * mib);
+  const CUdeviceptr busy = allocate(mib);
+  for (int step = 0; step < 30; ++step) write_to(kernel, busy);
+  write_to(kernel, early);
+  if (arguments.at(0) == "killed") std::raise(SIGKILL);
+  CUdeviceptr output = 0;
+  EXPECT(cuMemAlloc(&output, mib * mib), CUDA_ERROR_OUT_OF_MEMORY);
+  OK(cuMemFree(input));
+  std::exit(1);
 }
 
 /// Uses each block by one of the calls that the fake driver lacks. One more block is never used.
@@ -143,4 +208,18 @@ SCENARIO(invalid_frees) {
   EXPECT(cuMemFree(kept + 512), CUDA_ERROR_INVALID_VALUE), MARK_LINE("inside_block");
   OK(cuMemFree(0));
   OK(cuMemFree(kept));
+}
+
+SCENARIO(wrong_free) {
+  start_cuda();
+  void* pinned = nullptr;
+  OK(cuMemAllocHost(&pinned, mib));
+  EXPECT(cuMemFree(reinterpret_cast<CUdeviceptr>(pinned)), CUDA_ERROR_INVALID_VALUE);
+  const CUmemAllocationProp properties = handle_properties();
+  CUdeviceptr range = 0;
+  CUmemGenericAllocationHandle handle = 0;
+  OK(cuMemAddressReserve(&range, 2 * mib, 0, 0, 0));
+  OK(cuMemCreate(&handle, 2 * mib, &properties, 0));
+  OK(cuMemMap(range, 2 * mib, 0, handle, 0));
+  EXPECT(cuMemFree(range), CUDA_ERROR_INVALID_VALUE);
 }

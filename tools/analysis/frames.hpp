@@ -9,6 +9,7 @@
 namespace memtally {
 
 inline bool is_python(const Frame& frame) { return frame.is_python(); }
+inline bool has_label(const Stack& stack) { return !stack.empty() && stack.front()->is_label(); }
 /// Returns whether a frame lies outside installed packages, system and CUDA libraries, and their headers.
 bool is_user_code(const Frame& frame);
 /// Returns whether a Python frame is in the standard library, or in a framework whose allocator memtally

@@ -47,15 +47,24 @@ SizedRun sized_run_at(const SizedJob& sized, Placement place) {
   return run;
 }
 
+const char* why_unused_is_unknown(const ProcessSummary& process) {
+  if (process.record.detail_until) return "the recording reached --max-size";
+  if (process.window) return "it is judged only for a whole run";
+  return process.complete() ? "the blocks within a framework's cache cannot be seen"
+                            : "the recording is incomplete";
+}
+
 void add_details(StackReader& stacks, ProcessSummary& process) {
   process.invalid_frees = invalid_frees_of(stacks, process);
   process.migrations = migrations_of(stacks, process);
   process.pinned_cache = pinned_cache_of(stacks, process);
   for (DeviceSummary& device : process.devices) device.unused = unused_memory_on(stacks, process, device);
-  if (!process.record.detail_until) return;
-  if (stacks.recording().has_feature(process.record.key, Feature::uses))
-    process.warnings.push_back({"unused memory is unknown, since the recording reached --max-size"});
-  if (process.migrations)
+  const auto is_unknown = [](const DeviceSummary& device) { return !device.unused; };
+  if (stacks.recording().has_feature(process.record.key, Feature::uses) &&
+      std::ranges::any_of(process.devices, is_unknown))
+    process.warnings.push_back(
+        {std::string("unused memory is unknown, since ") + why_unused_is_unknown(process)});
+  if (process.migrations && process.record.detail_until)
     process.warnings.push_back({"migrations are counted only until the recording reached --max-size"});
 }
 
@@ -69,6 +78,13 @@ void add_brief_replays(ProcessSummary& process) {
       if (!process.window && !device.fit) device.fit = brief_fit_of(stacks, process, device);
     }
   });
+}
+
+void add_replays_for_text(JobSummary& job) {
+  for (ProcessSummary& process : job.processes)
+    with_stacks(process,
+                [&](StackReader& stacks) { process.invalid_frees = invalid_frees_of(stacks, process); });
+  add_brief_replays(job.worst_process());
 }
 
 void add_replays_for_page(JobSummary& job) {

@@ -15,6 +15,6 @@ SELECT stack, eventOrder, time, address, coalesce((SELECT value FROM StringTable
 FROM InvalidFree WHERE processKey = :processKey ORDER BY eventOrder
 
 -- name: select_former_block
-SELECT address, bytes, allocStack, freeStack, freeOrder FROM CUPTI_ACTIVITY_KIND_MEMORY
+SELECT address, bytes, allocStack, freeStack, api, freeOrder FROM CUPTI_ACTIVITY_KIND_MEMORY
 WHERE processKey = :processKey AND allocOrder < :eventOrder AND address <= :address AND :address - address < bytes
 ORDER BY _id_ DESC LIMIT 1

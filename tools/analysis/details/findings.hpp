@@ -20,6 +20,7 @@ struct UnusedMemory {
   /// This is the peak if each block had lived only from its first use to its last.
   std::uint64_t tight_peak_bytes = 0;
   std::vector<Entry> sites{};  ///< The largest comes first, and those of Kind::not_seen come last.
+  bool was_cut_short = false;  ///< Some blocks are of Kind::not_seen because the run did not come to its end.
 };
 
 struct MigrationCounts {
@@ -67,6 +68,7 @@ struct InvalidFree {
   std::uint64_t bytes = 0;  ///< This is the size of the block, if there was one.
   Time time = 0;
   std::string api{};
+  std::string allocating_call{};  ///< This is empty if there was no block.
   Stack stack{};
   Stack allocation{};
   Stack first_free{};

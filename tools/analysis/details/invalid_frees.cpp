@@ -30,6 +30,7 @@ std::vector<InvalidFree> invalid_frees_of(StackReader& stacks, const ProcessSumm
     free.kind = kind_of_free(record, block);
     if (!block || free.kind == InvalidFree::Kind::never_handed_out) continue;
     free.bytes = block->bytes;
+    free.allocating_call = stacks.recording().text(block->api);
     free.allocation = stacks.read(block->stack);
     if (free.kind == InvalidFree::Kind::double_free) free.first_free = stacks.read(block->free_stack);
   }

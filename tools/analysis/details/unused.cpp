@@ -1,7 +1,10 @@
 // Finds the memory at the peak that was never used, was taken long before its first use, or was kept long
 // after its last.
+#include "schema/events/allocators.hpp"
 #include "tools/analysis/details/details.hpp"
 #include "tools/analysis/fit/cache_trace.hpp"
+#include "tools/analysis/frames.hpp"
+#include "tools/analysis/growth/blind_spots.hpp"
 #include "tools/analysis/library_calls.hpp"
 
 namespace memtally {
@@ -29,6 +32,12 @@ PeakSpan span_of_peak(const std::vector<TracedBlock>& blocks) {
   return span;
 }
 
+bool has_label_of_allocator(const Stack& stack) {
+  return has_label(stack) && std::ranges::any_of(known_allocators(), [&](const AllocatorTraits& allocator) {
+           return !allocator.own_label.empty() && stack.front()->function.starts_with(allocator.own_label);
+         });
+}
+
 class UseSearch {
  public:
   using Kind = UnusedMemory::Kind;
@@ -41,16 +50,16 @@ class UseSearch {
     const Layer layer = device.in_use ? Layer::in_use : Layer::allocated;
     stacks.recording().for_each_start(process.record.key, 0, [&](const Activity& activity) {
       if (activity.type == Activity::Type::launch) work_.push_back(activity.order);
-      if (activity.type == Activity::Type::block &&
-          (activity.layer == Layer::managed || activity.layer == Layer::pinned))
-        kernels_read_host_memory_ |=
-            (use_of(activity.order).how & (reached::by_kernel | reached::by_graph)) != 0;
+      // The host can write an address into memory that kernels read, and nothing shows that.
+      if (activity.type == Activity::Type::block && (use_of(activity.order).how & ~reached::by_copy) != 0) {
+        hides_uses_ |= activity.layer == Layer::managed;
+        kernels_read_pinned_memory_ |= activity.layer == Layer::pinned;
+      }
       if (activity.device != device.record.id) return true;
       roles_.add(activity);
       if (activity.type != Activity::Type::block || activity.layer != layer) return true;
       blocks_.push_back(TracedBlock::of(activity));
-      // An array is known by a handle, and not by an address.
-      is_array_.push_back(activity.kind == MemoryKind::array);
+      sorts_.push_back(sort_of(activity));
       return true;
     });
     // Copies have no rows, but show where they were a block's first or last use.
@@ -62,6 +71,11 @@ class UseSearch {
     work_.erase(
         std::unique(work_.begin(), work_.end(), [](Order one, Order next) { return next - one <= 1; }),
         work_.end());
+    if (const Failure* fatal = process.fatal_failure()) {
+      cut_at_ = fatal->record.order;
+    } else if (!process.record.is_known_to_have_succeeded()) {
+      cut_at_ = work_.empty() ? 0 : work_.back();
+    }
   }
 
   UnusedMemory findings() {
@@ -72,16 +86,21 @@ class UseSearch {
     for (std::size_t i = 0; i < blocks_.size(); ++i) {
       const TracedBlock& block = blocks_[i];
       const BlockUseRecord use = use_of(block.order);
-      if (is_array_[i] || (use.how & reached::by_graph) != 0 || is_kept_by_library(block)) continue;
-      // The host can write an address into memory that kernels read, and nothing shows that.
-      const bool is_certain = !hides_uses_ && (use.how & reached::indirectly) == 0 &&
-                              (!kernels_read_host_memory_ || (use.how & reached::by_kernel) != 0);
-      if (is_certain && use.how == 0) tight[i].bytes = 0;
-      if (is_certain && use.how != 0)
-        std::tie(tight[i].order, tight[i].end_order) = std::pair(use.first, use.last + 1);
+      if (sorts_[i] == Sort::not_judged || (use.how & reached::by_graph) != 0 || is_kept_by_library(block))
+        continue;
+      const bool is_followed = !hides_uses_ && sorts_[i] != Sort::mapped &&
+                               (use.how & reached::indirectly) == 0 &&
+                               (!kernels_read_pinned_memory_ || (use.how & reached::by_kernel) != 0);
+      // A block that was live when the run was cut short might have been used next.
+      const bool has_run_its_course = !cut_at_ || block.end_order < *cut_at_;
+      if (is_followed && use.how != 0) tight[i].order = use.first;
+      if (is_followed && has_run_its_course && use.how != 0) tight[i].end_order = use.last + 1;
+      if (is_followed && has_run_its_course && use.how == 0) tight[i].bytes = 0;
       if (block.order > peak.start || block.end_order <= peak.start) continue;
       const std::optional<Kind> kind = kind_at_peak(block, use, peak);
       if (!kind) continue;
+      const bool is_certain = is_followed && (has_run_its_course || kind == Kind::taken_early);
+      found.was_cut_short |= is_followed && !is_certain;
       amounts[is_certain ? *kind : Kind::not_seen][block.stack] += {block.bytes, 1};
       if (is_certain) found.at_peak_bytes += block.bytes;
     }
@@ -96,6 +115,25 @@ class UseSearch {
   }
 
  private:
+  enum class Sort : std::uint8_t {
+    plain,
+    /// An array is known by a handle and not by an address, and a graph's own memory lives as the graph says.
+    not_judged,
+    /// Several of these are usually mapped side by side, and a kernel is given only the address of the first.
+    mapped,
+  };
+
+  Sort sort_of(const Activity& block) {
+    if (block.kind == MemoryKind::array) return Sort::not_judged;
+    const auto [entry, is_new] = sorts_by_call_.try_emplace(block.name, Sort::plain);
+    if (is_new && block.layer == Layer::allocated) {
+      const std::string call = stacks_.recording().text(block.name);
+      if (call.starts_with("cuGraph")) entry->second = Sort::not_judged;
+      if (call == "cuMemCreate") entry->second = Sort::mapped;
+    }
+    return entry->second;
+  }
+
   [[nodiscard]] BlockUseRecord use_of(Order block) const {
     const auto found = std::ranges::lower_bound(uses_, block, {}, &decltype(uses_)::value_type::first);
     return found != uses_.end() && found->first == block ? found->second : BlockUseRecord{};
@@ -103,9 +141,11 @@ class UseSearch {
 
   bool is_kept_by_library(const TracedBlock& block) {
     const auto [entry, is_new] = is_of_library_.try_emplace(block.stack);
-    if (is_new)
-      entry->second = !library_call_of(stacks_.read(block.stack)).name.empty() ||
+    if (is_new) {
+      const Stack& stack = stacks_.read(block.stack);
+      entry->second = !library_call_of(stack).name.empty() || has_label_of_allocator(stack) ||
                       roles_.origin(block.stack).kind == Origin::Kind::workspace;
+    }
     return entry->second;
   }
 
@@ -133,9 +173,11 @@ class UseSearch {
   RoleClassifier roles_;
   std::vector<std::pair<Order, BlockUseRecord>> uses_;
   bool hides_uses_;
-  bool kernels_read_host_memory_ = false;
+  bool kernels_read_pinned_memory_ = false;
+  std::optional<Order> cut_at_;
   std::vector<TracedBlock> blocks_;
-  std::vector<bool> is_array_;
+  std::vector<Sort> sorts_;
+  std::map<TextId, Sort> sorts_by_call_;
   std::vector<Order> work_;
   std::map<StackId, bool> is_of_library_;
 };
@@ -147,6 +189,11 @@ std::optional<UnusedMemory> unused_memory_on(StackReader& stacks, const ProcessS
   if (process.window || process.record.detail_until || !process.complete() ||
       !stacks.recording().has_feature(process.record.key, Feature::uses))
     return std::nullopt;
+  // A cache whose blocks cannot be seen is in use as a whole, which says nothing.
+  const auto is_unseen = [&](const AllocatorTraits& allocator) {
+    return allocator.caches && has_unseen_blocks(device, allocator);
+  };
+  if (!device.in_use && std::ranges::any_of(known_allocators(), is_unseen)) return std::nullopt;
   return UseSearch(stacks, process, device).findings();
 }
 

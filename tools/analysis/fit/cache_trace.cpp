@@ -131,6 +131,15 @@ CacheTrace read_cache_trace(StackReader& stacks, const ProcessSummary& process, 
       others.push_back(block);
     }
   }
+  // A request outside the cache that the process died of needs its room outside the cache.
+  const auto fatal = std::ranges::find_if(device.failures, &Failure::fatal);
+  if (trace.allocator != nullptr && fatal != device.failures.end() && !fatal->cache &&
+      !device.feeds_cache(fatal->stack)) {
+    const FailureRecord& refusal = fatal->record;
+    others.insert(
+        std::ranges::upper_bound(others, refusal.order, {}, &DriverBlockRecord::order),
+        {.order = refusal.order, .end_order = refusal.order + 1, .bytes = refusal.bytes.value_or(0)});
+  }
   trace.other_allocations = peak_of_blocks(others);
   GraphPools graph_pools = find_graph_pools(trace.blocks, trace.segments);
   trace.pools = std::move(graph_pools.of_blocks);

@@ -48,8 +48,10 @@ void absorb(Growth& sum, Growth other) {
 Growth sum_of_growth(std::span<Growth* const> parts) {
   double rate = 0;
   for (const Growth* part : parts) rate += part->bytes_per_second;
-  for (Growth* part : parts)
-    part->members.front().share_of_rate = rate > 0 ? part->bytes_per_second / rate : 0;
+  for (Growth* part : parts) {
+    for (Growth::Member& member : part->members)
+      member.share_of_rate *= rate > 0 ? part->bytes_per_second / rate : 0;
+  }
   Growth sum = std::move(*parts.front());
   for (Growth* part : parts.subspan(1)) absorb(sum, std::move(*part));
   return sum;
@@ -111,6 +113,11 @@ void blame_line(Growth& growth, const SharedFrame& line) {
   Stack stack(largest.begin(), has_one_way_in || (leads && !is_python(line)) ? place : largest.begin());
   stack.insert(stack.end(), callers.begin(), callers.end());
   if (stack.empty()) stack = largest;
+  const auto has_same_label = [&](const Growth::Member& member) {
+    return has_label(member.stack) && member.stack.front() == stack.front();
+  };
+  if (has_label(stack) && stack.size() > 1 && !std::ranges::all_of(growth.members, has_same_label))
+    stack.erase(stack.begin());
   growth.site.stack = std::move(stack);
 }
 

@@ -9,7 +9,8 @@ namespace memtally {
 /// callers.
 void blame_line(Growth& growth, const SharedFrame& line);
 
-/// Each of these has one member. Merges those that one line of the user's accounts for, and names that line.
+/// The members of each of these belong to one site. Merges those that one line of the user's accounts for,
+/// and names that line.
 std::vector<Growth> merged_by_line(std::vector<Growth> by_stack);
 
 }  // namespace memtally

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "tools/analysis/growth/replacement.hpp"
 #include "tools/analysis/growth/trend.hpp"
@@ -50,7 +51,28 @@ std::string why_blocks_are_unseen(const AllocatorTraits& allocator, const Proces
       allocator.owner, allocator.pool_name);
 }
 
+/// An arena doubles each time that it is full, which is too seldom to show a trend.
+bool host_arena_keeps_doubling(const ProcessSummary& process, const AllocatorTraits& allocator) {
+  constexpr std::size_t fewest_steps = 3;
+  const Usage& pinned = process.pinned;
+  if (2 * pinned.owned_by(std::string(allocator.owner)).bytes <= pinned.peak_bytes) return false;
+  std::set<std::uint64_t> steps;
+  std::uint64_t highest = 0;
+  for (const Bucket& bucket : pinned.timeline) {
+    const std::uint64_t step = process.steps.number_at(process.record.identity.start + bucket.start);
+    if (bucket.high > highest && step > 1) steps.insert(step);
+    highest = std::max(highest, bucket.high);
+  }
+  return steps.size() >= fewest_steps && 3 * *steps.rbegin() > process.steps.count();
+}
+
 }  // namespace
+
+bool has_unseen_blocks(const DeviceSummary& device, const AllocatorTraits& allocator) {
+  const std::uint64_t held = device.allocated.owned_by(std::string(allocator.owner)).count;
+  return !device.has_pool(allocator) && held != 0 &&
+         (allocator.cache_kind != CacheKind::arena || has_arena(device, held));
+}
 
 std::vector<std::string> blind_spots_of(const ProcessSummary& process, std::uint64_t work) {
   if (process.is_launcher()) return {};
@@ -65,13 +87,12 @@ std::vector<std::string> blind_spots_of(const ProcessSummary& process, std::uint
         "longer recording would tell");
   for (const AllocatorTraits& allocator : known_allocators()) {
     if (allocator.owner.empty()) continue;
-    add_if_on_a_gpu(
-        [&](const DeviceSummary& device) {
-          const std::uint64_t held = device.allocated.owned_by(std::string(allocator.owner)).count;
-          return !device.has_pool(allocator) && held != 0 &&
-                 (allocator.cache_kind != CacheKind::arena || has_arena(device, held));
-        },
-        why_blocks_are_unseen(allocator, process));
+    add_if_on_a_gpu([&](const DeviceSummary& device) { return has_unseen_blocks(device, allocator); },
+                    why_blocks_are_unseen(allocator, process));
+    if (allocator.cache_kind == CacheKind::arena && host_arena_keeps_doubling(process, allocator))
+      spots.push_back(fmt::format(
+          "{} of pinned host memory was enlarged again and again, and the arrays within it are not followed",
+          allocator.owner));
   }
   const std::string& tool = process.record.identity.made_by;
   if (!tool.empty()) {

@@ -49,8 +49,6 @@ bool is_few_events(const Growth& growth) {
   return growth.site.amount.count < (is_asked_for ? through_a_package : within_a_framework);
 }
 
-bool has_label(const Stack& stack) { return !stack.empty() && stack.front()->is_label(); }
-
 bool has_same_line(const Growth& one, const Growth& other) {
   return !one.site.stack.empty() && !other.site.stack.empty() &&
          leading_frame(one.site.stack) == leading_frame(other.site.stack);
@@ -70,8 +68,8 @@ void drop_echoes(std::vector<Growth>& growing) {
                return growth.kind == GrowthKind::larger_requests;
              // Kokkos takes each labelled block from the driver.
              if (cause.layer == Layer::in_use)
-               return growth.layer == Layer::allocated && growth.kind == GrowthKind::kept_blocks &&
-                      has_same_line(growth, cause);
+               return (growth.layer == Layer::allocated || growth.layer == Layer::managed) &&
+                      growth.kind == cause.kind && has_same_line(growth, cause);
              // A library's handle has streams and events of its own.
              return counts_objects(growth.layer) && has_same_line(growth, cause);
            });

@@ -7,7 +7,7 @@ namespace memtally {
 void GrowthSearch::for_each_timeline(
     const Account& account, const std::function<void(StackId, std::span<const WorkBucket>)>& visit) const {
   const ProcessRecord& record = summary.process;
-  if (summary.replay) {
+  if (has_own_timelines) {
     for (const auto& [stack, site] : account.sites) visit(stack, site.new_work_buckets);
   } else if (record.first_format >= 2) {
     recording().for_each_work_timeline(account, visit);

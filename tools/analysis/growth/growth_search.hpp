@@ -18,6 +18,8 @@ struct GrowthSearch {
   /// Whether the program did next to nothing after the first end, so that what its sites hold now is what
   /// they held then.
   bool ends_with_run = true;
+  /// Whether the sites of the accounts hold their own timelines. Otherwise those are read from the recording.
+  bool has_own_timelines = summary.replay;
 
   [[nodiscard]] const Recording& recording() const { return summary.stacks.recording(); }
   [[nodiscard]] const Steps& steps() const { return process.steps; }

@@ -8,7 +8,7 @@
 #include "tools/analysis/frames.hpp"
 #include "tools/analysis/growth/blame.hpp"
 #include "tools/analysis/growth/bounded.hpp"
-#include "tools/analysis/growth/padding_drift.hpp"
+#include "tools/analysis/growth/padding.hpp"
 
 namespace memtally {
 namespace {
@@ -25,6 +25,12 @@ struct StackClimbs {
   std::vector<Climb> climbs{};
   std::uint64_t highest = 0;
 };
+
+StackClimbs climbs_of(const GrowthSearch& search, StackId id, std::span<const WorkBucket> timeline) {
+  StackClimbs stack{.id = id, .highest = std::ranges::max(timeline, {}, &WorkBucket::high).high};
+  for (const RunEnd& end : search.ends) stack.climbs.push_back(floor_of(timeline, end));
+  return stack;
+}
 
 /// A level of more than a few mean blocks comes from their number, and not from their size.
 bool is_few_blocks(std::uint64_t level, const SiteTally& site) {
@@ -115,6 +121,61 @@ std::optional<Growth> growth_of_requests(const GrowthSearch& search, const Accou
   return growth;
 }
 
+/// A stack that took several blocks, and freed none before it had taken them all.
+struct Pile {
+  StackClimbs stack;
+  Time held_until = 0;
+};
+
+std::optional<Pile> as_pile(const GrowthSearch& search, const SiteTally& site, const StackClimbs& stack,
+                            std::span<const WorkBucket> timeline) {
+  if (site.total.count < 2 || stack.highest != site.total.bytes) return std::nullopt;
+  const auto first_free =
+      std::ranges::find_if(timeline, [](const WorkBucket& each) { return each.last < each.high; });
+  Pile pile{{.id = stack.id, .highest = stack.highest},
+            first_free != timeline.end() ? first_free->time : UINT64_MAX};
+  for (const RunEnd& end : search.ends) pile.stack.climbs.push_back(ceiling_of(timeline, end));
+  return pile.stack.climbs.front().rises.size() >= 2 ? std::optional(pile) : std::nullopt;
+}
+
+/// One site may reach the allocator by a second way now and then, as emplace_back does whenever its vector is
+/// full. Those blocks show no trend alone, so this adds them to the site's growth, and removes them from
+/// `others`.
+void add_piles_of_same_site(const GrowthSearch& search, const Account& account, std::span<const Pile> piles,
+                            std::vector<Growth>& growing, std::vector<StackClimbs>& others) {
+  if (piles.empty() || growing.empty()) return;
+  std::map<Stack, std::vector<const Pile*>> by_site;
+  for (const Pile& pile : piles)
+    by_site[site_key(search.summary.stacks.read(pile.stack.id))].push_back(&pile);
+  std::map<StackId, std::pair<Growth*, std::vector<const Pile*>>> joins;
+  for (Growth& growth : growing) {
+    if (growth.kind != GrowthKind::kept_blocks) continue;
+    if (auto site = by_site.extract(site_key(growth.members.front().stack)))
+      joins[growth.members.front().id] = {&growth, std::move(site.mapped())};
+  }
+  if (joins.empty()) return;
+
+  std::set<StackId> joined;
+  search.for_each_timeline(account, [&](StackId id, std::span<const WorkBucket> timeline) {
+    const auto join = joins.find(id);
+    if (join == joins.end()) return;
+    auto& [growth, its_piles] = join->second;
+    const StackClimbs first = climbs_of(search, id, timeline);
+    std::vector<const StackClimbs*> members{&first};
+    std::vector<Climb> sums = first.climbs;
+    for (const Pile* pile : its_piles) {
+      if (pile->held_until < search.process.record.identity.start + growth->until) continue;
+      members.push_back(&pile->stack);
+      add_climbs(sums, pile->stack.climbs);
+    }
+    const auto trend = search.trend_of(sums);
+    if (!trend) return;
+    *growth = growth_of(search, account, *trend, members);
+    for (const StackClimbs* member : members) joined.insert(member->id);
+  });
+  std::erase_if(others, [&](const StackClimbs& stack) { return joined.contains(stack.id); });
+}
+
 /// A stack that rose in many steps and shows no trend has had its verdict, and must not be counted again with
 /// its line.
 bool has_levelled_off(const GrowthSearch& search, const Climb& climb) {
@@ -143,21 +204,19 @@ bool is_resized_at_random(const SiteTally& site, const StackClimbs& stack) {
          climb.bytes() - climb.rises.front().bytes <= 2 * climb.cleared_bytes;
 }
 
-}  // namespace
-
-LayerGrowth growth_in(const GrowthSearch& search, const Account& account) {
+LayerGrowth growth_of_stacks(const GrowthSearch& search, const Account& account) {
   const DeviceSummary* device = search.process.device(account.device);
   const bool may_feed_cache =
       account.layer == Layer::allocated && device != nullptr && device->has_caching_pool();
   LayerGrowth found;
   std::vector<Growth> by_stack;
   std::vector<StackClimbs> others;
+  std::vector<Pile> piles;
   search.for_each_timeline(account, [&](StackId id, std::span<const WorkBucket> timeline) {
     if (timeline.empty() || !account.sites.contains(id)) return;
     if (is_bounded(search, account, id)) return;
     const SiteTally& site = account.sites.at(id);
-    StackClimbs stack{.id = id, .highest = std::ranges::max(timeline, {}, &WorkBucket::high).high};
-    for (const RunEnd& end : search.ends) stack.climbs.push_back(floor_of(timeline, end));
+    StackClimbs stack = climbs_of(search, id, timeline);
     if (may_feed_cache && device->feeds_cache(search.summary.stacks.read(id))) {
       add_climbs(found.reserve, stack.climbs);
     } else if (const auto trend = search.trend_of(stack.climbs, fewest_rises_for(search, account, id));
@@ -167,19 +226,31 @@ LayerGrowth growth_in(const GrowthSearch& search, const Account& account) {
             growth_of(search, account, *trend, std::array{static_cast<const StackClimbs*>(&stack)}));
     } else if (auto growth = growth_of_requests(search, account, id, timeline)) {
       by_stack.push_back(std::move(*growth));
-    } else if (std::ranges::any_of(stack.climbs, &Climb::bytes) &&
-               !has_levelled_off(search, stack.climbs.front()) && !is_temporary(search, site, stack)) {
-      others.push_back(std::move(stack));
+    } else {
+      if (auto pile = as_pile(search, site, stack, timeline)) piles.push_back(std::move(*pile));
+      if (std::ranges::any_of(stack.climbs, &Climb::bytes) &&
+          !has_levelled_off(search, stack.climbs.front()) && !is_temporary(search, site, stack))
+        others.push_back(std::move(stack));
     }
   });
+  add_piles_of_same_site(search, account, piles, by_stack, others);
   std::vector<Growth> spread;
   for (std::size_t depth = 0; depth < rises_by_depth.size(); ++depth)
     add_spread_growth(search, account, depth, others, spread);
-  drop_padding_drift(search, account, by_stack);
-  drop_padding_drift(search, account, spread);
   found.growing = merged_by_line(std::move(by_stack));
   std::ranges::move(spread, std::back_inserter(found.growing));
   return found;
+}
+
+}  // namespace
+
+LayerGrowth growth_in(const GrowthSearch& search, const Account& account) {
+  LayerGrowth found = growth_of_stacks(search, account);
+  const std::optional<Account> unpadded = without_padding(search, account, found.growing);
+  if (!unpadded) return found;
+  GrowthSearch again = search;
+  again.has_own_timelines = true;
+  return growth_of_stacks(again, *unpadded);
 }
 
 }  // namespace memtally

@@ -123,7 +123,7 @@ std::string growth_claim(const Growth& growth) {
           is_every_step ? "in every step" : period_of_pace(growth) + " on average", span_of(growth));
     }
     case GrowthKind::larger_requests:
-      return fmt::format("{} asks for a larger block each time: {}", line, pace);
+      return fmt::format("{} asks for a larger block each time, which raises its peak by {}", line, pace);
     case GrowthKind::outgrown_segments:
       return fmt::format(
           "{} asks for a little more each time than any cached segment holds, which has left {} idle, {}",
@@ -158,8 +158,9 @@ std::string growth_pile(const Growth& growth, Amount amount) {
     return fmt::format("{} {} {}", bytes, growth.kind == GrowthKind::tied_to_streams ? "under" : "in",
                        holders_of(growth));
   if (growth.layer == Layer::footprint) return bytes;
-  if (growth.kind == GrowthKind::kept_blocks || growth.kind == GrowthKind::larger_requests)
-    return bytes + " in " + counted(amount.count, "block");
+  // The old block may still be live when the larger one is taken.
+  if (growth.kind == GrowthKind::larger_requests) return bytes + " at a time";
+  if (growth.kind == GrowthKind::kept_blocks) return bytes + " in " + counted(amount.count, "block");
   return bytes + " idle in " + counted(amount.count, "segment");
 }
 

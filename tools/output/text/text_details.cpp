@@ -13,6 +13,12 @@ std::string counts_in_words(const MigrationCounts& counts) {
       counted(counts.gpu_faults, "GPU fault"), counted(counts.cpu_faults, "CPU fault"));
 }
 
+const char* call_that_frees(const std::string& allocating_call) {
+  if (allocating_call == "cuMemCreate") return "cuMemUnmap and cuMemRelease";
+  if (allocating_call.starts_with("cuMemHostRegister")) return "cudaHostUnregister";
+  return allocating_call.find("Host") != std::string::npos ? "cudaFreeHost" : "cudaFree";
+}
+
 std::string fault_in_words(const InvalidFree& free) {
   switch (free.kind) {
     case InvalidFree::Kind::double_free:
@@ -22,9 +28,8 @@ std::string fault_in_words(const InvalidFree& free) {
     case InvalidFree::Kind::inside_block:
       return fmt::format("an address within a block of {}, and not its start", human_bytes(free.bytes));
     case InvalidFree::Kind::wrong_call:
-      return fmt::format(
-          "a block of {} of another sort: cudaFreeHost frees pinned memory, and cudaFree all the rest",
-          human_bytes(free.bytes));
+      return fmt::format("a block of {} from {}, which needs {}", human_bytes(free.bytes),
+                         printable(free.allocating_call), call_that_frees(free.allocating_call));
     case InvalidFree::Kind::unknown:
       break;
   }
@@ -36,15 +41,17 @@ std::string fault_in_words(const InvalidFree& free) {
 void add_unused_memory(Page& page, const DeviceSummary& device) {
   constexpr auto headings = std::to_array<const char*>(
       {"Never used:", "Taken long before its first use:",
-       "Kept long after its last use, unless a kernel stored its address for later ones:",
+       "Kept long after its last use, unless kernels find its address in memory:",
        "Not seen to be used, but the GPU may reach it in a way that cannot be followed:"});
   if (!device.unused) return;
   const UnusedMemory& unused = *device.unused;
   const std::uint64_t peak = device.innermost_layer().peak_bytes;
-  page.line("\n{}", page.style.strong(
-                        fmt::format("{} of the peak of {} on GPU {} is unused",
-                                    unused.at_peak_bytes != 0 ? human_bytes(unused.at_peak_bytes) : "None",
-                                    human_bytes(peak), device.record.id)));
+  page.line("\n{}",
+            page.style.strong(fmt::format(
+                "{} of the peak of {} on GPU {} is {}",
+                unused.at_peak_bytes != 0 ? human_bytes(unused.at_peak_bytes) : "None", human_bytes(peak),
+                device.record.id,
+                unused.at_peak_bytes == 0 && !unused.sites.empty() ? "known to be unused" : "unused")));
   for (std::size_t kind = 0; kind < headings.size(); ++kind) {
     std::vector<Site> sites;
     for (const UnusedMemory::Entry& entry : unused.sites) {
@@ -53,7 +60,9 @@ void add_unused_memory(Page& page, const DeviceSummary& device) {
         sites.push_back(entry.site);
     }
     if (sites.empty()) continue;
-    page.line("  {}", page.style.faint(headings[kind]));
+    const bool is_open = kind + 1 == headings.size() && unused.was_cut_short;
+    page.line("  {}", page.style.faint(is_open ? "Not seen to be used, but the run had not come to its end:"
+                                               : headings[kind]));
     page.sites(sites);
   }
   if (human_bytes(unused.tight_peak_bytes) == human_bytes(peak)) return;

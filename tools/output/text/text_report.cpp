@@ -80,6 +80,18 @@ std::string growth_elsewhere(const JobSummary& job, const ProcessSummary& shown,
          "\n";
 }
 
+std::string invalid_frees_elsewhere(const JobSummary& job, const ProcessSummary& shown, const Style& style) {
+  std::vector<std::int64_t> pids;
+  for (const ProcessSummary& process : job.processes) {
+    if (&process != &shown && !process.invalid_frees.empty()) pids.push_back(process.record.identity.pid);
+  }
+  if (pids.empty()) return "";
+  return "\n" +
+         style.bad(fmt::format("The driver turned down invalid frees in {}. See them with --pid {}.",
+                               counted(pids.size(), "other process"), pids.front())) +
+         "\n";
+}
+
 /// A launcher starts CUDA only to count the GPUs, and is not counted among a job's processes.
 std::string launchers_in(const JobSummary& job, const Style& style) {
   std::vector<std::string> titles;
@@ -120,7 +132,7 @@ std::string render_text(const JobSummary& job, std::size_t top, const Style& sty
   return style.strong(counted(job.worker_count(), "process")) + " used CUDA" +
          (starved != 0 ? fmt::format(", and {} ended out of memory.", starved) : ".") + verdict +
          launchers_in(job, style) + lead.finish() + process_table(job, style) + gpu_table(job, style) +
-         growth_elsewhere(job, worst, style) + "\n" + story +
+         growth_elsewhere(job, worst, style) + invalid_frees_elsewhere(job, worst, style) + "\n" + story +
          (starved != 0 ? "" : " It had the highest peak.") + style.faint(" See another with --pid.") + "\n" +
          detail(worst, top, style);
 }
