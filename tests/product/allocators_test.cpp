@@ -56,6 +56,13 @@ TEST_CASE("a refusal by XLA's arena is put down to what grew") {
   CHECK_THAT(here.text_report(), contains("It ran out because"));
 }
 
+TEST_CASE("an arena that refuses its first request is not taken for one of unknown layout") {
+  Workspace here;
+  CHECK(here.record(scenario({"arena_refuses_at_once", kit("fake/xla/known/xla_cuda_plugin.so")})).status ==
+        1);
+  CHECK_THAT(here.text_report(), contains("200.0 MiB refused by JAX") && !contains("layout"));
+}
+
 TEST_CASE("an arena of unknown layout is left alone, and the report says so") {
   Workspace here;
   here.record_cleanly(arena_job("other", "20"), Way::run, {{"MEMTALLY_USES", "1"}});

@@ -4,8 +4,6 @@
 
 namespace {
 
-const Environment with_uses{{"MEMTALLY_USES", "1"}};
-
 std::string only_verdict(Workspace& here) {
   const Json growing = here.json({"leaks", "app.db"}).at("growing");
   REQUIRE(growing.size() == 1);
@@ -54,7 +52,7 @@ TEST_CASE("Views that leak under numbered labels are told by their line alone", 
 TEST_CASE("the copies of a View's header are no use of it, and Kokkos's own blocks are not listed",
           "[both]") {
   Workspace here;
-  here.record_cleanly(scenario({"kokkos_waste"}), Way::run, with_uses);
+  here.record_cleanly(scenario({"kokkos_waste"}), Way::run, {{"MEMTALLY_USES", "1"}});
   CHECK(unused_views(here) == decltype(unused_views(here)){{"the View \"never\"", {"never_used", 3 * mib}},
                                                            {"the View \"early\"", {"taken_early", 5 * mib}},
                                                            {"the View \"late\"", {"freed_late", 7 * mib}}});
@@ -101,7 +99,7 @@ TEST_CASE("a healthy job on Kokkos itself gets no finding and its own tool runs 
 
 TEST_CASE("planted Views on Kokkos itself are found to the byte", "[.gpu][real-kokkos]") {
   Workspace here;
-  record_on_kokkos(here, "wastes", with_uses);
+  record_on_kokkos(here, "wastes", {{"MEMTALLY_USES", "1"}});
   // Kokkos gives its reductions pinned memory, so a View that no kernel was given is only not seen.
   CHECK(unused_views(here) == decltype(unused_views(here)){{"the View \"never\"", {"not_seen", 32 * mib}},
                                                            {"the View \"early\"", {"taken_early", 48 * mib}},

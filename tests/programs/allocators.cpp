@@ -92,6 +92,12 @@ SCENARIO(host_arena_doubles) {
   }
 }
 
+/// The argument is the plugin.
+SCENARIO(arena_refuses_at_once) {
+  const auto [new_arena, take, give_back] = load_plugin(arguments.at(0));
+  if (take(new_arena(100 * mib, false), 200 * mib) == nullptr) std::exit(1);
+}
+
 /// The argument is the plugin. The arena leaves no room for a block of the program's own.
 SCENARIO(refused_beside_arena) {
   const auto [new_arena, take, give_back] = load_plugin(arguments.at(0));

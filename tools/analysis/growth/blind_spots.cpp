@@ -69,6 +69,11 @@ bool host_arena_keeps_doubling(const ProcessSummary& process, const AllocatorTra
 }  // namespace
 
 bool has_unseen_blocks(const DeviceSummary& device, const AllocatorTraits& allocator) {
+  // An allocator that refused its very first request was followed, and has handed out nothing.
+  const auto is_its_refusal = [&](const Failure& failure) {
+    return failure.record.name == allocator.pool_name;
+  };
+  if (std::ranges::any_of(device.failures, is_its_refusal)) return false;
   const std::uint64_t held = device.allocated.owned_by(std::string(allocator.owner)).count;
   return !device.has_pool(allocator) && held != 0 &&
          (allocator.cache_kind != CacheKind::arena || has_arena(device, held));

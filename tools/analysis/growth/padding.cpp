@@ -81,7 +81,8 @@ std::optional<Account> without_padding(const GrowthSearch& search, const Account
   });
   if (allocator == known_allocators().end()) return std::nullopt;
   // Only an arena pads by enough to hide a leak.
-  if (!(allocator->cache_kind == CacheKind::arena && may_hide_leak(search, account)) &&
+  const bool may_hide = allocator->cache_kind == CacheKind::arena && may_hide_leak(search, account);
+  if (!may_hide &&
       std::ranges::none_of(growing, [&](const Growth& growth) { return may_be_padding(search, growth); }))
     return std::nullopt;
 
