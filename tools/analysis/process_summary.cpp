@@ -177,6 +177,7 @@ ProcessSummary summarise_process(const Recording& recording, const ProcessRecord
   add_failures(stacks, process);
   for (const SharedBlockRecord& block : recording.shared_blocks(record.key))
     process.shared_blocks.emplace_back(block, stacks.read(block.stack));
+  process.has_invalid_frees = !recording.invalid_frees(record.key).empty();
   note_unseen_allocators(process);
   add_warnings(process);
   add_verdicts(context, accounts, process);

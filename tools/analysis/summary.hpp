@@ -214,6 +214,7 @@ struct ProcessSummary {
   /// Each of these says why some growth could have gone unseen.
   std::vector<std::string> blind_spots{};
   bool ended_out_of_memory = false;  ///< This stays true when a filter has left that GPU out.
+  bool has_invalid_frees = false;
   // Only the commands that show these three fill them in.
   std::vector<InvalidFree> invalid_frees{};
   std::optional<Migrations> migrations{};

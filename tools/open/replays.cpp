@@ -80,13 +80,6 @@ void add_brief_replays(ProcessSummary& process) {
   });
 }
 
-void add_replays_for_text(JobSummary& job) {
-  for (ProcessSummary& process : job.processes)
-    with_stacks(process,
-                [&](StackReader& stacks) { process.invalid_frees = invalid_frees_of(stacks, process); });
-  add_brief_replays(job.worst_process());
-}
-
 void add_replays_for_page(JobSummary& job) {
   // Trying every setting on this many events takes about two seconds.
   constexpr std::uint64_t most_events = 2'000'000;

@@ -7,8 +7,6 @@ namespace memtally {
 
 /// Adds the roles at each in-use peak and, where that is quick, the smallest card and what would save memory.
 void add_brief_replays(ProcessSummary& process);
-/// The text report has the details of one process, and tells of the invalid frees of all.
-void add_replays_for_text(JobSummary& job);
 
 /// Does so for a whole job, and where that is quick tries every setting, as the page shows them.
 void add_replays_for_page(JobSummary& job);

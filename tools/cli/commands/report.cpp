@@ -23,7 +23,7 @@ int report_command(const Query& query, const std::string& page) {
     write_report_json(job, query.max_entries(), print_result);
   } else {
     // The text has the details of only one process.
-    add_replays_for_text(job);
+    add_brief_replays(job.worst_process());
     print_result(render_text(job, query.max_entries(), Style(STDOUT_FILENO)));
   }
   return 0;

@@ -178,7 +178,7 @@ int replace_with_job(const RunOptions& options, const Variables& variables, cons
 
 void print_summary(const Path& output) {
   JobSummary job = summarise(open_inputs({output}), {});
-  add_replays_for_text(job);
+  add_brief_replays(job.worst_process());
   write_all(STDERR_FILENO, "\n" + render_text(job, default_top, Style(STDERR_FILENO)) + "\n");
   tell("saved as " + output.string());
 }

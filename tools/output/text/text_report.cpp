@@ -83,7 +83,7 @@ std::string growth_elsewhere(const JobSummary& job, const ProcessSummary& shown,
 std::string invalid_frees_elsewhere(const JobSummary& job, const ProcessSummary& shown, const Style& style) {
   std::vector<std::int64_t> pids;
   for (const ProcessSummary& process : job.processes) {
-    if (&process != &shown && !process.invalid_frees.empty()) pids.push_back(process.record.identity.pid);
+    if (&process != &shown && process.has_invalid_frees) pids.push_back(process.record.identity.pid);
   }
   if (pids.empty()) return "";
   return "\n" +
