@@ -42,7 +42,7 @@ void attribute_to_script(const Stack& stack, Attribution& attribution) {
 // NOLINTNEXTLINE(misc-no-recursion): a stack has one label at most.
 Attribution attribution_of(const Stack& stack) {
   if (stack.empty()) return {.activity = "no stack"};
-  if (stack.front()->is_label() && stack.size() > 1 && !stack[1]->is_label()) {
+  if (has_label(stack) && stack.size() > 1 && !stack[1]->is_label()) {
     Attribution attribution = attribution_of({stack.begin() + 1, stack.end()});
     attribution.inner_line.reset();
     attribution.library = stack.front()->function;

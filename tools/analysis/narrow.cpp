@@ -15,8 +15,6 @@
 namespace memtally {
 namespace {
 
-using Spans = std::vector<std::pair<Time, Time>>;
-
 /// A range's name may be given without its domain.
 bool is_range_named(const std::string& name, const std::string& wanted) {
   return name == wanted || name.ends_with(":" + wanted);
@@ -68,11 +66,6 @@ bool fit_to_ranges(const Recording& recording, const ProcessRecord& record, cons
   window.from = std::max(window.from, first);
   window.to = std::min(window.to, last);
   return window.from <= window.to;
-}
-
-bool touches(const Spans& spans, Time from, Time to) {
-  const auto span = std::ranges::lower_bound(spans, from, {}, &Spans::value_type::second);
-  return span != spans.end() && span->first <= to;
 }
 
 bool encloses(const Spans& spans, Time from, Time to) {

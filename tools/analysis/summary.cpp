@@ -6,6 +6,14 @@
 #include "tools/analysis/owners.hpp"
 
 namespace memtally {
+namespace {
+
+const Failure* fatal_among(const std::vector<Failure>& failures) {
+  const auto found = std::ranges::find_if(failures, &Failure::fatal);
+  return found != failures.end() ? &*found : nullptr;
+}
+
+}  // namespace
 
 std::uint64_t count_of(const std::vector<Failure>& failures) {
   std::uint64_t count = 0;
@@ -35,6 +43,13 @@ const Growth* Failure::fatal_growth() const {
     lacking = std::min(lacking, lacking - std::min(lacking, *record.device_free_bytes) + kept_back);
   return largest->site.amount.bytes >= lacking / share ? largest : nullptr;
 }
+
+bool touches(const Spans& spans, Time from, Time to) {
+  const auto span = std::ranges::lower_bound(spans, from, {}, &Spans::value_type::second);
+  return span != spans.end() && span->first <= to;
+}
+
+const Failure* DeviceSummary::fatal_failure() const { return fatal_among(failures); }
 
 bool DeviceSummary::has_pool(const AllocatorTraits& allocator) const {
   return std::ranges::count(pools, allocator.pool_name) != 0;
@@ -114,11 +129,9 @@ const DeviceSummary* ProcessSummary::device(DeviceId id) const {
 
 const Failure* ProcessSummary::fatal_failure() const {
   for (const DeviceSummary& each : devices) {
-    if (const auto found = std::ranges::find_if(each.failures, &Failure::fatal); found != each.failures.end())
-      return &*found;
+    if (const Failure* fatal = each.fatal_failure()) return fatal;
   }
-  const auto found = std::ranges::find_if(failures, &Failure::fatal);
-  return found != failures.end() ? &*found : nullptr;
+  return fatal_among(failures);
 }
 
 std::uint64_t ProcessSummary::step_count() const {

@@ -171,6 +171,8 @@ struct DeviceSummary {
   std::optional<Fit> fit{};
   std::optional<UnusedMemory> unused{};
 
+  /// Returns the refusal on this GPU that the process died of, or null.
+  [[nodiscard]] const Failure* fatal_failure() const;
   [[nodiscard]] bool has_pool(const AllocatorTraits& allocator) const;
   /// Returns whether the blocks of an allocator that caches were recorded on this GPU.
   [[nodiscard]] bool has_caching_pool() const;
@@ -189,12 +191,17 @@ struct LayerView {
   const Usage& usage;
 };
 
+/// Stretches of time, in order, that do not overlap.
+using Spans = std::vector<std::pair<Time, Time>>;
+/// Returns whether any of them shares an instant with the time between `from` and `to`.
+bool touches(const Spans& spans, Time from, Time to);
+
 /// The part of a run that a summary is about.
 struct Span {
   Time from = 0;
   Time to = 0;
   std::string range{};
-  std::vector<std::pair<Time, Time>> parts{};  ///< These are the times in which such a range was open.
+  Spans parts{};  ///< These are the times in which such a range was open.
 };
 
 struct ProcessSummary {

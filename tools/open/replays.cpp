@@ -47,23 +47,25 @@ SizedRun sized_run_at(const SizedJob& sized, Placement place) {
   return run;
 }
 
-const char* why_unused_is_unknown(const ProcessSummary& process) {
-  if (process.record.detail_until) return "the recording reached --max-size";
-  if (process.window) return "it is judged only for a whole run";
-  return process.complete() ? "the blocks within a framework's cache cannot be seen"
-                            : "the recording is incomplete";
+void add_unused(StackReader& stacks, ProcessSummary& process) {
+  if (!stacks.recording().has_feature(process.record.key, Feature::uses)) return;
+  std::string_view reason;
+  for (DeviceSummary& device : process.devices) {
+    if (const std::string_view why = why_unused_is_unknown(process, device); !why.empty()) {
+      reason = why;
+    } else {
+      device.unused = unused_memory_on(stacks, process, device);
+    }
+  }
+  if (!reason.empty())
+    process.warnings.push_back({fmt::format("unused memory is unknown, since {}", reason)});
 }
 
 void add_details(StackReader& stacks, ProcessSummary& process) {
   process.invalid_frees = invalid_frees_of(stacks, process);
   process.migrations = migrations_of(stacks, process);
   process.pinned_cache = pinned_cache_of(stacks, process);
-  for (DeviceSummary& device : process.devices) device.unused = unused_memory_on(stacks, process, device);
-  const auto is_unknown = [](const DeviceSummary& device) { return !device.unused; };
-  if (stacks.recording().has_feature(process.record.key, Feature::uses) &&
-      std::ranges::any_of(process.devices, is_unknown))
-    process.warnings.push_back(
-        {std::string("unused memory is unknown, since ") + why_unused_is_unknown(process)});
+  add_unused(stacks, process);
   if (process.migrations && process.record.detail_until)
     process.warnings.push_back({"migrations are counted only until the recording reached --max-size"});
 }

@@ -184,16 +184,21 @@ class UseSearch {
 
 }  // namespace
 
-std::optional<UnusedMemory> unused_memory_on(StackReader& stacks, const ProcessSummary& process,
-                                             const DeviceSummary& device) {
-  if (process.window || process.record.detail_until || !process.complete() ||
-      !stacks.recording().has_feature(process.record.key, Feature::uses))
-    return std::nullopt;
+std::string_view why_unused_is_unknown(const ProcessSummary& process, const DeviceSummary& device) {
+  if (process.record.detail_until) return "the recording reached --max-size";
+  if (process.window) return "it is judged only for a whole run";
+  if (!process.complete()) return "the recording is incomplete";
   // A cache whose blocks cannot be seen is in use as a whole, which says nothing.
   const auto is_unseen = [&](const AllocatorTraits& allocator) {
     return allocator.caches && has_unseen_blocks(device, allocator);
   };
-  if (!device.in_use && std::ranges::any_of(known_allocators(), is_unseen)) return std::nullopt;
+  if (!device.in_use && std::ranges::any_of(known_allocators(), is_unseen))
+    return "the blocks within a framework's cache cannot be seen";
+  return {};
+}
+
+UnusedMemory unused_memory_on(StackReader& stacks, const ProcessSummary& process,
+                              const DeviceSummary& device) {
   return UseSearch(stacks, process, device).findings();
 }
 

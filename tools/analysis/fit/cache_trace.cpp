@@ -132,9 +132,8 @@ CacheTrace read_cache_trace(StackReader& stacks, const ProcessSummary& process, 
     }
   }
   // A request outside the cache that the process died of needs its room outside the cache.
-  const auto fatal = std::ranges::find_if(device.failures, &Failure::fatal);
-  if (trace.allocator != nullptr && fatal != device.failures.end() && !fatal->cache &&
-      !device.feeds_cache(fatal->stack)) {
+  const Failure* fatal = device.fatal_failure();
+  if (trace.allocator != nullptr && fatal != nullptr && !fatal->cache && !device.feeds_cache(fatal->stack)) {
     const FailureRecord& refusal = fatal->record;
     others.insert(
         std::ranges::upper_bound(others, refusal.order, {}, &DriverBlockRecord::order),

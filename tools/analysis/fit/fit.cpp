@@ -26,8 +26,8 @@ std::uint64_t overhead_beside(const CacheTrace& trace, const Recording& recordin
 
 /// Returns what the process would have held if the request that it died of had been granted, or 0.
 std::uint64_t need_at_refusal(const DeviceSummary& device, const Fit& fit) {
-  const auto fatal = std::ranges::find_if(device.failures, &Failure::fatal);
-  if (fatal == device.failures.end()) return 0;
+  const Failure* fatal = device.fatal_failure();
+  if (fatal == nullptr) return 0;
   const std::uint64_t refused = fatal->record.bytes.value_or(0);
   if (fatal->cache) return fatal->cache->in_use_bytes + refused + fit.outside_cache;
   return refused + (fatal->own_parts && fit.cache.empty() ? sum_of(*fatal->own_parts) : 0);

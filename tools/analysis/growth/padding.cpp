@@ -63,13 +63,6 @@ class Relevelling {
   std::uint64_t last_work_ = 0;
 };
 
-bool is_in_window(const ProcessSummary& process, Time time) {
-  if (!process.window) return true;
-  const auto& parts = process.window->parts;
-  const auto part = std::ranges::lower_bound(parts, time, {}, &std::pair<Time, Time>::second);
-  return part != parts.end() && part->first <= time;
-}
-
 }  // namespace
 
 std::optional<Account> without_padding(const GrowthSearch& search, const Account& account,
@@ -107,7 +100,8 @@ std::optional<Account> without_padding(const GrowthSearch& search, const Account
           const std::uint64_t bytes = std::min(
               activity.bytes, round_up(activity.bytes - activity.padding_bytes(), allocator->block_rounding));
           has_padding |= bytes != activity.bytes;
-          site->second.change(step, bytes, work, is_in_window(process, time));
+          site->second.change(step, bytes, work,
+                              !process.window || touches(process.window->parts, time, time));
         }
         if (!step.ends && activity.type != Activity::Type::range) ++work;
         return true;

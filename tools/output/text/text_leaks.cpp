@@ -71,7 +71,7 @@ void add_forecast(Page& page, const std::vector<Finding>& findings) {
     if (soonest == nullptr || finding.device->seconds_until_full < soonest->seconds_until_full)
       soonest = finding.device;
   }
-  if (soonest == nullptr || std::ranges::any_of(soonest->failures, &Failure::fatal)) return;
+  if (soonest == nullptr || soonest->fatal_failure() != nullptr) return;
   page.line("  At this rate {}GPU {} is full in {}.", soonest->fills_arena ? "XLA's arena on " : "",
             soonest->record.id, rough_duration(*soonest->seconds_until_full));
 }
