@@ -40,6 +40,9 @@ TEST_CASE("padding that drifts in XLA's arena is no growth, and hides no small l
   Workspace healthy;
   healthy.record_cleanly(job + Words{"0"});
   CHECK_THAT(healthy.text_report(), contains("Nothing keeps growing"));
+  Workspace leaking_much;
+  leaking_much.record_cleanly(job + Words{"4096"});
+  CHECK_THAT(leaking_much.text_report(), contains("Memory keeps growing"));
   Workspace leaking;
   leaking.record_cleanly(job + Words{"4"});
   CHECK_THAT(first_verdict(leaking), contains("keeps 4.0 KiB more"));

@@ -27,14 +27,6 @@ CUmemoryPool new_pool(const CUmemPoolProps& properties) {
   OK(cuCtxSynchronize());
 }
 
-CUmemGenericAllocationHandle new_handle(std::size_t bytes,
-                                        CUmemLocationType location = CU_MEM_LOCATION_TYPE_DEVICE) {
-  const CUmemAllocationProp properties = handle_properties(location);
-  CUmemGenericAllocationHandle handle = 0;
-  OK(cuMemCreate(&handle, bytes, &properties, 0));
-  return handle;
-}
-
 }  // namespace
 
 SCENARIO(nothing) { start_cuda(); }

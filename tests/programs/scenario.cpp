@@ -101,6 +101,13 @@ CUfunction load_library_kernel(const char* name) {
   return reinterpret_cast<CUfunction>(kernel);
 }
 
+CUmemGenericAllocationHandle new_handle(std::size_t bytes, CUmemLocationType location) {
+  const CUmemAllocationProp properties = handle_properties(location);
+  CUmemGenericAllocationHandle handle = 0;
+  OK(cuMemCreate(&handle, bytes, &properties, 0));
+  return handle;
+}
+
 CUdeviceptr allocate(std::size_t bytes) {
   CUdeviceptr pointer = 0;
   OK(cuMemAlloc(&pointer, bytes));

@@ -66,6 +66,8 @@ CUgraph capture(CUstream stream, Work work) {
 CUdeviceptr allocate(std::size_t bytes);
 CUmemPoolProps pool_properties(CUmemLocationType location = CU_MEM_LOCATION_TYPE_DEVICE);
 CUmemAllocationProp handle_properties(CUmemLocationType location = CU_MEM_LOCATION_TYPE_DEVICE);
+CUmemGenericAllocationHandle new_handle(std::size_t bytes,
+                                        CUmemLocationType location = CU_MEM_LOCATION_TYPE_DEVICE);
 
 /// Each number gives `work` another stack, with a frame for each of its bits.
 void from_stack(unsigned number, const std::function<void()>& work);

@@ -86,13 +86,9 @@ SCENARIO(hard_to_see_use) {
     };
     OK(cuGraphInstantiateWithFlags(&graph, capture(stream, work), 0));
   } else if (way == "second_mapping") {
-    const CUmemAllocationProp properties = handle_properties();
     OK(cuMemAddressReserve(&argument, 16 * mib, 0, 0, 0));
-    for (const std::size_t offset : {0 * mib, 8 * mib}) {
-      CUmemGenericAllocationHandle handle = 0;
-      OK(cuMemCreate(&handle, 8 * mib, &properties, 0));
-      OK(cuMemMap(argument + offset, 8 * mib, 0, handle, 0));
-    }
+    for (const std::size_t offset : {0 * mib, 8 * mib})
+      OK(cuMemMap(argument + offset, 8 * mib, 0, new_handle(8 * mib), 0));
   } else if (way == "managed_table") {
     write_to(kernel, allocate(8 * mib));
     OK(cuMemAllocManaged(&argument, 4 * kib, CU_MEM_ATTACH_GLOBAL));
@@ -215,11 +211,8 @@ SCENARIO(wrong_free) {
   void* pinned = nullptr;
   OK(cuMemAllocHost(&pinned, mib));
   EXPECT(cuMemFree(reinterpret_cast<CUdeviceptr>(pinned)), CUDA_ERROR_INVALID_VALUE);
-  const CUmemAllocationProp properties = handle_properties();
   CUdeviceptr range = 0;
-  CUmemGenericAllocationHandle handle = 0;
   OK(cuMemAddressReserve(&range, 2 * mib, 0, 0, 0));
-  OK(cuMemCreate(&handle, 2 * mib, &properties, 0));
-  OK(cuMemMap(range, 2 * mib, 0, handle, 0));
+  OK(cuMemMap(range, 2 * mib, 0, new_handle(2 * mib), 0));
   EXPECT(cuMemFree(range), CUDA_ERROR_INVALID_VALUE);
 }
